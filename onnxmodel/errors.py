@@ -1,0 +1,79 @@
+"""The library's errors and its one warning. All of them pickle."""
+
+from __future__ import annotations
+
+from typing import Any, Self
+
+
+def join_path(outer: str, inner: str) -> str:
+    """Join two parts of a field path; either may be empty."""
+    if outer and inner and not inner.startswith("["):
+        return f"{outer}.{inner}"
+    return outer + inner
+
+
+class OnnxModelError(Exception):
+    """The base of every error that onnxmodel raises about a model or a file."""
+
+
+class PlacedError(OnnxModelError, ValueError):
+    """An error that knows the field it is about.
+
+    Attributes:
+        reason: What was found.
+        path: The field, such as `graph.nodes[12].attributes[0]`; empty at the root.
+        offset: The byte offset in binary input, or `None`.
+    """
+
+    def __init__(self, reason: str, path: str = "", offset: int | None = None) -> None:
+        super().__init__(reason)
+        self.reason = reason
+        self.path = path
+        self.offset = offset
+
+    def _within(self, step: str) -> Self:
+        # Paths are built on the way up, so that good input pays nothing for them.
+        self.path = join_path(step, self.path)
+        return self
+
+    def __str__(self) -> str:
+        path = self.path if len(self.path) <= 200 else f"{self.path[:100]}...{self.path[-100:]}"
+        places = [path] if path else []
+        if self.offset is not None:
+            places.append(f"byte {self.offset}")
+        return f"{self.reason} (at {', '.join(places)})" if places else self.reason
+
+
+class DecodeError(PlacedError):
+    """The input is not what was asked for. Has `reason`, `path` and, for binary, `offset`."""
+
+
+class EncodeError(PlacedError):
+    """The object cannot be written as asked. Has `reason` and `path`."""
+
+
+class ExternalDataError(OnnxModelError):
+    """A tensor's bytes cannot be read from, or written to, a file."""
+
+
+class MissingDataError(ExternalDataError, FileNotFoundError):
+    """A data file does not exist."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), self.args
+
+
+class TensorError(OnnxModelError, ValueError):
+    """What a tensor stores does not give values of its type and shape."""
+
+
+class BuildError(OnnxModelError, ValueError):
+    """A graph cannot be built or edited as asked."""
+
+
+class LossWarning(UserWarning):
+    """The chosen format cannot hold part of the object."""
+
+
+class UnknownCodecError(OnnxModelError, LookupError, ValueError):
+    """No codec has the name that was asked for."""

@@ -1,0 +1,91 @@
+"""numpy arrays to and from the bytes of `raw_data`."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+import numpy.typing as npt
+
+from onnxmodel.ir import convert
+from onnxmodel.ir.blob import Blob, MemoryBlob
+from onnxmodel.ir.data_types import DataType
+
+Array = npt.NDArray[Any]
+
+
+def _group(bits: int) -> tuple[int, int]:
+    """How many elements fill how many bytes exactly."""
+    common = math.lcm(bits, 8)
+    return common // bits, common // 8
+
+
+def _rows(flat: Array, width: int) -> Array:
+    return np.pad(flat, (0, -len(flat) % width)).reshape(-1, width)
+
+
+def pack_bits(codes: Array, bits: int) -> bytes:
+    """Pack the low bits of each uint8, least significant first."""
+    elements, size = _group(bits)
+    rows = _rows(codes & (1 << bits) - 1, elements)
+    packed = np.zeros((len(rows), size), np.uint8)
+    for index in range(elements):
+        byte, shift = divmod(index * bits, 8)
+        packed[:, byte] |= rows[:, index] << shift
+        if shift + bits > 8:
+            packed[:, byte + 1] |= rows[:, index] >> 8 - shift
+    return packed.reshape(-1)[: (len(codes) * bits + 7) // 8].tobytes()
+
+
+def unpack_bits(data: bytes | memoryview, bits: int, count: int) -> Array:
+    """The reverse of `pack_bits`."""
+    elements, size = _group(bits)
+    rows = _rows(np.frombuffer(data, np.uint8), size)
+    codes = np.empty((len(rows), elements), np.uint8)
+    for index in range(elements):
+        byte, shift = divmod(index * bits, 8)
+        codes[:, index] = rows[:, byte] >> shift
+        if shift + bits > 8:
+            codes[:, index] |= rows[:, byte + 1] << 8 - shift
+    codes &= (1 << bits) - 1
+    return codes.reshape(-1)[:count]
+
+
+def narrow(field: Blob, code: str, bits: int) -> Blob:
+    """Turn the entries of a typed field that is wider than its elements into raw bytes."""
+    entries = np.frombuffer(field.read(0, len(field)), f"<{code}")
+    low = entries.astype(f"<u{max(bits // 8, 1)}")
+    return MemoryBlob(pack_bits(low, 6) if bits == 6 else low.tobytes())
+
+
+def _little_endian(dtype: DataType) -> np.dtype[Any]:
+    native = dtype.numpy()
+    return native if np.little_endian else native.newbyteorder("<")
+
+
+def from_raw(data: Blob, dtype: DataType, count: int) -> Array:
+    """A flat, read-only array; a view of `data` unless its elements share bytes."""
+    if dtype.bits >= 8:
+        return np.frombuffer(data.view(), _little_endian(dtype))
+    return frozen(unpack_bits(data.read(0, len(data)), dtype.bits, count).view(dtype.numpy()))
+
+
+def from_strings(strings: tuple[bytes, ...]) -> Array:
+    return frozen(np.array([convert.from_bytes(x) for x in strings], dtype=object))
+
+
+def to_raw(array: Array, dtype: DataType, copy: bool) -> Blob:
+    """An array's values, little-endian and row-major."""
+    ordered = np.asarray(array, _little_endian(dtype), order="C")
+    flat = ordered.reshape(-1).view(np.uint8)
+    if dtype.bits < 8:
+        return MemoryBlob(pack_bits(flat, dtype.bits))
+    if copy and np.may_share_memory(ordered, array):
+        return MemoryBlob(flat.tobytes())
+    return MemoryBlob(flat.data.toreadonly())
+
+
+def frozen(array: Array) -> Array:
+    array.flags.writeable = False
+    return array

@@ -1,0 +1,144 @@
+"""Attributes."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Mapping
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+from attrs import field, frozen
+
+from onnxmodel.ir import attribute_values as values
+from onnxmodel.ir import convert
+from onnxmodel.ir.enums import AttributeType
+from onnxmodel.ir.record import NO_FLIPS, Message, Record, draft, flip, put
+
+if TYPE_CHECKING:
+    AttributeValue: TypeAlias = Any  # a union would make every use of a value need a cast
+else:
+    AttributeValue = "float | int | str | Tensor | SparseTensor | Graph | ValueType | tuple | None"
+
+_UNDEFINED = AttributeType.UNDEFINED
+_TYPED = frozenset({"value", "type", "stray_values"})
+
+
+def _type(value: AttributeType | str | int) -> AttributeType:
+    return AttributeType._convert(value)
+
+
+def _unchecked(value: Any) -> Any:
+    """A value is checked once its type is known, in `_settle`."""
+    return value
+
+
+@frozen(eq=False, repr=False, getstate_setstate=False)
+class StrayValue(Record):
+    """A value that a file gives an attribute beside the one that its type calls for."""
+
+    value: AttributeValue = field(converter=_unchecked)
+    type: AttributeType = field(converter=_type)
+
+    def _settle(self, given: Collection[str]) -> None:
+        put(self, "value", values.coerce(self.value, self.type))
+        if self.value == ():
+            raise ValueError("a stray value cannot be an empty list")
+
+    def _key(self) -> Any:
+        return self.type, values.comparable(self.value, self.type)
+
+
+@frozen(eq=False, repr=False, getstate_setstate=False)
+class Attribute(Message):
+    """A named constant of a node: `Attribute("alpha", 0.1)`.
+
+    Attributes:
+        value: A `float`, `int`, `str`, `Tensor`, `SparseTensor`, `Graph` or type, or a tuple
+            of one of them. Arrays become tensors, and floats are rounded to float32.
+        type: Follows from the value unless it is given. An empty list needs it.
+        ref_attr_name: In a function, the function's attribute that supplies the value.
+            `value` is then `None`.
+        stray_values: Values of other types that a faulty file holds as well.
+    """
+
+    name: str = field(default="", converter=convert.text)
+    value: AttributeValue = field(default=None, converter=_unchecked)
+    type: AttributeType = field(default=_UNDEFINED, converter=_type)
+    ref_attr_name: str = field(default="", converter=convert.text, kw_only=True)
+    doc_string: str = field(default="", converter=convert.text, kw_only=True)
+    stray_values: tuple[StrayValue, ...] = field(default=(), converter=convert.items, kw_only=True)
+
+    def _settle(self, given: Collection[str]) -> None:
+        if given and _TYPED.isdisjoint(given) and "ref_attr_name" not in given:
+            return
+        if self.type and not _TYPED.isdisjoint(given):
+            flip(self, "type", False)
+        try:
+            self._settle_value(may_retype="value" in given and "type" not in given)
+        except (TypeError, ValueError) as error:
+            raise error.__class__(f"attribute {self.name!r}: {error}") from None
+        if self.stray_values:
+            self._settle_strays()
+
+    def _settle_value(self, may_retype: bool) -> None:
+        value = None if "value" in self._flipped else self.value
+        kind = self.type
+        if value is not None and kind:
+            try:
+                value = values.coerce(value, kind)
+            except TypeError:
+                if not may_retype:
+                    raise
+                kind = _UNDEFINED
+        if value is not None and not kind:
+            kind, value = values.infer(value)
+            flip(self, "type", False)
+        left_off = value is None or (value.__class__ is tuple and not value)
+        if left_off:
+            value = None if self.ref_attr_name else values.BLANKS.get(kind)
+        flip(self, "value", left_off and value is not None)
+        put(self, "value", value)
+        put(self, "type", kind)
+
+    def _settle_strays(self) -> None:
+        kinds = [self.type, *(stray.type for stray in self.stray_values)]
+        if len(set(kinds)) < len(kinds):
+            raise ValueError(f"attribute {self.name!r} has two values of one type")
+        put(self, "stray_values", tuple(sorted(self.stray_values, key=lambda stray: stray.type)))
+        if not self.type and len(self.stray_values) == 1:
+            flip(self, "type", True)  # a reader would take a lone value's type for the attribute's
+
+    def _key(self) -> Any:
+        value, strays = self.value, self.stray_values
+        if self.ref_attr_name and values.is_blank(value, self.type):
+            value = None
+        if strays:
+            strays = tuple(s for s in strays if not values.is_blank(s.value, s.type))
+        described = self.name, self.type, self.ref_attr_name, self.doc_string
+        return described, values.comparable(value, self.type), strays, self.unknown_fields
+
+
+_Draft = draft(Attribute)
+
+
+def _attribute(name: str, value: Any) -> Attribute:
+    """`Attribute(name, value)`, made quickly for the usual case of a node's dict."""
+    if value is None:
+        raise TypeError(f"attribute {name!r} is None; leave it out instead")
+    try:
+        made = _Draft()
+        made.name = convert.text(name)
+        made.type, made.value = values.infer(value)
+    except (TypeError, ValueError):
+        return Attribute(name, value)  # which says what is wrong
+    made.ref_attr_name = made.doc_string = ""
+    made.stray_values, made.unknown_fields, made._flipped = (), b"", NO_FLIPS
+    made.__class__ = Attribute
+    return made  # type: ignore[no-any-return]
+
+
+def attributes(value: Mapping[str, Any] | Iterable[Attribute]) -> tuple[Attribute, ...]:
+    if value.__class__ is dict or isinstance(value, Mapping):
+        return tuple([_attribute(name, item) for name, item in value.items()])
+    return _attribute_tuple(value)
+
+
+_attribute_tuple = convert.tuple_of(Attribute)

@@ -1,0 +1,127 @@
+"""The data types, and the one table of facts about them."""
+
+from __future__ import annotations
+
+import functools
+from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypeAlias
+
+from onnxmodel.ir.enums import OpenCode
+
+if TYPE_CHECKING:
+    import numpy as np
+    import numpy.typing as npt
+
+DataTypeLike: TypeAlias = "DataType | str | int | npt.DTypeLike"
+
+
+class Facts(NamedTuple):
+    numpy_name: str = ""
+    bits: int = 0
+    typed_field: str = ""
+    since_ir: int = 1
+    in_numpy: bool = True  # or else in ml_dtypes
+
+
+class DataType(OpenCode):
+    """A tensor's element type.
+
+    Call it with a code, an ONNX name, a numpy name or a numpy dtype: `DataType(1)`,
+    `DataType("FLOAT")`, `DataType("float32")` and `DataType(np.float32)` are the same.
+    Back come `int(t)`, `t.name`, `str(t)` and `t.numpy()`. Unknown codes are kept.
+    """
+
+    _facts: Facts
+
+    def __new__(cls, code: Any, *facts: Any) -> Self:
+        member = int.__new__(cls, code)
+        member._value_, member._facts = code, Facts(*facts)
+        return member
+
+    UNDEFINED = 0
+    FLOAT = 1, "float32", 32, "float_data"
+    UINT8 = 2, "uint8", 8, "int32_data"
+    INT8 = 3, "int8", 8, "int32_data"
+    UINT16 = 4, "uint16", 16, "int32_data"
+    INT16 = 5, "int16", 16, "int32_data"
+    INT32 = 6, "int32", 32, "int32_data"
+    INT64 = 7, "int64", 64, "int64_data"
+    STRING = 8, "object", 0, "string_data"
+    BOOL = 9, "bool", 8, "int32_data"
+    FLOAT16 = 10, "float16", 16, "int32_data"
+    DOUBLE = 11, "float64", 64, "double_data"
+    UINT32 = 12, "uint32", 32, "uint64_data"
+    UINT64 = 13, "uint64", 64, "uint64_data"
+    COMPLEX64 = 14, "complex64", 64, "float_data"
+    COMPLEX128 = 15, "complex128", 128, "double_data"
+    BFLOAT16 = 16, "bfloat16", 16, "int32_data", 4, False
+    FLOAT8E4M3FN = 17, "float8_e4m3fn", 8, "int32_data", 9, False
+    FLOAT8E4M3FNUZ = 18, "float8_e4m3fnuz", 8, "int32_data", 9, False
+    FLOAT8E5M2 = 19, "float8_e5m2", 8, "int32_data", 9, False
+    FLOAT8E5M2FNUZ = 20, "float8_e5m2fnuz", 8, "int32_data", 9, False
+    UINT4 = 21, "uint4", 4, "int32_data", 10, False
+    INT4 = 22, "int4", 4, "int32_data", 10, False
+    FLOAT4E2M1 = 23, "float4_e2m1fn", 4, "int32_data", 11, False
+    FLOAT8E8M0 = 24, "float8_e8m0fnu", 8, "int32_data", 12, False
+    UINT2 = 25, "uint2", 2, "int32_data", 13, False
+    INT2 = 26, "int2", 2, "int32_data", 13, False
+    FLOAT6E2M3 = 27, "float6_e2m3fn", 6, "int32_data", 14, False
+    FLOAT6E3M2 = 28, "float6_e3m2fn", 6, "int32_data", 14, False
+
+    @classmethod
+    def _missing_(cls, value: Any) -> Any:
+        if isinstance(value, str):
+            found = _BY_NUMPY_NAME.get(value) or super()._missing_(value)
+            if found is None:
+                raise ValueError(f"{value!r} is not a data type; try a name such as 'float32'")
+            return found
+        if not isinstance(value, int):
+            return _from_numpy(value)
+        unknown: Any = super()._missing_(value)
+        unknown._facts = Facts()
+        return unknown
+
+    @property
+    def bits(self) -> int:
+        """The width of one element; 0 for strings and for undefined or unknown types."""
+        return self._facts.bits
+
+    def numpy(self) -> np.dtype[Any]:
+        """The numpy dtype: `object` for strings, and from `ml_dtypes` where numpy has none."""
+        if not self._facts.numpy_name:
+            raise ValueError(f"the data type {self} has no numpy dtype")
+        return _to_numpy(self)
+
+    def __str__(self) -> str:
+        return self._facts.numpy_name if self.bits else self.name.lower()
+
+
+_BY_NUMPY_NAME = {member._facts.numpy_name: member for member in DataType if member}
+
+
+@functools.cache
+def _to_numpy(dtype: DataType) -> np.dtype[Any]:
+    import numpy as np
+
+    if dtype._facts.in_numpy:
+        return np.dtype(dtype._facts.numpy_name)
+    import ml_dtypes
+
+    return np.dtype(getattr(ml_dtypes, dtype._facts.numpy_name))  # type: ignore[no-any-return]
+
+
+def _from_numpy(value: Any) -> DataType:
+    import numpy as np
+
+    if isinstance(value, np.integer):
+        return DataType(int(value))
+    if not isinstance(value, np.dtype | type):
+        raise TypeError(f"expected a data type, its name or its code, got {type(value).__name__}")
+    dtype = np.dtype(value)
+    found = DataType.STRING if dtype.kind in "OSUT" else _BY_NUMPY_NAME.get(dtype.name)
+    if found is None:
+        raise TypeError(f"ONNX has no data type for numpy's {dtype}")
+    return found
+
+
+def data_type(value: DataTypeLike) -> DataType:
+    return value if value.__class__ is DataType else DataType._convert(value)

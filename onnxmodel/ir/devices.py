@@ -1,0 +1,61 @@
+"""How a model is spread over several devices."""
+
+from __future__ import annotations
+
+from attrs import field, frozen
+
+from onnxmodel.ir import convert
+from onnxmodel.ir.record import Message
+from onnxmodel.ir.types import extent
+
+
+@frozen(eq=False, repr=False, getstate_setstate=False)
+class DeviceConfiguration(Message):
+    """A named set of devices that nodes can refer to."""
+
+    name: str = field(default="", converter=convert.text)
+    num_devices: int = field(default=0, converter=convert.int32)
+    devices: tuple[str, ...] = field(default=(), converter=convert.texts)
+
+
+@frozen(eq=False, repr=False, getstate_setstate=False)
+class SimpleShardedDim(Message):
+    """An extent (a number or a symbol) cut into `num_shards` parts."""
+
+    dim: int | str | None = field(default=None, converter=extent)
+    num_shards: int = field(default=0, converter=convert.int64)
+
+
+@frozen(eq=False, repr=False, getstate_setstate=False)
+class ShardedDim(Message):
+    """How one axis is cut."""
+
+    axis: int = field(default=0, converter=convert.int64)
+    simple_shardings: tuple[SimpleShardedDim, ...] = field(default=(), converter=convert.items)
+
+
+@frozen(eq=False, repr=False, getstate_setstate=False)
+class DeviceGroup(Message):
+    """The devices that one key in `ShardingSpec.devices` stands for."""
+
+    key: int = field(default=0, converter=convert.int64)
+    devices: tuple[int, ...] = field(default=(), converter=convert.int64s)
+
+
+@frozen(eq=False, repr=False, getstate_setstate=False)
+class ShardingSpec(Message):
+    """How one input or output of a node is spread over devices."""
+
+    tensor_name: str = field(default="", converter=convert.text)
+    devices: tuple[int, ...] = field(default=(), converter=convert.int64s)
+    device_groups: tuple[DeviceGroup, ...] = field(default=(), converter=convert.items)
+    sharded_dims: tuple[ShardedDim, ...] = field(default=(), converter=convert.items)
+
+
+@frozen(eq=False, repr=False, getstate_setstate=False)
+class NodeDeviceConfiguration(Message):
+    """A node's place in one of the model's device configurations."""
+
+    configuration_id: str = field(default="", converter=convert.text)
+    sharding_specs: tuple[ShardingSpec, ...] = field(default=(), converter=convert.items)
+    pipeline_stage: int = field(default=0, converter=convert.int32)

@@ -1,0 +1,60 @@
+"""float32 values held in Python floats, exact to the bit.
+
+The processor's own conversions turn a signalling NaN into a quiet one, so NaNs are widened
+and narrowed by moving their bits.
+"""
+
+from __future__ import annotations
+
+import struct
+from array import array
+from collections.abc import Sequence
+
+
+def _widen_nan(bits: int) -> float:
+    wide = (bits >> 31) << 63 | 0x7FF << 52 | (bits & 0x7FFFFF) << 29
+    value: float = struct.unpack("<d", struct.pack("<Q", wide))[0]
+    return value
+
+
+def _narrow_nan(value: float) -> bytes:
+    (wide,) = struct.unpack("<Q", struct.pack("<d", value))
+    return struct.pack("<I", (wide >> 63) << 31 | 0xFF << 23 | (wide >> 29 & 0x7FFFFF or 1 << 22))
+
+
+def _may_hold_nan(values: Sequence[float]) -> bool:
+    total = sum(values)
+    return total != total
+
+
+def unpack(data: bytes | bytearray | memoryview) -> tuple[float, ...]:
+    """Read little-endian float32 values."""
+    count = len(data) // 4
+    values = struct.unpack(f"<{count}f", data)
+    if not _may_hold_nan(values):
+        return values
+    codes = struct.unpack(f"<{count}I", data)
+    return tuple(v if v == v else _widen_nan(c) for v, c in zip(values, codes, strict=True))
+
+
+def pack(values: Sequence[float]) -> bytes:
+    """Write values as little-endian float32. Those too large for it become infinite."""
+    rounded = array("f", values)
+    if not _may_hold_nan(values):
+        return struct.pack(f"<{len(values)}f", *rounded)
+    pairs = zip(values, rounded, strict=True)
+    return b"".join(struct.pack("<f", near) if v == v else _narrow_nan(v) for v, near in pairs)
+
+
+def round32(value: float) -> float:
+    """The nearest float32."""
+    return array("f", (value,))[0] if value == value else unpack(_narrow_nan(value))[0]
+
+
+def shortest(value: float) -> float:
+    """The float with the fewest digits that rounds to the float32 `value`."""
+    for digits in range(6, 10):
+        short = float(f"{value:.{digits}g}")
+        if round32(short) == value:
+            return short
+    return value

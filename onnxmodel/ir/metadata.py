@@ -1,0 +1,45 @@
+"""Key-value entries and opset imports: pairs that a dict can stand for."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+from attrs import field, frozen
+
+from onnxmodel.ir import convert
+from onnxmodel.ir.record import Message
+
+
+@frozen(eq=False, repr=False, getstate_setstate=False)
+class Entry(Message):
+    """A key and its value. It unpacks as a pair, so `dict(model.metadata_props)` works."""
+
+    key: str = field(default="", converter=convert.text)
+    value: str = field(default="", converter=convert.text)
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter((self.key, self.value))
+
+
+@frozen(eq=False, repr=False, getstate_setstate=False)
+class OpsetImport(Message):
+    """A domain and its version. It unpacks as a pair, so `dict(model.opset_imports)` works."""
+
+    domain: str = field(default="", converter=convert.text)
+    version: int = field(default=0, converter=convert.int64)
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter((self.domain, self.version))
+
+
+def entries(value: Mapping[str, str] | Iterable[Entry]) -> tuple[Entry, ...]:
+    if isinstance(value, Mapping):
+        return tuple(Entry(*pair) for pair in value.items())
+    return convert.tuple_of(Entry)(value)
+
+
+def opset_imports(value: Mapping[str, int] | Iterable[OpsetImport]) -> tuple[OpsetImport, ...]:
+    if isinstance(value, Mapping):
+        return tuple(OpsetImport(*pair) for pair in value.items())
+    return convert.tuple_of(OpsetImport)(value)

@@ -1,0 +1,72 @@
+"""Models, and what they hold beside the graph."""
+
+from __future__ import annotations
+
+from attrs import field, frozen
+
+from onnxmodel.ir import attribute, convert, metadata
+from onnxmodel.ir.attribute import Attribute
+from onnxmodel.ir.devices import DeviceConfiguration
+from onnxmodel.ir.graph import Graph, Node, ValueInfo
+from onnxmodel.ir.metadata import Entry, OpsetImport, entries
+from onnxmodel.ir.record import Message
+
+
+@frozen(eq=False, repr=False, getstate_setstate=False)
+class Function(Message):
+    """An operator defined by nodes.
+
+    `attribute_names` lists the attributes that have no default, and `attribute_defaults`
+    those that have one.
+    """
+
+    name: str = field(default="", converter=convert.text)
+    inputs: tuple[str, ...] = field(default=(), converter=convert.texts)
+    outputs: tuple[str, ...] = field(default=(), converter=convert.texts)
+    nodes: tuple[Node, ...] = field(default=(), converter=convert.items)
+    domain: str = field(default="", converter=convert.text, kw_only=True)
+    overload: str = field(default="", converter=convert.text, kw_only=True)
+    opset_imports: tuple[OpsetImport, ...] = field(
+        default=(), converter=metadata.opset_imports, kw_only=True
+    )
+    attribute_names: tuple[str, ...] = field(default=(), converter=convert.texts, kw_only=True)
+    attribute_defaults: tuple[Attribute, ...] = field(
+        default=(), converter=attribute.attributes, kw_only=True
+    )
+    value_infos: tuple[ValueInfo, ...] = field(default=(), converter=convert.items, kw_only=True)
+    doc_string: str = field(default="", converter=convert.text, kw_only=True)
+    metadata_props: tuple[Entry, ...] = field(default=(), converter=entries, kw_only=True)
+
+
+@frozen(eq=False, repr=False, getstate_setstate=False)
+class TrainingInfo(Message):
+    """Graphs that set up and update a model's initializers, and where their outputs go."""
+
+    initialization: Graph | None = None
+    algorithm: Graph | None = None
+    initialization_bindings: tuple[Entry, ...] = field(default=(), converter=entries)
+    update_bindings: tuple[Entry, ...] = field(default=(), converter=entries)
+
+
+@frozen(eq=False, repr=False, getstate_setstate=False)
+class Model(Message):
+    """A graph with its versions: `Model(graph, opset_imports={"": 21}, ir_version=10)`."""
+
+    graph: Graph | None = None
+    ir_version: int = field(default=0, converter=convert.int64, kw_only=True)
+    opset_imports: tuple[OpsetImport, ...] = field(
+        default=(), converter=metadata.opset_imports, kw_only=True
+    )
+    producer_name: str = field(default="", converter=convert.text, kw_only=True)
+    producer_version: str = field(default="", converter=convert.text, kw_only=True)
+    domain: str = field(default="", converter=convert.text, kw_only=True)
+    model_version: int = field(default=0, converter=convert.int64, kw_only=True)
+    doc_string: str = field(default="", converter=convert.text, kw_only=True)
+    metadata_props: tuple[Entry, ...] = field(default=(), converter=entries, kw_only=True)
+    functions: tuple[Function, ...] = field(default=(), converter=convert.items, kw_only=True)
+    training_infos: tuple[TrainingInfo, ...] = field(
+        default=(), converter=convert.items, kw_only=True
+    )
+    configurations: tuple[DeviceConfiguration, ...] = field(
+        default=(), converter=convert.items, kw_only=True
+    )

@@ -1,0 +1,258 @@
+"""What every class of the model shares: construction, equality, presence and copying.
+
+A class declares its fields with attrs, and everything else follows from that declaration.
+Presence is kept as the exceptions to one rule: a field is written exactly when it differs
+from its default. `_flipped` names the fields of an object that break the rule.
+"""
+
+from __future__ import annotations
+
+import functools
+import operator
+import typing
+from collections.abc import Callable, Collection, Iterator
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self, TypeVar
+
+import attrs
+from attrs import field, frozen
+
+from onnxmodel.ir import convert
+from onnxmodel.ir.reprs import short_repr
+
+R = TypeVar("R", bound="Record")
+F = TypeVar("F", bound=Callable[..., Any])
+
+Flips = frozenset[str | int]
+NO_FLIPS: Flips = frozenset()
+CLASSES: dict[str, type[Record]] = {}
+"""The classes of the model by name. Annotations are resolved against it."""
+
+put = object.__setattr__
+
+
+def per_class(fn: F) -> F:
+    """`functools.cache`, keeping the signature: mypy takes our classes for unhashable."""
+    return typing.cast(F, functools.cache(fn))
+
+
+class Slot(NamedTuple):
+    """One public field of a class."""
+
+    name: str
+    storage: str
+    default: Any
+    converter: Callable[[Any], Any] | None
+    kw_only: bool
+
+    @property
+    def can_be_blank(self) -> bool:
+        """Whether writing the default out differs from leaving it off."""
+        return isinstance(self.default, str | int)
+
+
+@frozen(eq=False, repr=False, getstate_setstate=False)
+class Record:
+    """The base of the model's classes."""
+
+    _flipped: Flips = field(default=NO_FLIPS, init=False)
+
+    if TYPE_CHECKING:
+        _slots: ClassVar[dict[str, Slot]]
+        _contents: ClassVar[Callable[[Any], Any]]
+
+    @classmethod
+    def __attrs_init_subclass__(cls) -> None:
+        CLASSES.setdefault(cls.__name__, cls)
+        public = sorted((f for f in attrs.fields(cls) if f.init), key=lambda f: f.inherited)
+        cls._slots = {
+            f.alias: Slot(f.alias, f.name, f.default, f.converter, f.kw_only) for f in public
+        }
+        cls._contents = operator.attrgetter(*(f.name for f in public))
+        _defer_init(cls)
+
+    def _settle(self, given: Collection[str]) -> None:
+        """Bring fields that depend on each other into their one form.
+
+        `given` names the fields that `replace` changed, and is empty in a constructor.
+        """
+
+    def _key(self) -> Any:
+        return type(self)._contents(self)
+
+    def __eq__(self, other: object) -> bool:
+        if self is other:
+            return True
+        if not isinstance(other, Record) or type(other) is not type(self):
+            return NotImplemented
+        return bool(self._key() == other._key())
+
+    def __hash__(self) -> int:
+        return hash(self._key())
+
+    def __repr__(self) -> str:
+        return short_repr(self)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # By name, so that a pickle still opens after a class gains a field.
+        pairs = ((name, getattr(self, name), default) for name, default in defaults(type(self)))
+        return restore, (type(self), {n: v for n, v, default in pairs if v is not default})
+
+    def __copy__(self) -> Self:
+        return self
+
+    def __deepcopy__(self, memo: object) -> Self:
+        return self
+
+
+def _defer_init(cls: type[Record]) -> None:
+    """Compile the constructor at its first call: a program that only loads needs none."""
+    declared = cls.__init__
+
+    @functools.wraps(declared)
+    def first_call(self: Record, *args: Any, **kwargs: Any) -> None:
+        from onnxmodel.ir.constructor import compile_init
+
+        init = functools.wraps(declared)(compile_init(cls))
+        cls.__init__ = init  # type: ignore[method-assign]
+        init(self, *args, **kwargs)
+
+    cls.__init__ = first_call  # type: ignore[method-assign]
+
+
+@frozen(eq=False, repr=False, getstate_setstate=False)
+class Message(Record):
+    """The base of every object that a codec can write on its own.
+
+    Attributes:
+        unknown_fields: Fields that this version of the IR has no place for, in the
+            binary encoding. They are written back, and are part of equality.
+    """
+
+    unknown_fields: bytes = field(default=b"", converter=convert.binary, kw_only=True)
+
+
+@per_class
+def defaults(cls: type[Record]) -> tuple[tuple[str, Any], ...]:
+    """Every slot of a class, private ones too, with its default."""
+    return tuple((f.name, f.default) for f in attrs.fields(cls))
+
+
+@per_class
+def hints(cls: type[Record]) -> dict[str, Any]:
+    """The resolved annotation of each public field."""
+    resolved = typing.get_type_hints(cls, localns=CLASSES)
+    return {slot.name: resolved[slot.storage] for slot in cls._slots.values()}
+
+
+def _leaves(hint: Any) -> Iterator[Any]:
+    for part in typing.get_args(hint):
+        yield from _leaves(part)
+    yield hint
+
+
+@per_class
+def held(cls: type[Record], name: str) -> tuple[type[Record], ...]:
+    """The classes of the model that a field can hold."""
+    classes = CLASSES.values()
+    return tuple(dict.fromkeys(leaf for leaf in _leaves(hints(cls)[name]) if leaf in classes))
+
+
+@per_class
+def normalizer(cls: type[Record], name: str) -> Callable[[Any], Any]:
+    """The function that checks a field's input and gives its stored form."""
+    converter = cls._slots[name].converter
+    if converter is convert.items:
+        return convert.tuple_of(*held(cls, name))
+    return converter or convert.instance_of(*held(cls, name))
+
+
+@per_class
+def draft(cls: type[Record]) -> Any:
+    """A writable twin of `cls` with no constructor, for input that is already canonical.
+
+    Fill every slot of `draft(cls)()`, then assign `cls` to its `__class__`. Plain stores
+    are several times faster than going around a frozen class's `__setattr__`.
+    """
+    plain = {name: getattr(object, name) for name in ("__init__", "__setattr__", "__delattr__")}
+    return type(f"{cls.__name__}Draft", (cls,), {"__slots__": (), **plain})
+
+
+def restore(cls: type[R], slots: dict[str, Any]) -> R:
+    """Make an object from canonical slot values. Pickles name this function."""
+    obj = draft(cls)()
+    for name, default in defaults(cls):
+        setattr(obj, name, slots.get(name, default))
+    obj.__class__ = cls
+    return obj  # type: ignore[no-any-return]
+
+
+def patch(obj: R, **slots: Any) -> R:
+    """Copy an object with canonical values in some slots, checking nothing."""
+    cls = type(obj)
+    copy = draft(cls)()
+    for name, _ in defaults(cls):
+        setattr(copy, name, slots[name] if name in slots else getattr(obj, name))
+    copy.__class__ = cls
+    return copy  # type: ignore[no-any-return]
+
+
+def clear(obj: R, *names: str) -> R:
+    """Copy an object with some fields at their defaults, and left off."""
+    slots = {obj._slots[name].storage: obj._slots[name].default for name in names}
+    return patch(obj, _flipped=obj._flipped.difference(names), **slots)
+
+
+def flip(obj: Record, name: str, flipped: bool) -> None:
+    """Set one presence exception of an object that nobody else has seen yet."""
+    if flipped != (name in obj._flipped):
+        put(obj, "_flipped", obj._flipped ^ {name})
+
+
+def misfit(cls: type, name: str, error: TypeError | ValueError) -> Exception:
+    """A converter's complaint, with the class and field in front."""
+    kind = TypeError if isinstance(error, TypeError) else ValueError
+    return kind(f"{cls.__name__}.{name}: {error}")
+
+
+def _slot(obj: Record, name: str) -> Slot:
+    if not isinstance(obj, Record):
+        raise TypeError(f"expected an object of the model, got {type(obj).__name__}")
+    if name not in obj._slots:
+        known = ", ".join(obj._slots)
+        raise TypeError(f"{type(obj).__name__} has no field {name!r}; its fields are {known}")
+    return obj._slots[name]
+
+
+def replace(obj: R, /, **changes: Any) -> R:
+    """Return a copy with some fields changed; the rest is shared.
+
+    The new values are checked and converted as the constructor would.
+    """
+    if not changes:
+        return obj
+    slots, blank = {}, []
+    for name, value in changes.items():
+        slot = _slot(obj, name)
+        try:
+            slots[slot.storage] = value = normalizer(type(obj), name)(value)
+        except (TypeError, ValueError) as error:
+            raise misfit(type(obj), name, error) from None
+        if slot.can_be_blank and value == slot.default:
+            blank.append(name)
+    if blank or obj._flipped:
+        slots["_flipped"] = obj._flipped.difference(changes).union(blank)
+    copy = patch(obj, **slots)
+    copy._settle(changes)
+    return copy
+
+
+def has(obj: Record, name: str) -> bool:
+    """Tell whether a field is written out, even if it holds its default.
+
+    A default that was passed to a constructor, or that stood in the file, is written out.
+    A repeated field counts when it has items.
+    """
+    slot = _slot(obj, name)
+    value = getattr(obj, slot.storage)
+    differs = value is not None if slot.default is None else value != slot.default
+    return bool(differs) != (name in obj._flipped)

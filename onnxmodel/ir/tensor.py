@@ -1,0 +1,196 @@
+"""Dense tensors."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from typing import TYPE_CHECKING, Any
+
+from attrs import field, frozen
+
+from onnxmodel.errors import TensorError
+from onnxmodel.ir import convert, storage
+from onnxmodel.ir.blob import Blob, Unavailable
+from onnxmodel.ir.data_types import DataType, DataTypeLike, data_type
+from onnxmodel.ir.enums import DataLocation, data_location
+from onnxmodel.ir.metadata import Entry, entries
+from onnxmodel.ir.record import Message, Record, flip, put
+
+if TYPE_CHECKING:
+    import numpy.typing as npt
+
+PLACE_FIELDS = ("external_data", "data_location")
+STORAGE_FIELDS = (*storage.DATA_FIELDS, *PLACE_FIELDS, "omitted")
+"""The fields that say where the values are, rather than what the tensor is."""
+
+
+@frozen(eq=False, repr=False, getstate_setstate=False)
+class Segment(Message):
+    """The part of a larger tensor that a tensor holds."""
+
+    begin: int = field(default=0, converter=convert.int64)
+    end: int = field(default=0, converter=convert.int64)
+
+
+@frozen(eq=False, repr=False, getstate_setstate=False)
+class Omitted(Record):
+    """What `strip_weights` leaves of a tensor's values: their size in bytes, and maybe a hash."""
+
+    size: int = field(default=0, converter=convert.int64)
+    sha256: str = field(default="", converter=convert.text)
+
+
+class _TypedField:
+    """Shows a typed field as a flat, read-only array."""
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self.name = name
+
+    def __get__(self, tensor: Tensor | None, owner: type | None = None) -> npt.NDArray[Any]:
+        if tensor is None:
+            return self  # type: ignore[return-value]
+        import numpy as np
+
+        blob = storage.stored(tensor, self.name)
+        return np.frombuffer(blob.view() if blob else b"", f"<{storage.NUMBER_FIELDS[self.name]}")
+
+
+@frozen(eq=False, repr=False, getstate_setstate=False)
+class Tensor(Message):
+    """A dense tensor. Make one with `from_numpy`, and read it with `numpy`.
+
+    The other fields show how the values are stored: `raw_data` reads as a `memoryview` or
+    `None`, and the typed fields (`float_data` and so on) as flat read-only arrays. Tensors
+    are equal when their values are, wherever those are stored. Passing a data field to
+    `replace` drops the storage that was there before.
+    """
+
+    dtype: DataType = field(default=DataType.UNDEFINED, converter=data_type)
+    shape: tuple[int, ...] = field(default=(), converter=convert.int64s)
+    name: str = field(default="", converter=convert.text, kw_only=True)
+    _raw_data: Blob | None = field(default=None, converter=storage.raw_data, kw_only=True)
+    _float_data: Blob | None = field(default=None, converter=storage.float_data, kw_only=True)
+    _int32_data: Blob | None = field(default=None, converter=storage.int32_data, kw_only=True)
+    _int64_data: Blob | None = field(default=None, converter=storage.int64_data, kw_only=True)
+    _double_data: Blob | None = field(default=None, converter=storage.double_data, kw_only=True)
+    _uint64_data: Blob | None = field(default=None, converter=storage.uint64_data, kw_only=True)
+    string_data: tuple[bytes, ...] = field(default=(), converter=storage.string_data, kw_only=True)
+    external_data: tuple[Entry, ...] = field(default=(), converter=entries, kw_only=True)
+    data_location: DataLocation = field(
+        default=DataLocation.DEFAULT, converter=data_location, kw_only=True
+    )
+    omitted: Omitted | None = field(default=None, kw_only=True)
+    segment: Segment | None = field(default=None, kw_only=True)
+    doc_string: str = field(default="", converter=convert.text, kw_only=True)
+    metadata_props: tuple[Entry, ...] = field(default=(), converter=entries, kw_only=True)
+    _external: Blob | Unavailable | None = field(default=None, init=False)
+
+    float_data = _TypedField()
+    int32_data = _TypedField()
+    int64_data = _TypedField()
+    double_data = _TypedField()
+    uint64_data = _TypedField()
+
+    @property
+    def raw_data(self) -> memoryview | None:
+        return None if self._raw_data is None else self._raw_data.view()
+
+    @property
+    def size(self) -> int:
+        """The number of elements."""
+        return storage.count(self.shape)
+
+    @property
+    def nbytes(self) -> int:
+        """The size of the values as ONNX packs them. Reads no weights."""
+        if self.omitted is not None:
+            return self.omitted.size
+        if self.dtype is DataType.STRING:
+            return sum(map(len, self.string_data))
+        return storage.raw_size(self.dtype, self.shape)
+
+    @classmethod
+    def from_numpy(
+        cls,
+        array: npt.ArrayLike,
+        name: str = "",
+        *,
+        dtype: DataTypeLike | None = None,
+        copy: bool = True,
+    ) -> Tensor:
+        """Make a tensor with the values of an array, converted to `dtype` if that is given.
+
+        `copy=False` shares the array's memory where its layout allows, and is the caller's
+        promise never to change the array.
+        """
+        import numpy as np
+
+        from onnxmodel.ir import arrays
+
+        values = np.asarray(array, None if dtype is None else data_type(dtype).numpy())
+        found = DataType(values.dtype)
+        fields: dict[str, Any] = {"name": name} if name != "" else {}
+        if found is DataType.STRING:
+            # numpy's fixed-width strings drop trailing NULs, so go back to what was given.
+            strings = np.asarray(array, dtype=object).reshape(-1)
+            return cls(found, values.shape, string_data=strings, **fields)
+        return cls(found, values.shape, raw_data=arrays.to_raw(values, found, copy), **fields)
+
+    def numpy(self) -> npt.NDArray[Any]:
+        """Return the values as a read-only array, which is a view wherever the layout allows.
+
+        Raises:
+            TensorError: The data does not fit the type and shape.
+            ExternalDataError: The file with the data is missing, unsafe or changed.
+        """
+        from onnxmodel.ir import arrays
+
+        if error := storage.value_problem(self):
+            raise error
+        if self.dtype is DataType.STRING:
+            flat = arrays.from_strings(self.string_data)
+        else:
+            flat = arrays.from_raw(storage.raw_values(self), self.dtype, self.size)
+        try:
+            return flat.reshape(self.shape)
+        except ValueError as refusal:
+            raise TensorError(f"tensor {self.name!r}: numpy refuses its shape: {refusal}") from None
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> npt.NDArray[Any]:
+        import numpy as np
+
+        return np.array(self.numpy(), dtype, copy=copy)
+
+    def _settle(self, given: Collection[str]) -> None:
+        if any(name in given for name in PLACE_FIELDS):
+            put(self, "_external", None)
+        if any(name in given and storage.stored(self, name) for name in storage.DATA_FIELDS):
+            put(self, "_external", None)
+            for name in STORAGE_FIELDS:
+                if name not in given:
+                    put(self, self._slots[name].storage, self._slots[name].default)
+                    flip(self, name, False)
+
+    def _key(self) -> Any:
+        described = self.name, self.dtype, self.shape, self.segment, self.doc_string
+        return described, self.metadata_props, self.unknown_fields
+
+    def _stored(self, names: Collection[str], skip: str = "") -> list[Any]:
+        return [None if name == skip else storage.stored(self, name) or None for name in names]
+
+    def __eq__(self, other: object) -> bool:
+        if self is other:
+            return True
+        if not isinstance(other, Tensor):
+            return NotImplemented
+        if self._key() != other._key():
+            return False
+        if storage.value_problem(self) or storage.value_problem(other):
+            return self._stored(STORAGE_FIELDS) == other._stored(STORAGE_FIELDS)
+        # Data in a field that the values do not come from is content too.
+        ours, theirs = (
+            t._stored(storage.DATA_FIELDS, storage.value_field(t)) for t in (self, other)
+        )
+        return ours == theirs and storage.same_values(self, other)
+
+    def __hash__(self) -> int:
+        return hash(self._key())

@@ -1,0 +1,127 @@
+"""The types of values, and shapes."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable
+from typing import SupportsIndex
+
+from attrs import field, frozen
+
+from onnxmodel.ir import convert
+from onnxmodel.ir.data_types import DataType, data_type
+from onnxmodel.ir.record import Message, put
+
+
+def extent(value: SupportsIndex | str | None) -> int | str | None:
+    if value is None:
+        return None
+    return convert.text(value) if isinstance(value, str) else convert.int64(value)
+
+
+@frozen(eq=False, repr=False, getstate_setstate=False)
+class Dim(Message):
+    """A dimension with a denotation. In a shape, any other is a plain `int`, `str` or `None`."""
+
+    value: int | str | None = field(default=None, converter=extent)
+    denotation: str = field(default="", converter=convert.text)
+
+
+Shape = tuple[int | str | Dim | None, ...]
+ShapeLike = Iterable[SupportsIndex | str | Dim | None]
+
+
+def simplest(dim: Dim) -> int | str | Dim | None:
+    """The form that a dimension has in a shape."""
+    return dim if dim.denotation or dim.unknown_fields else dim.value
+
+
+def plain(dim: int | str | Dim | None) -> int | str | None:
+    """A dimension without its denotation."""
+    return dim.value if isinstance(dim, Dim) else dim
+
+
+def shape(value: ShapeLike | None) -> Shape | None:
+    if value is None:
+        return None
+    return tuple(simplest(d) if isinstance(d, Dim) else extent(d) for d in convert.items(value))
+
+
+@frozen(eq=False, repr=False, getstate_setstate=False)
+class ValueType(Message):
+    """The base of the six kinds of type.
+
+    A plain `ValueType` is a type of no known kind: an empty one, or one from a later IR.
+    """
+
+    denotation: str = field(default="", converter=convert.text, kw_only=True)
+
+
+@frozen(eq=False, repr=False, getstate_setstate=False)
+class KindedType(ValueType):
+    """A type of a known kind. Files nest the kind in the type, and each has unknown fields."""
+
+    kind_unknown_fields: bytes = field(default=b"", converter=convert.binary, kw_only=True)
+
+
+@frozen(eq=False, repr=False, getstate_setstate=False)
+class ShapedType(KindedType):
+    """What dense and sparse tensor types share.
+
+    The integers in `_flipped` are the axes whose empty denotation was written out.
+    """
+
+    dtype: DataType = field(default=DataType.UNDEFINED, converter=data_type)
+    shape: Shape | None = field(default=None, converter=shape)
+    shape_unknown_fields: bytes = field(default=b"", converter=convert.binary, kw_only=True)
+
+    def _settle(self, given: Collection[str]) -> None:
+        if "shape" in given:
+            put(self, "_flipped", frozenset(x for x in self._flipped if isinstance(x, str)))
+        if self.shape is None and self.shape_unknown_fields:
+            raise ValueError("shape_unknown_fields needs a shape; set it to b'' as well")
+
+
+@frozen(eq=False, repr=False, getstate_setstate=False)
+class TensorType(ShapedType):
+    """A dense tensor: `TensorType("float32", ["batch", 4])`.
+
+    Attributes:
+        dtype (DataType): The element type.
+        shape (tuple | None): `None` if the rank is unknown, or else a tuple of `int`,
+            `str` (a symbol), `None` (unknown) and `Dim`.
+    """
+
+
+@frozen(eq=False, repr=False, getstate_setstate=False)
+class SparseTensorType(ShapedType):
+    """A sparse tensor, with the same fields as `TensorType`."""
+
+
+@frozen(eq=False, repr=False, getstate_setstate=False)
+class SequenceType(KindedType):
+    """A sequence of values of one type."""
+
+    elem_type: ValueType | None = None
+
+
+@frozen(eq=False, repr=False, getstate_setstate=False)
+class MapType(KindedType):
+    """A map from integers or strings to values of one type."""
+
+    key_type: DataType = field(default=DataType.UNDEFINED, converter=data_type)
+    value_type: ValueType | None = None
+
+
+@frozen(eq=False, repr=False, getstate_setstate=False)
+class OptionalType(KindedType):
+    """A value that may be absent."""
+
+    elem_type: ValueType | None = None
+
+
+@frozen(eq=False, repr=False, getstate_setstate=False)
+class OpaqueType(KindedType):
+    """A type that only a runtime understands."""
+
+    domain: str = field(default="", converter=convert.text)
+    name: str = field(default="", converter=convert.text)
