@@ -1,0 +1,1 @@
+"""The built-in backends of onnxmodel. Reach them by name, with `onnxmodel.get_codec`."""

@@ -1,0 +1,145 @@
+"""Objects to and from protobuf's JSON mapping, which is what `onnx` reads and writes."""
+
+from __future__ import annotations
+
+import functools
+import re
+from collections.abc import Callable
+from typing import Any
+
+from onnxmodel.codec import wire
+from onnxmodel.codec.layout import STRUCT_CODES, Field, Layout, Scalar
+from onnxmodel.codec.table import LAYOUTS
+from onnxmodel.errors import DecodeError, EncodeError
+from onnxmodel.ir import storage
+from onnxmodel.ir.blob import Blob, MemoryBlob
+from onnxmodel.ir.convert import from_bytes, to_bytes
+from onnxmodel_backends.json import scalars
+from onnxmodel_backends.json.render import base64
+
+Step = Callable[[Any], Any]
+
+
+def to_tree(obj: Any, layout: Layout, depth: int = 0) -> dict[str, Any]:
+    if depth > wire.MAX_DEPTH:
+        raise EncodeError(wire.TOO_DEEP)
+    tree: dict[str, Any] = {}
+    for (field, write), value in zip(_writers(layout), layout.lower(obj), strict=False):
+        if value is None or value == ():
+            continue
+        if write is None:
+            tree[field.wire_name] = _children_to_tree(value, field, depth + 1)
+        elif field.packed:
+            tree[field.wire_name] = [*map(write, storage.entries(value, STRUCT_CODES[field.type]))]
+        else:
+            tree[field.wire_name] = [*map(write, value)] if field.repeated else write(value)
+    return tree
+
+
+def _children_to_tree(value: Any, field: Field, depth: int) -> Any:
+    layout, trees = LAYOUTS[field.type], []
+    try:
+        for item in value if field.repeated else (value,):
+            trees.append(to_tree(item, layout, depth))
+    except EncodeError as error:
+        raise error._within(field.step(len(trees))) from None
+    return trees if field.repeated else trees[0]
+
+
+def _write_text(text: str) -> str:
+    # Spelling stray bytes out keeps different names different, so the graph still works.
+    return text if text.isascii() else to_bytes(text).decode("utf-8", "backslashreplace")
+
+
+_WRITERS: dict[Any, Step] = {
+    Scalar.STRING: _write_text,
+    Scalar.BYTES: base64,
+    Scalar.INT32: int,
+    Scalar.INT64: str,
+    Scalar.UINT64: str,
+    Scalar.FLOAT: scalars.write_float,
+    Scalar.DOUBLE: scalars.write_double,
+    Scalar.ENUM: lambda code: code.name,
+}
+
+
+@functools.cache
+def _writers(layout: Layout) -> list[tuple[Field, Step | None]]:
+    return [
+        (f, (lambda text: base64(to_bytes(text))) if f.holds is str else _WRITERS.get(f.type))
+        for f in layout.fields
+    ]
+
+
+def from_tree(tree: Any, layout: Layout, depth: int = 0) -> Any:
+    if depth > wire.MAX_DEPTH:
+        raise DecodeError(wire.TOO_DEEP)
+    keys = _readers(layout)
+    values: list[Any] = [None] * len(layout.fields)
+    chosen = ""
+    for key, value in scalars.read_object(tree).items():
+        if key not in keys:
+            raise scalars.unknown_key(key, layout.name, (f.wire_name for f in layout.fields))
+        place, field, read = keys[key]
+        if key != field.wire_name and field.wire_name in tree:
+            raise DecodeError(f"the key {field.wire_name!r} is given twice, once as {key!r}")
+        if value is None:
+            continue
+        if field.oneof:
+            if chosen:
+                raise DecodeError(f"only one of {chosen!r} and {key!r} may be given")
+            chosen = key
+        values[place] = _read_field(value, field, read, depth + 1)
+    return layout.lift(*values, b"")
+
+
+def _read_field(value: Any, field: Field, read: Step | None, depth: int) -> Any:
+    done: list[Any] | None = None
+    try:
+        if not field.repeated:
+            return read(value) if read else from_tree(value, LAYOUTS[field.type], depth)
+        items, done = scalars.read_list(value), []
+        for item in items:
+            done.append(read(item) if read else from_tree(item, LAYOUTS[field.type], depth))
+    except DecodeError as error:
+        raise error._within(field.step(None if done is None else len(done))) from None
+    return storage.numbers(done, STRUCT_CODES[field.type]) if field.packed else done
+
+
+def _read_code(value: Any, field: Field) -> int:
+    names = field.codes.__members__ if field.codes else {}
+    if isinstance(value, str) and value in names:
+        return int(names[value])
+    if isinstance(value, str) and value[:1].isalpha():
+        raise scalars.unexpected(f"a number or one of {', '.join(names)}", value)
+    code = scalars.read_int(value, *scalars.RANGES["i"])
+    if field.type is Scalar.ENUM and code not in names.values():
+        raise scalars.unexpected(f"one of {', '.join(names)}", value)
+    return code
+
+
+def _reader(field: Field) -> Step | None:
+    if field.codes:
+        return functools.partial(_read_code, field=field)
+    if field.holds is str:
+        return lambda value: from_bytes(scalars.read_bytes(value))
+    if field.holds is Blob:
+        return lambda value: MemoryBlob(scalars.read_bytes(value))
+    if limits := scalars.RANGES.get(STRUCT_CODES.get(field.type, "")):
+        return lambda value: scalars.read_int(value, *limits)
+    return {
+        Scalar.STRING: scalars.read_text,
+        Scalar.BYTES: scalars.read_bytes,
+        Scalar.FLOAT: scalars.read_float,
+        Scalar.DOUBLE: scalars.read_double,
+    }.get(field.type)
+
+
+@functools.cache
+def _readers(layout: Layout) -> dict[str, tuple[int, Field, Step | None]]:
+    """Each field under both of its spellings."""
+    return {
+        key: (place, field, _reader(field))
+        for place, field in enumerate(layout.fields)
+        for key in (field.wire_name, re.sub("_(.)", lambda m: m[1].upper(), field.wire_name))
+    }

@@ -1,0 +1,233 @@
+"""The decoder: one flat loop for each message, generated from the table on first use.
+
+The tricks, and why:
+
+- Most tags and lengths are one byte, so both are read inline; a call costs more than a field.
+- Weights become blobs of the source, so the time does not depend on their size.
+- Small attributes, types and dimensions repeat, so each distinct one is decoded once and
+  the frozen result is shared.
+- Objects are filled slot by slot (`Layout.lift_source`), since the input needs no conversion.
+- A string's length is not checked: a slice cannot overrun, and the loop then ends past its
+  message, which is checked once.
+- Nothing tracks the path. An error gathers it on the way up.
+
+In the generated code `p` is the position, `e` the end of the field, and `n` the varint after
+the tag. Anything rare is a call to `unusual`.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from onnxmodel.codec import wire
+from onnxmodel.codec.layout import DELIMITED, STRUCT_CODES, VARINT, Field, Layout, Scalar, define
+from onnxmodel.codec.source import Source
+from onnxmodel.codec.table import LAYOUTS
+from onnxmodel.collector import paused_collector
+from onnxmodel.errors import DecodeError
+from onnxmodel.ir import floats
+from onnxmodel.ir.blob import Blob
+from onnxmodel.ir.convert import from_bytes
+from onnxmodel_backends.pure import packed, unusual
+from onnxmodel_backends.pure.level import Level, identifier
+
+Reader = Callable[[Any, int, int, Level], Any]
+_SHARE_BELOW = 256  # bytes
+_readers: dict[str, Reader] = {}
+
+_LOOP = """\
+while p < end:
+ start = p
+ tag = buf[p]
+ n = buf[p + 1]
+ if tag | n < 128: p += 2
+ elif tag < 128 and not tag & 5 and (e := buf[p + 2]) < 128:
+  n += (e << 7) - 128
+  p += 3
+ else:
+  tag, n, p = read_header(buf, p)"""
+
+
+def read(source: Source, layout: Layout) -> Any:
+    source.may_have_external = False
+    with paused_collector():
+        return _reader(layout)(source.buffer, 0, len(source.buffer), Level(source, DecodeError))
+
+
+def _reader(layout: Layout) -> Reader:
+    if layout.name not in _readers:
+        body = _source(layout)
+        _readers[layout.name] = define(
+            "read(buf, p, end, level)", body, _scope(layout), layout.name
+        )
+    return _readers[layout.name]
+
+
+def _scope(layout: Layout) -> dict[str, Any]:
+    scope = layout.scope() | {"layout": layout, "unusual": unusual, "DecodeError": DecodeError}
+    scope |= {"read_header": wire.read_header, "signed": wire.signed, "skip": wire.skip}
+    scope |= {"from_bytes": from_bytes, "unpack": floats.unpack, "packed": packed}
+
+    def deferred(field: Field) -> Reader:
+        def first_call(*args: Any) -> Any:
+            scope[f"read{field.number}"] = reader = _reader(LAYOUTS[field.type])
+            return reader(*args)
+
+        return first_call
+
+    for field in layout.fields:
+        if field.is_message:
+            scope[f"read{field.number}"] = deferred(field)
+        elif field.type is Scalar.ENUM:
+            scope[f"known{field.number}"] = frozenset(map(int, field.codes or ()))
+    return scope
+
+
+def _indent(lines: list[str], by: int = 1) -> list[str]:
+    return [" " * by + line for line in lines]
+
+
+def _source(layout: Layout) -> list[str]:
+    loop = _LOOP.splitlines()
+    keyword = "if"
+    for field in layout.by_frequency:
+        for tag in sorted(field.tags, key=lambda tag: tag != field.tag):
+            loop += [f" {keyword} tag == {tag}:", *_indent(_branch(layout, field, tag), 2)]
+            keyword = "elif"
+    loop += [" else:", *_indent(_UNKNOWN, 2), "if p != end: raise IndexError"]
+    loop += [line for field in layout.fields for line in _finish(field)]
+    repeats = ", ".join(f"{f.number}: {f.variable}" for f in layout.fields if f.repeated)
+    return [
+        " = ".join([*(field.variable for field in layout.fields), "None"]),
+        "unknown = b''",
+        "try:",
+        *_indent(loop),
+        "except (DecodeError, IndexError) as error:",
+        f" raise unusual.placed(error, layout, buf, start, {{{repeats}}}) from None",
+        "if unknown: unknown = bytes(unknown)",
+        *layout.lift_source(),
+    ]
+
+
+_UNKNOWN = [
+    "p = skip(buf, start, end, level.depth)",
+    "if not unknown: unknown = bytearray()",
+    "unknown += buf[start:p]",
+]
+_BOUNDED = ["e = p + n", "if e > end: raise IndexError"]
+
+
+def _store(field: Field, value: str) -> list[str]:
+    name = field.variable
+    if not field.repeated:
+        return [f"{name} = {value}"]
+    return [f"if {name} is None: {name} = [{value}]", f"else: {name}.append({value})"]
+
+
+def _branch(layout: Layout, field: Field, tag: int) -> list[str]:
+    """The lines that read one field, whose header has been read."""
+    if field.is_message:
+        lines = _message(field)
+    elif field.wire_type == DELIMITED:
+        lines = _string(field)
+    elif tag & 7 == DELIMITED:
+        lines = _run(field)
+    else:
+        lines = _number(field)
+    for rival in layout.fields if field.oneof else ():
+        if rival.oneof and rival is not field:  # the last one wins, but the others must be valid
+            check = f"unusual.merged(read{rival.number}, buf, {rival.variable}, level); "
+            discard = f"{check if rival.is_message else ''}{rival.variable} = None"
+            lines.append(f"if {rival.variable} is not None: {discard}")
+    if field.wire_name == "data_location":
+        lines.append("if n: level.source.may_have_external = True")
+    return lines
+
+
+def _string(field: Field) -> list[str]:
+    if field.holds is Blob:
+        return [*_BOUNDED, *_store(field, "unusual.blob(buf, p, e, level)"), "p = e"]
+    if not field.is_text:
+        return [*_BOUNDED, *_store(field, "buf[p:e]"), "p = e"]
+    return [
+        "e = p + n",
+        "try: x = buf[p:e].decode()",
+        "except UnicodeDecodeError: x = from_bytes(buf[p:e])",
+        *_store(field, "x"),
+        "p = e",
+    ]
+
+
+def _number(field: Field) -> list[str]:
+    if field.wire_type != VARINT:
+        width = 4 if field.type is Scalar.FLOAT else 8
+        value = "buf[p - 1:e]" if field.repeated else "unpack(buf[p - 1:e])[0]"
+        return [f"e = p + {width - 1}", _BOUNDED[1], *_store(field, value), "p = e"]
+    if field.packed:
+        return _store(field, f"packed.fixed_width(n, {STRUCT_CODES[field.type]!r})")
+    bits = 64 if field.type is Scalar.INT64 else 32
+    lines = [f"if n > {2**29}: n = signed(n, {bits})"]
+    if field.type is Scalar.ENUM:  # a closed enum: other values are unknown fields
+        known = f"if n in known{field.number}: {field.variable} = n"
+        return [*lines, known, "else:", *_indent(_UNKNOWN)]
+    return [*lines, *_store(field, "n")]
+
+
+def _run(field: Field) -> list[str]:
+    """A packed run. Integers of a plain list become ints; the rest stays as bytes."""
+    name, code = field.variable, STRUCT_CODES[field.type]
+    if field.wire_type == VARINT and not field.packed:
+        lines = [f"if {name} is None: {name} = []", f"{name} += unusual.integers(buf, p, e)"]
+    else:
+        lines = [f"x = unusual.entries(buf, p, e, {code!r}, level)", *_store(field, "x")]
+    return [*_BOUNDED, *lines, "p = e"]
+
+
+def _message(field: Field) -> list[str]:
+    name = field.variable
+    if field.repeated:
+        return [*_bounded(field), *_child(field), *_store(field, "x"), "p = e"]
+    # A message given twice is merged, so only note where it is until all parts are known.
+    note = [f"if {name} is None: {name} = [start, p, e]", f"else: {name} += p, e"]
+    return [*_bounded(field), *note, "p = e"]
+
+
+def _bounded(field: Field) -> list[str]:
+    return ["e = p + n", f"if e > end: unusual.cut_short(read{field.number}, buf, p, end, level)"]
+
+
+def _child(field: Field) -> list[str]:
+    """The lines that decode the message between `p` and `e` into `x`."""
+    child = LAYOUTS[field.type]
+    call = f"read{field.number}(buf, p, e, level.inner or level.descend())"
+    if not child.shared:
+        return [f"x = {call}"]
+    return [
+        f"if e - p < {_SHARE_BELOW}:",
+        " key = buf[p:e]",
+        f" x = level.{identifier(child)}.get(key)",
+        f" if x is None: x = level.{identifier(child)}[key] = {call}",
+        f"else: x = {call}",
+    ]
+
+
+def _finish(field: Field) -> list[str]:
+    """The lines that complete a field once the whole message has been read."""
+    name = field.variable
+    if field.packed:
+        return [f"if {name}: {name} = unusual.joined({name})"]
+    if field.repeated and field.type is Scalar.FLOAT:
+        return [f"if {name}: {name} = unpack(b''.join(map(bytes, {name})))"]
+    if field.repeated or not field.is_message:
+        return []
+    return [
+        f"if {name}:",
+        f" if len({name}) > 3:",
+        f"  start = {name}[0]",
+        f"  {name} = unusual.merged(read{field.number}, buf, {name}, level)",
+        " else:",
+        f"  start, p, e = {name}",
+        *_indent(_child(field), 2),
+        f"  {name} = x",
+    ]

@@ -1,0 +1,151 @@
+"""The encoder: one function for each message, generated from the table on first use.
+
+The tricks, and why:
+
+- A message without large data is encoded straight to `bytes`, so nothing is sized twice.
+- One with large data becomes a `Rope`, which knows its length but holds only references.
+  Weights then go from where they are to the stream, and are never all in memory.
+- A tag and a length are looked up together, ready made.
+- An attribute or type that is one shared object is encoded once.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from onnxmodel.codec import wire
+from onnxmodel.codec.layout import FIXED32, STRUCT_CODES, VARINT, Field, Layout, Lookup, define
+from onnxmodel.codec.table import LAYOUTS
+from onnxmodel.errors import EncodeError
+from onnxmodel.ir import floats
+from onnxmodel.ir.blob import Blob
+from onnxmodel.ir.convert import to_bytes
+from onnxmodel_backends.pure import packed
+from onnxmodel_backends.pure.level import Level, identifier
+
+Writer = Callable[[Any, Level], Any]
+_SMALL = 1024  # bytes; data below this is cheaper to copy than to refer to
+_writers: dict[str, Writer] = {}
+
+
+class Rope:
+    """An encoded message in parts: `bytes`, and things with a length and `chunks`."""
+
+    def __init__(self, parts: list[Any]) -> None:
+        self.parts = parts
+        self.size = sum(map(len, parts))
+
+    def __len__(self) -> int:
+        return self.size
+
+    def chunks(self) -> Iterator[bytes | memoryview]:
+        run: list[bytes] = []
+        for part in self.parts:
+            if part.__class__ is bytes:
+                run.append(part)
+            else:
+                yield b"".join(run)
+                run.clear()
+                yield from part.chunks()
+        yield b"".join(run)
+
+
+def pieces(obj: Any, layout: Layout) -> Iterator[bytes | memoryview]:
+    whole = Rope([_writer(layout)(obj, Level(None, EncodeError))])
+    if len(whole) > wire.MAX_SIZE:
+        raise wire.too_large(len(whole))
+    return whole.chunks()
+
+
+def _writer(layout: Layout) -> Writer:
+    if layout.name not in _writers:
+        body = _source(layout)
+        _writers[layout.name] = define("write(obj, level)", body, _scope(layout), layout.name)
+    return _writers[layout.name]
+
+
+def _data(blob: Blob) -> bytes | Blob:
+    return bytes(blob) if blob.size < _SMALL else blob
+
+
+def _floats(tag: bytes, values: tuple[float, ...]) -> bytes:
+    data = floats.pack(values)
+    return tag + tag.join([data[at : at + 4] for at in range(0, len(data), 4)])
+
+
+def _position(item: Any, items: Any) -> int:
+    return next(index for index, other in enumerate(items) if other is item)
+
+
+def _scope(layout: Layout) -> dict[str, Any]:
+    scope = layout.scope() | {"layout": layout, "Rope": Rope, "EncodeError": EncodeError}
+    scope |= {"to_bytes": to_bytes, "data": _data, "floats": _floats, "position": _position}
+    scope |= {"check_unknown": wire.check_unknown, "varints": packed.write_varints}
+
+    def prepare(field: Field) -> None:
+        def first_call(*args: Any) -> Any:
+            scope[f"write{field.number}"] = writer = _writer(LAYOUTS[field.type])
+            return writer(*args)
+
+        tag = wire.varint(field.tag)
+        scope[f"head{field.number}"] = Lookup(lambda number: tag + wire.varint(number), 1024)
+        scope[f"write{field.number}"] = first_call
+        scope[f"field{field.number}"] = field
+
+    for field in layout.fields:
+        prepare(field)
+    return scope
+
+
+def _source(layout: Layout) -> list[str]:
+    return [
+        *layout.lower_source(),
+        "out = []",
+        *(line for field in layout.fields for line in _field(field)),
+        "if unknown: out.append(check_unknown(unknown, layout, level.depth))",
+        "try: return b''.join(out)",
+        "except TypeError: return Rope(out)",
+    ]
+
+
+def _field(field: Field) -> list[str]:
+    name = field.variable
+    present = f"if {name}:" if field.repeated else f"if {name} is not None:"
+    if field.wire_type == FIXED32 and not field.packed:
+        values = name if field.repeated else f"({name},)"
+        return [f"{present} out.append(floats({wire.varint(field.tag)!r}, {values}))"]
+    if field.repeated and not field.packed:
+        return [present, f" for item in {name}:", *(f"  {line}" for line in _item(field, "item"))]
+    return [present, *(f" {line}" for line in _item(field, name))]
+
+
+def _item(field: Field, item: str) -> list[str]:
+    head = f"head{field.number}"
+    if field.is_message:
+        index = f"position(item, {field.variable})" if field.repeated else ""
+        lines = ["try:", *(f" {line}" for line in _child(field, item))]
+        lines.append(f"except EncodeError as e: raise e._within(field{field.number}.step({index}))")
+    elif field.wire_type == VARINT and field.packed:
+        lines = [f"x = varints({item}, {STRUCT_CODES[field.type]!r})"]
+    elif field.wire_type == VARINT:
+        return [f"out.append({head}[{item}])"]
+    elif field.is_text:
+        lines = [f"try: x = {item}.encode()", f"except UnicodeEncodeError: x = to_bytes({item})"]
+    else:
+        lines = [f"x = data({item})" if field.packed or field.holds is Blob else f"x = {item}"]
+    return [*lines, f"out.append({head}[len(x)])", "out.append(x)"]
+
+
+def _child(field: Field, item: str) -> list[str]:
+    child = LAYOUTS[field.type]
+    call = f"write{field.number}({item}, level.inner or level.descend())"
+    if not child.shared:
+        return [f"x = {call}"]
+    # The entry keeps the object alive, so that its id cannot pass to another.
+    done = f"level.{identifier(child)}"
+    return [
+        f"x = {done}.get(id({item}))",
+        f"if x is None: x = {done}[id({item})] = {call}, {item}",
+        "x = x[0]",
+    ]

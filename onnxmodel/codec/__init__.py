@@ -1,0 +1,1 @@
+"""The codec interface, the registry, and the facts about ONNX's messages that backends share."""

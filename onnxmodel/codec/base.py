@@ -1,0 +1,106 @@
+"""The codec interface."""
+
+from __future__ import annotations
+
+import abc
+from collections.abc import Iterable
+from typing import Any, Protocol, TypeVar, overload
+
+from onnxmodel.codec.source import Bytes, Source
+from onnxmodel.codec.table import layout_of
+from onnxmodel.errors import DecodeError
+from onnxmodel.ir.model import Model
+from onnxmodel.ir.record import Message
+
+M = TypeVar("M", bound=Message)
+
+
+class Writable(Protocol):
+    def write(self, data: Any, /) -> object: ...
+
+
+class Readable(Protocol):
+    def read(self) -> Any: ...
+
+
+def write_all(stream: Writable, data: bytes | memoryview) -> None:
+    """Write everything, even to an unbuffered stream that takes a part at a time."""
+    while len(data):
+        taken = stream.write(data)
+        if not isinstance(taken, int) or taken >= len(data):
+            return
+        data = memoryview(data)[taken:]
+
+
+class Codec(abc.ABC):
+    """Turns objects of the model into bytes and back.
+
+    A codec needs a `name`, `encode` and `decode`. For every object, `decode(encode(x)) == x`
+    must hold, or `encode` must emit a `LossWarning`.
+
+    Attributes:
+        name: What `get_codec` and the `codec` arguments call it.
+        suffixes: The file name endings that choose it, such as `".json"`.
+        binary: Whether it reads and writes the ONNX binary format.
+    """
+
+    name: str
+    suffixes: tuple[str, ...] = ()
+    binary: bool = False
+
+    @abc.abstractmethod
+    def encode(self, obj: Message) -> bytes:
+        """Return the bytes of `obj`, or raise `EncodeError`."""
+
+    @abc.abstractmethod
+    def decode(self, data: Bytes, type: type[M]) -> M:
+        """Return the object of class `type` that `data` holds, or raise `DecodeError`."""
+
+    def write(self, obj: Message, stream: Writable) -> None:
+        """Write the bytes of `obj` to a binary stream."""
+        write_all(stream, self.encode(obj))
+
+    def size(self, obj: Message) -> int:
+        """Return `len(self.encode(obj))`. The binary codecs count without serializing."""
+        return len(self.encode(obj))
+
+    def _load(self, source: Source, type: type[M]) -> M:
+        return self.decode(source.buffer[:], type)
+
+    def __repr__(self) -> str:
+        return f"<codec {self.name!r}>"
+
+
+class Backend(Codec):
+    """The base of the built-in codecs, which read a `Source` and write in pieces."""
+
+    @abc.abstractmethod
+    def _read(self, source: Source, cls: type[Message]) -> Any: ...
+
+    @abc.abstractmethod
+    def _pieces(self, obj: Message) -> Iterable[bytes | memoryview]:
+        """The encoding. Whatever is wrong with `obj` is raised before the first piece."""
+
+    def _load(self, source: Source, type: type[M]) -> M:
+        layout_of(type)
+        try:
+            obj = self._read(source, type)
+        except DecodeError as error:
+            raise source.explain(error, self.binary) from None
+        if not isinstance(obj, type):
+            raise DecodeError(f"expected a {type.__name__}, found a {obj.__class__.__name__}")
+        return obj
+
+    @overload
+    def decode(self, data: Bytes) -> Model: ...
+    @overload
+    def decode(self, data: Bytes, type: type[M]) -> M: ...
+    def decode(self, data: Bytes, type: Any = Model) -> Any:
+        return self._load(Source.of(data), type)
+
+    def encode(self, obj: Message) -> bytes:
+        return b"".join(self._pieces(obj))
+
+    def write(self, obj: Message, stream: Writable) -> None:
+        for piece in self._pieces(obj):
+            write_all(stream, piece)

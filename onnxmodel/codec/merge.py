@@ -1,0 +1,61 @@
+"""Merging by protobuf's rules. It lives here because the rules are about messages' fields."""
+
+from __future__ import annotations
+
+from typing import Any, TypeVar
+
+from onnxmodel.codec.layout import Field, Layout
+from onnxmodel.codec.table import LAYOUTS, layout_of
+from onnxmodel.ir.blob import MemoryBlob
+from onnxmodel.ir.record import Message, patch
+from onnxmodel.ir.tensor import Tensor
+
+M = TypeVar("M", bound=Message)
+
+
+def merge(a: M, b: M) -> M:
+    """Return what parsing the bytes of `a` and then of `b` would give.
+
+    Fields that `b` has replace those of `a`, repeated fields are joined, and messages are
+    merged in turn. To chain two models, see `GraphBuilder.inline` instead.
+    """
+    layout = layout_of(type(a))
+    if layout is not layout_of(type(b)):
+        raise TypeError(f"cannot merge a {type(b).__name__} into a {type(a).__name__}")
+    return _merge(a, b, layout)  # type: ignore[no-any-return]
+
+
+def _merge(a: Any, b: Any, layout: Layout) -> Any:
+    *old, old_unknown = layout.lower(a)
+    *new, new_unknown = layout.lower(b)
+    chosen = any(f.oneof and v is not None for f, v in zip(layout.fields, new, strict=True))
+    values = [
+        None if field.oneof and chosen and y is None else _merge_field(x, y, field)
+        for field, x, y in zip(layout.fields, old, new, strict=True)
+    ]
+    if layout.cls is None:  # a shape, whose dimensions were lowered as plain values
+        dim = LAYOUTS[layout.fields[0].type]
+        values = [[dim.lift(*dim.lower(item)) for item in values[0] or ()]]
+    merged = layout.lift(*values, old_unknown + new_unknown)
+    if isinstance(merged, Tensor) and not (a.external_data and b.external_data):
+        return patch(merged, _external=(a if a.external_data else b)._external)
+    return merged
+
+
+def _merge_field(old: Any, new: Any, field: Field) -> Any:
+    if old is None or new is None:
+        value = new if old is None else old
+        if value is not None and field.is_message and _is_partial(field):
+            layout = LAYOUTS[field.type]
+            return _merge(value, layout.lift(*[None] * len(layout.fields), b""), layout)
+        return value
+    if field.packed:
+        return MemoryBlob(bytes(old) + bytes(new))
+    if field.repeated:
+        return (*old, *new)
+    return _merge(old, new, LAYOUTS[field.type]) if field.is_message else new
+
+
+def _is_partial(field: Field) -> bool:
+    """Whether the field is one level of a type, which `lower` gives in another form than `lift`."""
+    return field.type == "TensorShapeProto" or field.oneof

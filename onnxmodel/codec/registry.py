@@ -1,0 +1,129 @@
+"""Codecs by name. This is the only way in which the library reaches a backend."""
+
+from __future__ import annotations
+
+import contextlib
+import importlib
+from collections.abc import Iterator
+from contextvars import ContextVar
+from typing import Any
+
+from onnxmodel.codec.base import Codec, M, Writable
+from onnxmodel.codec.source import Bytes
+from onnxmodel.errors import UnknownCodecError
+from onnxmodel.ir.record import Message
+
+ENTRY_POINT_GROUP = "onnxmodel.backends"
+
+# A static table, because reading entry points takes longer than loading most models.
+BUILT_IN = {
+    "pure": ("pure", "PureCodec", ()),
+    "protobuf": ("protobuf", "ProtobufCodec", ()),
+    "json": ("json", "JsonCodec", (".json", ".onnxjson")),
+    "readable": ("json.readable", "ReadableCodec", ()),
+    "textproto": ("protobuf.text", "TextCodec", (".textproto", ".txtpb", ".pbtxt", ".prototxt")),
+}
+
+_codecs: dict[str, Codec] = {}
+_default: ContextVar[Codec | None] = ContextVar("onnxmodel_codec", default=None)
+
+
+class _Adapted(Codec):
+    """Completes an object that has only `name`, `encode` and `decode`."""
+
+    def __init__(self, inner: Any) -> None:
+        self._inner = inner
+        self.name = inner.name
+        self.suffixes = tuple(getattr(inner, "suffixes", ()))
+        self.binary = getattr(inner, "binary", False)
+
+    def encode(self, obj: Message) -> bytes:
+        return self._inner.encode(obj)  # type: ignore[no-any-return]
+
+    def decode(self, data: Bytes, type: type[M]) -> M:
+        return self._inner.decode(data, type)  # type: ignore[no-any-return]
+
+    def write(self, obj: Message, stream: Writable) -> None:
+        getattr(self._inner, "write", super().write)(obj, stream)
+
+    def size(self, obj: Message) -> int:
+        return getattr(self._inner, "size", super().size)(obj)
+
+
+def _complete(codec: Any) -> Codec:
+    if isinstance(codec, type):
+        codec = codec()
+    missing = [part for part in ("name", "encode", "decode") if not hasattr(codec, part)]
+    if missing:
+        raise TypeError(f"a {type(codec).__name__} is not a codec: it has no {', '.join(missing)}")
+    return codec if isinstance(codec, Codec) else _Adapted(codec)
+
+
+def _entry_points() -> dict[str, Any]:
+    from importlib.metadata import entry_points
+
+    return {point.name: point for point in entry_points(group=ENTRY_POINT_GROUP)}
+
+
+def codec_names() -> list[str]:
+    """Return the names of the built-in, registered and installed codecs."""
+    return list(dict.fromkeys([*BUILT_IN, *_codecs, *_entry_points()]))
+
+
+def _find(name: str) -> Codec:
+    if name in BUILT_IN:
+        module, cls, suffixes = BUILT_IN[name]
+        codec: Codec = getattr(importlib.import_module(f"onnxmodel_backends.{module}"), cls)()
+        codec.suffixes = suffixes
+        return codec
+    if point := _entry_points().get(name):
+        return _complete(point.load())
+    raise UnknownCodecError(f"no codec is named {name!r}; there are {', '.join(codec_names())}")
+
+
+def get_codec(name: str | Codec | None = None) -> Codec:
+    """Return the codec of that name, or with no name the current default."""
+    if name is None:
+        return _default.get() or get_codec("pure")
+    if not isinstance(name, str):
+        return _complete(name)
+    return _codecs.get(name) or _codecs.setdefault(name, _find(name))
+
+
+def register_codec(codec: Any, *, replace: bool = False) -> None:
+    """Make a codec known by its name and its suffixes.
+
+    It may be a `Codec` or any object with `name`, `encode` and `decode`. Taking a name
+    that is in use needs `replace=True`.
+    """
+    codec = _complete(codec)
+    if not replace and (codec.name in BUILT_IN or _codecs.get(codec.name, codec) is not codec):
+        raise ValueError(f"a codec is already named {codec.name!r}; pass replace=True to swap it")
+    _codecs[codec.name] = codec
+
+
+@contextlib.contextmanager
+def use_codec(codec: str | Codec) -> Iterator[Codec]:
+    """Make `codec` the default inside a `with` block, for this thread or task only.
+
+    The default serves `loads`, `dumps`, and every suffix that no codec claims.
+    """
+    chosen = get_codec(codec)
+    token = _default.set(chosen)
+    try:
+        yield chosen
+    finally:
+        _default.reset(token)
+
+
+def codec_for(filename: str, codec: str | Codec | None) -> Codec:
+    """The codec that was asked for, or else the one that the file's suffix chooses."""
+    if codec is None:
+        claims = [(name, suffixes) for name, (_, _, suffixes) in BUILT_IN.items()]
+        claims += [(name, known.suffixes) for name, known in list(_codecs.items())]
+        lowered = filename.lower()
+        matches = [
+            (len(s), name) for name, own in claims for s in own if lowered.endswith(s.lower())
+        ]
+        codec = max(matches, key=lambda match: match[0])[1] if matches else None
+    return get_codec(codec)

@@ -1,0 +1,54 @@
+"""Input as the built-in codecs see it, and what to say when it is not a model at all."""
+
+from __future__ import annotations
+
+import re
+from typing import Any
+
+from onnxmodel.errors import DecodeError
+from onnxmodel.ir.blob import Blob, MemoryBlob
+
+Bytes = bytes | bytearray | memoryview
+
+_IMPOSTORS = (
+    (rb"version https://git-lfs", "a Git LFS pointer, not the file itself; run 'git lfs pull'"),
+    (rb"(?i)<(!doctype|html|head|body|\?xml|!--|h1)", "an HTML or XML page; download it again"),
+    (rb"PK\x03\x04", "a zip archive, such as a PyTorch checkpoint; unpack or export it first"),
+    (rb"\x1f\x8b", "compressed with gzip; decompress it first"),
+)
+
+
+class Source:
+    """Bytes to decode.
+
+    Attributes:
+        buffer: Gives an `int` when indexed and `bytes` when sliced. It may be a mapped file,
+            valid only while decoding, so what must outlive that is taken with `blob`.
+        may_have_external: A decoder that saw no external tensor clears this, which saves
+            the loader a walk over the model.
+    """
+
+    def __init__(self, buffer: Any) -> None:
+        self.buffer = buffer
+        self.may_have_external = True
+
+    @classmethod
+    def of(cls, data: Bytes) -> Source:
+        """Wrap a caller's data. Anything but `bytes` could change later, and so is copied."""
+        if isinstance(data, bytes):
+            return cls(data)
+        with memoryview(data) as view:
+            whole = view.contiguous and isinstance(view.obj, bytes) and view.nbytes == len(view.obj)
+            return cls(view.obj if whole else view.tobytes())
+
+    def blob(self, start: int, stop: int) -> Blob:
+        return MemoryBlob(memoryview(self.buffer)[start:stop])
+
+    def explain(self, error: DecodeError, binary: bool) -> DecodeError:
+        """Name the real cause of `error` if the input is a well-known other thing."""
+        head = self.buffer[:512].removeprefix(b"\xef\xbb\xbf").lstrip()
+        json = [(rb'\{\s*"', "JSON; name the file .json or use the json codec")] if binary else []
+        for pattern, what in (*_IMPOSTORS, *json):
+            if re.match(pattern, head):
+                return DecodeError(f"this is {what}", offset=0 if binary else None)
+        return error
