@@ -1,0 +1,1 @@
+"""Loading and saving: paths, streams, mapped files and external data."""

@@ -1,0 +1,193 @@
+"""`save` and `dumps`."""
+
+from __future__ import annotations
+
+import io
+import os
+from collections.abc import Callable
+from typing import Any, Literal
+
+from onnxmodel.codec import wire
+from onnxmodel.codec.base import Codec, Writable, write_all
+from onnxmodel.codec.registry import codec_for, get_codec
+from onnxmodel.codec.size import binary_size
+from onnxmodel.codec.table import layout_of
+from onnxmodel.files import placement
+from onnxmodel.files.atomic import Fill, Replacement
+from onnxmodel.files.loading import stream_name
+from onnxmodel.files.locations import StrPath, anchored
+from onnxmodel.files.options import ExternalData
+from onnxmodel.files.placement import Placement, Shard
+from onnxmodel.ir import storage
+from onnxmodel.ir.record import Message
+from onnxmodel.ir.tensor import Tensor
+from onnxmodel.ir.traversal import transform, walk
+
+Choice = bool | Literal["keep"] | ExternalData | None
+Progress = Callable[[int, int], object]
+
+
+def dumps(
+    obj: Message,
+    codec: str | Codec | None = None,
+    *,
+    external_data: Literal[False, "keep"] | None = None,
+) -> bytes:
+    """Return the bytes of a model, or of any other message.
+
+    An external tensor's reference is written as it stands, unless `external_data=False`
+    asks for everything inline.
+    """
+    _check(obj, external_data)
+    return get_codec(codec).encode(_without_folder(obj, external_data))
+
+
+def save(
+    obj: Message,
+    file: StrPath | Writable,
+    codec: str | Codec | None = None,
+    *,
+    external_data: Choice = None,
+    progress: Progress | None = None,
+) -> None:
+    """Write a model, or any other message, to a path or a binary stream.
+
+    Whatever happens, a path holds either its old model or the new one, with its weights.
+
+    Args:
+        obj: What to write. It is never changed.
+        file: Where to write it.
+        codec: A codec or its name. By default it follows the suffix.
+        external_data: `True` or an `ExternalData` moves weights to files beside the model,
+            `False` puts everything inline, and `"keep"` writes references as they stand.
+            By default external tensors stay external, in a data file of this path's own,
+            and other weights join them only if the model would pass 2 GiB.
+        progress: Called with the bytes written so far and the total.
+
+    Raises:
+        EncodeError: The object is too large or too deep. Nothing has been written.
+        ExternalDataError: A weight cannot be read, or a location is not allowed.
+    """
+    _check(obj, external_data)
+    meter = _Meter(progress)
+    if not isinstance(file, str | os.PathLike):
+        if isinstance(file, io.TextIOBase) or not hasattr(file, "write"):
+            raise TypeError(f"expected a path or a binary stream, got {type(file).__name__}")
+        obj = _without_folder(obj, external_data)
+        meter.single(obj, codec_for(stream_name(file), codec))(file)
+    elif _is_special(os.fsdecode(file)):
+        with open(file, "ab") as stream:
+            save(obj, stream, codec, external_data=external_data, progress=progress)
+    else:
+        target = anchored(file)
+        _save_path(obj, target, codec_for(target, codec), external_data, meter)
+
+
+def _check(obj: Message, choice: Choice) -> None:
+    layout_of(type(obj))
+    if not (choice is None or choice == "keep" or isinstance(choice, bool | ExternalData)):
+        raise ValueError(
+            f"external_data must be True, False, 'keep' or an ExternalData, got {choice!r}"
+        )
+
+
+def _is_special(path: str) -> bool:
+    """Whether the path is a device or a pipe, which a rename would destroy."""
+    aliases = ("/dev/stdout", "/dev/stderr", "/dev/fd/", "/proc/")
+    return path.startswith(aliases) or (os.path.exists(path) and not os.path.isfile(path))
+
+
+def _without_folder(obj: Message, choice: Choice) -> Message:
+    if choice is False:
+        return transform(obj, Tensor, placement.inline)
+    if choice is None or choice == "keep":
+        return obj
+    raise ValueError("external data needs a folder; save to a path instead of bytes or a stream")
+
+
+def _save_path(obj: Message, target: str, codec: Codec, choice: Choice, meter: _Meter) -> None:
+    if choice is False or choice == "keep":
+        obj = transform(obj, Tensor, placement.without_basepath if choice else placement.inline)
+        fill = meter.single(obj, codec)
+        Replacement(target, {}).run(lambda suffix: fill)
+        return
+    plan = _plan(obj, target, codec, choice)
+    result = plan.result()
+
+    def fill_shard(shard: Shard) -> Fill:
+        return lambda stream: shard.write(meter.counting(stream), plan.options.checksum)
+
+    def fill_model(suffix: str) -> Fill:
+        model = plan.result(suffix) if plan.shards else result
+        return lambda stream: codec.write(model, meter.counting(stream))
+
+    replacement = Replacement(target, {shard.path: fill_shard(shard) for shard in plan.shards})
+    if plan.shards and (size := binary_size(result)) > wire.MAX_SIZE:
+        raise wire.too_large(size)
+    if meter.callback:
+        models = codec.size(result) * (2 if replacement.needs_interim else 1)
+        meter.total = models + sum(shard.size for shard in plan.shards)
+    replacement.run(fill_model)
+    meter.finish()
+
+
+def _plan(obj: Message, target: str, codec: Codec, choice: Choice) -> Placement[Message]:
+    tensors = list(walk(obj, Tensor))
+    options = choice if isinstance(choice, ExternalData) else ExternalData()
+    plan = Placement(obj, tensors, target, options)
+    if choice is None:
+        plan.keep_external()
+    # The protobuf codec stands for the official runtime, and so keeps its limit.
+    if choice or (codec.name != "protobuf" and _too_large(plan)):
+        plan.move_large()
+    plan.name_files()
+    return plan
+
+
+def _too_large(plan: Placement[Message]) -> bool:
+    if any(tensor.omitted for tensor in plan.tensors):
+        return False
+    stored = (
+        storage.stored(t, name)
+        for t in plan.tensors
+        for name in ("raw_data", *storage.NUMBER_FIELDS)
+    )
+    # A varint takes at most 2.5 times its entry, so most models are settled without counting.
+    could_be = sum(len(data) for data in stored if data) > wire.MAX_SIZE // 4
+    return could_be and binary_size(plan.result()) > wire.MAX_SIZE
+
+
+class _Meter:
+    """Counts what is written, for the progress callback."""
+
+    def __init__(self, callback: Progress | None) -> None:
+        self.callback = callback
+        self.done = self.total = 0
+
+    def counting(self, stream: Writable) -> Writable:
+        return _Counting(stream, self) if self.callback else stream
+
+    def single(self, obj: Message, codec: Codec) -> Callable[[Writable], None]:
+        """The function that writes `obj`, when that is all there is to write."""
+        self.total = codec.size(obj) if self.callback else 0
+        return lambda stream: codec.write(obj, self.counting(stream))
+
+    def advance(self, count: int) -> None:
+        # The total is estimated before checksums and temporary names are known.
+        if self.callback and (done := min(self.done + count, self.total)) > self.done:
+            self.done = done
+            self.callback(done, self.total)
+
+    def finish(self) -> None:
+        self.advance(self.total)
+
+
+class _Counting:
+    def __init__(self, stream: Writable, meter: _Meter) -> None:
+        self.stream = stream
+        self.meter = meter
+
+    def write(self, data: Any) -> int:
+        write_all(self.stream, data)
+        self.meter.advance(len(data))
+        return len(data)
