@@ -20,5 +20,5 @@ def map_file(descriptor: int, size: int) -> memoryview:
     if address == _FAILED:
         raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
     memory = (ctypes.c_ubyte * size).from_address(address)
-    weakref.finalize(memory, _libc.munmap, address, size).atexit = False  # type: ignore[misc]
+    weakref.finalize(memory, _libc.munmap, address, size).atexit = False
     return memoryview(memory).cast("B").toreadonly()

@@ -167,13 +167,15 @@ class Placement(Generic[M]):
                 for path in (os.path.join(self.folder.path, location), self._reachable(location)):
                     needed[path or ""] = "a data file that stays in use"
             elif isinstance(data, FileBlob) and data.owner and data.owner != self.target:
-                if os.path.exists(data.owner) and data.file.is_at(data.file.path):
+                is_in_use = os.path.exists(data.owner) and data.file.is_at(data.file.path)
+                if is_in_use:
                     needed[data.file.path] = f"the data file of {data.owner!r}"
                     needed[data.owner] = "the model that this one was loaded from"
         return needed
 
     def _candidates(self) -> Iterator[str]:
         if self.options.location is not None:
+            self.folder.destination(self.options.location)  # refused even if nothing moves
             yield self.options.location
             return
         own = {

@@ -106,14 +106,26 @@ class Attribute(Message):
         if not self.type and len(self.stray_values) == 1:
             flip(self, "type", True)  # a reader would take a lone value's type for the attribute's
 
+    def _telling_value(self) -> Any:
+        """The value, unless it is a default that a writer put beside a reference."""
+        return None if self.ref_attr_name and values.is_blank(self.value, self.type) else self.value
+
+    def _telling_strays(self) -> tuple[StrayValue, ...]:
+        """The stray values, but for defaults that were merely written out."""
+        return tuple(s for s in self.stray_values if not values.is_blank(s.value, s.type))
+
     def _key(self) -> Any:
-        value, strays = self.value, self.stray_values
-        if self.ref_attr_name and values.is_blank(value, self.type):
-            value = None
-        if strays:
-            strays = tuple(s for s in strays if not values.is_blank(s.value, s.type))
-        described = self.name, self.type, self.ref_attr_name, self.doc_string
-        return described, values.comparable(value, self.type), strays, self.unknown_fields
+        value = values.comparable(self._telling_value(), self.type)
+        strays = self.stray_values and self._telling_strays()
+        return (
+            self.name,
+            self.type,
+            value,
+            self.ref_attr_name,
+            self.doc_string,
+            strays,
+            self.unknown_fields,
+        )
 
 
 _Draft = draft(Attribute)

@@ -60,7 +60,7 @@ def int64(value: SupportsIndex) -> int:
     return integer(value, 64)
 
 
-def items(value: Iterable[T]) -> tuple[T, ...]:
+def items(value: Iterable[Any]) -> tuple[Any, ...]:
     """A tuple. As a field's converter it also checks the items against the annotation."""
     if value.__class__ is list or value.__class__ is tuple:
         return tuple(value)

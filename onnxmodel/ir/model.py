@@ -70,3 +70,9 @@ class Model(Message):
     configurations: tuple[DeviceConfiguration, ...] = field(
         default=(), converter=convert.items, kw_only=True
     )
+
+    def _repr_html_(self) -> str:
+        """What a notebook shows."""
+        from onnxmodel.views.summary import summary_html
+
+        return summary_html(self)

@@ -177,6 +177,10 @@ class Tensor(Message):
     def _stored(self, names: Collection[str], skip: str = "") -> list[Any]:
         return [None if name == skip else storage.stored(self, name) or None for name in names]
 
+    def _spare_data(self) -> list[Any]:
+        """Data in fields that the values do not come from, which is content too."""
+        return self._stored(storage.DATA_FIELDS, storage.value_field(self))
+
     def __eq__(self, other: object) -> bool:
         if self is other:
             return True
@@ -186,11 +190,7 @@ class Tensor(Message):
             return False
         if storage.value_problem(self) or storage.value_problem(other):
             return self._stored(STORAGE_FIELDS) == other._stored(STORAGE_FIELDS)
-        # Data in a field that the values do not come from is content too.
-        ours, theirs = (
-            t._stored(storage.DATA_FIELDS, storage.value_field(t)) for t in (self, other)
-        )
-        return ours == theirs and storage.same_values(self, other)
+        return self._spare_data() == other._spare_data() and storage.same_values(self, other)
 
     def __hash__(self) -> int:
         return hash(self._key())

@@ -1,0 +1,1 @@
+"""`GraphBuilder`, and the operators' signatures."""

@@ -1,0 +1,249 @@
+"""`GraphBuilder`."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, overload
+
+from onnxmodel.build import calls, inlining, operands, signatures, typing
+from onnxmodel.build.functions import LocalFunction
+from onnxmodel.build.operators import Operators
+from onnxmodel.build.scope import State
+from onnxmodel.build.value import Operand, Value
+from onnxmodel.build.versions import DEFAULT_OPSET, Opsets, lowest_ir_version
+from onnxmodel.edit.renaming import rename_everywhere
+from onnxmodel.errors import BuildError
+from onnxmodel.ir.data_types import DataTypeLike, data_type
+from onnxmodel.ir.graph import Graph, ValueInfo
+from onnxmodel.ir.model import Model
+from onnxmodel.ir.record import replace
+from onnxmodel.ir.sparse import SparseTensor
+from onnxmodel.ir.tensor import Tensor
+from onnxmodel.ir.types import ShapedType, ShapeLike, TensorType, ValueType
+
+Body = Callable[..., Any]
+
+
+def _type(dtype: Any, shape: ShapeLike | None = None) -> ValueType:
+    try:
+        if not isinstance(dtype, ValueType):
+            return TensorType(dtype, shape)
+        return dtype if shape is None else replace(dtype, shape=shape)
+    except (TypeError, ValueError) as error:
+        raise BuildError(str(error)) from None
+
+
+class GraphBuilder:
+    """Builds a model by calling operators. A mistake raises `BuildError` at the call.
+
+    Args:
+        name: The graph's name.
+        opset: The version of `ai.onnx`.
+        opsets: The versions of other domains, such as `{"ai.onnx.ml": 3}`.
+        infer: Ask `onnx` for the shape of each new value. This needs the `onnx` extra.
+
+    Attributes:
+        op: Has a method for each standard operator. Inputs go by position or by name, and
+            attributes by name. `name=` names the node, and `outputs=` gives the number or
+            the names of its outputs.
+    """
+
+    def __init__(
+        self,
+        name: str = "graph",
+        opset: int = DEFAULT_OPSET,
+        *,
+        opsets: Mapping[str, int] | None = None,
+        infer: bool = False,
+    ) -> None:
+        self._name = name
+        self._state = State(self.call, Opsets(opset, opsets or {}), infer)
+        self._inputs: dict[str, ValueInfo] = {}
+        self._outputs: dict[str, ValueInfo] = {}
+        self._renames: dict[str, str] = {}
+        self.op = Operators(self.call)
+
+    def _at_top(self, what: str) -> State:
+        if self._state.scope is not self._state.main:
+            raise BuildError(f"{what} belongs to the main graph, not to a subgraph or a function")
+        return self._state
+
+    def input(
+        self, name: str, dtype: DataTypeLike | ValueType, shape: ShapeLike | None = None
+    ) -> Value:
+        """Add an input: a tensor of `dtype` and `shape`, or anything else given as a type."""
+        state = self._at_top("an input")
+        info = ValueInfo(state.check_free(name), _type(dtype, shape))
+        self._inputs[name] = info
+        return state.define(name, info.type)
+
+    def initializer(
+        self,
+        data: Operand | SparseTensor,
+        name: str | None = None,
+        dtype: DataTypeLike | None = None,
+    ) -> Value:
+        """Add a constant with a name or a type of your choice. Others need no call of their own."""
+        state, wanted = self._state, None if dtype is None else data_type(dtype)
+        if operands.is_literal(data):
+            tensor: Tensor | SparseTensor = operands.literal_tensor(data, wanted)
+        else:
+            tensor = operands.as_tensor(data)
+        if wanted not in (None, tensor.dtype):
+            tensor = Tensor.from_numpy(tensor.numpy(), dtype=wanted)
+        name = name or tensor.name
+        value = state.constant(tensor, state.check_free(name) if name else None)
+        state.scope.unit.declared.add(value.name)
+        return value
+
+    def output(
+        self,
+        value: Operand,
+        name: str | None = None,
+        dtype: DataTypeLike | ValueType | None = None,
+        shape: ShapeLike | None = None,
+    ) -> None:
+        """Make a value an output.
+
+        Its type is usually known. Give `shape`, or build with `infer=True`: onnxruntime runs
+        an output of unknown rank, but `check` and `onnx.checker` refuse one.
+        """
+        state = self._at_top("an output")
+        value = operands.as_value(state, value)
+        known = self._output_type(value, dtype, shape)
+        name = value.name if name is None else name
+        if name in self._outputs:
+            raise BuildError(f"{name!r} is already an output")
+        if name != value.name:
+            state.check_free(name)
+            if any(value.name in kept for kept in self._kept_names()):
+                self.call("Identity", value, outputs=name)
+            else:
+                self._renames[value.name] = name
+                state.scope.unit.values[name] = None
+        elif name in self._renames:
+            raise BuildError(
+                f"{value!r} is already the output {self._renames[name]!r}; give a name"
+            )
+        self._outputs[name] = ValueInfo(name, known)
+
+    def _kept_names(self) -> tuple[Mapping[str, Any], ...]:
+        return self._inputs, self._outputs, self._renames, self._state.main.unit.constants
+
+    def _output_type(self, value: Value, dtype: Any, shape: ShapeLike | None) -> ValueType:
+        if dtype is None and not (
+            value.type and (value.dtype or not isinstance(value.type, ShapedType))
+        ):
+            raise BuildError(
+                f"the type of {value!r} does not follow from its operator; give dtype="
+            )
+        if shape is None and not isinstance(dtype, ValueType):
+            shape = value.shape
+        known = _type(value.type if dtype is None else dtype, shape)
+        found, declared = typing.spell(value.type), typing.spell(known)
+        if found and declared and found != declared:
+            raise BuildError(
+                f"{value!r} cannot be an output of {typing.show(declared)}; add a Cast"
+            )
+        return known
+
+    def call(
+        self,
+        op_type: str,
+        /,
+        *inputs: Operand | None,
+        domain: str = "",
+        version: int | None = None,
+        name: str = "",
+        outputs: int | str | Sequence[str] | None = None,
+        output_types: Sequence[DataTypeLike | ValueType] = (),
+        attributes: Mapping[str, Any] | None = None,
+        **keywords: Any,
+    ) -> Any:
+        """Add a node of any operator, and return its output, or a tuple if it has several.
+
+        Args:
+            op_type: The operator.
+            *inputs: Values, arrays or Python literals; `None` leaves one out.
+            domain: The operator's domain.
+            version: That domain's opset; 1 if it is never given.
+            name: The node's name.
+            outputs: How many outputs, or their names.
+            output_types: The type of each output, which a custom operator does not tell.
+            attributes: Attributes whose names clash with these arguments.
+            **keywords: The other attributes, and a standard operator's inputs by name.
+        """
+        state, domain = self._state, signatures.canonical_domain(domain)
+        if domain or version is not None:
+            state.opsets.fix(domain, version)
+        call = calls.Call(state, op_type, domain)
+        try:
+            declared = [_type(known) for known in output_types]
+            return call.run(
+                list(inputs), {**keywords, **(attributes or {})}, name, outputs, declared
+            )
+        except BuildError as error:
+            error.args = (f"{op_type}: {error}",)
+            raise
+
+    @overload
+    def function(self, fn: Body, /, *, name: str | None = ..., domain: str = ...) -> Body: ...
+    @overload
+    def function(
+        self, /, *, name: str | None = ..., domain: str = ...
+    ) -> Callable[[Body], Body]: ...
+    def function(
+        self, fn: Body | None = None, /, *, name: str | None = None, domain: str = "local"
+    ) -> Any:
+        """Turn a Python function into a function of the model. Use it as a decorator.
+
+        Its positional parameters are inputs. Its keyword-only ones are attributes, typed by
+        their annotation or their default. It runs once, now; calling the result adds a node.
+        """
+        if fn is None:
+            return functools.partial(self.function, name=name, domain=domain)
+        if signatures.canonical_domain(domain) in signatures.STANDARD_DOMAINS:
+            raise BuildError("a function needs a domain of its own, such as 'local'")
+        return LocalFunction(self._state, fn, name or fn.__name__, domain)
+
+    def inline(self, model: Model, /, *inputs: Operand, **named_inputs: Operand) -> Any:
+        """Copy a model's nodes in, fed by these inputs. Return its output, or a tuple of them."""
+        return inlining.inline(self._state, model, inputs, named_inputs)
+
+    def graph(self) -> Graph:
+        """Return the graph so far. Building can go on afterwards."""
+        main = self._at_top("the finished graph").main
+        constants = main.unit.used_constants(main.nodes, self._outputs)
+        graph = Graph(
+            main.nodes,
+            self._name,
+            self._inputs.values(),
+            self._outputs.values(),
+            [tensor for tensor in constants if isinstance(tensor, Tensor)],
+            sparse_initializers=[t for t in constants if isinstance(t, SparseTensor)],
+        )
+        return rename_everywhere(graph, self._renames)
+
+    def model(self, **fields: Any) -> Model:
+        """Return the model so far, with its opset imports and the lowest IR version that fits.
+
+        Keyword arguments set other fields of the `Model`, or override these.
+        """
+        state, graph = self._state, self.graph()
+        if not graph.outputs:
+            raise BuildError("the graph has no outputs; call output() first")
+        functions = [
+            replace(function, opset_imports=state.opsets.imports([function]))
+            for function in state.functions.values()
+        ]
+        imports = state.opsets.imports([graph, *functions])
+        imports |= {function.domain: state.opsets[function.domain] for function in functions}
+        model = replace(Model(graph, opset_imports=imports, functions=functions), **fields)
+        if "ir_version" not in fields:
+            model = replace(model, ir_version=lowest_ir_version(model))
+        if state.infer:
+            from onnxmodel.interop import infer_shapes
+
+            model = infer_shapes(model, strict=True)
+        return model

@@ -1,0 +1,109 @@
+"""Python functions as local ONNX functions."""
+
+from __future__ import annotations
+
+import inspect
+import typing
+from collections.abc import Callable
+from typing import Any
+
+from onnxmodel.build import calls, operands
+from onnxmodel.build.propagation import Propagator, function_key
+from onnxmodel.build.scope import State
+from onnxmodel.build.value import AttributeRef
+from onnxmodel.errors import BuildError
+from onnxmodel.ir.attribute_values import PLURAL
+from onnxmodel.ir.enums import AttributeType
+from onnxmodel.ir.graph import Node
+from onnxmodel.ir.model import Function
+from onnxmodel.ir.tensor import Tensor
+
+_ANNOTATIONS = {
+    float: AttributeType.FLOAT,
+    int: AttributeType.INT,
+    bool: AttributeType.INT,
+    str: AttributeType.STRING,
+    Tensor: AttributeType.TENSOR,
+}
+
+
+def _attribute_type(fn: Callable[..., Any], parameter: inspect.Parameter) -> AttributeType:
+    hint = parameter.annotation
+    if isinstance(hint, str):
+        hint = eval(hint, getattr(fn, "__globals__", {}))  # a postponed annotation
+    item = next(iter(typing.get_args(hint)), None)
+    if hint in _ANNOTATIONS:
+        return _ANNOTATIONS[hint]
+    if item in _ANNOTATIONS:  # either a list of it, or it or None
+        optional = type(None) in typing.get_args(hint)
+        return _ANNOTATIONS[item] if optional else PLURAL[_ANNOTATIONS[item]]
+    if parameter.default is not parameter.empty and parameter.default is not None:
+        return calls.attribute(parameter.name, parameter.default, None).type
+    raise BuildError(f"annotate the attribute {parameter.name!r}, as in float or list[int]")
+
+
+def register(state: State, function: Function) -> None:
+    if state.functions.setdefault(function_key(function), function) != function:
+        raise BuildError(f"another function is named {function.name!r} in {function.domain!r}")
+    state.opsets.fix(function.domain, None)
+
+
+class LocalFunction:
+    """A function of the model. Calling it adds a node."""
+
+    def __init__(self, state: State, fn: Callable[..., Any], name: str, domain: str) -> None:
+        self._state = state
+        parameters = inspect.signature(fn).parameters.values()
+        if any(p.kind in (p.VAR_POSITIONAL, p.VAR_KEYWORD) for p in parameters):
+            raise BuildError("an ONNX function cannot take *args or **kwargs")
+        keywords = [p for p in parameters if p.kind is p.KEYWORD_ONLY]
+        self._kinds = {p.name: _attribute_type(fn, p) for p in keywords}
+        self._required = [p.name for p in keywords if p.default is p.empty]
+        given = [p for p in keywords if p.default is not p.empty and p.default is not None]
+        defaults = {p.name: calls.attribute(p.name, p.default, self._kinds[p.name]) for p in given}
+        with state.entering(None) as scope:
+            inputs = [state.define(p.name, None) for p in parameters if p.name not in self._kinds]
+            references = {key: AttributeRef(key, kind) for key, kind in self._kinds.items()}
+            outputs = calls.finish_results(state, fn(*inputs, **references), inputs)
+        constants = [
+            Node(
+                "Constant", [], [t.name], {"value" if isinstance(t, Tensor) else "sparse_value": t}
+            )
+            for t in scope.unit.used_constants(scope.nodes, ())
+        ]
+        self._function = Function(
+            name,
+            [value.name for value in inputs],
+            [value.name for value in outputs],
+            [*constants, *scope.nodes],
+            domain=domain,
+            opset_imports=state.opsets.imports(scope.nodes),
+            attribute_names=[key for key in self._kinds if key not in defaults],
+            attribute_defaults=defaults.values(),
+        )
+        register(state, self._function)
+
+    def __call__(
+        self, *inputs: Any, name: str = "", outputs: calls.Outputs = None, **attributes: Any
+    ) -> Any:
+        try:
+            return self._add(inputs, name, outputs, attributes)
+        except BuildError as error:
+            error.args = (f"{self._function.name}: {error}",)
+            raise
+
+    def _add(self, inputs: Any, name: str, outputs: calls.Outputs, keywords: dict[str, Any]) -> Any:
+        state, function = self._state, self._function
+        if len(inputs) != len(function.inputs):
+            raise BuildError(f"takes {len(function.inputs)} inputs, but has {len(inputs)}")
+        keywords = {key: value for key, value in keywords.items() if value is not None}
+        calls.check_attributes(keywords, list(self._kinds), self._required)
+        attributes = [calls.attribute(k, v, self._kinds[k]) for k, v in keywords.items()]
+        values = operands.as_values(state, inputs, None)
+        names = calls.output_names(state, function.name, outputs, len(function.outputs))
+        if len(names) != len(function.outputs):
+            raise BuildError(f"gives {len(function.outputs)} outputs, not {len(names)}")
+        node = calls.make_node(function.name, function.domain, name, values, names, attributes)
+        propagator = Propagator(state.opsets.current(), state.functions, strict=True)
+        types = [None if value is None else value.type for value in values]
+        return calls.append(state, node, propagator.through_call(node, types))

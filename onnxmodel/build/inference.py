@@ -1,0 +1,43 @@
+"""Asking `onnx` for the shapes of one new node's outputs."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from onnxmodel.build.scope import State
+from onnxmodel.build.typing import Known
+from onnxmodel.build.versions import NEWEST_IR
+from onnxmodel.edit.scopes import reads
+from onnxmodel.interop import infer_shapes
+from onnxmodel.ir.graph import Graph, Node, ValueInfo
+from onnxmodel.ir.model import Model
+from onnxmodel.ir.record import replace
+from onnxmodel.ir.tensor import Tensor
+from onnxmodel.ir.traversal import transform, walk
+from onnxmodel.ir.types import ShapedType
+
+
+def infer_node(state: State, node: Node, fallback: Sequence[Known]) -> list[Known]:
+    """The outputs' types, from a model that holds only this node."""
+    unit = state.scope.unit
+    values = [unit.values.get(name) for name in dict.fromkeys(reads(node)) if name]
+    inputs = [ValueInfo(v.name, v.type) for v in values if v is not None and v.type]
+    if len(inputs) < len(values) or any(a.ref_attr_name for a in node.attributes):
+        return list(fallback)
+    constants = [t for x in inputs if isinstance(t := unit.constants.get(x.name), Tensor)]
+    model = Model(
+        Graph([node], "node", inputs, initializers=constants),
+        ir_version=NEWEST_IR,
+        opset_imports=state.opsets.current(),
+        functions=state.functions.values(),
+    )
+    graph = infer_shapes(model, strict=True).graph or Graph()
+    symbols = {dim for x in inputs for t in walk(x, ShapedType) for dim in t.shape or ()}
+
+    def forget_new_symbols(known: ShapedType) -> ShapedType:
+        # onnx numbers them from zero in each model, so two nodes' would seem equal.
+        dims = [None if isinstance(d, str) and d not in symbols else d for d in known.shape or ()]
+        return replace(known, shape=dims) if dims else known
+
+    found = {x.name: transform(x, ShapedType, forget_new_symbols).type for x in graph.value_infos}
+    return [found.get(name) or known for name, known in zip(node.outputs, fallback, strict=True)]

@@ -1,0 +1,89 @@
+"""Copying a finished model into a graph under construction."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from onnxmodel.build import functions, operands, signatures, typing
+from onnxmodel.build.scope import State
+from onnxmodel.build.value import Value
+from onnxmodel.edit import scopes
+from onnxmodel.edit.renaming import rename_everywhere
+from onnxmodel.errors import BuildError
+from onnxmodel.ir.graph import Graph, Node
+from onnxmodel.ir.model import Model
+from onnxmodel.ir.record import replace
+from onnxmodel.ir.traversal import transform, walk
+
+
+def inline(state: State, model: Model, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+    graph = scopes.main_graph(model)
+    given = _arguments(state, graph, args, kwargs)
+    _adopt_opsets(state, model)
+    for function in model.functions:
+        functions.register(state, replace(function, opset_imports=state.opsets.imports([function])))
+    prefix = state.fresh("inlined")
+    inner = dict.fromkeys(name for g in walk(graph, Graph) for name in scopes.defined(g))
+    names = {name: f"{prefix}/{name}" for name in inner}
+    names = {
+        old: state.fresh(new) if new in state.scope.unit.values else new
+        for old, new in names.items()
+    }
+    copy = rename_everywhere(graph, names)
+    copy = rename_everywhere(copy, {names[old]: value.name for old, value in given.items()})
+    copy = transform(copy, Node, lambda n: replace(n, name=f"{prefix}/{n.name}") if n.name else n)
+    state.scope.unit.values |= dict.fromkeys(names.values())
+    replaced = {value.name for value in given.values()}
+    for tensor in scopes.constants(copy):
+        if tensor.name not in replaced:
+            state.constant(tensor, tensor.name)
+    state.scope.nodes += copy.nodes
+    known = state.scope.unit.values
+    results = [known.get(info.name) for info in copy.outputs]
+    values = [
+        state.define(info.name, info.type) if value is None else value
+        for info, value in zip(copy.outputs, results, strict=True)
+    ]
+    return values[0] if len(values) == 1 else tuple(values)
+
+
+def _arguments(
+    state: State, graph: Graph, args: Sequence[Any], kwargs: Mapping[str, Any]
+) -> dict[str, Value]:
+    types = {info.name: info.type for info in graph.inputs}
+    optional = {tensor.name for tensor in scopes.constants(graph)}
+    order = sorted(types, key=lambda name: name in optional)
+    if len(args) > len(order):
+        raise BuildError(f"the model takes {len(order)} inputs, but has {len(args)}")
+    given = dict(zip(order, args, strict=False))
+    for name, operand in kwargs.items():
+        if name not in types:
+            raise BuildError(f"the model has no input {name!r}{signatures.nearest(name, types)}")
+        if name in given:
+            raise BuildError(f"the input {name!r} is given twice")
+        given[name] = operand
+    if missing := [name for name in order if name not in given and name not in optional]:
+        raise BuildError(f"the model needs the inputs {scopes.listing(missing)}")
+    values = {n: operands.as_value(state, x, typing.dtype_of(types[n])) for n, x in given.items()}
+    for name, value in values.items():
+        wanted, found = typing.spell(types[name]), typing.spell(value.type)
+        if wanted and found and wanted != found:
+            raise BuildError(f"input {name!r} is {typing.show(wanted)}, not {typing.show(found)}")
+    return values
+
+
+def _adopt_opsets(state: State, model: Model) -> None:
+    """Opsets may differ, as long as no operator that the model uses changed in between."""
+    theirs = {signatures.canonical_domain(x.domain): x.version for x in model.opset_imports}
+    used = {(signatures.canonical_domain(n.domain), n.op_type) for n in walk(model, Node)}
+    for domain, op_type in sorted(used):
+        if domain not in signatures.STANDARD_DOMAINS:
+            state.opsets.fix(domain, theirs.get(domain))
+            continue
+        signature = signatures.find(domain, op_type, theirs.get(domain, 0))
+        if signature and not state.opsets.narrow(domain, signature):
+            raise BuildError(
+                f"the model has opset {theirs[domain]} of {domain or 'ai.onnx'} and this graph "
+                f"{state.opsets[domain]}, and {op_type} differs between them; use the same opset"
+            )

@@ -1,0 +1,32 @@
+"""`GraphBuilder.op`. Editors and type checkers see the generated `operators.pyi` instead."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+from onnxmodel.build import signatures
+from onnxmodel.errors import BuildError
+
+
+class UnknownOperatorError(BuildError, AttributeError):
+    """An `AttributeError` as well, so that `hasattr` works."""
+
+
+class Operators:
+    """Has a method for each operator of `ai.onnx` and `ai.onnx.ml`."""
+
+    def __init__(self, call: Callable[..., Any]) -> None:
+        self._call = call
+
+    def __getattr__(self, name: str) -> Callable[..., Any]:
+        for domain in signatures.STANDARD_DOMAINS:
+            if signatures.exists(domain, name):
+                method = functools.partial(self._call, name, domain=domain)
+                setattr(self, name, method)
+                return method
+        raise UnknownOperatorError(signatures.why_missing("", name, 0))
+
+    def __dir__(self) -> list[str]:
+        return signatures.operator_names(*signatures.STANDARD_DOMAINS)

@@ -1,0 +1,142 @@
+"""The standard operators' signatures, read from a generated table on first use.
+
+A row of the table is a version of an operator: since which opset, the fewest inputs and
+outputs, then inputs, outputs and attributes as `name:type:mark`, and the index of each type
+variable's set of types. The marks are `?` (optional), `*` (variadic) and `**` (variadic, of
+mixed types). A row with only a version says that the operator was withdrawn then.
+"""
+
+from __future__ import annotations
+
+import difflib
+import functools
+import json
+from collections.abc import Iterable
+from importlib import resources
+from typing import Any, NamedTuple
+
+from onnxmodel.ir.enums import AttributeType
+
+ML = "ai.onnx.ml"
+STANDARD_DOMAINS = ("", ML)
+
+
+class Parameter(NamedTuple):
+    name: str
+    variable: str
+    mark: str
+    allowed: frozenset[str]
+
+
+class Signature(NamedTuple):
+    name: str
+    since: int
+    min_inputs: int
+    min_outputs: int
+    inputs: tuple[Parameter, ...]
+    outputs: tuple[Parameter, ...]
+    attributes: dict[str, AttributeType]
+    required: tuple[str, ...]
+
+
+def at(parameters: tuple[Parameter, ...], index: int) -> Parameter:
+    """The parameter that a position belongs to; a variadic one takes all the rest."""
+    return parameters[min(index, len(parameters) - 1)]
+
+
+def input_count_problem(signature: Signature, count: int) -> str:
+    """What is wrong with having that many inputs, if anything is."""
+    return _count_problem("input", count, signature.min_inputs, signature.inputs)
+
+
+def output_count_problem(signature: Signature, count: int) -> str:
+    most = len(signature.outputs)
+    if signature.name == "BatchNormalization" and 1 < count < most:  # onnx.defs does not show this
+        return f"takes 1 or {most} outputs, but has {count}"
+    return _count_problem("output", count, signature.min_outputs, signature.outputs)
+
+
+def _count_problem(what: str, count: int, least: int, parameters: tuple[Parameter, ...]) -> str:
+    endless = bool(parameters) and "*" in parameters[-1].mark
+    if least <= count and (endless or count <= len(parameters)):
+        return ""
+    most = "or more" if endless else f"to {len(parameters)}"
+    wanted = str(least) if least == len(parameters) and not endless else f"{least} {most}"
+    names = ", ".join(parameter.name for parameter in parameters)
+    return f"takes {wanted} {what}{'s' * (wanted != '1')} ({names}), but has {count}"
+
+
+def canonical_domain(domain: str) -> str:
+    return "" if domain == "ai.onnx" else domain
+
+
+def nearest(name: str, known: Iterable[str]) -> str:
+    """A suggestion to end a message with, if some known name is close."""
+    by_lower = {candidate.lower(): candidate for candidate in known}
+    close = difflib.get_close_matches(name[:80].lower(), by_lower, 1)
+    return f"; did you mean {by_lower[close[0]]!r}?" if close else ""
+
+
+@functools.cache
+def _table() -> Any:
+    return json.loads(resources.files(__package__).joinpath("signatures.json").read_bytes())
+
+
+def _rows(domain: str, name: str) -> list[Any]:
+    rows: list[Any] = _table()["operators"].get(f"{domain}:{name}", [])
+    return rows
+
+
+def operator_names(*domains: str) -> list[str]:
+    pairs = (key.split(":") for key in _table()["operators"])
+    return [name for domain, name in pairs if domain in domains]
+
+
+def exists(domain: str, name: str) -> bool:
+    """Whether any opset has the operator."""
+    return bool(_rows(domain, name))
+
+
+@functools.lru_cache(maxsize=4096)
+def find(domain: str, name: str, opset: int) -> Signature | None:
+    """The operator's signature at an opset, or `None` if it has none there."""
+    rows = [row for row in _rows(domain, name) if row[0] <= opset]
+    if not rows or len(rows[-1]) == 1:
+        return None
+    since, min_inputs, min_outputs, inputs, outputs, attributes, variables = rows[-1]
+
+    def parameters(text: str) -> tuple[Parameter, ...]:
+        sets = {key: _table()["type_sets"][index] for key, index in variables.items()}
+        triples = (item.split(":") for item in text.split())
+        return tuple(
+            Parameter(n, v, mark, frozenset(sets.get(v, v).split())) for n, v, mark in triples
+        )
+
+    triples = [item.split(":") for item in attributes.split()]
+    kinds = {key: AttributeType(kind) for key, kind, _ in triples}
+    required = tuple(key for key, _, mark in triples if not mark)
+    counts = since, min_inputs, min_outputs
+    return Signature(name, *counts, parameters(inputs), parameters(outputs), kinds, required)
+
+
+@functools.lru_cache(maxsize=4096)
+def why_missing(domain: str, name: str, opset: int) -> str:
+    """Why `find` gave nothing."""
+    rows, where = _rows(domain, name), f"opset {opset} of {domain or 'ai.onnx'}"
+    if not rows:
+        return f"there is no operator {name!r}{nearest(name, operator_names(*STANDARD_DOMAINS))}"
+    if later := [row[0] for row in rows if row[0] > opset and len(row) > 1]:
+        return f"{name} is not in {where}; it needs opset {later[0]}"
+    return f"{name} is not in {where}; it was withdrawn at opset {rows[-1][0]}"
+
+
+def newest_opset(domain: str) -> int:
+    return int(_table()["releases"][-1][2 if domain == ML else 1])
+
+
+def release_of(domain: str, opset: int) -> tuple[int, int, int]:
+    """The IR version, opset and ML opset of the first release that had an opset."""
+    column = 2 if domain == ML else 1
+    releases = _table()["releases"]
+    ir, main, ml = next((row for row in releases if row[column] >= opset), releases[-1])
+    return ir, main, ml

@@ -1,0 +1,193 @@
+"""Data types through operators: checking those of the inputs, and finding those of the outputs.
+
+Shapes are not followed; that is `onnx`'s job. `None` stands for a type that is not known.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from onnxmodel.build.signatures import Parameter, Signature, at
+from onnxmodel.errors import BuildError
+from onnxmodel.ir.data_types import DataType
+from onnxmodel.ir.graph import Node
+from onnxmodel.ir.record import clear
+from onnxmodel.ir.traversal import transform
+from onnxmodel.ir.types import (
+    MapType,
+    OptionalType,
+    SequenceType,
+    ShapedType,
+    SparseTensorType,
+    TensorType,
+    ValueType,
+)
+
+Known = ValueType | None
+DTYPE_ATTRIBUTES = ("to", "dtype", "output_dtype", "output_datatype", "output_type")
+"""Integer attributes that hold the data type of an output."""
+
+_TENSORS = {dtype: TensorType(dtype) for dtype in DataType if dtype}
+_SPELLINGS = {dtype: f"tensor({dtype.name.lower()})" for dtype in _TENSORS}
+TENSOR_DTYPES = {text: dtype for dtype, text in _SPELLINGS.items()}
+
+
+def tensor(dtype: Any) -> Known:
+    return _TENSORS.get(dtype)
+
+
+def dtype_of(known: Known) -> DataType | None:
+    return known.dtype or None if isinstance(known, ShapedType) else None
+
+
+def shapeless(known: Known) -> Known:
+    if isinstance(known, TensorType):
+        return tensor(known.dtype)
+    return known and transform(
+        known, ShapedType, lambda t: clear(t, "shape", "shape_unknown_fields")
+    )
+
+
+def spell(known: Known) -> str:
+    """A type as the signatures write it; empty if any part of it is unknown."""
+    if isinstance(known, TensorType):
+        return _SPELLINGS.get(known.dtype, "")
+    if isinstance(known, SparseTensorType):
+        return f"sparse_{_SPELLINGS[known.dtype]}" if known.dtype in _SPELLINGS else ""
+    if isinstance(known, SequenceType | OptionalType) and (inner := spell(known.elem_type)):
+        return f"{'seq' if isinstance(known, SequenceType) else 'optional'}({inner})"
+    if isinstance(known, MapType) and (inner := spell(known.value_type)):
+        value = TENSOR_DTYPES[inner].name.lower() if inner in TENSOR_DTYPES else inner
+        return f"map({known.key_type.name.lower()},{value})"
+    return ""
+
+
+def show(spelling: str) -> str:
+    return str(TENSOR_DTYPES.get(spelling, spelling))
+
+
+def bind(signature: Signature, inputs: Sequence[Known]) -> dict[str, ValueType]:
+    """The type that each variable stands for, given the inputs' types."""
+    bound: dict[str, ValueType] = {}
+    for index, known in enumerate(inputs):
+        if known is None or not (spelling := spell(known)):
+            continue
+        parameter = at(signature.inputs, index)
+        if spelling not in parameter.allowed:
+            allowed = ", ".join(sorted(map(show, parameter.allowed))[:16])
+            raise BuildError(
+                f"input {parameter.name} cannot be {show(spelling)}; it takes {allowed}"
+            )
+        if parameter.mark == "**":
+            continue
+        first = bound.setdefault(parameter.variable, known)
+        if first is not known and spell(first) != spelling:
+            raise BuildError(
+                f"input {parameter.name} is {show(spelling)}, but an earlier input of the same "
+                f"type is {show(spell(first))}; add a Cast"
+            )
+    return bound
+
+
+def output_types(signature: Signature, node: Node, inputs: Sequence[Known]) -> list[Known]:
+    """The types of a node's outputs, except for those that a subgraph decides."""
+    bound = bind(signature, inputs)
+    found = []
+    for index in range(len(node.outputs)):
+        parameter = at(signature.outputs, index)
+        if parameter.mark == "**":
+            known = None
+        elif parameter.variable in bound:
+            known = shapeless(bound[parameter.variable])
+        else:
+            known = _unbound(signature, parameter, node, inputs)
+        found.append(known)
+    return found
+
+
+def _unbound(signature: Signature, output: Parameter, node: Node, inputs: Sequence[Known]) -> Known:
+    if len(output.allowed) == 1 and (only := TENSOR_DTYPES.get(*output.allowed)):
+        return tensor(only)
+    if any(a.ref_attr_name for a in node.attributes if a.name not in _ANY_VALUE):
+        return None
+    rule = _RULES.get(signature.name)
+    known = rule(node, [*map(shapeless, inputs), None, None, None]) if rule else None
+    if spell(known) and spell(known) not in output.allowed:
+        raise BuildError(f"output {output.name} cannot be {show(spell(known))}")
+    return known
+
+
+def _chosen(node: Node, otherwise: Known) -> Known:
+    code = next((code for name in DTYPE_ATTRIBUTES if (code := node.get(name))), None)
+    return tensor(code) if code else otherwise
+
+
+def _by_name(node: Node, prefix: str) -> Known:
+    """The type of the attribute that holds an operator's possible results."""
+    for attribute in node.attributes:
+        if attribute.name.removeprefix("sparse_").startswith(prefix):
+            plain = _PLAIN.get(str(attribute.type).removesuffix("s"))
+            return tensor(plain or getattr(attribute.value, "dtype", None))
+    return None
+
+
+def _inside(known: Known) -> Known:
+    return known.elem_type if isinstance(known, SequenceType | OptionalType) else None
+
+
+def _wrap(cls: type[SequenceType | OptionalType], known: Known) -> Known:
+    return known and cls(known)
+
+
+def _map_value(known: Known) -> Known:
+    return known.value_type if isinstance(known, MapType) else None
+
+
+def _swapped(known: Known) -> Known:
+    return known and tensor(
+        DataType.INT64 if dtype_of(known) is DataType.STRING else DataType.STRING
+    )
+
+
+Rule = Callable[[Node, list[Known]], Known]
+_FLOAT = tensor(DataType.FLOAT)
+_PLAIN = {"float": DataType.FLOAT, "int": DataType.INT64, "string": DataType.STRING}
+_ANY_VALUE = {f"value_{kind}{plural}" for kind in _PLAIN for plural in ("", "s")}
+_CAST_TO = {"TO_FLOAT": DataType.FLOAT, "TO_INT64": DataType.INT64, "TO_STRING": DataType.STRING}
+
+# The operators whose signature leaves an output's type open, and what settles it.
+_GROUPS: dict[str, Rule] = {
+    "Cast BitCast": lambda node, _: _chosen(node, None),
+    "Bernoulli EyeLike RandomNormalLike RandomUniformLike": lambda node, t: _chosen(node, t[0]),
+    "BlackmanWindow HammingWindow HannWindow MelWeightMatrix RandomNormal RandomUniform": (
+        lambda node, _: _chosen(node, _FLOAT)
+    ),
+    "Multinomial": lambda node, _: _chosen(node, tensor(DataType.INT32)),
+    "Pack": lambda node, _: _chosen(node, tensor(DataType.UINT8)),
+    "QuantizeLinear": lambda node, _: (
+        None if any(node.inputs[2:]) else _chosen(node, tensor(DataType.UINT8))
+    ),
+    "DequantizeLinear": lambda node, t: _chosen(node, t[1]),
+    "DequantizePacked": lambda node, _: _chosen(node, _FLOAT),
+    "LinearAttention": lambda node, t: None if any(node.inputs[3:4]) else t[0],
+    "LayerNormalization": lambda node, _: tensor(node.get("stash_type", DataType.FLOAT)),
+    "Constant": lambda node, _: _by_name(node, "value"),
+    "ConstantOfShape": lambda node, _: _by_name(node, "value") or _FLOAT,
+    "SequenceEmpty": lambda node, _: _wrap(SequenceType, _chosen(node, _FLOAT)),
+    "SequenceConstruct SplitToSequence": lambda _, t: _wrap(SequenceType, t[0]),
+    "SequenceAt ConcatFromSequence": lambda _, t: _inside(t[0]),
+    "Optional": lambda node, t: _wrap(OptionalType, t[0] or node.get("type")),
+    "OptionalGetElement": lambda _, t: _inside(t[0]) if isinstance(t[0], OptionalType) else t[0],
+    "LinearClassifier SVMClassifier TreeEnsembleClassifier": (
+        lambda node, _: _by_name(node, "classlabels")
+    ),
+    "LabelEncoder": lambda node, t: _by_name(node, "values") or _swapped(t[0]),
+    "CategoryMapper": lambda _, t: _swapped(t[0]),
+    "CastMap": lambda node, _: tensor(_CAST_TO.get(node.get("cast_to", "TO_FLOAT"))),
+    "DictVectorizer": lambda _, t: _map_value(t[0]),
+    "ZipMap": lambda node, _: SequenceType(
+        MapType(dtype_of(_by_name(node, "classlabels")) or DataType.INT64, _FLOAT)
+    ),
+}
+_RULES = {name: rule for names, rule in _GROUPS.items() for name in names.split()}

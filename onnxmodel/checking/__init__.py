@@ -1,0 +1,1 @@
+"""`check`: the rules of meaning, which opening a model never applies."""

@@ -1,0 +1,179 @@
+"""Rules for graphs and functions: names, order, single assignment and operator signatures."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping
+
+from onnxmodel.build import signatures
+from onnxmodel.build.propagation import FunctionKey, function_key
+from onnxmodel.build.signatures import Parameter, Signature
+from onnxmodel.checking.problem import Findings, repeats, under
+from onnxmodel.edit import scopes
+from onnxmodel.ir.graph import Graph, Node, ValueInfo
+from onnxmodel.ir.model import Function
+from onnxmodel.ir.traversal import locate
+from onnxmodel.ir.types import ShapedType, ValueType
+
+# onnx.checker lets these pass: old exporters wrote them into the standard domain.
+_EXPERIMENTAL = frozenset(
+    "ATen Affine ConstantFill Crop DynamicSlice GRUUnit GivenTensorFill ImageScaler "  # noqa: SIM905
+    "ParametricSoftplus Scale ScaledTanh".split()
+)
+
+
+class BodyChecker:
+    """Checks a main graph or a function, and the subgraphs in it.
+
+    Args:
+        opsets: The imports, or `None` for a graph that stands alone and so has none.
+        references: The attributes that may be referred to, or `None` if that is not known.
+    """
+
+    def __init__(
+        self,
+        opsets: Mapping[str, int] | None,
+        ir_version: int,
+        functions: Mapping[FunctionKey, Function],
+        references: Collection[str] | None,
+    ) -> None:
+        self.opsets = opsets
+        self.ir_version = ir_version
+        self.functions = functions
+        self.references = references
+        self.visible: set[str] = {""}
+
+    def graph(self, graph: Graph, is_main: bool) -> Findings:
+        if not graph.name:
+            yield "name", "the graph has no name"
+        for field in ("inputs", "outputs"):
+            for index, info in enumerate(getattr(graph, field)):
+                yield from under(f"{field}[{index}]", _port(info, is_main))
+        yield from repeats("inputs", (info.name for info in graph.inputs), "input")
+        yield from self._initializers(graph)
+        yield from self.body(graph)
+
+    def _initializers(self, graph: Graph) -> Findings:
+        inputs, seen = {info.name for info in graph.inputs}, set()
+        for field in ("initializers", "sparse_initializers"):
+            for index, tensor in enumerate(getattr(graph, field)):
+                path, name = f"{field}[{index}]", tensor.name
+                if not name:
+                    yield path, "the initializer has no name"
+                elif name in seen:
+                    yield path, f"the initializer {name!r} is given more than once"
+                elif self.ir_version < 4 and name not in inputs:
+                    yield (
+                        path,
+                        f"before IR version 4, the initializer {name!r} must be an input too",
+                    )
+                seen.add(name)
+
+    def body(self, body: scopes.Body) -> Findings:
+        visible, own = self.visible, set(scopes.given(body))
+        added = list(own - visible)
+        visible.update(added)
+        made: dict[str, int] | None = None
+        for index, node in enumerate(body.nodes):
+            found = self.node(node)
+            if not visible.issuperset(node.inputs):
+                made = scopes.producers(body) if made is None else made
+                found += self._unready(node, made)
+            for place, name in enumerate(node.outputs):
+                if name and name in visible:
+                    found.append((f"outputs[{place}]", f"the value {name!r} is assigned twice"))
+                    own.add(name)
+                elif name:
+                    visible.add(name)
+                    added.append(name)
+            if found:
+                yield from under(f"nodes[{index}]", found)
+        own.update(added)
+        for index, name in enumerate(scopes.results(body)):
+            if name and name not in own:
+                hint = "; pass an outer value through Identity" if name in visible else ""
+                yield (
+                    f"outputs[{index}]",
+                    f"nothing in {body.name!r} makes the output {name!r}{hint}",
+                )
+        visible.difference_update(added)
+
+    def _unready(self, node: Node, made: Mapping[str, int]) -> Findings:
+        for place, name in enumerate(node.inputs):
+            if name not in self.visible:
+                why = f"is made later, by nodes[{made[name]}]" if name in made else "is not defined"
+                yield f"inputs[{place}]", f"the value {name!r} {why}"
+
+    def node(self, node: Node) -> list[tuple[str, str]]:
+        found = list(self._operator(node))
+        if not node.attributes:
+            return found
+        if len(node.attributes) > 1:
+            found += repeats("attributes", (a.name for a in node.attributes), "attribute")
+        for index, attribute in enumerate(node.attributes):
+            name = attribute.ref_attr_name
+            if name and self.references is not None and name not in self.references:
+                found.append(
+                    (f"attributes[{index}]", f"no enclosing function has an attribute {name!r}")
+                )
+        if scopes.subgraphs(node):
+            for path, graph in locate(node, Graph, nested=False):
+                found += under(path, self.graph(graph, is_main=False))
+        return found
+
+    def _operator(self, node: Node) -> Findings:
+        domain = signatures.canonical_domain(node.domain)
+        if not node.inputs and not node.outputs:
+            yield "", "the node has no inputs and no outputs"
+        if not node.op_type:
+            yield "op_type", "the node has no operator"
+        elif self.opsets is None:
+            return
+        elif domain not in self.opsets:
+            yield "domain", f"no opset is imported for the domain {domain!r}"
+        elif signature := signatures.find(domain, node.op_type, self.opsets[domain]):
+            yield from _signature(node, signature)
+        elif domain in signatures.STANDARD_DOMAINS:
+            is_experimental = not domain and node.op_type in _EXPERIMENTAL
+            if not is_experimental and function_key(node) not in self.functions:
+                yield "op_type", signatures.why_missing(domain, node.op_type, self.opsets[domain])
+
+
+def _port(info: ValueInfo, is_main: bool) -> Findings:
+    if not info.name:
+        yield "name", "the value has no name"
+    if not is_main:
+        return
+    if info.type is None or type(info.type) is ValueType:
+        yield "type", f"{info.name!r} needs a type, as it enters or leaves the main graph"
+    elif isinstance(info.type, ShapedType) and info.type.shape is None:
+        yield "type.shape", f"{info.name!r} needs a shape, as it enters or leaves the main graph"
+
+
+def _blanks(node: Node, field: str, parameters: tuple[Parameter, ...]) -> Findings:
+    for index, (name, parameter) in enumerate(zip(getattr(node, field), parameters, strict=False)):
+        if not name and not parameter.mark:
+            yield f"{field}[{index}]", f"{node.op_type} requires {parameter.name}"
+
+
+def _signature(node: Node, signature: Signature) -> Findings:
+    op_type = node.op_type
+    if problem := signatures.input_count_problem(signature, len(node.inputs)):
+        yield "inputs", f"{op_type} {problem}"
+    if problem := signatures.output_count_problem(signature, len(node.outputs)):
+        yield "outputs", f"{op_type} {problem}"
+    if "" in node.inputs or "" in node.outputs:
+        yield from _blanks(node, "inputs", signature.inputs)
+        yield from _blanks(node, "outputs", signature.outputs)
+    for index, attribute in enumerate(node.attributes):
+        name, kind = attribute.name, signature.attributes.get(attribute.name)
+        if kind is None and not name.startswith("__"):
+            hint = signatures.nearest(name, signature.attributes)
+            yield f"attributes[{index}]", f"{op_type} has no attribute {name!r}{hint}"
+        elif kind is not None and attribute.type is not kind:
+            yield (
+                f"attributes[{index}]",
+                f"{op_type} needs {name!r} as {kind}, not {attribute.type}",
+            )
+    for name in signature.required:
+        if not any(attribute.name == name for attribute in node.attributes):
+            yield "attributes", f"{op_type} requires the attribute {name!r}"

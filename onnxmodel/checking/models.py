@@ -1,0 +1,143 @@
+"""Rules for a model as a whole, and `check` itself."""
+
+from __future__ import annotations
+
+import graphlib
+from collections.abc import Mapping
+
+from onnxmodel.build import signatures
+from onnxmodel.build.propagation import FunctionKey, function_key
+from onnxmodel.build.versions import NEWEST_IR
+from onnxmodel.checking import data
+from onnxmodel.checking.graphs import BodyChecker
+from onnxmodel.checking.problem import Findings, Problem, repeats, under
+from onnxmodel.collector import paused_collector
+from onnxmodel.edit import scopes
+from onnxmodel.ir.graph import Graph, Node
+from onnxmodel.ir.metadata import OpsetImport
+from onnxmodel.ir.model import Function, Model, TrainingInfo
+from onnxmodel.ir.record import Message
+from onnxmodel.ir.traversal import locate, walk
+
+Functions = Mapping[FunctionKey, Function]
+
+
+def check(obj: Message) -> list[Problem]:
+    """Return every problem found, each with its path. The list is empty if `obj` is sound.
+
+    It is meant for a model. Any other object gets the rules that need no more than itself.
+    No weights are read, except for the indices of sparse tensors.
+    """
+    with paused_collector():
+        ir_version = (obj.ir_version if isinstance(obj, Model) else 0) or NEWEST_IR
+        found = [*_structure(obj), *_contents(obj, ir_version)]
+    return [Problem(path, message) for path, message in found]
+
+
+def _structure(obj: Message) -> Findings:
+    if isinstance(obj, Model):
+        yield from _model(obj)
+    elif isinstance(obj, Function):
+        yield from _function(obj, NEWEST_IR, {})
+    elif isinstance(obj, Graph):
+        yield from BodyChecker(None, NEWEST_IR, {}, None).graph(obj, is_main=True)
+
+
+def _contents(obj: Message, ir_version: int) -> Findings:
+    # Shared objects are judged once, and paths are worked out only if something is wrong.
+    distinct = {id(item): item for item in walk(obj, Message) if isinstance(item, data.CHECKED)}
+    faults = {
+        key: found for key, x in distinct.items() if (found := [*data.check_one(x, ir_version)])
+    }
+    for path, item in locate(obj, Message) if faults else ():
+        yield from under(path, faults.get(id(item), ()))
+
+
+def _opsets(imports: tuple[OpsetImport, ...]) -> dict[str, int]:
+    return {signatures.canonical_domain(x.domain): x.version for x in imports}
+
+
+def _versions(model: Model) -> Findings:
+    if not 0 < model.ir_version <= NEWEST_IR:
+        yield "ir_version", f"the IR version must be from 1 to {NEWEST_IR}, not {model.ir_version}"
+    elif model.ir_version >= 3 and not model.opset_imports:
+        yield "opset_imports", "the model imports no opset"
+    elif model.ir_version < 3 and model.opset_imports:
+        yield "opset_imports", "opset imports need IR version 3"
+
+
+def _model(model: Model) -> Findings:
+    yield from _versions(model)
+    yield from repeats("metadata_props", (entry.key for entry in model.metadata_props), "key")
+    ir_version = model.ir_version or NEWEST_IR
+    opsets = _opsets(model.opset_imports) or ({"": 1} if ir_version < 3 else {})
+    functions = {function_key(function): function for function in model.functions}
+    if model.graph is None:
+        yield "graph", "the model has no graph"
+    else:
+        yield from under(
+            "graph", BodyChecker(opsets, ir_version, functions, ()).graph(model.graph, True)
+        )
+    for index, info in enumerate(model.training_infos):
+        checker = BodyChecker(opsets, ir_version, functions, ())
+        yield from under(
+            f"training_infos[{index}]", _training(info, model.graph or Graph(), checker)
+        )
+    yield from repeats("functions", map(function_key, model.functions), "function")
+    for index, function in enumerate(model.functions):
+        yield from under(f"functions[{index}]", _function(function, ir_version, functions))
+        yield from under(f"functions[{index}]", _same_operators(function, opsets))
+    yield from _recursion(functions)
+
+
+def _training(info: TrainingInfo, main: Graph, checker: BodyChecker) -> Findings:
+    algorithm = info.algorithm or Graph()
+    if info.initialization and info.initialization.nodes:
+        yield from under("initialization", checker.graph(info.initialization, is_main=False))
+    if algorithm.nodes:
+        checker.visible.update(scopes.defined(main))
+        yield from under("algorithm", checker.graph(algorithm, is_main=False))
+    variables = {tensor.name for graph in (main, algorithm) for tensor in scopes.constants(graph)}
+    sources = {
+        "initialization_bindings": set(scopes.results(info.initialization or Graph())),
+        "update_bindings": {*scopes.results(algorithm), *scopes.results(main)},
+    }
+    for field, outputs in sources.items():
+        for index, entry in enumerate(getattr(info, field)):
+            if entry.key not in variables:
+                yield f"{field}[{index}]", f"{entry.key!r} is not an initializer"
+            if entry.value not in outputs:
+                yield f"{field}[{index}]", f"{entry.value!r} is not an output of its graph"
+
+
+def _function(function: Function, ir_version: int, functions: Functions) -> Findings:
+    if not function.name:
+        yield "name", "the function has no name"
+    yield from repeats("inputs", function.inputs, "input")
+    yield from repeats("outputs", function.outputs, "output")
+    yield from repeats("attribute_names", function.attribute_names, "attribute")
+    names = {*function.attribute_names, *(a.name for a in function.attribute_defaults)}
+    yield from BodyChecker(_opsets(function.opset_imports), ir_version, functions, names).body(
+        function
+    )
+
+
+def _same_operators(function: Function, outer: Mapping[str, int]) -> Findings:
+    """A function may import other opsets than its model, if its operators are the same in both."""
+    own = _opsets(function.opset_imports)
+    for index, node in enumerate(function.nodes):
+        domain = signatures.canonical_domain(node.domain)
+        if domain in own and domain in outer:
+            a, b = (signatures.find(domain, node.op_type, x[domain]) for x in (own, outer))
+            if (a and a.since) != (b and b.since):
+                versions = f"the function's opset {own[domain]} and the model's {outer[domain]}"
+                yield f"nodes[{index}]", f"{node.op_type} differs between {versions}"
+
+
+def _recursion(functions: Functions) -> Findings:
+    calls = {key: [*map(function_key, walk(f, Node))] for key, f in functions.items()}
+    try:
+        graphlib.TopologicalSorter(calls).prepare()
+    except graphlib.CycleError as error:
+        names = scopes.listing(name for _, name, _ in error.args[1])
+        yield "functions", f"the functions {names} call themselves"

@@ -1,0 +1,37 @@
+"""What a check finds."""
+
+from __future__ import annotations
+
+import collections
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from attrs import frozen
+
+from onnxmodel.errors import join_path
+
+Findings = Iterator[tuple[str, str]]
+"""Paths, relative to what was checked, each with a message."""
+
+
+@frozen
+class Problem:
+    """One broken rule: `message` says what is wrong with the field at `path`."""
+
+    path: str
+    message: str
+
+    def __str__(self) -> str:
+        return f"{self.path}: {self.message}" if self.path else self.message
+
+
+def under(step: str, findings: Iterable[tuple[str, str]]) -> Findings:
+    return ((join_path(step, path), message) for path, message in findings)
+
+
+def repeats(field: str, keys: Iterable[Any], what: str) -> Findings:
+    seen: collections.Counter[Any] = collections.Counter()
+    for index, key in enumerate(keys):
+        seen[key] += 1
+        if seen[key] > 1:
+            yield f"{field}[{index}]", f"the {what} {key!r} is given more than once"

@@ -1,0 +1,97 @@
+"""Which names a graph defines, and which it takes from the graphs around it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import TypeVar
+
+from onnxmodel.errors import BuildError
+from onnxmodel.ir.enums import AttributeType
+from onnxmodel.ir.graph import Graph, Node
+from onnxmodel.ir.model import Function, Model
+from onnxmodel.ir.sparse import SparseTensor
+from onnxmodel.ir.tensor import Tensor
+from onnxmodel.ir.traversal import walk
+
+Body = Graph | Function
+B = TypeVar("B", bound=Body)
+Editable = TypeVar("Editable", bound=Model | Body)
+_HOLD_GRAPHS = (AttributeType.GRAPH, AttributeType.GRAPHS)
+
+
+def listing(names: Iterable[str]) -> str:
+    unique = list(dict.fromkeys(names))
+    more = f" and {len(unique) - 10} more" if len(unique) > 10 else ""
+    return ", ".join(map(repr, unique[:10])) + more
+
+
+def main_graph(obj: Model | Graph) -> Graph:
+    graph = obj.graph if isinstance(obj, Model) else obj
+    if graph is None:
+        raise BuildError("the model has no graph")
+    if not isinstance(graph, Graph):
+        raise TypeError(f"expected a Model or a Graph, got {type(obj).__name__}")
+    return graph
+
+
+def body_of(obj: Model | Body) -> Body:
+    return obj if isinstance(obj, Function) else main_graph(obj)
+
+
+def subgraphs(node: Node) -> Sequence[Graph]:
+    for attribute in node.attributes:
+        if attribute.type in _HOLD_GRAPHS:
+            return list(walk(node, Graph, nested=False))
+    return ()
+
+
+def constants(graph: Graph) -> tuple[Tensor | SparseTensor, ...]:
+    return *graph.initializers, *graph.sparse_initializers
+
+
+def given(body: Body) -> list[str]:
+    """The names that have a value before any node runs."""
+    if isinstance(body, Function):
+        return list(body.inputs)
+    return [*(info.name for info in body.inputs), *(t.name for t in constants(body))]
+
+
+def results(body: Body) -> list[str]:
+    return list(body.outputs) if isinstance(body, Function) else [x.name for x in body.outputs]
+
+
+def defined(body: Body) -> Iterator[str]:
+    yield from filter(None, given(body))
+    yield from [name for node in body.nodes for name in node.outputs if name]
+
+
+def captured(body: Body) -> list[str]:
+    """The names that a body reads but does not define."""
+    own = {"", *defined(body)}
+    read = [name for node in body.nodes for name in reads(node) if name not in own]
+    return list(dict.fromkeys([*read, *(name for name in results(body) if name not in own)]))
+
+
+def reads(node: Node) -> Sequence[str]:
+    """A node's inputs, and the outer values that its subgraphs use."""
+    if node.attributes and (inner := subgraphs(node)):
+        return [*node.inputs, *(name for graph in inner for name in captured(graph))]
+    return node.inputs
+
+
+def producers(body: Body) -> dict[str, int]:
+    """The index of the node that makes each value."""
+    made = {name: i for i, node in enumerate(body.nodes) for name in node.outputs}
+    made.pop("", None)
+    return made
+
+
+def needed_by_training(model: Model) -> list[str]:
+    """The names in the main graph that training reads or updates."""
+    names = []
+    for info in model.training_infos:
+        names += [entry.key for entry in (*info.initialization_bindings, *info.update_bindings)]
+        names += [entry.value for entry in info.update_bindings]
+        names += captured(info.algorithm) if info.algorithm else ()
+    own = set(defined(main_graph(model))) if names else set()
+    return [name for name in names if name in own]

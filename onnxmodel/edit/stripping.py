@@ -1,0 +1,42 @@
+"""Leaving the weights out, for an export that tools can read."""
+
+from __future__ import annotations
+
+from typing import TypeVar
+
+from onnxmodel.ir import storage
+from onnxmodel.ir.blob import MemoryBlob
+from onnxmodel.ir.data_types import DataType
+from onnxmodel.ir.record import Message, clear, patch
+from onnxmodel.ir.tensor import STORAGE_FIELDS, Omitted, Tensor
+from onnxmodel.ir.traversal import transform
+
+M = TypeVar("M", bound=Message)
+
+
+def strip_weights(obj: M, *, threshold: int = 1024, hash: bool = False) -> M:
+    """Replace the values of each tensor of `threshold` bytes or more by an `Omitted`.
+
+    Only the `readable` codec writes the result; the others refuse it, so that it cannot pass
+    for a whole model. No weights are read unless `hash` asks for their SHA-256.
+    """
+
+    def strip(tensor: Tensor) -> Tensor:
+        size = min(tensor.nbytes or len(tensor._raw_data or ()), 2**63 - 1)
+        if tensor.omitted or size < threshold:
+            return tensor
+        omitted = Omitted(size, _sha256(tensor)) if hash else Omitted(size)
+        return patch(clear(tensor, *STORAGE_FIELDS), omitted=omitted, _external=None)
+
+    return transform(obj, Tensor, strip)
+
+
+def _sha256(tensor: Tensor) -> str:
+    if error := storage.value_problem(tensor):
+        if tensor._raw_data is None:
+            raise error
+        return tensor._raw_data.digest("sha256")
+    if tensor.dtype is DataType.STRING:
+        framed = b"".join(len(item).to_bytes(8, "little") + item for item in tensor.string_data)
+        return MemoryBlob(framed).digest("sha256")
+    return storage.raw_values(tensor).digest("sha256")
