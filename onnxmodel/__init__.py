@@ -1,6 +1,7 @@
 """The ONNX IR as immutable classes, with interchangeable codecs."""
 
-from typing import TYPE_CHECKING, Any
+import importlib as _importlib
+import typing as _typing
 
 from onnxmodel.codec.base import Codec
 from onnxmodel.codec.merge import merge
@@ -48,3 +49,126 @@ from onnxmodel.ir.types import (
 from onnxmodel.ir.values import MapValue, OptionalValue, SequenceValue
 
 __version__ = "0.1.0"
+
+__all__ = [
+    "Attribute",
+    "AttributeType",
+    "BuildError",
+    "Codec",
+    "DataLocation",
+    "DataType",
+    "DecodeError",
+    "DeviceConfiguration",
+    "DeviceGroup",
+    "Difference",
+    "Dim",
+    "EncodeError",
+    "Entry",
+    "ExternalData",
+    "ExternalDataError",
+    "Function",
+    "Graph",
+    "GraphBuilder",
+    "GraphIndex",
+    "LossWarning",
+    "MapType",
+    "MapValue",
+    "Message",
+    "Model",
+    "Node",
+    "NodeDeviceConfiguration",
+    "Omitted",
+    "OnnxModelError",
+    "OpaqueType",
+    "OpsetImport",
+    "OptionalType",
+    "OptionalValue",
+    "Problem",
+    "Segment",
+    "SequenceType",
+    "SequenceValue",
+    "ShardedDim",
+    "ShardingSpec",
+    "SimpleShardedDim",
+    "SparseTensor",
+    "SparseTensorType",
+    "StrayValue",
+    "Tensor",
+    "TensorAnnotation",
+    "TensorError",
+    "TensorType",
+    "TrainingInfo",
+    "Value",
+    "ValueInfo",
+    "ValueKind",
+    "ValueType",
+    "check",
+    "codec_names",
+    "diff",
+    "dumps",
+    "extract",
+    "from_proto",
+    "get_codec",
+    "has",
+    "infer_shapes",
+    "load",
+    "loads",
+    "merge",
+    "prune",
+    "register_codec",
+    "rename",
+    "replace",
+    "save",
+    "set_dims",
+    "sort",
+    "strip_weights",
+    "to_proto",
+    "transform",
+    "use_codec",
+    "walk",
+]
+
+if _typing.TYPE_CHECKING:
+    from onnxmodel.build.builder import GraphBuilder
+    from onnxmodel.build.value import Value
+    from onnxmodel.checking.models import check
+    from onnxmodel.checking.problem import Problem
+    from onnxmodel.comparing.difference import Difference
+    from onnxmodel.comparing.objects import diff
+    from onnxmodel.edit.dims import set_dims
+    from onnxmodel.edit.extraction import extract
+    from onnxmodel.edit.index import GraphIndex
+    from onnxmodel.edit.pruning import prune
+    from onnxmodel.edit.renaming import rename
+    from onnxmodel.edit.sorting import sort
+    from onnxmodel.edit.stripping import strip_weights
+    from onnxmodel.interop import from_proto, infer_shapes, to_proto
+else:
+    # Imported on first use, so that a program that only loads models starts quickly.
+    _LAZY = {
+        "GraphBuilder": "build.builder",
+        "Value": "build.value",
+        "check": "checking.models",
+        "Problem": "checking.problem",
+        "diff": "comparing.objects",
+        "Difference": "comparing.difference",
+        "set_dims": "edit.dims",
+        "extract": "edit.extraction",
+        "GraphIndex": "edit.index",
+        "prune": "edit.pruning",
+        "rename": "edit.renaming",
+        "sort": "edit.sorting",
+        "strip_weights": "edit.stripping",
+        "from_proto": "interop",
+        "infer_shapes": "interop",
+        "to_proto": "interop",
+    }
+
+    def __getattr__(name: str) -> object:
+        if name not in _LAZY:
+            raise AttributeError(f"module 'onnxmodel' has no attribute {name!r}")
+        globals()[name] = getattr(_importlib.import_module(f"onnxmodel.{_LAZY[name]}"), name)
+        return globals()[name]
+
+    def __dir__() -> list[str]:
+        return [*__all__, "__version__"]

@@ -72,7 +72,10 @@ def _repeated(pairs: list[tuple[str, Any]]) -> Repeated:
 def _syntax(error: json.JSONDecodeError) -> str:
     if not error.doc.strip():
         return "the JSON is empty"
-    if error.pos >= len(error.doc.rstrip()) or error.msg.startswith("Unterminated"):
+    rest = error.doc[error.pos : error.pos + 100]  # nothing, or the start of a number or a word
+    if (
+        re.fullmatch(r"[\w.+\-\\]{0,8}\s{0,80}", rest) and error.msg != "Extra data"
+    ) or error.msg.startswith("Unterminated"):
         return f"the JSON is truncated at line {error.lineno}"
     return f"not valid JSON at line {error.lineno}, column {error.colno}: {error.msg}"
 

@@ -1,0 +1,72 @@
+"""The keys of each class in the readable format, taken from its annotations."""
+
+from __future__ import annotations
+
+import typing
+from typing import Any, NewType
+
+from onnxmodel.ir import storage, types
+from onnxmodel.ir.attribute import Attribute
+from onnxmodel.ir.attribute_values import CLASS_NAMES, PLURAL
+from onnxmodel.ir.enums import AttributeType
+from onnxmodel.ir.metadata import Entry, OpsetImport
+from onnxmodel.ir.record import CLASSES, Record, hints, per_class
+from onnxmodel.ir.tensor import Tensor
+from onnxmodel_backends.json.readable.forms import Extent
+
+Axis = NewType("Axis", object)
+"""An item of a shape: an extent, or a `Dim`."""
+
+KINDS: dict[str, type[types.ValueType]] = {
+    "tensor": types.TensorType,
+    "sparse_tensor": types.SparseTensorType,
+    "sequence": types.SequenceType,
+    "map": types.MapType,
+    "optional": types.OptionalType,
+    "opaque": types.OpaqueType,
+    "unknown": types.ValueType,
+}
+SHORTHANDS: dict[Any, Any] = {Entry: str, OpsetImport: int, Attribute: Any}
+"""A list of these may be typed as an object from names to values of the given type."""
+
+VALUE_HINTS: dict[AttributeType, Any] = {
+    AttributeType.FLOAT: float,
+    AttributeType.INT: int,
+    AttributeType.STRING: str,
+    **{kind: CLASSES[name] for kind, name in CLASS_NAMES.items()},
+}
+VALUE_HINTS |= {PLURAL[kind]: tuple[hint, ...] for kind, hint in VALUE_HINTS.items()}  # type: ignore[valid-type]
+
+# What identifies an object goes first and its bulk last. The rest is in the order of the class.
+_FIRST = ("name", "op_type", "ir_version", "type")
+_LAST = ("initializers", "sparse_initializers", "nodes", "value_infos", "graph", "functions")
+
+
+def _simplified(hint: Any) -> Any:
+    options = [option for option in typing.get_args(hint) if option is not type(None)]
+    if typing.get_origin(hint) is tuple:
+        return tuple[Axis, ...] if types.Dim in typing.get_args(options[0]) else hint
+    if options == [int, str]:
+        return Extent
+    return _simplified(options[0]) if options else hint
+
+
+@per_class
+def keys(cls: type[Record]) -> dict[str, Any]:
+    """The keys that need no special handling, in their order, with the type of each."""
+    special = storage.DATA_FIELDS if cls is Tensor else ("value",) if "type" in cls._slots else ()
+
+    def rank(name: str) -> int:
+        return (
+            _FIRST.index(name) - 10
+            if name in _FIRST
+            else _LAST.index(name)
+            if name in _LAST
+            else -1
+        )
+
+    return {
+        name: _simplified(hints(cls)[name])
+        for name in sorted(cls._slots, key=rank)
+        if name not in special
+    }

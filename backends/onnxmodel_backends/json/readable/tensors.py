@@ -1,0 +1,182 @@
+"""A tensor's data in the readable format.
+
+A small tensor is written as `values`, if reading those back gives exactly what it stores.
+Any other is written as its fields stand, in base64.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import struct
+from collections.abc import Callable
+from typing import Any
+
+from onnxmodel.errors import DecodeError
+from onnxmodel.ir import storage
+from onnxmodel.ir.blob import Blob, MemoryBlob
+from onnxmodel.ir.convert import from_bytes, to_bytes
+from onnxmodel.ir.data_types import DataType
+from onnxmodel.ir.tensor import Tensor
+from onnxmodel_backends.json import scalars
+from onnxmodel_backends.json.readable import forms
+from onnxmodel_backends.json.render import base64
+
+SMALL = 256  # elements
+KEYS = ("stored_in", "values", *storage.DATA_FIELDS)
+_WIDE = (DataType.DOUBLE, DataType.COMPLEX128)
+
+
+def each(items: Any, read: Callable[[Any], Any]) -> list[Any]:
+    """Read the items of a list, with the index in any error."""
+    done: list[Any] = []
+    for item in scalars.read_list(items):
+        try:
+            done.append(read(item))
+        except DecodeError as error:
+            raise error._within(f"[{len(done)}]") from None
+    return done
+
+
+def write_data(tensor: Tensor) -> dict[str, Any]:
+    stored = {
+        name: data
+        for name in storage.DATA_FIELDS
+        if (data := storage.stored(tensor, name)) not in (None, ())
+    }
+    is_small = (tensor.size <= SMALL and len(tensor.shape) <= 32) or tensor.dtype is DataType.STRING
+    if (
+        len(stored) == 1
+        and is_small
+        and not tensor.data_location
+        and not storage.value_problem(tensor)
+    ):
+        (name,) = stored
+        tree: dict[str, Any] = {} if name in ("raw_data", "string_data") else {"stored_in": name}
+        with contextlib.suppress(DecodeError):
+            tree["values"] = _values(tensor)
+            if _from_values(tree, tensor.dtype, tensor.shape) == stored:
+                return tree
+    return {
+        name: [forms.write_text(from_bytes(x)) for x in data]
+        if name == "string_data"
+        else base64(data)
+        for name, data in stored.items()
+    }
+
+
+def _values(tensor: Tensor) -> list[Any]:
+    from onnxmodel.ir import arrays
+
+    dtype = tensor.dtype
+    if dtype is DataType.STRING:
+        return [forms.write_text(from_bytes(item)) for item in tensor.string_data]
+    flat = arrays.from_raw(MemoryBlob(bytes(storage.raw_values(tensor))), dtype, tensor.size)
+    if dtype is DataType.BOOL:
+        return flat.tolist()  # type: ignore[no-any-return]
+    if "int" in str(dtype):
+        return [forms.write_int(int(item)) for item in flat.tolist()]
+    parts = flat.view(flat.real.dtype) if "complex" in str(dtype) else flat
+    write = forms.write_double if dtype in _WIDE else forms.write_float
+    return [write(item) if item == item else "NaN" for item in map(float, parts.tolist())]
+
+
+def read_data(tree: dict[str, Any], fields: dict[str, Any]) -> None:
+    """Add the data fields to `fields`, which holds the tensor's other ones."""
+    for name in storage.DATA_FIELDS:
+        try:
+            if tree.get(name) is not None:
+                fields[name] = _read_field(name, tree[name])
+        except DecodeError as error:
+            raise error._within(name) from None
+    if tree.get("values") is None:
+        if "stored_in" in tree:
+            raise DecodeError("'stored_in' goes with 'values'")
+        return
+    if given := [name for name in storage.DATA_FIELDS if name in fields]:
+        raise DecodeError(f"only one of 'values' and {given[0]!r} may be given")
+    dtype = fields.get("dtype", DataType.UNDEFINED)
+    flat, nesting = _flattened(tree["values"])
+    if "shape" not in fields and "complex" not in str(dtype):
+        fields["shape"] = nesting
+    fields |= _from_values({**tree, "values": flat}, dtype, tuple(fields.get("shape", ())))
+
+
+def _read_field(name: str, value: Any) -> Any:
+    if name == "string_data":
+        return [to_bytes(text) for text in each(value, forms.read_text)]
+    data = scalars.read_bytes(value)
+    if len(data) % (width := struct.calcsize(storage.NUMBER_FIELDS.get(name, "B"))):
+        raise DecodeError(f"{len(data)} bytes are not a whole number of {width}-byte entries")
+    return MemoryBlob(data)
+
+
+def _flattened(values: Any) -> tuple[list[Any], list[int]]:
+    """People type values as nested lists, which also give a shape."""
+    flat, shape = [values], []
+    while flat and isinstance(flat[0], list):
+        shape.append(len(flat[0]))
+        if not all(isinstance(row, list) and len(row) == shape[-1] for row in flat):
+            raise DecodeError("the nested lists differ in length", "values")
+        flat = [item for row in flat for item in row]
+    return flat, shape
+
+
+def _from_values(tree: dict[str, Any], dtype: DataType, shape: tuple[int, ...]) -> dict[str, Any]:
+    typed, values = dtype._facts.typed_field, tree["values"]
+    if not typed:
+        raise DecodeError("'values' needs a known 'dtype'")
+    if tree.get("stored_in", typed) != typed:
+        raise scalars.unexpected(repr(typed), tree["stored_in"])._within("stored_in")
+    needed = storage.count(shape) * (2 if "complex" in str(dtype) else 1)
+    if len(values) != needed:
+        raise DecodeError(f"there are {len(values)} values, but the shape needs {needed}", "values")
+    try:
+        if dtype is DataType.STRING:
+            return {typed: tuple(_read_field(typed, values))}
+        array = _array(values, dtype)
+    except DecodeError as error:
+        raise error._within("values") from None
+    from onnxmodel.ir import arrays
+
+    raw = arrays.to_raw(array, dtype, copy=False)
+    return {typed: _widened(array, raw, dtype)} if "stored_in" in tree else {"raw_data": raw}
+
+
+def _read_bool(value: Any) -> int:
+    return value if isinstance(value, bool) else scalars.read_int(value, 0, 1)
+
+
+def _array(values: list[Any], dtype: DataType) -> Any:
+    import numpy as np
+
+    if dtype is DataType.BOOL:
+        return np.array(each(values, _read_bool), bool)
+    if "int" in str(dtype):
+        low = 0 if "uint" in str(dtype) else -(1 << dtype.bits - 1)
+        high = low + (1 << dtype.bits) - 1
+        return np.array(each(values, lambda v: scalars.read_int(v, low, high)), dtype.numpy())
+    wide = np.array(
+        each(values, scalars.read_double if dtype in _WIDE else forms.read_float), np.float64
+    )
+    with np.errstate(all="ignore"):
+        array = (wide.view(np.complex128) if "complex" in str(dtype) else wide).astype(
+            dtype.numpy()
+        )
+        lost = np.isfinite(wide) & ~np.isfinite(array) if len(array) == len(wide) else []
+    if np.any(lost):
+        raise DecodeError(f"{wide[lost][0]} is out of range for {dtype}", f"[{np.argmax(lost)}]")
+    return array
+
+
+def _widened(array: Any, raw: Blob, dtype: DataType) -> Blob:
+    """The entries of the typed field that holds these values."""
+    import numpy as np
+
+    code = storage.NUMBER_FIELDS[dtype._facts.typed_field]
+    if dtype.bits >= 8 * struct.calcsize(code):
+        return raw
+    if dtype.bits in (2, 4):
+        array = np.frombuffer(bytes(raw), np.uint8)
+    elif "int" not in str(dtype):
+        array = array.view(f"u{array.itemsize}")
+    return MemoryBlob(array.astype(f"<{code}").tobytes())

@@ -1,0 +1,6 @@
+from onnxmodel.testing import CodecConformance
+
+
+class TestGzip(CodecConformance):
+    codec = "gzip"
+    lossless = True

@@ -1,0 +1,63 @@
+"""The `onnxmodel` command. It exits with 0, with 1 for problems or differences, or 2 on failure."""
+
+from __future__ import annotations
+
+import io
+import os
+import sys
+import warnings
+from typing import Any
+
+import click
+
+from onnxmodel import LossWarning, OnnxModelError, __version__
+from onnxmodel.cli import reading, writing
+from onnxmodel.cli.shared import describe
+from onnxmodel.views.text import printable
+
+_FAILED, _INTERRUPTED, _PIPE_CLOSED = 2, 130, 141
+
+
+class _Commands(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            status = super().invoke(ctx)
+            sys.stdout.flush()
+        except BrokenPipeError:
+            # Python flushes once more on the way out, and that must not complain either.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            return _PIPE_CLOSED
+        return status
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, prog_name="onnxmodel")
+def commands() -> None:
+    """Convert, inspect and compare ONNX models. A file named - is standard input or output."""
+
+
+for _command in (*writing.COMMANDS, *reading.COMMANDS):
+    commands.add_command(_command)
+
+
+def _report(kind: str, message: object) -> None:
+    click.echo(f"onnxmodel: {kind}: {printable(str(message))}", err=True)
+
+
+def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    with warnings.catch_warnings():
+        warnings.simplefilter("default", LossWarning)
+        warnings.showwarning = lambda message, *_, **__: _report("warning", message)
+        try:
+            status = commands.main(prog_name="onnxmodel", standalone_mode=False)
+        except click.exceptions.NoArgsIsHelpError as error:
+            error.show()
+            status = _FAILED
+        except click.Abort:
+            status = _INTERRUPTED
+        except (click.ClickException, OnnxModelError, OSError, ImportError, MemoryError) as error:
+            _report("error", describe(error))
+            status = _FAILED
+    sys.exit(status or 0)

@@ -1,0 +1,110 @@
+"""The commands that only print."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import click
+
+import onnxmodel as om
+from onnxmodel.cli.shared import (
+    from_option,
+    input_options,
+    json_option,
+    print_json,
+    print_lines,
+    read,
+)
+from onnxmodel.ir.record import Record
+from onnxmodel.ir.reprs import short_repr
+from onnxmodel.views import drawing, summary
+from onnxmodel.views.listing import Listing
+from onnxmodel.views.text import printable
+
+_DRAWINGS = {"dot": drawing.GRAPHVIZ, "mermaid": drawing.MERMAID}
+_TOLERANCE = click.FloatRange(min=0)
+
+
+@click.command()
+@click.argument("model")
+@from_option
+@json_option
+def info(model: str, source_codec: str | None, as_json: bool) -> None:
+    """Print versions, inputs, outputs, operator counts and sizes."""
+    loaded = read(model, source_codec)
+    if as_json:
+        print_json(summary.summary(loaded))
+    else:
+        print(summary.summary_text(loaded))
+
+
+@click.command()
+@click.argument("model")
+@input_options
+@click.option("--format", "form", type=click.Choice(["text", *_DRAWINGS]), default="text")
+@click.option(
+    "--hash", "hashes", is_flag=True, help="In text, add a hash of values too long to show."
+)
+def show(model: str, source_codec: str | None, data: str | None, form: str, hashes: bool) -> None:
+    """Print a listing, or the source of a Graphviz or Mermaid drawing."""
+    loaded = read(model, source_codec, data)
+    if form == "text":
+        print_lines(Listing(hashes).model(loaded))
+    else:
+        print_lines(drawing.draw(loaded.graph or om.Graph(), _DRAWINGS[form]))
+
+
+@click.command()
+@click.argument("model")
+@input_options
+@json_option
+def check(model: str, source_codec: str | None, data: str | None, as_json: bool) -> int:
+    """Print every problem in a model. Exit with 1 if there is any."""
+    problems = om.check(read(model, source_codec, data))
+    if as_json:
+        print_json([{"path": problem.path, "message": problem.message} for problem in problems])
+    else:
+        print_lines(printable(str(problem)) for problem in problems)
+    return 1 if problems else 0
+
+
+@click.command()
+@click.argument("first")
+@click.argument("second")
+@from_option
+@click.option("--rtol", type=_TOLERANCE, default=0.0, help="Relative tolerance for values.")
+@click.option("--atol", type=_TOLERANCE, default=0.0, help="Absolute tolerance for values.")
+@json_option
+def diff(
+    first: str, second: str, source_codec: str | None, rtol: float, atol: float, as_json: bool
+) -> int:
+    """Print every difference between two models. Exit with 1 if there is any."""
+    if first == second == "-" or math.isnan(rtol + atol):
+        raise click.UsageError("only one model can be standard input, and tolerances are numbers")
+    found = om.diff(read(first, source_codec), read(second, source_codec), rtol, atol)
+    if as_json:
+        keys = ("path", "a", "b", "count", "max_error", "message")
+        print_json([{key: _plain(getattr(item, key)) for key in keys} for item in found])
+    else:
+        print_lines(printable(str(item)) for item in found)
+    return 1 if found else 0
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, tuple):
+        return [_plain(item) for item in value]
+    if isinstance(value, Record | bytes):
+        return short_repr(value)
+    is_exact = type(value) is int or (type(value) is float and math.isfinite(value))
+    return value if value is None or is_exact else str(value)
+
+
+@click.command()
+def schema() -> None:
+    """Print the JSON Schema of the readable format."""
+    codec: Any = om.get_codec("readable")
+    print_json(codec.schema())
+
+
+COMMANDS = (info, show, check, diff, schema)

@@ -1,0 +1,52 @@
+"""What the commands have in common: reading a model, and printing."""
+
+from __future__ import annotations
+
+import json
+import sys
+from collections.abc import Callable, Iterable
+from typing import Any, TypeVar
+
+import click
+
+from onnxmodel import DecodeError, Model, load
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, for scripts.")
+from_option = click.option(
+    "--from", "source_codec", metavar="CODEC", help="Read with this codec, whatever the suffix."
+)
+
+
+def input_options(command: F) -> F:
+    data_help = "The input's data file, or the folder of its data files, if not beside it."
+    return from_option(click.option("--data", metavar="PATH", help=data_help)(command))
+
+
+def describe(error: BaseException) -> str:
+    if isinstance(error, click.ClickException):
+        return error.format_message()
+    if isinstance(error, OSError) and error.filename:
+        return f"{error.filename2 or error.filename}: {error.strerror}"
+    return str(error) or "out of memory"
+
+
+def read(
+    path: str, codec: str | None, data: str | None = None, cls: Any = Model, **options: Any
+) -> Any:
+    try:
+        file = sys.stdin.buffer if path == "-" else path
+        return load(file, codec, type=cls, external_data=data, **options)
+    except DecodeError as error:
+        raise click.ClickException(
+            f"{'standard input' if path == '-' else path}: {error}"
+        ) from None
+
+
+def print_lines(lines: Iterable[str]) -> None:
+    sys.stdout.writelines(f"{line}\n" for line in lines)
+
+
+def print_json(value: Any) -> None:
+    print(json.dumps(value, indent=2, allow_nan=False))

@@ -1,0 +1,1 @@
+"""`diff`: what differs between two objects of the model."""

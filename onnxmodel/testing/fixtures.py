@@ -1,0 +1,26 @@
+"""Fixtures that repeat a test for each codec that is known when this module is imported."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import pytest
+
+from onnxmodel.codec.base import Codec
+from onnxmodel.codec.registry import codec_names, get_codec, use_codec
+
+_NAMES = codec_names()
+
+
+@pytest.fixture(params=[name for name in _NAMES if get_codec(name).binary])
+def binary_codec(request: pytest.FixtureRequest) -> Iterator[Codec]:
+    """Run the test once for each codec of the ONNX binary format, with it as the default."""
+    with use_codec(request.param) as codec:
+        yield codec
+
+
+@pytest.fixture(params=_NAMES)
+def any_codec(request: pytest.FixtureRequest) -> Iterator[Codec]:
+    """Run the test once for every codec, with it as the default."""
+    with use_codec(request.param) as codec:
+        yield codec

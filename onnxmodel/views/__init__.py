@@ -1,0 +1,1 @@
+"""Models as people read them: a summary, a listing and drawings."""
