@@ -1,0 +1,49 @@
+"""Whether time grows in line with size: each operation at one size, and at ten times that."""
+
+import onnxmodel as om
+from tests.benchmarks import workloads as work
+from tests.benchmarks.timing import take_turns
+
+
+def chain(count, last=0):
+    """Its nodes are in reverse, so that sorting has work to do. `last` inserts one."""
+    model = work.big_model(count)
+    nodes = list(model.graph.nodes[::-1])
+    nodes[count // 2 : count // 2] = [om.Node("Neg", ["/block.0/output"], ["extra"])] * last
+    return om.replace(model, graph=om.replace(model.graph, nodes=nodes))
+
+
+SUBJECTS = {
+    "100,000 and 1,000,000 nodes": (chain, 100_000),
+    "1 and 10 million `int64_data`": (work.long_tensor_model, 1_000_000),
+    "Trees of 100,000 and 1,000,000 entries": (work.tree_model, 100_000),
+}
+
+
+def measure(make, count, folder):
+    path, out = folder / "m.onnx", folder / "out.onnx"
+    om.save(make(count), path)
+    model, twin, other = om.load(path), om.load(path), om.loads(om.dumps(make(count, 1)))
+    ordered = om.sort(model)
+    assert model == twin
+    assert (om.check(ordered), len(om.diff(model, other))) == ([], 1)
+    operations = {
+        "load": lambda: om.load(path),
+        "save": lambda: om.save(model, out),
+        "==": lambda: model == twin,
+        "hash": lambda: hash(model),
+        "sort": lambda: om.sort(model),
+        "prune": lambda: om.prune(model),
+        "check": lambda: om.check(ordered),
+        "diff": lambda: om.diff(model, other),
+    }
+    return take_turns(operations, 3, lambda: out.unlink(missing_ok=True))
+
+
+def growth(folder):
+    """For each subject and operation, the seconds at both sizes."""
+    found = {}
+    for name, (make, count) in SUBJECTS.items():
+        small, large = (measure(make, size, folder) for size in (count, 10 * count))
+        found[name] = {operation: (small[operation], large[operation]) for operation in small}
+    return found

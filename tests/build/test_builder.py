@@ -1,0 +1,198 @@
+import os
+import re
+
+import numpy as np
+import onnx
+import pytest
+
+import onnxmodel as om
+from onnxmodel.build import generate
+from tests import models, oracle
+
+
+@pytest.fixture
+def g():
+    return om.GraphBuilder()
+
+
+def leaked(g, x):
+    inner = []
+    g.op.If(True, then_branch=lambda: inner.append(-x) or x, else_branch=lambda: x)
+    return inner[0]
+
+
+MISTAKES = {
+    "g.op.Rellu(x)": "did you mean 'Relu'",
+    "g.op.RMSNormalization(x, x)": "needs opset 23",
+    "g.op.Upsample(x, x)": "withdrawn at opset 10",
+    "g.op.LeakyRelu(x, alpah=1)": "did you mean 'alpha'",
+    "g.op.LeakyRelu(x, alpha='a')": "expected a float",
+    "g.op.LeakyRelu(x, alpha=x)": "must be a constant",
+    "g.op.Flatten(x, axis=1.5)": "expected an int",
+    "g.op.Concat(x, x)": "'axis' is required",
+    "g.op.Concat([x, x], axis=0)": "spread it",
+    "g.op.Add(x)": "takes 2 inputs (A, B), but has 1",
+    "g.op.Relu(x, x)": "takes 1 input",
+    "g.op.Gemm(x, None, x)": "input B is required",
+    "g.op.Relu(x, X=x)": "given twice",
+    "g.op.Relu(x, outputs=2)": "takes 1 output",
+    "g.op.Relu(x, outputs='x')": "already in use",
+    "g.op.BatchNormalization(x, x, x, x, x, outputs=2)": "takes 1 or 3 outputs",
+    "g.op.Split(x)": "outputs=<count>",
+    "g.op.Sqrt(i)": "cannot be int64",
+    "g.op.Cast(x, to='flaot')": "not a data type",
+    "x + i": "add a Cast",
+    "x + np.ones(2)": "is float64",
+    "i * 0.5": "cannot be held by int64",
+    "x + 1e300": "cannot be held by float32",
+    "x + 'a'": "cannot be held by float32",
+    "x + object()": "not a value",
+    "x + om.GraphBuilder().input('x', 'float32')": "another graph",
+    "x + leaked(g, x)": "subgraph that has ended",
+    "g.function(lambda a: a + x)": "only its arguments",
+    "g.function(lambda a: g.op.Sqrt(a), name='f')(i)": "f: Sqrt: input X cannot be int64",
+    "g.function(lambda a, *, b: a)": "annotate the attribute 'b'",
+    "g.op.If(True, then_branch=lambda: x, else_branch=lambda: i)": "float32 in one branch",
+    "g.op.If(True, then_branch=lambda: x, else_branch=lambda: (x, x))": "gives 1 values",
+    "g.op.Loop(1, None, x, body=lambda a: a)": "function of 3 arguments",
+    "g.op.Loop(1, None, x, body=lambda n, c, a: (c, n))": "going into the body",
+    "bool(x > 0)": "use op.If",
+    "list(x)": "outputs=",
+    "g.input('x', 'float32')": "already in use",
+    "g.output(x, 'y', 'int64')": "add a Cast",
+    "g.output(g.call('Op', x, domain='d'))": "give dtype=",
+    "g.call('Op', x, domain='d', a=[])": "empty list has no type",
+    "g.inline(models.branching(), x)": "needs the inputs 'c'",
+    "g.inline(models.branching(), i, True)": "is float32, not int64",
+    "g.inline(om.replace(models.branching(), opset_imports={'': 12}), x, True)": "differs",
+    "g.model()": "no outputs",
+    "om.GraphBuilder(opset=99)": "opsets 1 to 29",
+}
+
+
+@pytest.mark.parametrize("code", MISTAKES)
+def test_a_mistake_raises_at_its_call_and_building_goes_on(g, code):
+    x, i = g.input("x", "float32", [2]), g.input("i", "int64", [2])
+    with pytest.raises(om.BuildError, match=re.escape(MISTAKES[code])):
+        eval(code, {**globals(), "models": models, "g": g, "x": x, "i": i})
+    g.output(-x, "y", shape=[2])
+    model = om.prune(g.model())
+    assert oracle.checked_run(model, x=np.float32([1, 2]), i=np.int64([0, 0]))[0].tolist() == [
+        -1,
+        -2,
+    ]
+
+
+def test_attributes_take_their_type_from_the_signature(g):
+    x = g.input("x", "float32", [2])
+    g.op.LeakyRelu(x, alpha=1)
+    g.op.Transpose(x, perm=[])
+    g.op.Cast(x, to=np.int8)
+    g.op.ConstantOfShape([2], value=[1.5])
+    assert [node.attributes[0] for node in g.graph().nodes] == [
+        om.Attribute("alpha", 1.0),
+        om.Attribute("perm", [], "ints"),
+        om.Attribute("to", 3),
+        om.Attribute("value", np.float32([1.5])),
+    ]
+
+
+def test_optional_inputs_and_outputs(g):
+    x = g.input("x", "float32", [1, 1, 2])
+    g.op.Clip(x, max=6)
+    g.op.Clip(x, 0, None)
+    skipped, last = g.op.RNN(x, x, x, outputs=["", "h"], hidden_size=1)
+    assert [[bool(name) for name in node.inputs] for node in g.graph().nodes[:2]] == [
+        [1, 0, 1],
+        [1, 1],
+    ]
+    assert (skipped, last.name) == (None, "h")
+    assert [value.dtype.name for value in g.op.TopK(x, [1])] == ["FLOAT", "INT64"]
+    assert len(g.op.Split(x, [1, 1], axis=2)) == 2
+
+
+def test_an_array_is_stored_once_with_the_values_that_it_had(g):
+    x, w = g.input("x", "float32", [2]), np.float32([1, 2])
+    y = (x + w) * w
+    w[:] = 0
+    g.output(y + w, "y", shape=[2])
+    assert [tensor.numpy().tolist() for tensor in g.graph().initializers] == [[1, 2], [0, 0]]
+
+
+def test_any_value_can_be_an_output_under_any_name(g):
+    x = g.input("x", "float32", [])
+    y = -x
+    for value, name in [(y, "a"), (y, "b"), (x, "c"), (y * 2, "d"), (g.initializer(3.0, "w"), "e")]:
+        g.output(value, name, shape=[])
+    assert oracle.checked_run(g.model(), x=np.array(1, np.float32)) == [-1, -1, 1, -2, 3]
+
+
+def test_a_custom_operator_runs(g):
+    y = g.call(
+        "Gelu", g.input("x", "float32", [1]), domain="com.microsoft", output_types=["float32"]
+    )
+    g.output(y + 1, "y", shape=[1])
+    assert dict(g.model().opset_imports) == {"": 21, "com.microsoft": 1}
+    assert oracle.checked_run(g.model(), x=np.float32([0])) == [1]
+
+
+@pytest.mark.parametrize("opset", range(7, 30))
+def test_the_ir_version_is_the_lowest_that_suffices(opset):
+    g = om.GraphBuilder(opset=opset)
+    x = g.input("x", "float32", [1])
+    g.output(-x, "y", shape=[1])
+    lowest = onnx.helper.find_min_ir_version_for([onnx.helper.make_opsetid("", opset)])
+    assert g.model().ir_version == lowest
+    g.output(x + 1, "z", shape=[1])
+    assert g.model().ir_version == max(lowest, 4)
+    g.input("narrow", "int4", [1])
+    assert g.model().ir_version == max(lowest, 10)
+    onnx.checker.check_model(om.dumps(g.model()), full_check=True)
+
+
+def test_the_ml_opset_follows_the_operators_that_are_used(g):
+    x = g.input("x", "float32", [1, 1])
+    g.output(g.op.Binarizer(x), "y")
+    assert dict(g.model().opset_imports)["ai.onnx.ml"] == 5
+    g.op.TreeEnsembleRegressor(x)
+    assert dict(g.model().opset_imports)["ai.onnx.ml"] == 4
+    with pytest.raises(om.BuildError, match="needs opset 5"):
+        g.op.TreeEnsemble(x)
+
+
+def test_inference_gives_shapes_and_finds_clashes_at_the_call():
+    g = om.GraphBuilder(infer=True)
+    x = g.input("x", "float32", ["n", 4])
+    y = x @ np.zeros((4, 5000), np.float32)
+    assert (y.shape, g.op.Reshape(y, [0, 50, 100]).shape) == (("n", 5000), ("n", 50, 100))
+    with pytest.raises(om.BuildError, match="MatMul"):
+        y @ np.zeros((4, 2), np.float32)
+    g.output(y, "y")
+    assert om.check(g.model()) == []
+
+
+def test_the_bytes_are_the_same_on_every_run_and_need_no_onnx():
+    code = """import sys; sys.modules["onnx"] = None
+import onnxmodel as om
+g = om.GraphBuilder()
+x = g.input("x", "float32", [1])
+f = g.function(lambda a, *, p=1.0, q=2: a * p + q, name="f")
+y = g.op.If(x > 0, then_branch=lambda: f(x), else_branch=lambda: g.op.Binarizer(x))
+g.output(y, "y", shape=[1])
+print(om.check(g.model()), om.dumps(g.model()))"""
+    (printed,) = {oracle.python(code, env={**os.environ, "PYTHONHASHSEED": seed}) for seed in "123"}
+    assert printed.startswith("[] b'")
+
+
+def test_the_generated_files_are_current():
+    folder = oracle.ROOT / "onnxmodel/build"
+    for name, text in (("signatures.json", generate.table()), ("operators.pyi", generate.stubs())):
+        assert (folder / name).read_text().splitlines()[1:] == text.splitlines()[1:]
+
+
+def test_every_operator_is_offered(g):
+    names = {
+        s.name for s in onnx.defs.get_all_schemas_with_history() if s.domain in ("", "ai.onnx.ml")
+    }
+    assert set(dir(g.op)) == names
+    assert not hasattr(g.op, "Nothing")

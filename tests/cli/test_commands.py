@@ -1,0 +1,222 @@
+import html
+import json
+import os
+import pty
+import re
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+import onnxmodel as om
+from onnxmodel import cli
+from tests import models, oracle
+
+COMMAND = [sys.executable, "-m", "onnxmodel"]
+NASTY = '\x1b[2J\u202e"]<script>\\N`$x$`\n\udcff'
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch, capsys):
+    """Run a command in this process, and give its exit code, output and errors."""
+    monkeypatch.chdir(tmp_path)
+    om.save(models.branching(), "m.onnx")
+    om.save(models.adder(), "w.onnx")
+
+    def run(line):
+        monkeypatch.setattr(sys, "argv", ["onnxmodel", *line.split()])
+        with pytest.raises(SystemExit) as stop:
+            cli.main()
+        return stop.value.code, *capsys.readouterr()
+
+    return run
+
+
+def nasty_model():
+    node = om.Node(NASTY, [NASTY], [NASTY + "y"], {NASTY: NASTY}, name=NASTY, doc_string=NASTY)
+    tensor = om.Tensor.from_numpy([NASTY], NASTY + "w")
+    inputs, outputs = [models.info(NASTY, [NASTY])], [models.info(NASTY + "y")]
+    return models.model_of([node], inputs, outputs, [tensor], producer_name=NASTY)
+
+
+@pytest.mark.parametrize(
+    "there", ["m.json", "m.txtpb", "m.json --to readable", "m.pb --codec protobuf"]
+)
+def test_convert_goes_there_and_back(run, tmp_path, there):
+    assert run(f"convert m.onnx {there}") == (0, "", "")
+    assert run(f"convert {there.split()[0]} back.onnx") == (0, "", "")
+    assert (tmp_path / "back.onnx").read_bytes() == (tmp_path / "m.onnx").read_bytes()
+
+
+def test_convert_moves_weights(run, tmp_path):
+    assert run("convert w.onnx a.onnx --location d --max-file-size 4K --checksum")[0] == 0
+    os.mkdir("moved")
+    for name in ("d", "d.1"):
+        os.rename(name, f"moved/{name}")
+    assert run("convert a.onnx k.onnx --keep")[0] == 0
+    assert run("convert k.onnx b.onnx --data moved --verify-checksums --inline")[0] == 0
+    assert (tmp_path / "b.onnx").read_bytes() == (tmp_path / "w.onnx").read_bytes()
+    tensors = json.loads(run("convert w.onnx - --no-weights --hash")[1])["graph"]["initializers"]
+    assert list(tensors[0]["omitted"]) == ["size", "sha256"]
+
+
+def test_convert_takes_other_messages_and_warns_of_losses(run):
+    om.save(om.Node(unknown_fields=b"\xf8\x07\x01"), "n.pb")
+    code, _, errors = run("convert n.pb n.json --type node")
+    assert code == 0
+    assert re.fullmatch("onnxmodel: warning: .*unknown fields.*\n", errors)
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ("convert none.onnx out.onnx", "none.onnx: No such file"),
+        ("convert cut.onnx out.onnx", "cut.onnx: the data is truncated"),
+        ("convert . out.onnx", "Is a directory"),
+        ("convert m.onnx .", "Is a directory"),
+        ("convert m.onnx none/out.onnx", "none/out.onnx: No such file"),
+        ("convert m.onnx out.onnx --to yaml", "no codec is named 'yaml'"),
+        ("convert m.onnx out.onnx --inline --external-data", "choose one"),
+        ("convert m.onnx out.onnx --alignment 0", "alignment"),
+        ("convert m.onnx out.onnx --threshold lots", "not a size"),
+        ("convert m.onnx out.onnx --location ../x", "outside"),
+        ("convert w.onnx out.onnx --no-weights", "not a whole model"),
+        ("convert m.onnx - --external-data", "needs a folder"),
+        ("convert m.onnx", "Missing argument"),
+        ("extract m.onnx out.onnx -o bb", "no value named 'bb'"),
+        ("diff m.onnx none.onnx", "No such file"),
+        ("chek m.onnx", "No such command"),
+    ],
+)
+def test_a_failure_is_one_line_and_writes_nothing(run, tmp_path, line, cause):
+    (tmp_path / "cut.onnx").write_bytes((tmp_path / "m.onnx").read_bytes()[:50])
+    code, output, errors = run(line)
+    assert (code, output) == (2, "")
+    assert re.fullmatch(f"onnxmodel: error: .*{cause}.*\n", errors)
+    assert sorted(os.listdir()) == ["cut.onnx", "m.onnx", "w.onnx"]
+
+
+def test_info(run):
+    facts = json.loads(run("info m.onnx --json")[1])
+    assert (facts["nodes"], facts["parameters"], facts["opsets"]) == (7, 6, {"ai.onnx": 21})
+    assert facts["inputs"][0] == {"name": "x", "type": "float32[2, 3]"}
+    assert re.search(r"w0 +float32\[1024\], 4.0 KiB", run("info w.onnx")[1])
+
+
+def test_show_lists_subgraphs_in_place(run):
+    assert """
+  y: float32[2, 3] = If(c, then_branch=graph, else_branch=graph)
+    then_branch: graph then {
+      t: float32[2, 3] = Add(a, w)
+""" in run("show m.onnx")[1]
+
+
+@pytest.mark.parametrize(("form", "edge"), [("dot", " -> "), ("mermaid", " -->")])
+def test_a_drawing_has_an_edge_for_each_read_value(run, form, edge):
+    lines = run(f"show m.onnx --format {form}")[1].splitlines()
+    labels = sorted(re.search('"(.*)"', line)[1] for line in lines if edge in line and '"' in line)
+    assert "".join(labels) == "aabcentxxy"
+
+
+def test_check_and_diff_exit_with_one_when_they_find_something(run):
+    om.save(om.replace(models.adder(0.25), ir_version=0), "bad.onnx")
+    assert run("check m.onnx") == run("diff m.onnx m.onnx") == (0, "", "")
+    code, output, _ = run("check bad.onnx --json")
+    assert (code, json.loads(output)[0]["path"]) == (1, "ir_version")
+    assert run("diff w.onnx bad.onnx --atol 0.5") == (1, "ir_version: 10 != 0\n", "")
+    assert [item["max_error"] for item in json.loads(run("diff w.onnx bad.onnx --json")[1])] == [
+        0.25,
+        0.25,
+        None,
+    ]
+
+
+def test_extract_and_schema(run):
+    assert run("extract m.onnx part.onnx -i a -o b --infer")[0] == 0
+    assert oracle.checked_run(om.load("part.onnx"), a=np.zeros((2, 3), np.float32))[0].min() == 1
+    assert json.loads(run("schema")[1]) == om.get_codec("readable").schema()
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "info",
+        "show",
+        "check",
+        "diff m.onnx",
+        "info --json",
+        "show --format dot",
+        "show --format mermaid",
+    ],
+)
+def test_names_stay_text_in_a_terminal(run, line):
+    om.save(nasty_model(), "nasty.onnx")
+    _, output, errors = run(f"{line} nasty.onnx")
+    assert "script" in output
+    assert all(row.isprintable() for row in (output + errors).split("\n"))
+    if "--format" in line:
+        assert not re.search(r'<script|`|(?<!\\)\\N|"\]<', output)
+
+
+def test_a_notebook_shows_a_summary_in_which_names_stay_text():
+    page = nasty_model()._repr_html_()
+    assert set(re.findall(r"<(\w+)", page)) == {"table", "tr", "th", "td", "code"}
+    assert "<script>" in html.unescape(page)
+
+
+def test_standard_input_and_output(tmp_path):
+    def pipe(data, *arguments):
+        return subprocess.run(
+            [*COMMAND, "convert", "-", "-", *arguments], input=data, capture_output=True, check=True
+        ).stdout
+
+    data = om.dumps(models.adder())
+    assert pipe(pipe(pipe(data, "--to", "json"), "--from", "json", "--to", "readable")) == data
+
+
+@pytest.mark.parametrize("arguments", [["info"], ["show"], ["convert", "-"]])
+def test_a_closed_pipe_is_quiet(tmp_path, arguments):
+    om.save(models.adder(count=500), tmp_path / "m.onnx")
+    reader, writer = os.pipe()
+    os.close(reader)
+    done = subprocess.run(
+        [*COMMAND, arguments[0], tmp_path / "m.onnx", *arguments[1:]],
+        stdout=writer,
+        stderr=subprocess.PIPE,
+    )
+    os.close(writer)
+    assert (done.returncode, done.stderr) == (141, b"")
+
+
+def test_long_work_shows_a_bar_on_a_terminal_only(tmp_path):
+    om.save(models.adder(size=5 * 10**6), tmp_path / "m.onnx")
+    command = [*COMMAND, "convert", tmp_path / "m.onnx", tmp_path / "n.onnx"]
+    assert subprocess.run(command, capture_output=True, check=True).stderr == b""
+    screen, terminal = pty.openpty()
+    process, shown = subprocess.Popen(command, stderr=terminal), b""
+    os.close(terminal)
+    while b"100%" not in shown:
+        shown += os.read(screen, 4096)
+    assert process.wait() == 0
+    os.close(screen)
+
+
+def test_git_shows_readable_diffs_with_the_documented_setting(tmp_path):
+    page = (oracle.ROOT / "docs/command-line.md").read_text()
+    (setup,) = [
+        block for block in re.findall(r"```sh\n(.*?)```", page, re.S) if "textconv" in block
+    ]
+    environment = {**os.environ, "PATH": f"{os.path.dirname(sys.executable)}:{os.environ['PATH']}"}
+
+    def shell(script):
+        return subprocess.check_output(
+            ["sh", "-ec", script], cwd=tmp_path, env=environment, text=True
+        )
+
+    om.save(models.adder(), tmp_path / "m.onnx")
+    shell(f"git init -q\n{setup}git add m.onnx")
+    om.save(om.rename(models.adder(1), {"y": "total"}), tmp_path / "m.onnx")
+    changes = shell("git diff --no-color")
+    assert "+  total: float32[1024] = Sum(w0, w1)" in changes
+    assert "+  const w0 = float32[1024] #" in changes

@@ -1,0 +1,116 @@
+import io
+import threading
+
+import onnx
+import pytest
+
+import onnxmodel as om
+from onnxmodel.codec import registry
+from tests import models, oracle
+
+
+class Reversed:
+    name = "reversed"
+    suffixes = (".rev",)
+
+    def encode(self, obj):
+        return om.dumps(obj, "pure")[::-1]
+
+    def decode(self, data, type):
+        return om.loads(bytes(data)[::-1], "pure", type=type)
+
+
+@pytest.fixture(autouse=True)
+def own_registry(monkeypatch):
+    monkeypatch.setattr(registry, "_codecs", {})
+
+
+def test_a_codec_needs_only_a_name_encode_and_decode(tmp_path):
+    om.register_codec(Reversed())
+    model = models.adder()
+    om.save(model, tmp_path / "m.REV")
+    assert (tmp_path / "m.REV").read_bytes() == om.dumps(model)[::-1]
+    assert om.load(tmp_path / "m.REV") == model
+    assert om.get_codec("reversed").size(model) == len(om.dumps(model))
+
+
+def test_a_name_is_not_taken_over_by_accident():
+    om.register_codec(Reversed())
+    with pytest.raises(ValueError, match="replace=True"):
+        om.register_codec(Reversed())
+    with pytest.raises(TypeError, match="no name, encode, decode"):
+        om.register_codec(object())
+    with pytest.raises(om.OnnxModelError, match="there are pure, protobuf"):
+        om.get_codec("pur")
+
+
+def test_use_codec_holds_for_its_context_only():
+    seen = []
+    with om.use_codec("protobuf"):
+        thread = threading.Thread(target=lambda: seen.append(om.get_codec().name))
+        thread.start()
+        thread.join()
+        seen.append(om.get_codec().name)
+    assert [*seen, om.get_codec().name] == ["pure", "protobuf", "pure"]
+
+
+@pytest.mark.parametrize(
+    "suffix", [".onnx", ".pb", ".json", ".onnxjson", ".textproto", ".txtpb", ".pbtxt", ".prototxt"]
+)
+def test_the_suffix_chooses_the_format_that_onnx_expects(suffix, tmp_path):
+    model, path = models.branching(), tmp_path / f"m{suffix}"
+    om.save(model, path)
+    assert onnx.load(path) == om.to_proto(model)
+    assert om.load(path.rename(tmp_path / f"M{suffix.upper()}")) == model
+
+
+def test_streams_and_buffers_work_with_every_codec(any_codec):
+    node, stream = om.Node("Relu", ["x"]), io.BytesIO()
+    om.save(node, stream)
+    data = stream.getvalue()
+    assert om.load(io.BytesIO(data), type=om.Node) == node
+    for buffer in (data, bytearray(data), memoryview(b" " + data)[1:]):
+        assert om.loads(buffer, type=om.Node) == node
+
+
+def test_a_stream_that_takes_little_at_a_time_gets_everything():
+    class Slow(io.BytesIO):
+        def write(self, data):
+            return super().write(data[:100])
+
+    om.save(models.adder(), stream := Slow())
+    assert stream.getvalue() == om.dumps(models.adder())
+
+
+def test_loading_a_binary_model_imports_nothing_heavy(tmp_path):
+    om.save(models.adder(size=100_000), tmp_path / "m.onnx")
+    code = "import sys, onnxmodel; onnxmodel.load(sys.argv[1]); print(*sys.modules)"
+    heavy = {"google.protobuf", "cattrs", "ml_dtypes", "onnx", "importlib.metadata", "numpy"}
+    assert not heavy & set(oracle.python(code, tmp_path / "m.onnx").split())
+
+
+def test_json_and_usual_arrays_need_neither_protobuf_nor_ml_dtypes():
+    code = """import sys, onnxmodel as om
+data = om.dumps(om.Tensor.from_numpy([1.0]), "json")
+om.loads(data, "json", type=om.Tensor).numpy()
+print(*sys.modules)"""
+    assert not {"google.protobuf", "ml_dtypes"} & set(oracle.python(code).split())
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [("sys.modules['onnx'] = None", ""), ("import onnx", ""), ("", "import onnx")],
+)
+def test_the_protobuf_codec_works_without_onnx_and_beside_it(before, after):
+    use = "assert om.loads(om.dumps(node, 'protobuf'), 'protobuf', type=om.Node) == node"
+    lines = [
+        "import sys",
+        before,
+        "import onnxmodel as om",
+        "node = om.Node('Relu')",
+        use,
+        after,
+        use,
+    ]
+    lines.append("print([name for name in sys.modules if 'backends.pure' in name])")
+    assert oracle.python("\n".join(lines)) == "[]\n"

@@ -1,0 +1,69 @@
+"""Models past protobuf's 2 GiB, at their real size."""
+
+import shutil
+
+import numpy as np
+import onnx
+import pytest
+
+import onnxmodel as om
+from tests import models, oracle
+from tests.backends.encodings import varint
+
+pytestmark = pytest.mark.large
+GIB = 2**30
+
+CAPPED = """
+import resource, sys
+resource.setrlimit(resource.RLIMIT_DATA, (512 * 2**20,) * 2)
+import onnxmodel as om
+model = om.load(sys.argv[1])
+edited = om.prune(om.rename(model, {"w0": "first"}))
+om.save(edited, sys.argv[2])
+assert om.load(sys.argv[2]) == edited
+print([int(tensor.numpy()[-1]) for tensor in edited.graph.initializers])
+try:
+    bytearray(2**30)
+except MemoryError:
+    print("capped")
+"""
+
+
+@pytest.fixture
+def folder(tmp_path):
+    (tmp_path / "other").mkdir()
+    yield tmp_path
+    shutil.rmtree(tmp_path)
+
+
+def test_three_gibibytes_are_edited_and_saved_with_a_small_heap(folder):
+    base = np.arange(GIB // 4 + 2, dtype=np.int32)
+    tensors = [om.Tensor.from_numpy(base[i : i + GIB // 4], f"w{i}", copy=False) for i in range(3)]
+    node = om.Node("Max", ["w0", "w1", "w2"], ["y"])
+    model = models.model_of([node], [], [models.info("y", [None], "int32")], tensors)
+    for options in ({"external_data": False}, {"codec": "protobuf"}):
+        with pytest.raises(om.EncodeError, match="2 GiB"):
+            om.save(model, folder / "m.onnx", **options)
+    assert [path.name for path in folder.iterdir()] == ["other"]
+    om.save(model, folder / "m.onnx")
+    printed = oracle.python(CAPPED, folder / "m.onnx", folder / "other/m.onnx")
+    assert printed == f"{base[-3:].tolist()}\ncapped\n"
+    assert (folder / "other/m.onnx.data").stat().st_size == 3 * GIB
+    onnx.checker.check_model(folder / "other/m.onnx")
+    assert om.infer_shapes(model).graph.outputs[0].type.shape == (GIB // 4,)
+
+
+def test_pure_reads_a_single_file_over_two_gibibytes(folder):
+    size = 2 * GIB + 5
+    tensor = om.dumps(om.Tensor("uint8", [size], name="w")) + b"\x4a" + varint(size)
+    graph = b"\x2a" + varint(len(tensor) + size) + tensor
+    with open(folder / "m.onnx", "wb") as file:
+        file.write(b"\x3a" + varint(len(graph) + size) + graph)
+        file.seek(size - 1, 1)
+        file.write(b"\x07" + om.dumps(om.Model(ir_version=10)))
+    model = om.load(folder / "m.onnx")
+    assert (model.ir_version, model.graph.initializers[0].numpy()[-1]) == (10, 7)
+    om.save(model, folder / "other/m.onnx")
+    assert om.load(folder / "other/m.onnx") == model
+    with pytest.raises(om.DecodeError, match="2 GiB"):
+        om.load(folder / "m.onnx", "protobuf")

@@ -1,0 +1,175 @@
+"""Whatever happens to a save, the path holds the old model or the new one."""
+
+import builtins
+import errno
+import itertools
+import os
+import signal
+import stat
+import threading
+
+import pytest
+
+import onnxmodel as om
+from onnxmodel.codec import wire
+from tests import models, oracle
+
+OLD, NEW = models.adder(0, count=3), models.adder(7, size=1500, count=3)
+SHARDED = om.ExternalData(max_file_size=13000)
+LAYOUTS = [(False, False), (True, True), (SHARDED, SHARDED), (True, False), (None, SHARDED)]
+
+
+def intercept(patch, hook):
+    """Call `hook` before each operation on files, including each write."""
+
+    def wrap(operation):
+        def wrapped(*args, **kwargs):
+            hook()
+            return operation(*args, **kwargs)
+
+        return wrapped
+
+    class Stream:
+        def __init__(self, stream):
+            self.write, self.flush, self.fileno = (
+                wrap(stream.write),
+                wrap(stream.flush),
+                stream.fileno,
+            )
+            self.stream = stream
+
+        def __enter__(self):
+            return self
+
+        def __exit__(self, *_):
+            self.stream.close()
+            hook()
+
+    for name in ("replace", "link", "unlink", "fsync", "chmod", "mkdir"):
+        patch.setattr(os, name, wrap(getattr(os, name)))
+    real = open
+    patch.setattr(
+        builtins,
+        "open",
+        lambda p, mode: Stream(wrap(real)(p, mode)) if "x" in mode else real(p, mode),
+    )
+
+
+def prepare(folder, before):
+    folder.mkdir()
+    if before is not None:
+        om.save(OLD, folder / "m.onnx", external_data=before)
+    return folder / "m.onnx"
+
+
+@pytest.mark.parametrize(("before", "after"), LAYOUTS)
+@pytest.mark.parametrize("code", [errno.ENOSPC, errno.EACCES, None])
+@pytest.mark.parametrize("lasting", [False, True])
+def test_a_failure_at_any_operation_leaves_a_whole_model(tmp_path, before, after, code, lasting):
+    outcomes = set()
+    for failing in itertools.count():
+        path, calls = prepare(tmp_path / str(failing), before), itertools.count()
+        listing = sorted(os.listdir(path.parent))
+
+        def hook(calls=calls, failing=failing):
+            if (call := next(calls)) == failing or (lasting and call > failing):
+                raise OSError(code, os.strerror(code)) if code else KeyboardInterrupt
+
+        with pytest.MonkeyPatch.context() as patch:
+            intercept(patch, hook)
+            try:
+                om.save(NEW, path, external_data=after)
+                allowed = [NEW]
+            except (OSError, KeyboardInterrupt):
+                allowed = [None if before is None else OLD, NEW]
+        found = om.load(path) if path.exists() else None
+        assert found in allowed
+        outcomes.add(found == NEW)
+        if found != NEW and not lasting:
+            assert sorted(os.listdir(path.parent)) == listing
+        if next(calls) <= failing:
+            break
+    assert outcomes == {False, True}
+
+
+KILLER = """
+import itertools, os, signal, sys, pytest, onnxmodel as om
+from pathlib import Path
+from tests.files.test_saving import *
+for case, (before, after) in enumerate(LAYOUTS):
+    for fatal in itertools.count():
+        path, calls = prepare(Path(sys.argv[1], f"{case}-{fatal}"), before), itertools.count()
+        if not os.fork():
+            die = lambda: next(calls) == fatal and os.kill(os.getpid(), 9)
+            intercept(pytest.MonkeyPatch(), die)
+            om.save(NEW, path, external_data=after)
+            os._exit(0)
+        status = os.waitstatus_to_exitcode(os.wait()[1])
+        print(path, status, before is None)
+        if status != -9:
+            break
+"""
+
+
+def test_a_kill_at_any_operation_leaves_a_whole_model(tmp_path):
+    rows = [line.split() for line in oracle.python(KILLER, tmp_path, cwd=oracle.ROOT).splitlines()]
+    assert {int(status) for _, status, _ in rows} == {0, -signal.SIGKILL}
+    for path, status, was_absent in rows:
+        if was_absent == "False" or os.path.exists(path):
+            assert om.load(path) in ([NEW] if status == "0" else [OLD, NEW])
+
+
+def test_a_reader_never_pairs_one_model_with_the_data_of_another(tmp_path, monkeypatch):
+    path, real_open = prepare(tmp_path / "d", True), os.open
+
+    def save_first(*args):
+        monkeypatch.undo()
+        om.save(NEW, path, external_data=True)
+        return real_open(*args)
+
+    monkeypatch.setattr(os, "open", save_first)
+    assert om.load(path) == NEW
+
+
+def test_permissions_are_ordinary_or_stay_as_they_were(tmp_path):
+    (tmp_path / "plain").touch()
+    om.save(OLD, tmp_path / "m.onnx", external_data=True)
+    assert len({path.stat().st_mode for path in tmp_path.iterdir()}) == 1
+    (tmp_path / "m.onnx").chmod(0o600)
+    om.save(NEW, tmp_path / "m.onnx")
+    assert stat.S_IMODE((tmp_path / "m.onnx").stat().st_mode) == 0o600
+
+
+def test_a_pipe_is_written_to_and_not_replaced(tmp_path):
+    os.mkfifo(pipe := tmp_path / "pipe")
+    writer = threading.Thread(target=om.save, args=(OLD, pipe))
+    writer.start()
+    assert om.load(pipe) == OLD
+    writer.join()
+    assert pipe.is_fifo()
+
+
+def test_an_error_names_the_path_that_was_asked_for(tmp_path):
+    with pytest.raises(FileNotFoundError, match=r"nowhere/m\.onnx'"):
+        om.save(OLD, tmp_path / "nowhere/m.onnx")
+
+
+@pytest.mark.parametrize("choice", [None, False, om.ExternalData(checksum=True)])
+def test_progress_rises_to_the_total(tmp_path, choice, any_codec):
+    calls = []
+    om.save(NEW, tmp_path / "m", external_data=choice, progress=lambda *pair: calls.append(pair))
+    written = sum(path.stat().st_size for path in tmp_path.iterdir())
+    assert calls == sorted(calls)
+    assert calls[-1][0] == calls[-1][1] == pytest.approx(written, rel=0.05)
+
+
+def test_past_the_limit_weights_move_out_or_nothing_is_written(tmp_path, monkeypatch):
+    monkeypatch.setattr(wire, "MAX_SIZE", 10_000)
+    with open(tmp_path / "stream", "wb") as stream:
+        for options in ({"file": stream}, {"external_data": False}, {"codec": "protobuf"}):
+            with pytest.raises(om.EncodeError, match="2 GiB"):
+                om.save(NEW, **{"file": tmp_path / "m.onnx", **options})
+    assert [(path.name, path.stat().st_size) for path in tmp_path.iterdir()] == [("stream", 0)]
+    om.save(NEW, tmp_path / "m.onnx")
+    assert (tmp_path / "m.onnx").stat().st_size < 1000
+    assert om.load(tmp_path / "m.onnx") == NEW
