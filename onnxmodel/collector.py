@@ -1,15 +1,21 @@
-"""Pausing the cyclic garbage collector while many objects are made."""
+"""Keeping the cyclic garbage collector away from objects that cannot be in a cycle.
+
+A frozen object can only refer to older ones. Yet the collector rescans all that have piled up
+at every full pass, which on a large graph takes longer than making them.
+"""
 
 from __future__ import annotations
 
 import contextlib
+import functools
 import gc
-from collections.abc import Iterator
+import sys
+from collections.abc import Callable, Iterator
 
 
 @contextlib.contextmanager
 def paused_collector() -> Iterator[None]:
-    """Frozen objects form no cycles, so collecting while they pile up only rescans them."""
+    """Pause collection while one call makes many objects."""
     was_enabled = gc.isenabled()
     gc.disable()
     try:
@@ -17,3 +23,16 @@ def paused_collector() -> Iterator[None]:
     finally:
         if was_enabled:
             gc.enable()
+
+
+@functools.cache
+def untracker() -> Callable[[object], object]:
+    """A function that hides one object from the collector, for loops that are the caller's.
+
+    CPython does the same to a tuple of strings. Reference counting still frees the object.
+    """
+    if sys.implementation.name != "cpython":
+        return id
+    import ctypes
+
+    return ctypes.PYFUNCTYPE(None, ctypes.py_object)(("PyObject_GC_UnTrack", ctypes.pythonapi))

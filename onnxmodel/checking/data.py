@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+
 from onnxmodel.checking.problem import Findings
 from onnxmodel.errors import TensorError
 from onnxmodel.ir import attribute_values, storage
@@ -21,19 +23,17 @@ from onnxmodel.ir.types import (
 )
 
 _KEY_TYPES = {d for d in DataType if d is DataType.STRING or ("INT" in d.name and d.bits >= 8)}
-CHECKED = (Tensor, SparseTensor, ValueType, Attribute)
 
 
-def check_one(obj: Record, ir_version: int) -> Findings:
-    """Check an object of `CHECKED`, but not those inside it."""
+def check_one(obj: Record, ir_version: int) -> Iterable[tuple[str, str]]:
+    """Check one object, but not those inside it."""
     if isinstance(obj, Attribute):
-        yield from _attribute(obj, ir_version)
-    elif isinstance(obj, Tensor):
-        yield from _tensor(obj, ir_version)
-    elif isinstance(obj, SparseTensor):
-        yield from _sparse(obj)
-    elif isinstance(obj, ValueType):
-        yield from _type(obj, ir_version)
+        return _attribute(obj, ir_version)
+    if isinstance(obj, Tensor):
+        return _tensor(obj, ir_version)
+    if isinstance(obj, ValueType):
+        return _type(obj, ir_version)
+    return _sparse(obj) if isinstance(obj, SparseTensor) else ()
 
 
 def _dtype(dtype: DataType, ir_version: int) -> Findings:

@@ -17,7 +17,7 @@ from onnxmodel.ir.graph import Graph, Node
 from onnxmodel.ir.metadata import OpsetImport
 from onnxmodel.ir.model import Function, Model, TrainingInfo
 from onnxmodel.ir.record import Message
-from onnxmodel.ir.traversal import locate, walk
+from onnxmodel.ir.traversal import survey, walk
 
 Functions = Mapping[FunctionKey, Function]
 
@@ -30,7 +30,8 @@ def check(obj: Message) -> list[Problem]:
     """
     with paused_collector():
         ir_version = (obj.ir_version if isinstance(obj, Model) else 0) or NEWEST_IR
-        found = [*_structure(obj), *_contents(obj, ir_version)]
+        contents = survey(obj, Message, lambda item: data.check_one(item, ir_version))
+        found = [*_structure(obj), *contents]
     return [Problem(path, message) for path, message in found]
 
 
@@ -41,16 +42,6 @@ def _structure(obj: Message) -> Findings:
         yield from _function(obj, NEWEST_IR, {})
     elif isinstance(obj, Graph):
         yield from BodyChecker(None, NEWEST_IR, {}, None).graph(obj, is_main=True)
-
-
-def _contents(obj: Message, ir_version: int) -> Findings:
-    # Shared objects are judged once, and paths are worked out only if something is wrong.
-    distinct = {id(item): item for item in walk(obj, Message) if isinstance(item, data.CHECKED)}
-    faults = {
-        key: found for key, x in distinct.items() if (found := [*data.check_one(x, ir_version)])
-    }
-    for path, item in locate(obj, Message) if faults else ():
-        yield from under(path, faults.get(id(item), ()))
 
 
 def _opsets(imports: tuple[OpsetImport, ...]) -> dict[str, int]:

@@ -60,6 +60,22 @@ class AttributeAdapter:
 
     @classmethod
     def lift(cls, *fields: Any) -> Attribute:
+        obj, code = _AttributeDraft(), fields[cls.TYPE]
+        value = fields[cls.PLACE[code]] if code else None
+        # Nearly every attribute has a name, a type, a value of that type, and no other field.
+        if fields[0] and (value or value == 0) and fields.count(None) == len(fields) - 4:
+            obj.name, obj.type = fields[0], _ATTRIBUTE_TYPES[code]
+            obj.value = tuple(value) if value.__class__ is list else value
+            obj.ref_attr_name = obj.doc_string = ""
+            obj.stray_values, obj._flipped = (), NO_FLIPS
+        else:
+            cls._fill_unusual(obj, fields)
+        obj.unknown_fields = fields[-1]
+        obj.__class__ = Attribute
+        return obj  # type: ignore[no-any-return]
+
+    @classmethod
+    def _fill_unusual(cls, obj: Any, fields: tuple[Any, ...]) -> None:
         name, doc, code, ref = fields[0], fields[cls.DOC], fields[cls.TYPE], fields[cls.REF]
         found = {
             kind: tuple(fields[place]) if kind in SINGULAR else fields[place]
@@ -77,13 +93,10 @@ class AttributeAdapter:
         if value is None and not ref and kind in BLANKS:
             value = BLANKS[kind]
             flips |= {"value"}
-        obj = _AttributeDraft()
         obj.name, obj.value, obj.type = name or "", value, kind
         obj.ref_attr_name, obj.doc_string = ref or "", doc or ""
         obj.stray_values = tuple(StrayValue(found[k], k) for k in sorted(found)) if found else ()
-        obj.unknown_fields, obj._flipped = fields[-1], flips
-        obj.__class__ = Attribute
-        return obj  # type: ignore[no-any-return]
+        obj._flipped = flips
 
     @classmethod
     def lower(cls, obj: Attribute) -> list[Any]:

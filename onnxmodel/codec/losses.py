@@ -8,14 +8,14 @@ import warnings
 from collections.abc import Iterator
 from typing import Any
 
-from onnxmodel.errors import LossWarning, join_path
+from onnxmodel.errors import LossWarning
 from onnxmodel.ir import floats
 from onnxmodel.ir.attribute import Attribute, StrayValue
 from onnxmodel.ir.blob import Blob
 from onnxmodel.ir.enums import AttributeType
 from onnxmodel.ir.record import Message, Record
 from onnxmodel.ir.storage import NUMBER_FIELDS
-from onnxmodel.ir.traversal import locate
+from onnxmodel.ir.traversal import survey
 
 UNKNOWN, NAN_BITS, NOT_UTF8 = (
     "unknown fields",
@@ -29,9 +29,8 @@ _PLAIN_NAN = floats.pack([math.nan])
 def warn_of_losses(obj: Message, codec: str, lost: tuple[str, ...]) -> None:
     """Emit one `LossWarning` for each kind in `lost` that `obj` has, naming the places."""
     places: dict[str, list[str]] = {}
-    for path, record in locate(obj, Record):
-        for name, kind in _fragile(record):
-            places.setdefault(kind, []).append(join_path(path, name))
+    for path, kind in survey(obj, Record, _fragile):
+        places.setdefault(kind, []).append(path)
     for kind in lost:
         if found := places.get(kind):
             more = f" and {len(found) - 5} more places" if len(found) > 5 else ""
@@ -40,6 +39,7 @@ def warn_of_losses(obj: Message, codec: str, lost: tuple[str, ...]) -> None:
 
 
 def _fragile(record: Record) -> Iterator[tuple[str, str]]:
+    """String attributes and map keys are bytes in ONNX, so any text survives there."""
     for name, value in zip(record._slots, type(record)._contents(record), strict=True):
         if not value or (value.__class__ is str and value.isascii()):
             continue
@@ -53,7 +53,7 @@ def _fragile(record: Record) -> Iterator[tuple[str, str]]:
                 x != x and floats.pack([x]) != _PLAIN_NAN for x in _items(value)
             ):
                 yield name, NAN_BITS
-        elif name != "string_keys" and _has_escapes(value):  # bytes fields hold anything
+        elif isinstance(value, str | tuple) and name != "string_keys" and _has_escapes(value):
             yield name, NOT_UTF8
 
 

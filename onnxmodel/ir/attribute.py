@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 from attrs import field, frozen
 
+from onnxmodel.collector import untracker
 from onnxmodel.ir import attribute_values as values
 from onnxmodel.ir import convert
 from onnxmodel.ir.enums import AttributeType
@@ -133,13 +134,13 @@ _Draft = draft(Attribute)
 
 def _attribute(name: str, value: Any) -> Attribute:
     """`Attribute(name, value)`, made quickly for the usual case of a node's dict."""
-    if value is None:
-        raise TypeError(f"attribute {name!r} is None; leave it out instead")
+    made = _Draft()
     try:
-        made = _Draft()
-        made.name = convert.text(name)
+        made.name = name if name.__class__ is str and name.isascii() else convert.text(name)
         made.type, made.value = values.infer(value)
     except (TypeError, ValueError):
+        if value is None:
+            raise TypeError(f"attribute {name!r} is None; leave it out instead") from None
         return Attribute(name, value)  # which says what is wrong
     made.ref_attr_name = made.doc_string = ""
     made.stray_values, made.unknown_fields, made._flipped = (), b"", NO_FLIPS
@@ -149,7 +150,11 @@ def _attribute(name: str, value: Any) -> Attribute:
 
 def attributes(value: Mapping[str, Any] | Iterable[Attribute]) -> tuple[Attribute, ...]:
     if value.__class__ is dict or isinstance(value, Mapping):
-        return tuple([_attribute(name, item) for name, item in value.items()])
+        made, untrack = tuple(map(_attribute, value, value.values())), untracker()
+        for item in made:
+            untrack(item)
+        untrack(made)
+        return made
     return _attribute_tuple(value)
 
 

@@ -32,6 +32,12 @@ BLANKS: dict[Kind, Any] = {Kind.FLOAT: 0.0, Kind.INT: 0, Kind.STRING: ""}
 BLANKS |= dict.fromkeys(SINGULAR, ())
 _PLAIN: dict[type, Kind] = {float: Kind.FLOAT, int: Kind.INT, bool: Kind.INT, str: Kind.STRING}
 
+_USUAL: dict[type, tuple[Kind, Callable[[Any], Any]]] = {
+    float: (Kind.FLOAT, floats.round32),
+    int: (Kind.INT, convert.int64),
+    str: (Kind.STRING, convert.text),
+}
+
 
 def _is_array(value: Any) -> bool:
     return hasattr(value, "__array__") and not hasattr(value, "_slots") and not _is_scalar(value)
@@ -65,6 +71,10 @@ def _listed(value: Any) -> tuple[Any, ...]:
 
 def infer(value: Any) -> tuple[Kind, Any]:
     """The type that a value implies, and the value in that type's form."""
+    if usual := _USUAL.get(value.__class__):
+        return usual[0], usual[1](value)
+    if value.__class__ is list and set(map(type, value)) == {int}:
+        return Kind.INTS, convert.int64s(value)
     if kind := _kind_of_one(value):
         return kind, _ONE[kind](value)
     values = _listed(value)

@@ -10,6 +10,8 @@ import struct
 from array import array
 from collections.abc import Sequence
 
+_ONE = struct.Struct("<f")
+
 
 def _widen_nan(bits: int) -> float:
     wide = (bits >> 31) << 63 | 0x7FF << 52 | (bits & 0x7FFFFF) << 29
@@ -29,6 +31,8 @@ def _may_hold_nan(values: Sequence[float]) -> bool:
 
 def unpack(data: bytes | bytearray | memoryview) -> tuple[float, ...]:
     """Read little-endian float32 values."""
+    if len(data) == 4 and (one := _ONE.unpack(data))[0] == one[0]:
+        return one
     count = len(data) // 4
     values = struct.unpack(f"<{count}f", data)
     if not _may_hold_nan(values):
@@ -48,7 +52,9 @@ def pack(values: Sequence[float]) -> bytes:
 
 def round32(value: float) -> float:
     """The nearest float32."""
-    return array("f", (value,))[0] if value == value else unpack(_narrow_nan(value))[0]
+    if -1e38 < value < 1e38:
+        return _ONE.unpack(_ONE.pack(value))[0]  # type: ignore[no-any-return]
+    return unpack(pack((value,)))[0]
 
 
 def shortest(value: float) -> float:

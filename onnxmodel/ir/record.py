@@ -92,6 +92,10 @@ class Record:
     def __repr__(self) -> str:
         return short_repr(self)
 
+    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
+        # IPython and Hypothesis would otherwise print every slot of an attrs class.
+        printer.text(repr(self))
+
     def __reduce__(self) -> tuple[Any, ...]:
         # By name, so that a pickle still opens after a class gains a field.
         pairs = ((name, getattr(self, name), default) for name, default in defaults(type(self)))

@@ -106,6 +106,19 @@ def locate(root: Record, cls: type[T], *, nested: bool = True) -> Iterator[tuple
                 stack += [(f"{here}[{i}]", item) for i, item in enumerate(value)][::-1]
 
 
+def survey(
+    root: Record, cls: type[T], inspect: Callable[[T], Iterable[tuple[str, str]]]
+) -> Iterator[tuple[str, str]]:
+    """Gather the fields and remarks that `inspect` gives for each `cls`, with their full paths.
+
+    A shared object is inspected once, and paths are worked out only if there is a remark.
+    """
+    distinct = {id(obj): obj for obj in walk(root, cls)}
+    remarks = {key: found for key, obj in distinct.items() if (found := [*inspect(obj)])}
+    for path, obj in locate(root, cls) if remarks else ():
+        yield from ((join_path(path, field), text) for field, text in remarks.get(id(obj), ()))
+
+
 def transform(
     root: R, cls: type[T], fn: Callable[[T], T | Iterable[T] | None], *, nested: bool = True
 ) -> R:

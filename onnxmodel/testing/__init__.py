@@ -2,6 +2,8 @@
 
 It needs the `testing` extra. pytest does not load it by itself; put
 `pytest_plugins = ["onnxmodel.testing"]` in `conftest.py`, or import the fixtures by name.
+
+PYTEST_DONT_REWRITE (or pytest warns when a test imports this before naming it as a plug-in).
 """
 
 from onnxmodel.testing.assertions import assert_equal

@@ -7,6 +7,7 @@ import math
 import struct
 from typing import Any, TypeVar
 
+import ml_dtypes  # noqa: F401  (now, since importing it in a test would miss Hypothesis's deadline)
 from hypothesis import strategies as st
 
 from onnxmodel.codec import wire

@@ -145,6 +145,15 @@ def test_long_packed_runs_cross_block_boundaries():
     assert not assert_lawful(delimited(7, b"\x80" * 300_000 + b"\0"), om.Tensor)
 
 
+@pytest.mark.parametrize("tail", [b"", b"\x40", b"\x3d\0", b"\x40" + b"\x80" * 10 + b"\0"])
+def test_long_lists_that_are_not_packed(tail):
+    chance = random.Random(4)
+    ints = [b"\x40" + varint(chance.getrandbits(chance.randrange(1, 65))) for _ in range(70_000)]
+    floats = [b"\x3d" + chance.randbytes(4) for _ in range(70_000)]
+    data = b"".join([*ints[:300], *floats, b"\x0a\x01a", *ints, *floats[:300], tail])
+    assert assert_lawful(data, om.Attribute) == (not tail)
+
+
 @pytest.mark.parametrize("field", [1, 4, 7, 9, 99])
 def test_a_claimed_length_allocates_nothing(field, binary_codec):
     om.loads(b"", type=om.Tensor)

@@ -1,7 +1,9 @@
 import copy
+import gc
 import inspect
 import math
 import pickle
+import weakref
 
 import attrs
 import numpy as np
@@ -144,6 +146,16 @@ def test_objects_are_frozen_and_survive_pickling(obj):
 def test_errors_pickle(error):
     back = pickle.loads(pickle.dumps(error))
     assert (type(back), str(back), vars(back)) == (type(error), str(error), vars(error))
+
+
+def test_objects_are_freed_though_the_collector_does_not_track_them():
+    node = om.Node("Relu", attributes={"a": 1})
+    references = [weakref.ref(node), weakref.ref(node.attributes[0])]
+    cycle = [node]
+    cycle.append(cycle)
+    del node, cycle
+    gc.collect()
+    assert [reference() for reference in references] == [None, None]
 
 
 def test_objects_can_be_matched():

@@ -61,6 +61,8 @@ class Text:
                 if len(run) > 4096:
                     self._flush()
             run.append(newline + "]")
+        elif kind is list and set(map(type, value)) == {str}:  # the encoder is slow to start
+            run.append(f"[{', '.join(map(encode_basestring, value))}]")
         elif isinstance(value, Blob):
             run.append('"')
             self._flush()

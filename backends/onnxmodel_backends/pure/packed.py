@@ -10,7 +10,7 @@ from onnxmodel.codec import wire
 from onnxmodel.codec.size import varints_size
 from onnxmodel.errors import DecodeError
 from onnxmodel.ir import storage
-from onnxmodel.ir.blob import Blob
+from onnxmodel.ir.blob import Blob, MemoryBlob
 
 _SHORT = 256  # bytes; below this a plain loop beats numpy's fixed costs
 _BLOCK = 1 << 18
@@ -85,6 +85,15 @@ class Varints:
                     used[:, index + 1] = numbers != 0
                     digits[:, index] |= used[:, index + 1].astype(np.uint8) << 7
             yield digits[used].tobytes()
+
+
+def tagged_varints(tag: int, numbers: tuple[int, ...]) -> bytes:
+    """A long list that is not packed, which is a run of varints in which every other is the tag."""
+    import numpy as np
+
+    pairs = np.full((len(numbers), 2), tag, "<i8")
+    pairs[:, 1] = numbers
+    return b"".join(Varints(MemoryBlob(pairs.tobytes()), "q").chunks())
 
 
 def write_varints(entries: Blob, code: str) -> bytes | Varints:

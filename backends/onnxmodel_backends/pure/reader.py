@@ -6,6 +6,8 @@ The tricks, and why:
 - Weights become blobs of the source, so the time does not depend on their size.
 - Small attributes, types and dimensions repeat, so each distinct one is decoded once and
   the frozen result is shared.
+- ONNX does not pack an attribute's numbers, and a tree ensemble has millions. Once a list has
+  proved long, the rest of it is read in bulk.
 - Objects are filled slot by slot (`Layout.lift_source`), since the input needs no conversion.
 - A string's length is not checked: a slice cannot overrun, and the loop then ends past its
   message, which is checked once.
@@ -163,7 +165,7 @@ def _number(field: Field) -> list[str]:
     if field.wire_type != VARINT:
         width = 4 if field.type is Scalar.FLOAT else 8
         value = "buf[p - 1:e]" if field.repeated else "unpack(buf[p - 1:e])[0]"
-        return [f"e = p + {width - 1}", _BOUNDED[1], *_store(field, value), "p = e"]
+        return [f"e = p + {width - 1}", _BOUNDED[1], *_store(field, value), "p = e", *_bulk(field)]
     if field.packed:
         return _store(field, f"packed.fixed_width(n, {STRUCT_CODES[field.type]!r})")
     bits = 64 if field.type is Scalar.INT64 else 32
@@ -171,7 +173,14 @@ def _number(field: Field) -> list[str]:
     if field.type is Scalar.ENUM:  # a closed enum: other values are unknown fields
         known = f"if n in known{field.number}: {field.variable} = n"
         return [*lines, known, "else:", *_indent(_UNKNOWN)]
-    return [*lines, *_store(field, "n")]
+    return [*lines, *_store(field, "n"), *_bulk(field)]
+
+
+def _bulk(field: Field) -> list[str]:
+    if not field.repeated or field.packed:
+        return []
+    call = f"unusual.rest_of_list({field.variable}, buf, p, end, {field.tag})"
+    return [f"if not len({field.variable}) & 255: p = {call}"]
 
 
 def _run(field: Field) -> list[str]:

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import re
 import struct
 from collections.abc import Callable
 from typing import Any, NoReturn
 
 from onnxmodel.codec import wire
-from onnxmodel.codec.layout import Layout
+from onnxmodel.codec.layout import FIXED32, Layout
 from onnxmodel.errors import DecodeError
 from onnxmodel.ir.blob import Blob, MemoryBlob
 from onnxmodel_backends.pure import packed
@@ -32,6 +33,22 @@ def entries(buffer: Any, start: int, end: int, code: str, level: Level) -> Blob:
 def integers(buffer: Any, start: int, end: int) -> tuple[int, ...]:
     data = packed.read_varints(buffer, start, end, "q")
     return struct.unpack(f"<{len(data) // 8}q", data)
+
+
+def rest_of_list(items: list[Any], buffer: Any, start: int, end: int, tag: int) -> int:
+    """Add the numbers that follow under the same one-byte tag, and return where they stop."""
+    import numpy as np
+
+    is_float = tag & 7 == FIXED32
+    number = rb"(?s:.{4})" if is_float else rb"[\x80-\xff]{0,9}+[\x00-\x7f]"
+    run = re.compile(rb"(?:\x%02x%b){1,65536}" % (tag, number))
+    while match := run.match(buffer, start, end):
+        if is_float:
+            items.append(np.frombuffer(match[0], np.uint8).reshape(-1, 5)[:, 1:].tobytes())
+        else:  # the tags are varints too
+            items += integers(buffer, start, match.end())[1::2]
+        start = match.end()
+    return start
 
 
 def joined(parts: list[Blob | bytes]) -> Blob | None:

@@ -83,6 +83,8 @@ def _scope(layout: Layout) -> dict[str, Any]:
     scope |= {"to_bytes": to_bytes, "data": _data, "floats": _floats, "position": _position}
     scope |= {"check_unknown": wire.check_unknown, "varints": packed.write_varints}
 
+    scope["tagged_varints"] = packed.tagged_varints
+
     def prepare(field: Field) -> None:
         def first_call(*args: Any) -> Any:
             scope[f"write{field.number}"] = writer = _writer(LAYOUTS[field.type])
@@ -116,7 +118,11 @@ def _field(field: Field) -> list[str]:
         values = name if field.repeated else f"({name},)"
         return [f"{present} out.append(floats({wire.varint(field.tag)!r}, {values}))"]
     if field.repeated and not field.packed:
-        return [present, f" for item in {name}:", *(f"  {line}" for line in _item(field, "item"))]
+        loop = [f" for item in {name}:", *(f"  {line}" for line in _item(field, "item"))]
+        if field.wire_type != VARINT:
+            return [present, *loop]
+        bulk = f"out.append(tagged_varints({field.tag}, {name}))"
+        return [f"if {name} and len({name}) > {_SMALL}: {bulk}", f"el{present}", *loop]
     return [present, *(f" {line}" for line in _item(field, name))]
 
 
