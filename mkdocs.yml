@@ -1,0 +1,37 @@
+site_name: onnxmodel
+theme: readthedocs
+exclude_docs: __pycache__/
+nav:
+  - index.md
+  - Guides:
+      - building.md
+      - editing.md
+      - checking.md
+      - from-onnx-helper.md
+      - tensors.md
+      - testing.md
+      - json.md
+      - command-line.md
+  - Reference:
+      - object-model.md
+      - formats.md
+      - api.md
+      - performance.md
+      - architecture.md
+      - development.md
+validation:
+  omitted_files: warn
+  anchors: warn
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          options:
+            filters: ["!^_"]
+            heading_level: 3
+            show_if_no_docstring: true
+            show_root_heading: true
+            show_signature_annotations: true
+            show_source: false
+            show_attribute_values: false

@@ -1,0 +1,153 @@
+"""The project's checks. Plain `nox` runs those that need nothing outside the checkout."""
+
+import os
+import shutil
+import tarfile
+import zipfile
+from pathlib import Path
+
+import nox
+
+nox.options.sessions = ["lint", "types", "tests", "package", "docs"]
+nox.options.error_on_missing_interpreters = True
+
+ROOT = Path(__file__).parent
+# Sessions inherit the environment, so the HF_HUB_* settings reach the tests that download.
+PYTEST = ("pytest", "-q", "-n", "auto", "--maxprocesses", "4")
+
+
+@nox.session
+def lint(session: nox.Session) -> None:
+    """Style, and the direction of imports."""
+    session.install("ruff==0.17.*", "import-linter>=2.18")
+    session.run("ruff", "check", ".")
+    session.run("ruff", "format", "--check", ".")
+    session.run("lint-imports", env={"PYTHONPATH": "backends"})
+
+
+@nox.session
+def types(session: nox.Session) -> None:
+    """mypy --strict on the source, and on the examples as users' code."""
+    session.install("-e", ".[onnx,testing]", "mypy==2.5.*", "types-protobuf")
+    session.run("mypy")
+    session.run(
+        "mypy", "docs/examples/quickstart.py", "docs/examples/onnxmodel-gzip/onnxmodel_gzip.py"
+    )
+
+
+@nox.session
+def tests(session: nox.Session) -> None:
+    """The tests that need no download. Arguments go to pytest."""
+    session.install("-e", ".[dev]")
+    session.run(*PYTEST, *session.posargs)
+
+
+@nox.session(python=["3.12", "3.13"])
+def pythons(session: nox.Session) -> None:
+    """The same tests on the other supported versions."""
+    tests(session)
+
+
+@nox.session
+def public(session: nox.Session) -> None:
+    """The corpus in the folder that ONNXMODEL_CORPUS names, and the five real models."""
+    if not Path(os.environ.get("ONNXMODEL_CORPUS", "unset")).is_dir():
+        session.error("set ONNXMODEL_CORPUS; docs/development.md says what it holds")
+    session.install("-e", ".[dev]")
+    session.run(*PYTEST, "-m", "corpus or real")
+
+
+@nox.session
+def large(session: nox.Session) -> None:
+    """Models past 2 GiB. Needs 8 GB of disk."""
+    session.install("-e", ".[dev]")
+    session.run("pytest", "-q", "-m", "large")
+
+
+@nox.session
+def fuzz(session: nox.Session) -> None:
+    """A long run of the random and mutated inputs."""
+    session.install("-e", ".[dev]")
+    arguments = ("tests/backends/test_law.py", "--hypothesis-profile=long")
+    session.run(*PYTEST, *arguments, env={"ONNXMODEL_MUTATIONS": "500000"})
+
+
+def scratch(session: nox.Session) -> Path:
+    folder = Path(session.create_tmp()).resolve()
+    shutil.rmtree(folder)
+    folder.mkdir()
+    return folder
+
+
+def build_wheel(session: nox.Session, folder: Path) -> Path:
+    """Build the sdist, and from that the wheel."""
+    session.install("build")
+    session.run("python", "-m", "build", "--outdir", str(folder), str(ROOT), silent=True)
+    return next(folder.glob("*.whl"))
+
+
+@nox.session
+def package(session: nox.Session) -> None:
+    """The wheel works with no onnx, and the manual's plug-in installs beside it."""
+    folder = scratch(session)
+    wheel = build_wheel(session, folder)
+    with zipfile.ZipFile(wheel) as archive, tarfile.open(next(folder.glob("*.tar.gz"))) as sdist:
+        names, sources = archive.namelist(), sdist.getnames()
+    tops = {name.split("/")[0] for name in names if ".dist-info" not in name}
+    if tops != {"onnxmodel", "onnxmodel_backends"} or {f"{top}/py.typed" for top in tops} - {
+        *names
+    }:
+        session.error(f"the wheel installs {tops}, or lacks a py.typed")
+    if any(name.endswith((".proto", "_pb2.py")) for name in sources):
+        session.error("the sdist holds generated protobuf files")
+    plugin = shutil.copytree(ROOT / "docs/examples/onnxmodel-gzip", folder / "plugin")
+    session.install(f"{wheel}[testing]")
+    session.install("--no-deps", str(plugin))
+    session.chdir(folder)
+    session.run("python", "-c", "import importlib.util as u; assert not u.find_spec('onnx')")
+    session.run("python", str(ROOT / "docs/examples/quickstart.py"))
+    session.run("onnxmodel", "convert", "mlp.json", "mlp.onnx.gz", "--to", "gzip")
+    session.run("onnxmodel", "check", "mlp.onnx.gz", "--from", "gzip")
+    (folder / "pytest.ini").touch()
+    session.run("pytest", "-q", shutil.copy(plugin / "test_gzip.py", folder))
+
+
+@nox.session
+@nox.parametrize("source", ["wheel", "git"])
+def installed(session: nox.Session, source: str) -> None:
+    """An installed copy, with no onnx, takes MiniLM to JSON and back unchanged."""
+    folder = scratch(session)
+    target = build_wheel(session, folder) if source == "wheel" else f"git+{ROOT.as_uri()}"
+    session.install(str(target), "huggingface_hub")
+    session.chdir(folder)
+    session.run("python", "-c", "import importlib.util as u; assert not u.find_spec('onnx')")
+    fetch = (
+        "from huggingface_hub import hf_hub_download as get; import sys; print(get(*sys.argv[1:]))"
+    )
+    model = ("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx")
+    original = str(session.run("python", "-c", fetch, *model, silent=True, stderr=None)).strip()
+    session.run("onnxmodel", "convert", original, "m.json")
+    session.run("python", "-m", "onnxmodel", "convert", "m.json", "m.onnx")
+    if (folder / "m.onnx").read_bytes() != Path(original).read_bytes():
+        session.error("the model came back changed")
+
+
+@nox.session
+def docs(session: nox.Session) -> None:
+    """Build the manual into site/. A warning is an error."""
+    session.install("-e", ".[docs]")
+    session.run("mkdocs", "build", "--strict")
+
+
+@nox.session
+def generate(session: nox.Session) -> None:
+    """Rebuild the operator table and its stubs from onnx."""
+    session.install("-e", ".[dev]")
+    session.run("python", "-m", "onnxmodel.build.generate")
+
+
+@nox.session
+def benchmark(session: nox.Session) -> None:
+    """Time us beside our peers. `-- --write` updates docs/performance.md."""
+    session.install(".[benchmark]")
+    session.run("python", "-m", "tests.benchmarks", *session.posargs)

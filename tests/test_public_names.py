@@ -1,0 +1,37 @@
+"""What is public stays: add to these lists, and never remove from them."""
+
+import re
+import typing
+
+import onnxmodel as om
+import onnxmodel.testing.strategies
+from tests import oracle
+
+NAMES = """
+Attribute AttributeType BuildError Codec DataLocation DataType DecodeError DeviceConfiguration
+DeviceGroup Difference Dim EncodeError Entry ExternalData ExternalDataError Function Graph
+GraphBuilder GraphIndex LossWarning MapType MapValue Message Model Node NodeDeviceConfiguration
+Omitted OnnxModelError OpaqueType OpsetImport OptionalType OptionalValue Problem Segment
+SequenceType SequenceValue ShardedDim ShardingSpec SimpleShardedDim SparseTensor
+SparseTensorType StrayValue Tensor TensorAnnotation TensorError TensorType TrainingInfo Value
+ValueInfo ValueKind ValueType check codec_names diff dumps extract from_proto get_codec has
+infer_shapes load loads merge prune register_codec rename replace save set_dims sort
+strip_weights to_proto transform use_codec walk
+"""
+TEST_KIT = ["CodecConformance", "any_codec", "assert_equal", "binary_codec"]
+STRATEGIES = ["messages", "models", "tensors"]
+
+
+def test_the_public_names_are_these():
+    assert sorted(om.__all__) == NAMES.split()
+    assert all(getattr(om, name).__doc__ for name in om.__all__)
+    assert (om.testing.__all__, om.testing.strategies.__all__) == (TEST_KIT, STRATEGIES)
+
+
+def test_no_name_shadows_one_from_typing():
+    assert not set(om.__all__) & set(typing.__all__)
+
+
+def test_the_reference_lists_every_name():
+    listed = re.findall(r"^::: .*\.(\w+)$", (oracle.ROOT / "docs/api.md").read_text(), re.M)
+    assert sorted(listed) == sorted([*om.__all__, *TEST_KIT, *STRATEGIES])
