@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import os
 import re
 import sys
 from collections.abc import Callable, Iterator
@@ -13,6 +14,7 @@ import click
 import onnxmodel as om
 from onnxmodel.cli.shared import F, input_options, read
 from onnxmodel.codec.table import ROOTS
+from onnxmodel.files.locations import anchored
 
 _CLASSES = {cls.__name__: cls for cls in ROOTS}
 _UNITS = {"": 0, "k": 10, "m": 20, "g": 30, "t": 40}
@@ -46,7 +48,9 @@ def _output_options(command: F) -> F:
     return command
 
 
-def _placement(target: str, external_data: bool, inline: bool, keep: bool, **layout: Any) -> Any:
+def _placement(
+    source: str, target: str, external_data: bool, inline: bool, keep: bool, **layout: Any
+) -> Any:
     given = {
         key: value for key, value in layout.items() if value is not None and value is not False
     }
@@ -55,8 +59,10 @@ def _placement(target: str, external_data: bool, inline: bool, keep: bool, **lay
         raise click.UsageError("choose one of --inline, --keep and the external data options")
     if not external_data:
         return False if inline else "keep" if keep else None
-    if target == "-":
-        raise click.UsageError("external data needs a folder, so OUT cannot be standard output")
+    if anchored(os.path.join(os.path.dirname(target), given.get("location", ""))) == anchored(
+        source
+    ):
+        raise click.UsageError("--location names IN itself; choose another name")
     try:
         return om.ExternalData(**given)
     except ValueError as error:
@@ -117,7 +123,7 @@ def convert(
         raise click.UsageError("--hash goes with --no-weights")
     if no_weights and not codec and not (target == "-" or target.lower().endswith("json")):
         raise click.UsageError("an export without weights is not a whole model; name it .json")
-    placement = _placement(target, **layout)
+    placement = _placement(source, target, **layout)
     obj = read(source, source_codec, data, _CLASSES[cls], verify_checksums=verify_checksums)
     if no_weights:
         obj, codec = om.strip_weights(obj, hash=hashes), codec or "readable"
@@ -146,7 +152,7 @@ def extract(
     **layout: Any,
 ) -> None:
     """Write the part of a model between some of its values. -i and -o may be repeated."""
-    placement, model = _placement(target, **layout), read(source, source_codec, data)
+    placement, model = _placement(source, target, **layout), read(source, source_codec, data)
     part = om.extract(om.infer_shapes(model) if infer else model, inputs or None, outputs or None)
     _write(part, target, codec, placement)
 

@@ -38,7 +38,8 @@ def _merge(a: Any, b: Any, layout: Layout) -> Any:
         values = [[dim.lift(*dim.lower(item)) for item in values[0] or ()]]
     merged = layout.lift(*values, old_unknown + new_unknown)
     if isinstance(merged, Tensor) and not (a.external_data and b.external_data):
-        return patch(merged, _external=(a if a.external_data else b)._external)
+        linked = a if a.external_data else b
+        return patch(merged, _external=linked._external, _origin=linked._origin)
     return merged
 
 

@@ -121,7 +121,7 @@ class _Comparison:
 
     def tensors(self, path: str, a: Tensor, b: Tensor) -> Differences:
         if problem := storage.value_problem(a) or storage.value_problem(b):
-            if a._stored(STORAGE_FIELDS) != b._stored(STORAGE_FIELDS):
+            if not a._stores_the_same(b):
                 yield Difference(
                     path, a, b, f"the stored data differs, and has no values: {problem}"
                 )

@@ -13,7 +13,7 @@ from __future__ import annotations
 import contextlib
 import os
 import stat
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import BinaryIO
 
 from onnxmodel.files.data_file import outliving
@@ -43,7 +43,8 @@ class Replacement:
             _remove(self.created)
             raise
         try:
-            self._switch()
+            with _locked(os.path.dirname(self.target)) if self.data else contextlib.nullcontext():
+                self._switch()
         finally:
             self._clean_up()
 
@@ -62,6 +63,7 @@ class Replacement:
         try:
             with open(temporary, "xb") as stream:
                 self.created.append(temporary)
+                _inherit_permissions(temporary, self.target)
                 _inherit_permissions(temporary, destination)
                 fill(stream)
                 if self.overwrites:  # only then could a power cut lose something
@@ -98,6 +100,20 @@ class Replacement:
             if self.needs_interim and not os.path.lexists(self.interim):
                 doomed -= {path + self.suffix for path in self.data}
         _remove(sorted(doomed))
+
+
+@contextlib.contextmanager
+def _locked(folder: str) -> Iterator[None]:
+    """Keep two saves to one folder from mixing their renames, where the system has such locks."""
+    with contextlib.ExitStack() as stack:
+        with contextlib.suppress(ImportError, OSError):
+            import fcntl
+
+            descriptor = os.open(folder, os.O_RDONLY)
+            stack.callback(os.close, descriptor)
+            fcntl.flock(descriptor, fcntl.LOCK_EX)
+            stack.callback(fcntl.flock, descriptor, fcntl.LOCK_UN)  # a fork may share it
+        yield
 
 
 def _inherit_permissions(temporary: str, destination: str) -> None:

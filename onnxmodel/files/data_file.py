@@ -206,15 +206,14 @@ def outliving(path: str) -> Iterator[None]:
 
 
 class FileBlob(Blob):
-    """A range of a file. For external data, `owner` is the model file that referred to it."""
+    """A range of a file."""
 
-    __slots__ = ("file", "offset", "owner")
+    __slots__ = ("file", "offset")
 
-    def __init__(self, file: DataFile, offset: int, size: int, owner: str | None = None) -> None:
+    def __init__(self, file: DataFile, offset: int, size: int) -> None:
         self.file = file
         self.offset = offset
         self.size = size
-        self.owner = owner
 
     def view(self) -> memoryview:
         return self.file.view(self.offset, self.offset + self.size)

@@ -12,7 +12,7 @@ from onnxmodel.errors import ExternalDataError, MissingDataError
 from onnxmodel.files.data_file import DataFile, FileBlob, open_file
 from onnxmodel.files.locations import Folder, StrPath
 from onnxmodel.ir import storage
-from onnxmodel.ir.blob import Blob, Unavailable
+from onnxmodel.ir.blob import Blob, Origin, Unavailable
 from onnxmodel.ir.record import Message, patch
 from onnxmodel.ir.tensor import Tensor
 from onnxmodel.ir.traversal import transform, walk
@@ -24,54 +24,52 @@ def reference(tensor: Tensor) -> dict[str, str]:
     return {entry.key: entry.value for entry in tensor.external_data}
 
 
+def location_of(tensor: Tensor) -> str:
+    return reference(tensor).get("location", "")
+
+
 def link(obj: M, owner: str | None, moved_to: StrPath | None, mmap: bool, verify: bool) -> M:
     """Tie the external tensors in `obj`, which was read from the file `owner` if from any."""
     external = [tensor for tensor in walk(obj, Tensor) if tensor.data_location]
-    if not external:
-        return obj
-    if owner is not None or moved_to is not None:
-        linker = _Linker(owner, moved_to, mmap)
-        linker.expect({reference(tensor).get("location", "") for tensor in external})
-        obj = transform(obj, Tensor, linker.link)
-    if verify:
+    if external and (owner is not None or moved_to is not None):
+        locations = list(dict.fromkeys(map(location_of, external)))
+        obj = transform(obj, Tensor, _Linker(owner, locations, moved_to, mmap).link)
+    if external and verify:
         _verify_checksums(obj)
     return obj
 
 
 class _Linker:
-    def __init__(self, owner: str | None, moved_to: StrPath | None, mmap: bool) -> None:
-        self.owner = owner
-        self.moved_to = None if moved_to is None else os.path.realpath(moved_to)
+    def __init__(
+        self, owner: str | None, locations: list[str], moved_to: StrPath | None, mmap: bool
+    ) -> None:
         self.mmap = mmap
-        self.files: dict[str, DataFile | Unavailable] = {}
+        self.moved_to = None if moved_to is None else os.path.realpath(moved_to)
         self.folder = Folder.of_model(owner) if owner else None
-        if self.moved_to:
+        if self.moved_to and os.path.isdir(self.moved_to):
             self.folder = Folder(
                 self.moved_to, self.folder.linked if self.folder else self.moved_to
             )
-            if not os.path.isdir(self.moved_to):
-                self.folder = None
-
-    def expect(self, locations: set[str]) -> None:
-        if self.folder is None and len(locations) > 1 and os.path.exists(self.moved_to or ""):
-            raise ExternalDataError(
-                f"the model has {len(locations)} data files, so external_data must be their "
-                f"folder, not the one file {self.moved_to!r}"
-            )
+        elif self.moved_to:
+            self.folder = None
+            if len(locations) > 1 and os.path.exists(self.moved_to):
+                raise ExternalDataError(
+                    f"the model has {len(locations)} data files, so external_data must be their "
+                    f"folder, not the one file {self.moved_to!r}"
+                )
+        self.files = {location: self._open(location) for location in locations}
+        opened = (file.path for file in self.files.values() if isinstance(file, DataFile))
+        self.origin = Origin(owner, frozenset(opened))
 
     def link(self, tensor: Tensor) -> Tensor:
         if not tensor.data_location:
             return tensor
-        keys = reference(tensor)
-        location = keys.get("location", "")
-        if location not in self.files:
-            self.files[location] = self._open(location)
-        file = self.files[location]
+        file = self.files[location_of(tensor)]
         try:
-            data = file if isinstance(file, Unavailable) else self._range(file, keys, tensor)
+            data = file if isinstance(file, Unavailable) else self._range(file, tensor)
         except ExternalDataError as error:
-            data = Unavailable(ExternalDataError, str(error), self.owner)
-        return patch(tensor, _external=data)
+            data = Unavailable(ExternalDataError, str(error))
+        return patch(tensor, _external=data, _origin=self.origin)
 
     def _open(self, location: str) -> DataFile | Unavailable:
         path = self.moved_to or location
@@ -79,25 +77,29 @@ class _Linker:
             path = self.folder.resolve(location) if self.folder else path
             return open_file(path, mmap=self.mmap)
         except ExternalDataError as error:
-            return Unavailable(ExternalDataError, str(error), self.owner)
+            return Unavailable(ExternalDataError, str(error))
         except (FileNotFoundError, NotADirectoryError):
             hint = "if it has moved, load with external_data=<its new path>"
             reason = f"its data file {path!r} did not exist when the model was loaded; {hint}"
-            return Unavailable(MissingDataError, reason, self.owner)
+            return Unavailable(MissingDataError, reason)
         except OSError as error:
             reason = f"cannot open {path!r}: {error.strerror}"
-            return Unavailable(ExternalDataError, reason, self.owner)
+            return Unavailable(ExternalDataError, reason)
 
-    def _range(self, file: DataFile, keys: dict[str, str], tensor: Tensor) -> Blob:
+    def _range(self, file: DataFile, tensor: Tensor) -> Blob:
+        keys = reference(tensor)
         offset = _number(keys, "offset", 0)
         implied = storage.raw_size(tensor.dtype, tensor.shape)
-        length = _number(keys, "length", implied if tensor.dtype.bits else file.size - offset)
+        # As in onnxruntime, a length of 0 counts as none.
+        length = _number(keys, "length", 0) or (
+            implied if tensor.dtype.bits else file.size - offset
+        )
         if offset + max(length, 0) > file.size:
             raise ExternalDataError(
                 f"its data, {length} bytes at offset {offset}, runs past the end of "
                 f"{file.path!r}, which has {file.size} bytes"
             )
-        return FileBlob(file, offset, length, self.owner)
+        return FileBlob(file, offset, length)
 
 
 def _number(keys: dict[str, str], key: str, default: int) -> int:

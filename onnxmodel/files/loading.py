@@ -153,19 +153,17 @@ def _load_path(
 ) -> M:
     layout_of(cls)
     for _ in range(10):
-        before = os.stat(path)
-        if mmap and before.st_size >= SMALL_FILE and os.path.isfile(path):
-            obj, source = _decode_mapped(path, codec, cls)
-        else:
-            with open(path, "rb") as stream:
+        with open(path, "rb") as stream:  # held open, so that its inode cannot pass to another file
+            before = os.fstat(stream.fileno())
+            if mmap and before.st_size >= SMALL_FILE and os.path.isfile(path):
+                obj, source = _decode_mapped(path, codec, cls)
+            else:
                 source = Source(stream.read())
-            obj = _decode_file(source, path, codec, cls)
-        if not source.may_have_external:
-            return obj
-        linked = link(obj, path, moved_to, mmap, verify)
-        # A save in between would pair the old model with the new data files.
-        if linked is obj or os.path.samestat(before, os.stat(path)):
-            return linked
+                obj = _decode_file(source, path, codec, cls)
+            linked = link(obj, path, moved_to, mmap, verify) if source.may_have_external else obj
+            # A save in between would pair the old model with the new data files.
+            if linked is obj or os.path.samestat(before, os.stat(path)):
+                return linked
     raise ExternalDataError(f"{path!r} keeps being replaced while it is loaded")
 
 

@@ -5,13 +5,14 @@ from __future__ import annotations
 import functools
 import itertools
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Generic, TypeVar
 
+from onnxmodel.codec import wire
 from onnxmodel.codec.base import Writable
-from onnxmodel.errors import ExternalDataError
+from onnxmodel.errors import EncodeError, ExternalDataError
 from onnxmodel.files.data_file import FileBlob
-from onnxmodel.files.linking import reference
+from onnxmodel.files.linking import location_of
 from onnxmodel.files.locations import Folder
 from onnxmodel.files.options import ExternalData
 from onnxmodel.ir import storage
@@ -23,6 +24,7 @@ from onnxmodel.ir.tensor import PLACE_FIELDS, Tensor
 from onnxmodel.ir.traversal import transform
 
 M = TypeVar("M", bound=Message)
+_SOURCE = "the source model"
 _REWRITTEN_KEYS = ("location", "offset", "length", "checksum", "basepath")
 
 
@@ -31,6 +33,13 @@ def external_bytes(tensor: Tensor) -> Blob:
         return tensor._external
     error = storage.external_problem(tensor) or AssertionError()
     raise type(error)(f"{error}. To write only the reference, pass external_data='keep'")
+
+
+def with_tensors(obj: M, change: Callable[[Tensor], Tensor]) -> M:
+    try:
+        return transform(obj, Tensor, change)
+    except RecursionError:
+        raise EncodeError(wire.TOO_DEEP) from None
 
 
 def inline(tensor: Tensor) -> Tensor:
@@ -119,14 +128,27 @@ class Placement(Generic[M]):
         except ExternalDataError:
             return None
 
+    def keep_references(self) -> None:
+        """Leave every reference as it stands, unless that would break the model at the target."""
+        for tensor in self.tensors:
+            if tensor.data_location and self._is_own(tensor) and not self._can_stay(tensor):
+                raise ExternalDataError(
+                    f"tensor {tensor.name!r}: its reference to {location_of(tensor)!r} would not "
+                    "lead to its data after this save; leave out external_data='keep'"
+                )
+        self.staying = set(map(id, self.tensors))
+
+    def _is_own(self, tensor: Tensor) -> bool:
+        return tensor._origin is not None and tensor._origin.model == self.target
+
     def _can_stay(self, tensor: Tensor) -> bool:
         data = tensor._external
-        if getattr(data, "owner", None) != self.target:
+        if not self._is_own(tensor) or data is None:
             return False
-        if not isinstance(data, FileBlob):
+        if not isinstance(data, Blob):
             return True  # it was unavailable before, and is no worse off
-        path = self._reachable(reference(tensor).get("location", ""))
-        return path is not None and data.file.is_unchanged_at(path)
+        path = self._reachable(location_of(tensor))
+        return isinstance(data, FileBlob) and path is not None and data.file.is_unchanged_at(path)
 
     def _move(self, tensor: Tensor, data: Blob | None) -> None:
         if data is None or id(tensor) in self.moving:
@@ -145,7 +167,7 @@ class Placement(Generic[M]):
     def name_files(self) -> None:
         """Choose the data files' names, never taking a file that a model still needs."""
         needed = self._needed_files()
-        if self.target in needed:
+        if needed.get(self.target, _SOURCE) is not _SOURCE:
             raise ExternalDataError(f"{self.target!r} is {needed[self.target]}")
         needed[self.target] = "the model itself"
         for location in self._candidates():
@@ -159,18 +181,19 @@ class Placement(Generic[M]):
         raise ExternalDataError(f"{clash.location!r} is {needed[clash.path]}; choose another name")
 
     def _needed_files(self) -> dict[str, str]:
-        needed = {}
+        needed: dict[str, str] = {}
+        for origin in {tensor._origin for tensor in self.tensors if tensor._origin}:
+            if origin.model != self.target and os.path.exists(origin.model or "."):
+                needed |= dict.fromkeys(origin.data_files, "a data file of the source model")
+                needed[origin.model or ""] = _SOURCE
         for tensor in self.tensors:
-            data = tensor._external
-            if id(tensor) in self.staying:
-                location = reference(tensor).get("location", "")
+            data = tensor._raw_data or tensor._float_data
+            if isinstance(data, FileBlob):
+                needed[data.file.path] = _SOURCE
+            if tensor.data_location and id(tensor) in self.staying:
+                location = location_of(tensor)
                 for path in (os.path.join(self.folder.path, location), self._reachable(location)):
                     needed[path or ""] = "a data file that stays in use"
-            elif isinstance(data, FileBlob) and data.owner and data.owner != self.target:
-                is_in_use = os.path.exists(data.owner) and data.file.is_at(data.file.path)
-                if is_in_use:
-                    needed[data.file.path] = f"the data file of {data.owner!r}"
-                    needed[data.owner] = "the model that this one was loaded from"
         return needed
 
     def _candidates(self) -> Iterator[str]:
@@ -178,11 +201,7 @@ class Placement(Generic[M]):
             self.folder.destination(self.options.location)  # refused even if nothing moves
             yield self.options.location
             return
-        own = {
-            reference(tensor).get("location", "")
-            for tensor in self.tensors
-            if getattr(tensor._external, "owner", None) == self.target
-        }
+        own = {location_of(t) for t in self.tensors if t.data_location and self._is_own(t)}
         if len(own) == 1 and os.path.islink(os.path.join(self.folder.path, *own)):
             yield from own  # as in a download cache: replace the link along with the model's
         name = os.path.basename(self.target)
@@ -198,7 +217,7 @@ class Placement(Generic[M]):
             return without_basepath(tensor) if id(tensor) in self.staying else inline(tensor)
 
         changes = self.moving or any(tensor.data_location for tensor in self.tensors)
-        return transform(self.obj, Tensor, place) if changes else self.obj
+        return with_tensors(self.obj, place) if changes else self.obj
 
 
 def _referring(tensor: Tensor, shard: Shard, offset: int, data: Blob, suffix: str) -> Tensor:

@@ -4,27 +4,28 @@ from __future__ import annotations
 
 import io
 import os
-from collections.abc import Callable
-from typing import Any, Literal
+import re
+from typing import Literal
 
 from onnxmodel.codec import wire
-from onnxmodel.codec.base import Codec, Writable, write_all
+from onnxmodel.codec.base import Codec, Writable
 from onnxmodel.codec.registry import codec_for, get_codec
 from onnxmodel.codec.size import binary_size
 from onnxmodel.codec.table import layout_of
+from onnxmodel.errors import EncodeError
 from onnxmodel.files import placement
 from onnxmodel.files.atomic import Fill, Replacement
 from onnxmodel.files.loading import stream_name
 from onnxmodel.files.locations import StrPath, anchored
 from onnxmodel.files.options import ExternalData
 from onnxmodel.files.placement import Placement, Shard
+from onnxmodel.files.progress import Meter, Progress
 from onnxmodel.ir import storage
 from onnxmodel.ir.record import Message
 from onnxmodel.ir.tensor import Tensor
-from onnxmodel.ir.traversal import transform, walk
+from onnxmodel.ir.traversal import walk
 
 Choice = bool | Literal["keep"] | ExternalData | None
-Progress = Callable[[int, int], object]
 
 
 def dumps(
@@ -53,6 +54,8 @@ def save(
     """Write a model, or any other message, to a path or a binary stream.
 
     Whatever happens, a path holds either its old model or the new one, with its weights.
+    To write over the file that a model was loaded from, pass its path: opening it as a stream
+    empties it, and with it the weights.
 
     Args:
         obj: What to write. It is never changed.
@@ -69,12 +72,13 @@ def save(
         ExternalDataError: A weight cannot be read, or a location is not allowed.
     """
     _check(obj, external_data)
-    meter = _Meter(progress)
+    meter = Meter(progress)
     if not isinstance(file, str | os.PathLike):
         if isinstance(file, io.TextIOBase) or not hasattr(file, "write"):
             raise TypeError(f"expected a path or a binary stream, got {type(file).__name__}")
-        obj = _without_folder(obj, external_data)
-        meter.single(obj, codec_for(stream_name(file), codec))(file)
+        obj, chosen = _without_folder(obj, external_data), codec_for(stream_name(file), codec)
+        meter.total = chosen.size(obj) if progress else 0
+        chosen.write(obj, meter.counting(file))
     elif _is_special(os.fsdecode(file)):
         with open(file, "ab") as stream:
             save(obj, stream, codec, external_data=external_data, progress=progress)
@@ -93,24 +97,19 @@ def _check(obj: Message, choice: Choice) -> None:
 
 def _is_special(path: str) -> bool:
     """Whether the path is a device or a pipe, which a rename would destroy."""
-    aliases = ("/dev/stdout", "/dev/stderr", "/dev/fd/", "/proc/")
-    return path.startswith(aliases) or (os.path.exists(path) and not os.path.isfile(path))
+    is_descriptor = re.fullmatch(r"/dev/std(out|err)|/(dev|proc/\w+)/fd/\d+", path)
+    return bool(is_descriptor) or (os.path.exists(path) and not os.path.isfile(path))
 
 
 def _without_folder(obj: Message, choice: Choice) -> Message:
     if choice is False:
-        return transform(obj, Tensor, placement.inline)
+        return placement.with_tensors(obj, placement.inline)
     if choice is None or choice == "keep":
         return obj
-    raise ValueError("external data needs a folder; save to a path instead of bytes or a stream")
+    raise EncodeError("external data needs a folder; save to a path instead of bytes or a stream")
 
 
-def _save_path(obj: Message, target: str, codec: Codec, choice: Choice, meter: _Meter) -> None:
-    if choice is False or choice == "keep":
-        obj = transform(obj, Tensor, placement.without_basepath if choice else placement.inline)
-        fill = meter.single(obj, codec)
-        Replacement(target, {}).run(lambda suffix: fill)
-        return
+def _save_path(obj: Message, target: str, codec: Codec, choice: Choice, meter: Meter) -> None:
     plan = _plan(obj, target, codec, choice)
     result = plan.result()
 
@@ -137,8 +136,12 @@ def _plan(obj: Message, target: str, codec: Codec, choice: Choice) -> Placement[
     plan = Placement(obj, tensors, target, options)
     if choice is None:
         plan.keep_external()
-    # The protobuf codec stands for the official runtime, and so keeps its limit.
-    if choice or (codec.name != "protobuf" and _too_large(plan)):
+        # The protobuf codec stands for the official runtime, and so keeps its limit.
+        if codec.name != "protobuf" and _too_large(plan):
+            plan.move_large()
+    elif choice == "keep":
+        plan.keep_references()
+    elif choice:
         plan.move_large()
     plan.name_files()
     return plan
@@ -155,39 +158,3 @@ def _too_large(plan: Placement[Message]) -> bool:
     # A varint takes at most 2.5 times its entry, so most models are settled without counting.
     could_be = sum(len(data) for data in stored if data) > wire.MAX_SIZE // 4
     return could_be and binary_size(plan.result()) > wire.MAX_SIZE
-
-
-class _Meter:
-    """Counts what is written, for the progress callback."""
-
-    def __init__(self, callback: Progress | None) -> None:
-        self.callback = callback
-        self.done = self.total = 0
-
-    def counting(self, stream: Writable) -> Writable:
-        return _Counting(stream, self) if self.callback else stream
-
-    def single(self, obj: Message, codec: Codec) -> Callable[[Writable], None]:
-        """The function that writes `obj`, when that is all there is to write."""
-        self.total = codec.size(obj) if self.callback else 0
-        return lambda stream: codec.write(obj, self.counting(stream))
-
-    def advance(self, count: int) -> None:
-        # The total is estimated before checksums and temporary names are known.
-        if self.callback and (done := min(self.done + count, self.total)) > self.done:
-            self.done = done
-            self.callback(done, self.total)
-
-    def finish(self) -> None:
-        self.advance(self.total)
-
-
-class _Counting:
-    def __init__(self, stream: Writable, meter: _Meter) -> None:
-        self.stream = stream
-        self.meter = meter
-
-    def write(self, data: Any) -> int:
-        write_all(self.stream, data)
-        self.meter.advance(len(data))
-        return len(data)

@@ -86,4 +86,10 @@ class Unavailable(NamedTuple):
 
     kind: type[OnnxModelError]
     reason: str
-    owner: str | None = None  # the model file that referred to them
+
+
+class Origin(NamedTuple):
+    """Where an external tensor was loaded from, so that a save can leave those files alone."""
+
+    model: str | None  # unknown for bytes and streams
+    data_files: frozenset[str]  # all of that model's, as real paths

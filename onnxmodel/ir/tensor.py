@@ -9,7 +9,7 @@ from attrs import field, frozen
 
 from onnxmodel.errors import TensorError
 from onnxmodel.ir import convert, storage
-from onnxmodel.ir.blob import Blob, Unavailable
+from onnxmodel.ir.blob import Blob, Origin, Unavailable
 from onnxmodel.ir.data_types import DataType, DataTypeLike, data_type
 from onnxmodel.ir.enums import DataLocation, data_location
 from onnxmodel.ir.metadata import Entry, entries
@@ -60,7 +60,7 @@ class Tensor(Message):
 
     The other fields show how the values are stored: `raw_data` reads as a `memoryview` or
     `None`, and the typed fields (`float_data` and so on) as flat read-only arrays. Tensors
-    are equal when their values are, wherever those are stored. Passing a data field to
+    are equal when their values are, wherever those are stored. Passing data to
     `replace` drops the storage that was there before.
     """
 
@@ -83,6 +83,7 @@ class Tensor(Message):
     doc_string: str = field(default="", converter=convert.text, kw_only=True)
     metadata_props: tuple[Entry, ...] = field(default=(), converter=entries, kw_only=True)
     _external: Blob | Unavailable | None = field(default=None, init=False)
+    _origin: Origin | None = field(default=None, init=False)
 
     float_data = _TypedField()
     int32_data = _TypedField()
@@ -128,6 +129,9 @@ class Tensor(Message):
 
         values = np.asarray(array, None if dtype is None else data_type(dtype).numpy())
         found = DataType(values.dtype)
+        is_narrow = found.bits < 8 and "int" in str(found) and values is not array
+        if is_narrow and (values.astype(int) != np.asarray(array).astype(int)).any():
+            raise OverflowError(f"a value is out of bounds for {found}")  # ml_dtypes would wrap
         fields: dict[str, Any] = {"name": name} if name != "" else {}
         if found is DataType.STRING:
             # numpy's fixed-width strings drop trailing NULs, so go back to what was given.
@@ -163,7 +167,10 @@ class Tensor(Message):
     def _settle(self, given: Collection[str]) -> None:
         if any(name in given for name in PLACE_FIELDS):
             put(self, "_external", None)
-        if any(name in given and storage.stored(self, name) for name in storage.DATA_FIELDS):
+        if any(
+            name in given and storage.stored(self, name) not in (None, ())
+            for name in storage.DATA_FIELDS
+        ):
             put(self, "_external", None)
             for name in STORAGE_FIELDS:
                 if name not in given:
@@ -181,6 +188,20 @@ class Tensor(Message):
         """Data in fields that the values do not come from, which is content too."""
         return self._stored(storage.DATA_FIELDS, storage.value_field(self))
 
+    def _stores_the_same(self, other: Tensor) -> bool:
+        """For tensors with no values: compare bytes if both have them, or else references."""
+        if any(t.data_location and not isinstance(t._external, Blob) for t in (self, other)):
+            return self._stored(STORAGE_FIELDS) == other._stored(STORAGE_FIELDS)
+        ours, theirs = (
+            (
+                (t._external if t.data_location else t._raw_data) or None,
+                t.omitted,
+                t._stored(storage.DATA_FIELDS, skip="raw_data"),
+            )
+            for t in (self, other)
+        )
+        return ours == theirs
+
     def __eq__(self, other: object) -> bool:
         if self is other:
             return True
@@ -189,7 +210,7 @@ class Tensor(Message):
         if self._key() != other._key():
             return False
         if storage.value_problem(self) or storage.value_problem(other):
-            return self._stored(STORAGE_FIELDS) == other._stored(STORAGE_FIELDS)
+            return self._stores_the_same(other)
         return self._spare_data() == other._spare_data() and storage.same_values(self, other)
 
     def __hash__(self) -> int:

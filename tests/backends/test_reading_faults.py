@@ -60,7 +60,7 @@ def test_too_many_nested_ifs_are_refused_both_ways(any_codec):
     onnx.ModelProto.FromString(om.dumps(samples.nested_ifs(31), "pure"))
     for count in (32, 2000):
         with pytest.raises(om.EncodeError, match="nested more than 100"):
-            om.dumps(samples.nested_ifs(count))
+            om.dumps(samples.nested_ifs(count), external_data=False)
 
 
 @pytest.mark.parametrize("count", [101, 5000])

@@ -129,6 +129,39 @@ def test_the_files_of_the_source_model_are_not_overwritten(saved):
     assert om.load(renamed) == om.load(saved) == models.adder()
 
 
+def test_the_source_is_protected_however_the_model_got_here(tmp_path):
+    path, model = tmp_path / "m.onnx", models.adder(size=100_000)
+    om.save(model, path)
+    with pytest.raises(om.ExternalDataError, match="the source model"):
+        om.save(om.load(path), tmp_path / "n.onnx", external_data=om.ExternalData("m.onnx"))
+    om.save(model, path, external_data=om.ExternalData(max_file_size=1))
+    old = path.rename(tmp_path / "old.onnx")
+    for loaded in (
+        pickle.loads(pickle.dumps(om.load(old))),
+        om.loads(old.read_bytes(), external_data=tmp_path),
+    ):
+        om.save(om.extract(loaded, outputs=["w1"]), path)
+        for choice in (None, False, "keep"):
+            with pytest.raises(om.ExternalDataError, match="data file"):
+                om.save(loaded, tmp_path / "m.onnx.data", external_data=choice)
+    assert om.load(old) == model
+
+
+def test_keep_refuses_references_that_no_longer_hold(saved):
+    model = om.load(saved)
+    om.save(models.adder(5), saved, external_data=True)
+    with pytest.raises(om.ExternalDataError, match="would not lead to its data"):
+        om.save(model, saved, external_data="keep")
+
+
+def test_external_bytes_of_an_unknown_type_are_compared(saved, tmp_path):
+    om.save(models.adder(5), tmp_path / "m.onnx", external_data=True)
+    a, b = (
+        om.replace(om.load(p).graph.initializers[0], dtype=99) for p in (saved, tmp_path / "m.onnx")
+    )
+    assert b != a == om.loads(om.dumps(a, external_data=False), type=om.Tensor)
+
+
 def test_tied_weights_are_written_once(tmp_path):
     tensor = om.Tensor.from_numpy(models.weights(0), "a")
     om.save(
@@ -149,6 +182,8 @@ def test_a_download_cache_loads_and_saving_there_leaves_the_blobs_alone(saved, t
         (snapshot / name).symlink_to(f"../../blobs/{blob}")
     before = {path: path.read_bytes() for path in blobs.iterdir()}
     model = om.replace(om.load(snapshot / "m.onnx"), doc_string="edited")
+    with pytest.raises(om.ExternalDataError, match="would not lead to its data"):
+        om.save(model, snapshot / "m.onnx", external_data="keep")
     om.save(model, snapshot / "m.onnx")
     assert not any(path.is_symlink() for path in snapshot.iterdir())
     assert {path: path.read_bytes() for path in blobs.iterdir()} == before
@@ -159,6 +194,7 @@ def test_a_missing_length_follows_from_the_shape(tmp_path):
     (tmp_path / "w").write_bytes(models.weights(0).tobytes())
     os.link(tmp_path / "w", tmp_path / "hard")
     assert referring(tmp_path, location="hard", offset="8").numpy().tolist() == [2, 3, 4, 5]
+    assert referring(tmp_path, location="w", length="0").numpy().tolist() == [0, 1, 2, 3]
 
 
 def test_a_model_without_its_data_opens_and_says_what_is_missing(saved, tmp_path):

@@ -124,11 +124,28 @@ def test_a_reader_never_pairs_one_model_with_the_data_of_another(tmp_path, monke
 
     def save_first(*args):
         monkeypatch.undo()
-        om.save(NEW, path, external_data=True)
+        for _ in range(2):  # the second could get the inode that the first freed
+            om.save(NEW, path, external_data=True)
         return real_open(*args)
 
     monkeypatch.setattr(os, "open", save_first)
     assert om.load(path) == NEW
+
+
+def test_two_saves_at_once_do_not_mix(tmp_path, monkeypatch):
+    path, real_replace, calls = prepare(tmp_path / "d", SHARDED), os.replace, itertools.count()
+    rival = threading.Thread(target=om.save, args=(OLD, path), kwargs={"external_data": SHARDED})
+
+    def replace(*args):
+        if next(calls) == 2:  # between our two data files
+            rival.start()
+            rival.join(0.5)
+        real_replace(*args)
+
+    monkeypatch.setattr(os, "replace", replace)
+    om.save(NEW, path, external_data=SHARDED)
+    rival.join()
+    assert om.load(path) == OLD
 
 
 def test_permissions_are_ordinary_or_stay_as_they_were(tmp_path):
@@ -136,8 +153,8 @@ def test_permissions_are_ordinary_or_stay_as_they_were(tmp_path):
     om.save(OLD, tmp_path / "m.onnx", external_data=True)
     assert len({path.stat().st_mode for path in tmp_path.iterdir()}) == 1
     (tmp_path / "m.onnx").chmod(0o600)
-    om.save(NEW, tmp_path / "m.onnx")
-    assert stat.S_IMODE((tmp_path / "m.onnx").stat().st_mode) == 0o600
+    om.save(NEW, tmp_path / "m.onnx", external_data=om.ExternalData("new"))
+    assert {stat.S_IMODE((tmp_path / name).stat().st_mode) for name in ("m.onnx", "new")} == {0o600}
 
 
 def test_a_pipe_is_written_to_and_not_replaced(tmp_path):

@@ -116,6 +116,14 @@ def test_narrow_types_pack_as_the_specification_says(array, packed):
     assert om.Tensor.from_numpy(array).raw_data == bytes.fromhex(packed)
 
 
+@pytest.mark.parametrize(
+    ("value", "dtype"), [(8, "int4"), (-1, "uint4"), (4, "uint2"), (300, "int8")]
+)
+def test_a_number_that_does_not_fit_is_refused(value, dtype):
+    with pytest.raises(OverflowError):
+        om.Tensor.from_numpy([value], dtype=dtype)
+
+
 def test_padding_bits_are_not_values():
     def int4(data):
         return om.Tensor("int4", [3], raw_data=data)

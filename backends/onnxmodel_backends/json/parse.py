@@ -77,7 +77,8 @@ def _syntax(error: json.JSONDecodeError) -> str:
         re.fullmatch(r"[\w.+\-\\]{0,8}\s{0,80}", rest) and error.msg != "Extra data"
     ) or error.msg.startswith("Unterminated"):
         return f"the JSON is truncated at line {error.lineno}"
-    return f"not valid JSON at line {error.lineno}, column {error.colno}: {error.msg}"
+    place = f"line {error.lineno}, column {error.colno}"
+    return f"not valid JSON at {place}: {error.msg}, found {rest[:12]!r}"
 
 
 def _cut_weights(buffer: Any) -> tuple[bytes, dict[str, bytes]]:

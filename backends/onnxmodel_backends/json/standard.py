@@ -110,7 +110,7 @@ def _read_code(value: Any, field: Field) -> int:
     names = field.codes.__members__ if field.codes else {}
     if isinstance(value, str) and value in names:
         return int(names[value])
-    if isinstance(value, str) and value[:1].isalpha():
+    if isinstance(value, str) and not value.lstrip("-").isdigit():
         raise scalars.unexpected(f"a number or one of {', '.join(names)}", value)
     code = scalars.read_int(value, *scalars.RANGES["i"])
     if field.type is Scalar.ENUM and code not in names.values():
