@@ -12,16 +12,17 @@ from onnxmodel.files.loading import loads
 from onnxmodel.files.locations import StrPath
 from onnxmodel.files.saving import dumps
 from onnxmodel.ir.blob import Blob
+from onnxmodel.ir.data_types import DataType
 from onnxmodel.ir.enums import DataLocation
 from onnxmodel.ir.graph import Graph
 from onnxmodel.ir.model import Model
 from onnxmodel.ir.record import Message, clear, replace
 from onnxmodel.ir.tensor import STORAGE_FIELDS, Tensor
-from onnxmodel.ir.traversal import transform
+from onnxmodel.ir.traversal import transform, walk
 from onnxmodel.ir.types import TensorType, ValueType
 
-# Inference reads the values of shapes, axes and the like, which are never this large.
-_LARGE = 4096
+# Inference reads the values of scales and the like, which are small, and of integer vectors.
+_LARGE, _LARGE_VECTOR = 4096, 2**20
 
 
 def _onnx() -> Any:
@@ -68,10 +69,14 @@ def infer_shapes(model: Model, *, strict: bool = False) -> Model:
     Raises:
         BuildError: `onnx` refuses the model; with `strict`, also if any node fails to infer.
     """
+    if not isinstance(model, Model):
+        raise TypeError(f"expected a Model, got {type(model).__name__}")
     onnx = _onnx()
+    # Following values through nodes reads every integer vector, and fails on one that is withheld.
+    follow = not any(_is_vector(t) and _lightened(t).data_location for t in walk(model, Tensor))
     light = dumps(transform(model, Tensor, _lightened), "pure")
     try:
-        result = onnx.shape_inference.infer_shapes(light, strict, strict, data_prop=True)
+        result = onnx.shape_inference.infer_shapes(light, strict, strict, data_prop=follow)
     except (onnx.shape_inference.InferenceError, onnx.checker.ValidationError) as error:
         raise BuildError(f"shape inference failed: {str(error).strip()}") from None
     inferred: list[Graph] = []
@@ -90,7 +95,11 @@ def infer_shapes(model: Model, *, strict: bool = False) -> Model:
     return transform(model, Graph, adopt)
 
 
+def _is_vector(tensor: Tensor) -> bool:
+    return len(tensor.shape) <= 1 and tensor.dtype in (DataType.INT32, DataType.INT64)
+
+
 def _lightened(tensor: Tensor) -> Tensor:
-    if tensor.nbytes < _LARGE and not tensor.omitted:
+    if tensor.nbytes < (_LARGE_VECTOR if _is_vector(tensor) else _LARGE) and not tensor.omitted:
         return placement.inline(tensor) if isinstance(tensor._external, Blob) else tensor
     return replace(clear(tensor, *STORAGE_FIELDS), data_location=DataLocation.EXTERNAL)

@@ -6,15 +6,16 @@ import functools
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, overload
 
-from onnxmodel.build import calls, inlining, operands, signatures, typing
+from onnxmodel.build import inlining, literals, operands, signatures, typing
 from onnxmodel.build.functions import LocalFunction
+from onnxmodel.build.operator_call import Call
 from onnxmodel.build.operators import Operators
 from onnxmodel.build.scope import State
 from onnxmodel.build.value import Operand, Value
 from onnxmodel.build.versions import DEFAULT_OPSET, Opsets, lowest_ir_version
 from onnxmodel.edit.renaming import rename_everywhere
 from onnxmodel.errors import BuildError
-from onnxmodel.ir.data_types import DataTypeLike, data_type
+from onnxmodel.ir.data_types import DataTypeLike
 from onnxmodel.ir.graph import Graph, ValueInfo
 from onnxmodel.ir.model import Model
 from onnxmodel.ir.record import replace
@@ -28,7 +29,7 @@ Body = Callable[..., Any]
 def _type(dtype: Any, shape: ShapeLike | None = None) -> ValueType:
     try:
         if not isinstance(dtype, ValueType):
-            return TensorType(dtype, shape)
+            return TensorType(typing.known_dtype(dtype), shape)
         return dtype if shape is None else replace(dtype, shape=shape)
     except (TypeError, ValueError) as error:
         raise BuildError(str(error)) from None
@@ -57,6 +58,8 @@ class GraphBuilder:
         opsets: Mapping[str, int] | None = None,
         infer: bool = False,
     ) -> None:
+        if not name:
+            raise BuildError("a graph needs a name")
         self._name = name
         self._state = State(self.call, Opsets(opset, opsets or {}), infer)
         self._inputs: dict[str, ValueInfo] = {}
@@ -85,14 +88,14 @@ class GraphBuilder:
         dtype: DataTypeLike | None = None,
     ) -> Value:
         """Add a constant with a name or a type of your choice. Others need no call of their own."""
-        state, wanted = self._state, None if dtype is None else data_type(dtype)
-        if operands.is_literal(data):
-            tensor: Tensor | SparseTensor = operands.literal_tensor(data, wanted)
+        state, wanted = self._state, None if dtype is None else typing.known_dtype(dtype)
+        if literals.is_literal(data):
+            tensor: Tensor | SparseTensor = literals.literal_tensor(data, wanted)
         else:
             tensor = operands.as_tensor(data)
-        if wanted not in (None, tensor.dtype):
-            tensor = Tensor.from_numpy(tensor.numpy(), dtype=wanted)
         name = name or tensor.name
+        if wanted and wanted is not tensor.dtype:
+            tensor = literals.converted(tensor.numpy(), wanted, "the array")
         value = state.constant(tensor, state.check_free(name) if name else None)
         state.scope.unit.declared.add(value.name)
         return value
@@ -146,6 +149,8 @@ class GraphBuilder:
             raise BuildError(
                 f"{value!r} cannot be an output of {typing.show(declared)}; add a Cast"
             )
+        if typing.shapes_clash(value.type, known):
+            raise BuildError(f"{value!r} has the shape {value.shape}, which is not the one given")
         return known
 
     def call(
@@ -175,9 +180,11 @@ class GraphBuilder:
             **keywords: The other attributes, and a standard operator's inputs by name.
         """
         state, domain = self._state, signatures.canonical_domain(domain)
+        if function := state.callables.get((domain, op_type)):
+            return function(*inputs, name=name, outputs=outputs, **keywords, **(attributes or {}))
         if domain or version is not None:
             state.opsets.fix(domain, version)
-        call = calls.Call(state, op_type, domain)
+        call = Call(state, op_type, domain)
         try:
             declared = [_type(known) for known in output_types]
             return call.run(

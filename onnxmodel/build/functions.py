@@ -7,7 +7,7 @@ import typing
 from collections.abc import Callable
 from typing import Any
 
-from onnxmodel.build import calls, operands
+from onnxmodel.build import calls, operands, signatures
 from onnxmodel.build.propagation import Propagator, function_key
 from onnxmodel.build.scope import State
 from onnxmodel.build.value import AttributeRef
@@ -17,6 +17,7 @@ from onnxmodel.ir.enums import AttributeType
 from onnxmodel.ir.graph import Node
 from onnxmodel.ir.model import Function
 from onnxmodel.ir.tensor import Tensor
+from onnxmodel.ir.traversal import walk
 
 _ANNOTATIONS = {
     float: AttributeType.FLOAT,
@@ -58,6 +59,10 @@ class LocalFunction:
             raise BuildError("an ONNX function cannot take *args or **kwargs")
         keywords = [p for p in parameters if p.kind is p.KEYWORD_ONLY]
         self._kinds = {p.name: _attribute_type(fn, p) for p in keywords}
+        if reserved := self._kinds.keys() & {"name", "outputs"}:
+            raise BuildError(
+                f"an attribute cannot be called {min(reserved)!r}, which is the node's"
+            )
         self._required = [p.name for p in keywords if p.default is p.empty]
         given = [p for p in keywords if p.default is not p.empty and p.default is not None]
         defaults = {p.name: calls.attribute(p.name, p.default, self._kinds[p.name]) for p in given}
@@ -82,6 +87,8 @@ class LocalFunction:
             attribute_defaults=defaults.values(),
         )
         register(state, self._function)
+        self._types = Propagator(state.opsets.current(), state.functions, strict=True)
+        state.callables[domain, name] = self
 
     def __call__(
         self, *inputs: Any, name: str = "", outputs: calls.Outputs = None, **attributes: Any
@@ -92,10 +99,27 @@ class LocalFunction:
             error.args = (f"{self._function.name}: {error}",)
             raise
 
+    def _refuse_absent(self, absent: set[str]) -> None:
+        """An input may be left out only if the body passes it on to optional ones."""
+        for node in walk(self._function, Node) if absent else ():
+            signature = self._state.opsets.signature(node.domain, node.op_type)
+            for index, name in enumerate(node.inputs):
+                if (
+                    name in absent
+                    and signature
+                    and signatures.at(signature.inputs, index).mark != "?"
+                ):
+                    raise BuildError(f"the input {name!r} is required, by {node.op_type}")
+
     def _add(self, inputs: Any, name: str, outputs: calls.Outputs, keywords: dict[str, Any]) -> Any:
         state, function = self._state, self._function
+        inputs = [
+            *inputs,
+            *(keywords.pop(n) for n in function.inputs[len(inputs) :] if n in keywords),
+        ]
         if len(inputs) != len(function.inputs):
             raise BuildError(f"takes {len(function.inputs)} inputs, but has {len(inputs)}")
+        self._refuse_absent({n for n, x in zip(function.inputs, inputs, strict=True) if x is None})
         keywords = {key: value for key, value in keywords.items() if value is not None}
         calls.check_attributes(keywords, list(self._kinds), self._required)
         attributes = [calls.attribute(k, v, self._kinds[k]) for k, v in keywords.items()]
@@ -104,6 +128,5 @@ class LocalFunction:
         if len(names) != len(function.outputs):
             raise BuildError(f"gives {len(function.outputs)} outputs, not {len(names)}")
         node = calls.make_node(function.name, function.domain, name, values, names, attributes)
-        propagator = Propagator(state.opsets.current(), state.functions, strict=True)
         types = [None if value is None else value.type for value in values]
-        return calls.append(state, node, propagator.through_call(node, types))
+        return calls.append(state, node, self._types.through_call(node, types))

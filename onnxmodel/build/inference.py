@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from onnxmodel.build.propagation import called_functions
 from onnxmodel.build.scope import State
 from onnxmodel.build.typing import Known
 from onnxmodel.build.versions import NEWEST_IR
@@ -25,11 +26,15 @@ def infer_node(state: State, node: Node, fallback: Sequence[Known]) -> list[Know
     if len(inputs) < len(values) or any(a.ref_attr_name for a in node.attributes):
         return list(fallback)
     constants = [t for x in inputs if isinstance(t := unit.constants.get(x.name), Tensor)]
+    if node.op_type == "Constant":
+        unit.constant_nodes[node.outputs[0]] = node
+    sources = {x.name: unit.constant_nodes[x.name] for x in inputs if x.name in unit.constant_nodes}
+    ports = [x for x in inputs if x.name not in sources]
     model = Model(
-        Graph([node], "node", inputs, initializers=constants),
+        Graph([*sources.values(), node], "node", ports, initializers=constants),
         ir_version=NEWEST_IR,
         opset_imports=state.opsets.current(),
-        functions=state.functions.values(),
+        functions=called_functions([node], state.functions).values(),
     )
     graph = infer_shapes(model, strict=True).graph or Graph()
     symbols = {dim for x in inputs for t in walk(x, ShapedType) for dim in t.shape or ()}

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from onnxmodel.build import functions, operands, signatures, typing
+from onnxmodel.build.propagation import function_key
 from onnxmodel.build.scope import State
 from onnxmodel.build.value import Value
 from onnxmodel.edit import scopes
@@ -15,15 +16,17 @@ from onnxmodel.ir.graph import Graph, Node
 from onnxmodel.ir.model import Model
 from onnxmodel.ir.record import replace
 from onnxmodel.ir.traversal import transform, walk
+from onnxmodel.ir.types import ShapedType, plain
 
 
 def inline(state: State, model: Model, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+    given = _arguments(state, scopes.main_graph(model), args, kwargs)
+    prefix = state.fresh("inlined")
+    model = _without_clashing_functions(state, model, prefix)
     graph = scopes.main_graph(model)
-    given = _arguments(state, graph, args, kwargs)
     _adopt_opsets(state, model)
     for function in model.functions:
         functions.register(state, replace(function, opset_imports=state.opsets.imports([function])))
-    prefix = state.fresh("inlined")
     inner = dict.fromkeys(name for g in walk(graph, Graph) for name in scopes.defined(g))
     names = {name: f"{prefix}/{name}" for name in inner}
     names = {
@@ -39,13 +42,52 @@ def inline(state: State, model: Model, args: Sequence[Any], kwargs: Mapping[str,
         if tensor.name not in replaced:
             state.constant(tensor, tensor.name)
     state.scope.nodes += copy.nodes
+    state.scope.unit.node_names.update(node.name for node in copy.nodes if node.name)
+    translate = _symbol_translator(graph, given)
     known = state.scope.unit.values
     results = [known.get(info.name) for info in copy.outputs]
     values = [
-        state.define(info.name, info.type) if value is None else value
+        state.define(info.name, transform(info, ShapedType, translate).type)
+        if value is None
+        else value
         for info, value in zip(copy.outputs, results, strict=True)
     ]
     return values[0] if len(values) == 1 else tuple(values)
+
+
+def _without_clashing_functions(state: State, model: Model, prefix: str) -> Model:
+    own = {function_key(function): function for function in model.functions}
+    if all(state.functions.get(k, f).nodes == f.nodes for k, f in own.items()):
+        return model
+
+    def call(node: Node) -> Node:
+        return (
+            replace(node, op_type=f"{prefix}_{node.op_type}") if function_key(node) in own else node
+        )
+
+    renamed = [replace(function, name=f"{prefix}_{function.name}") for function in model.functions]
+    return transform(replace(model, functions=renamed), Node, call)
+
+
+def _symbol_translator(
+    graph: Graph, given: Mapping[str, Value]
+) -> Callable[[ShapedType], ShapedType]:
+    """The model's symbols mean nothing here, except as the dimensions that they were given."""
+    meanings: dict[Any, Any] = {}
+    for info in graph.inputs:
+        if info.name in given:
+            dims = zip(
+                getattr(info.type, "shape", None) or (), given[info.name].shape or (), strict=False
+            )
+            meanings |= {plain(theirs): ours for theirs, ours in dims}
+
+    def translate(known: ShapedType) -> ShapedType:
+        dims = [
+            meanings.get(plain(d)) if isinstance(plain(d), str) else d for d in known.shape or ()
+        ]
+        return replace(known, shape=dims) if dims else known
+
+    return translate
 
 
 def _arguments(
@@ -70,6 +112,8 @@ def _arguments(
         wanted, found = typing.spell(types[name]), typing.spell(value.type)
         if wanted and found and wanted != found:
             raise BuildError(f"input {name!r} is {typing.show(wanted)}, not {typing.show(found)}")
+        if typing.shapes_clash(types[name], value.type):
+            raise BuildError(f"input {name!r} cannot have the shape {value.shape}; see set_dims")
     return values
 
 

@@ -5,9 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-
 from onnxmodel.build import signatures, typing
+from onnxmodel.build.literals import PREFERRED, STEM, common_kind, is_literal, literal_tensor
 from onnxmodel.build.scope import State
 from onnxmodel.build.signatures import Signature
 from onnxmodel.build.value import AttributeRef, Value
@@ -16,78 +15,6 @@ from onnxmodel.ir.data_types import DataType
 from onnxmodel.ir.enums import AttributeType
 from onnxmodel.ir.sparse import SparseTensor
 from onnxmodel.ir.tensor import Tensor
-
-# For each kind of Python literal, the types to try when no other operand decides.
-_PREFERRED = {
-    "b": ("bool",),
-    "i": ("int64", "int32", "float32"),
-    "u": ("uint64",),
-    "f": ("float32", "float64"),
-    "c": ("complex64",),
-    "U": ("string",),
-    "S": ("string",),
-}
-
-
-def is_literal(operand: Any) -> bool:
-    """Whether an operand has no data type of its own, and so takes that of the others."""
-    return type(operand) in (
-        bool,
-        int,
-        float,
-        complex,
-        str,
-        bytes,
-        list,
-        tuple,
-        range,
-        AttributeRef,
-    )
-
-
-def _kind(literals: Sequence[Any]) -> str:
-    """The numpy kind that can hold all of them."""
-    kinds = set()
-    for literal in literals:
-        if isinstance(literal, AttributeRef):
-            kinds.add({"f": "f", "i": "i"}.get(str(literal.type)[0], "U"))
-        elif (array := _array(literal)).size:
-            kinds.add(array.dtype.kind)
-    return max(kinds, key=list(_PREFERRED).index, default="i")
-
-
-def _array(literal: Any) -> Any:
-    if isinstance(literal, list | tuple) and any(isinstance(item, Value) for item in literal):
-        raise BuildError(
-            "a list of values is not one input; spread it with *, or join it with Concat"
-        )
-    try:
-        array = np.asarray(literal)
-    except ValueError:
-        array = np.asarray(None)
-    if array.dtype.kind not in _PREFERRED:
-        raise BuildError(f"{literal!r:.60} is not a number, a string or a regular list of them")
-    return array
-
-
-def literal_tensor(literal: Any, dtype: DataType | None = None) -> Tensor:
-    """A Python value as a tensor, refusing a conversion that would change more than rounding."""
-    given = _array(literal)
-    dtype = dtype or DataType(_PREFERRED[given.dtype.kind][0])
-    is_text = given.dtype.kind in "US"
-    if is_text and dtype is DataType.STRING:
-        return Tensor.from_numpy(literal)
-    fits = not given.size or not (is_text or dtype is DataType.STRING or given.dtype.kind == "c")
-    if fits or (given.dtype.kind == "c" and dtype.numpy().kind == "c"):
-        with np.errstate(all="ignore"):
-            converted = given.astype(dtype.numpy())
-        if "float" in str(dtype) or "complex" in str(dtype):
-            fits = np.array_equal(np.isfinite(converted), np.isfinite(given))
-        else:
-            fits = converted.tolist() == given.tolist()
-        if fits:
-            return Tensor.from_numpy(converted)
-    raise BuildError(f"{literal!r:.60} cannot be held by {dtype}; add a Cast to the other operand")
 
 
 def as_tensor(operand: Any) -> Tensor | SparseTensor:
@@ -108,7 +35,9 @@ def as_value(state: State, operand: Any, dtype: DataType | None = None) -> Value
         return operand
     if isinstance(operand, AttributeRef):
         suffix = "" if operand.type is AttributeType.TENSOR else f"_{operand.type}"
-        value: Value = state.scope.call("Constant", **{f"value{suffix}": operand})
+        value: Value = state.scope.call(
+            "Constant", outputs=state.fresh(STEM), **{f"value{suffix}": operand}
+        )
         return value if dtype in (None, value.dtype) else state.scope.call("Cast", value, to=dtype)
     unit = state.scope.unit
     if is_literal(operand):
@@ -147,13 +76,15 @@ def _literal(
     typed = [values[i] for i in peers if values[i] is not None]
     if signature.name == "Pow" and not typed:  # its two inputs have a type variable each
         typed = [v for v in values if v is not None and ("float" in str(v.dtype) or not index)]
+    if signature.name == "SequenceInsert" and index == 1 and values[0] is not None:
+        return as_value(state, operand, typing.dtype_of(typing.inside(values[0].type)))
     if dtype := next((value.dtype for value in typed if value.dtype), None):
         return as_value(state, operand, dtype)
     if typed and len(parameter.allowed) > 1:
         return _like(state, operand, typed[0])
-    kind = _kind([operands[i] for i in peers if is_literal(operands[i])])
+    kind = common_kind([operands[i] for i in peers if is_literal(operands[i])])
     allowed = sorted(d for s in parameter.allowed if (d := typing.TENSOR_DTYPES.get(s)))
-    preferred = [d for d in map(DataType, _PREFERRED[kind]) if d in allowed]
+    preferred = [d for d in map(DataType, PREFERRED[kind]) if d in allowed]
     return as_value(state, operand, next(iter([*preferred, *allowed]), None))
 
 
@@ -161,7 +92,10 @@ def _like(state: State, literal: Any, other: Value) -> Value:
     """Give a literal the type of a value whose type only the runtime will know."""
     if not signatures.find("", "CastLike", state.opsets[""]):
         raise BuildError(f"the type of {other!r} is not known; pass an array instead of a literal")
-    inexact = not isinstance(literal, AttributeRef) and _kind([literal]) == "f"
-    exact = as_value(state, literal, DataType.DOUBLE if inexact else None)
+    if isinstance(literal, AttributeRef):
+        exact = as_value(state, literal)
+    else:
+        wide = DataType.DOUBLE if common_kind([literal]) == "f" else None
+        exact = state.constant(literal_tensor(literal, wide), state.fresh(STEM))
     result: Value = state.scope.call("CastLike", exact, other)
     return result

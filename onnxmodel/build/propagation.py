@@ -4,15 +4,17 @@ from __future__ import annotations
 
 from collections import ChainMap
 from collections.abc import Iterable, Mapping, MutableMapping, Sequence
+from typing import Any
 
-from onnxmodel.build import control, signatures, typing
+from onnxmodel.build import control, literals, signatures, typing
 from onnxmodel.build.typing import Known
 from onnxmodel.errors import BuildError
 from onnxmodel.ir.attribute import Attribute
 from onnxmodel.ir.graph import Graph, Node
 from onnxmodel.ir.model import Function
 from onnxmodel.ir.record import patch
-from onnxmodel.ir.traversal import transform
+from onnxmodel.ir.tensor import Tensor
+from onnxmodel.ir.traversal import transform, walk
 
 Types = MutableMapping[str, Known]
 FunctionKey = tuple[str, str, str]
@@ -21,6 +23,20 @@ FunctionKey = tuple[str, str, str]
 def function_key(item: Function | Node) -> FunctionKey:
     """What a function is known by, and what a node calls it by."""
     return item.domain, item.name if isinstance(item, Function) else item.op_type, item.overload
+
+
+def called_functions(
+    users: Iterable[Any], functions: Mapping[FunctionKey, Function]
+) -> dict[FunctionKey, Function]:
+    """The functions that the nodes in `users` call, directly or not."""
+    found: dict[FunctionKey, Function] = {}
+    pending = list(users) if functions else []
+    while pending:
+        for key in map(function_key, walk(pending.pop(), Node)):
+            if key in functions and key not in found:
+                found[key] = functions[key]
+                pending.append(found[key])
+    return found
 
 
 class Propagator:
@@ -32,6 +48,7 @@ class Propagator:
         self.opsets = opsets
         self.functions = functions
         self.strict = strict
+        self._literals: dict[str, Any] = {}
         self._calls: dict[object, list[Known]] = {}
 
     def through_graph(self, graph: Graph, outer: Types, inputs: Sequence[Known] = ()) -> Types:
@@ -50,7 +67,10 @@ class Propagator:
         if key not in self._calls:
             self._calls[key] = []  # what a recursive call sees
             known: Types = dict(zip(function.inputs, map(typing.shapeless, inputs), strict=False))
-            self._through(_with_attributes(function, call).nodes, known)
+            try:
+                self._through(_with_attributes(function, call).nodes, known)
+            finally:
+                del self._calls[key]
             self._calls[key] = [known.get(name) for name in function.outputs]
         return self._calls[key]
 
@@ -66,10 +86,24 @@ class Propagator:
                 known[name] = known.get(name) or result
         return known
 
+    def _check_literal(self, node: Node, inputs: list[Known]) -> None:
+        """A literal in a function must fit the type that it gets at each call."""
+        if not node.inputs:
+            if node.attributes and node.outputs[0].startswith(literals.STEM):
+                self._literals[node.outputs[0]] = node.attributes[0].value
+        elif (value := self._literals.get(node.inputs[0])) is not None and (
+            dtype := typing.dtype_of(inputs[-1])
+        ):
+            literals.literal_tensor(
+                value.numpy().tolist() if isinstance(value, Tensor) else value, dtype
+            )
+
     def _outputs(self, node: Node, known: Types) -> list[Known]:
         inputs = [known.get(name) if name else None for name in node.inputs]
         if function_key(node) in self.functions:
             return self.through_call(node, inputs)
+        if self.strict and node.op_type in ("Constant", "CastLike"):
+            self._check_literal(node, inputs)
         domain = signatures.canonical_domain(node.domain)
         signature = signatures.find(domain, node.op_type, self.opsets.get(domain, 0))
         if signature is None or (inputs and not signature.inputs):

@@ -28,6 +28,7 @@ class Unit:
         self.values: dict[str, Value | None] = {}
         self.node_names: set[str] = set()
         self.constants: dict[str, Tensor | SparseTensor] = {}
+        self.constant_nodes: dict[str, Node] = {}  # kept only for shape inference
         self.declared: set[str] = set()  # constants that stay even if nothing reads them
         self.reused: dict[Hashable, tuple[Value, Any]] = {}
 
@@ -56,6 +57,7 @@ class State:
         self.opsets = opsets
         self.infer = infer
         self.functions: dict[FunctionKey, Function] = {}
+        self.callables: dict[tuple[str, str], Callable[..., Any]] = {}  # by domain and name
         self._counts: collections.Counter[str] = collections.Counter()
 
     @contextlib.contextmanager

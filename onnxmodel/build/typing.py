@@ -10,7 +10,7 @@ from typing import Any
 
 from onnxmodel.build.signatures import Parameter, Signature, at
 from onnxmodel.errors import BuildError
-from onnxmodel.ir.data_types import DataType
+from onnxmodel.ir.data_types import DataType, data_type
 from onnxmodel.ir.graph import Node
 from onnxmodel.ir.record import clear
 from onnxmodel.ir.traversal import transform
@@ -22,6 +22,7 @@ from onnxmodel.ir.types import (
     SparseTensorType,
     TensorType,
     ValueType,
+    plain,
 )
 
 Known = ValueType | None
@@ -39,6 +40,25 @@ def tensor(dtype: Any) -> Known:
 
 def dtype_of(known: Known) -> DataType | None:
     return known.dtype or None if isinstance(known, ShapedType) else None
+
+
+def known_dtype(value: Any) -> DataType:
+    try:
+        dtype = data_type(value)
+    except (TypeError, ValueError) as error:
+        raise BuildError(str(error)) from None
+    if dtype not in _TENSORS:
+        raise BuildError(f"{value!r} is not a data type")
+    return dtype
+
+
+def shapes_clash(a: Known, b: Known) -> bool:
+    """Whether two types are known to differ in rank or in a fixed dimension."""
+    x, y = getattr(a, "shape", None), getattr(b, "shape", None)
+    if x is None or y is None:
+        return False
+    pairs = zip(map(plain, x), map(plain, y), strict=False)
+    return len(x) != len(y) or any(i != j and type(i) is type(j) is int for i, j in pairs)
 
 
 def shapeless(known: Known) -> Known:
@@ -93,6 +113,10 @@ def bind(signature: Signature, inputs: Sequence[Known]) -> dict[str, ValueType]:
 def output_types(signature: Signature, node: Node, inputs: Sequence[Known]) -> list[Known]:
     """The types of a node's outputs, except for those that a subgraph decides."""
     bound = bind(signature, inputs)
+    if signature.name == "SequenceInsert" and len(inputs) > 1:
+        held, new = spell(inside(inputs[0])), spell(inputs[1])
+        if held and new and held != new:
+            raise BuildError(f"the sequence holds {show(held)}, not {show(new)}; add a Cast")
     found = []
     for index in range(len(node.outputs)):
         parameter = at(signature.outputs, index)
@@ -127,12 +151,12 @@ def _by_name(node: Node, prefix: str) -> Known:
     """The type of the attribute that holds an operator's possible results."""
     for attribute in node.attributes:
         if attribute.name.removeprefix("sparse_").startswith(prefix):
-            plain = _PLAIN.get(str(attribute.type).removesuffix("s"))
-            return tensor(plain or getattr(attribute.value, "dtype", None))
+            simple = _PLAIN.get(str(attribute.type).removesuffix("s"))
+            return tensor(simple or getattr(attribute.value, "dtype", None))
     return None
 
 
-def _inside(known: Known) -> Known:
+def inside(known: Known) -> Known:
     return known.elem_type if isinstance(known, SequenceType | OptionalType) else None
 
 
@@ -176,9 +200,9 @@ _GROUPS: dict[str, Rule] = {
     "ConstantOfShape": lambda node, _: _by_name(node, "value") or _FLOAT,
     "SequenceEmpty": lambda node, _: _wrap(SequenceType, _chosen(node, _FLOAT)),
     "SequenceConstruct SplitToSequence": lambda _, t: _wrap(SequenceType, t[0]),
-    "SequenceAt ConcatFromSequence": lambda _, t: _inside(t[0]),
+    "SequenceAt ConcatFromSequence": lambda _, t: inside(t[0]),
     "Optional": lambda node, t: _wrap(OptionalType, t[0] or node.get("type")),
-    "OptionalGetElement": lambda _, t: _inside(t[0]) if isinstance(t[0], OptionalType) else t[0],
+    "OptionalGetElement": lambda _, t: inside(t[0]) if isinstance(t[0], OptionalType) else t[0],
     "LinearClassifier SVMClassifier TreeEnsembleClassifier": (
         lambda node, _: _by_name(node, "classlabels")
     ),

@@ -88,7 +88,7 @@ class Value:
         return self._apply(f"Bitwise{op_type}" if bitwise else op_type, *operands)
 
     def _modulo(self, left: Operand, right: Operand) -> Value:
-        if "float" in str(self.dtype):
+        if self.dtype is None or "float" in str(self.dtype):
             # Mod on floats takes the sign of the dividend, and Python's % that of the divisor.
             rest = self._apply("Mod", left, right, fmod=1)
             opposite = self._apply("Sign", rest) * right < 0

@@ -12,7 +12,7 @@ from onnxmodel.edit import scopes
 from onnxmodel.ir.graph import Graph, Node, ValueInfo
 from onnxmodel.ir.model import Function
 from onnxmodel.ir.traversal import locate
-from onnxmodel.ir.types import ShapedType, ValueType
+from onnxmodel.ir.types import OpaqueType, ShapedType, ValueType
 
 # onnx.checker lets these pass: old exporters wrote them into the standard domain.
 _EXPERIMENTAL = frozenset(
@@ -126,6 +126,8 @@ class BodyChecker:
             yield "", "the node has no inputs and no outputs"
         if not node.op_type:
             yield "op_type", "the node has no operator"
+        elif node.domain == "ai.onnx":
+            yield "domain", "a node of the standard domain must have '' as its domain"
         elif self.opsets is None:
             return
         elif domain not in self.opsets:
@@ -145,6 +147,8 @@ def _port(info: ValueInfo, is_main: bool) -> Findings:
         return
     if info.type is None or type(info.type) is ValueType:
         yield "type", f"{info.name!r} needs a type, as it enters or leaves the main graph"
+    elif isinstance(info.type, OpaqueType) and not info.type.name:
+        yield "type.name", f"{info.name!r} has an opaque type with no name"
     elif isinstance(info.type, ShapedType) and info.type.shape is None:
         yield "type.shape", f"{info.name!r} needs a shape, as it enters or leaves the main graph"
 

@@ -123,7 +123,7 @@ class _Comparison:
         if problem := storage.value_problem(a) or storage.value_problem(b):
             if not a._stores_the_same(b):
                 yield Difference(
-                    path, a, b, f"the stored data differs, and has no values: {problem}"
+                    path, a, b, f"stored differently, and the values cannot be compared: {problem}"
                 )
             return
         if a._spare_data() != b._spare_data():

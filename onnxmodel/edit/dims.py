@@ -16,6 +16,7 @@ from onnxmodel.ir.traversal import transform
 from onnxmodel.ir.types import Dim, ShapedType, plain
 
 T = TypeVar("T", bound=Model | Graph)
+_RANK = object()  # stands for the rank among the extents that no longer hold
 Extent = int | str | None
 Change = Mapping[int, Extent] | Sequence[Extent]
 
@@ -25,7 +26,8 @@ def set_dims(obj: T, dims: Mapping[str, Change]) -> T:
 
     Shapes that were worked out from the old dimensions would now be wrong. So those of the
     inner values downstream are cleared, and outputs downstream keep only their rank, their
-    other symbols and what `dims` gives them. `infer_shapes` fills them in again.
+    other symbols and what `dims` gives them; after a change of rank, only the last.
+    `infer_shapes` fills them in again.
     """
     graph = scopes.main_graph(obj)
     if unknown := dims.keys() - {info.name for info in (*graph.inputs, *graph.outputs)}:
@@ -83,11 +85,12 @@ def _set(dim: Any, extent: Extent) -> Any:
     return replace(dim, value=extent) if isinstance(dim, Dim) else extent
 
 
-def _dropped(old: ValueInfo, new: ValueInfo) -> set[int | str]:
+def _dropped(old: ValueInfo, new: ValueInfo) -> set[object]:
     """The numbers and symbols that other shapes may rest on, and that no longer hold."""
-    before, after = ([*map(plain, getattr(x.type, "shape", None) or ())] for x in (old, new))
-    if before and len(before) != len(after):
-        return {0, *filter(None, before)}
+    shapes = [getattr(info.type, "shape", None) for info in (old, new)]
+    before, after = ([*map(plain, shape or ())] for shape in shapes)
+    if shapes[0] is not None and len(before) != len(after):
+        return {_RANK}
     return {a for a, b in zip(before, after, strict=False) if a is not None and a != b}
 
 
@@ -107,7 +110,9 @@ def _cleared(info: ValueInfo) -> ValueInfo:
     return replace(info, type=shapeless(info.type) or info.type) if info.type else info
 
 
-def _loosened(info: ValueInfo, gone: set[int | str]) -> ValueInfo:
+def _loosened(info: ValueInfo, gone: set[object]) -> ValueInfo:
+    if _RANK in gone:
+        return _cleared(info)
     numbers_too = any(isinstance(extent, int) for extent in gone)
 
     def loosen(known: ShapedType) -> ShapedType:

@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Collection, Iterable
 from typing import Any, cast
 
-from onnxmodel.build.propagation import function_key
+from onnxmodel.build.propagation import called_functions, function_key
 from onnxmodel.edit import scopes
 from onnxmodel.edit.scopes import B, Editable
 from onnxmodel.edit.sorting import dependency_order, refuse_missing
-from onnxmodel.ir.graph import Graph, Node
+from onnxmodel.ir.graph import Graph
 from onnxmodel.ir.model import Model
 from onnxmodel.ir.record import replace
-from onnxmodel.ir.traversal import transform, walk
+from onnxmodel.ir.traversal import transform
 
 
 def live_part(body: B, also: Iterable[str] = (), cut: Collection[str] = ()) -> B:
@@ -40,13 +40,10 @@ def live_part(body: B, also: Iterable[str] = (), cut: Collection[str] = ()) -> B
 
 
 def without_unused_functions(model: Model) -> Model:
-    unused = {function_key(function): function for function in model.functions}
-    pending: list[Any] = [model.graph, *model.training_infos] if unused else []
-    while pending:
-        calls = map(function_key, walk(pending.pop(), Node))
-        pending += [unused.pop(key) for key in calls if key in unused]
-    used = [function for function in model.functions if function_key(function) not in unused]
-    return replace(model, functions=used) if unused else model
+    functions = {function_key(function): function for function in model.functions}
+    called = called_functions([scopes.main_graph(model), *model.training_infos], functions)
+    used = [function for function in model.functions if function_key(function) in called]
+    return replace(model, functions=used) if len(used) < len(model.functions) else model
 
 
 def _pruned(body: B, also: Iterable[str] = ()) -> B:

@@ -86,6 +86,22 @@ def to_raw(array: Array, dtype: DataType, copy: bool) -> Blob:
     return MemoryBlob(flat.data.toreadonly())
 
 
+def cast(given: Array, dtype: DataType) -> tuple[Array, Array]:
+    """Convert numbers, and mark those that this changes by more than a float's rounding."""
+    with np.errstate(all="ignore"):
+        converted = given.astype(dtype.numpy())
+        if "float" not in str(dtype) and "complex" not in str(dtype):
+            exact = converted if dtype._facts.in_numpy else converted.astype(np.int8)
+            return converted, exact != given
+        back = converted.astype(
+            np.result_type(np.float64, given.dtype) if "float" in str(dtype) else complex
+        )
+        lost = (np.isfinite(back) != np.isfinite(given)) | (np.isnan(back) != np.isnan(given))
+        if dtype.bits < 8:  # these have no infinity, and stop at their largest value instead
+            lost |= np.abs(given) > 1.25 * np.abs(back) + 1
+        return converted, lost
+
+
 def frozen(array: Array) -> Array:
     array.flags.writeable = False
     return array

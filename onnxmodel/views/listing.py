@@ -10,6 +10,7 @@ from onnxmodel.ir import storage
 from onnxmodel.ir.attribute import Attribute
 from onnxmodel.ir.graph import Graph, Node, ValueInfo
 from onnxmodel.ir.model import Function, Model
+from onnxmodel.ir.record import Record
 from onnxmodel.ir.sparse import SparseTensor
 from onnxmodel.ir.tensor import Tensor
 from onnxmodel.ir.traversal import locate
@@ -122,7 +123,8 @@ class Listing:
         return text.quoted(value) if isinstance(value, str) else text.number(value)
 
     def digest(self, values: tuple[Any, ...]) -> str:
-        return f"#{hashlib.sha256(ascii(values).encode()).hexdigest()[:12]}"
+        parts = [self.value(x) if isinstance(x, Record) else x for x in values]
+        return f"#{hashlib.sha256(ascii(parts).encode()).hexdigest()[:12]}"
 
     def contents(self, tensor: Tensor) -> str:
         if tensor.omitted:

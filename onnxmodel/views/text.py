@@ -38,8 +38,12 @@ def number(value: Any) -> str:
 
 
 def shape(dims: types.Shape) -> str:
-    extents = map(types.plain, dims)
-    return f"[{', '.join('?' if x is None else name(str(x)) for x in extents)}]"
+    def extent(x: int | str | None) -> str:
+        if isinstance(x, str):
+            return quoted(x) if x.lstrip("-").isdigit() else name(x)
+        return "?" if x is None else str(x)
+
+    return f"[{', '.join(extent(types.plain(dim)) for dim in dims)}]"
 
 
 def value_type(known: ValueType | None) -> str:

@@ -184,6 +184,20 @@ def test_a_mistake_is_reported_with_its_path(graph, path, cause, schema_sees_it)
     assert VALIDATOR.is_valid({"format": "onnxmodel/1", "graph": graph}) != schema_sees_it
 
 
+@pytest.mark.parametrize(
+    "tensor",
+    [
+        {"dtype": "int8", "shape": [3, 2], "values": [[1, 2, 3], [4, 5, 6]]},
+        {"dtype": "float4_e2m1fn", "values": [1000]},
+        {"dtype": "float4_e2m1fn", "values": ["NaN"]},
+        {"dtype": "float8_e4m3fn", "values": ["Infinity"]},
+    ],
+)
+def test_values_are_never_bent_to_fit(tensor):
+    with pytest.raises(om.DecodeError, match="values"):
+        from_tree(tensor, om.Tensor)
+
+
 def test_an_edit_wins_over_a_note_that_the_value_was_left_off():
     tree = tree_of(om.Attribute("axis", None, "int"))
     assert (tree["value"], tree["left_off"]) == (0, ["value"])

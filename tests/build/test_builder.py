@@ -56,6 +56,20 @@ MISTAKES = {
     "g.op.If(True, then_branch=lambda: x, else_branch=lambda: (x, x))": "gives 1 values",
     "g.op.Loop(1, None, x, body=lambda a: a)": "function of 3 arguments",
     "g.op.Loop(1, None, x, body=lambda n, c, a: (c, n))": "going into the body",
+    "g.function(lambda a: a * 0.5, name='f')(i)": "0.5 cannot be held by int64",
+    "g.function(lambda a, *, k=1.0: a + k, name='f')(i, k=0.5)": "0.5 cannot be held by int64",
+    "g.function(lambda a, b: a + b, name='f')(x, None)": "'b' is required",
+    "g.function(lambda a, *, name='n': a)": "cannot be called 'name'",
+    "g.op.Split(x, [1, 1], outputs=3)": "2 parts, not 3",
+    "g.op.Constant(value_int=1, value_float=2)": "exactly one",
+    "g.op.Cast(x, to=99)": "not a data type",
+    "g.op.SequenceInsert(g.op.SequenceEmpty(dtype='int64'), x)": "holds int64",
+    "g.call('Relu', x, output_types=['int64'])": "not int64",
+    "g.output(x, 'y', shape=[3])": "has the shape (2,)",
+    "g.initializer(np.array([1.7]), dtype='int8')": "cannot be held by int8",
+    "g.initializer([1000.0], dtype='float4e2m1')": "cannot be held by float4",
+    "g.initializer([1], dtype='flaot')": "not a data type",
+    "g.inline(models.branching(), x, True)": "cannot have the shape (2,)",
     "bool(x > 0)": "use op.If",
     "list(x)": "outputs=",
     "g.input('x', 'float32')": "already in use",
@@ -64,7 +78,7 @@ MISTAKES = {
     "g.call('Op', x, domain='d', a=[])": "empty list has no type",
     "g.inline(models.branching(), x)": "needs the inputs 'c'",
     "g.inline(models.branching(), i, True)": "is float32, not int64",
-    "g.inline(om.replace(models.branching(), opset_imports={'': 12}), x, True)": "differs",
+    "g.inline(om.replace(models.adder(), opset_imports={'': 12}))": "differs",
     "g.model()": "no outputs",
     "om.GraphBuilder(opset=99)": "opsets 1 to 29",
 }
@@ -125,6 +139,38 @@ def test_any_value_can_be_an_output_under_any_name(g):
     for value, name in [(y, "a"), (y, "b"), (x, "c"), (y * 2, "d"), (g.initializer(3.0, "w"), "e")]:
         g.output(value, name, shape=[])
     assert oracle.checked_run(g.model(), x=np.array(1, np.float32)) == [-1, -1, 1, -2, 3]
+
+
+def test_split_takes_its_parts_from_outputs(g):
+    g.output(g.op.Split(g.input("x", "int64", [3]), outputs=3)[2], "y", shape=[1])
+    assert oracle.checked_run(g.model(), x=np.array([4, 5, 6])) == [6]
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.int32])
+def test_modulo_in_a_function_suits_any_type(g, dtype):
+    g.function(lambda a, b: a % b, name="f")
+    g.output(g.call("f", g.input("x", dtype, [2]), b=dtype(3), domain="local"), "y", shape=[2])
+    assert oracle.checked_run(g.model(), x=np.array([-4, 4], dtype))[0].tolist() == [2, 1]
+
+
+def test_inlining_translates_symbols_and_keeps_functions_apart(g):
+    def scaling(factor):
+        inner = om.GraphBuilder()
+        f = inner.function(lambda a: a * factor, name="f")
+        inner.output(f(inner.input("x", "float32", ["batch"])), "y", shape=["batch"])
+        return inner.model()
+
+    y = g.inline(scaling(3), g.inline(scaling(2), g.input("x", "float32", ["n"])))
+    assert y.shape == ("n",)
+    g.output(y, "y")
+    assert oracle.checked_run(g.model(), x=np.float32([1])) == [6]
+
+
+@pytest.mark.parametrize("length", [512, 200_000])
+def test_inference_copes_with_long_integer_vectors_and_constant_nodes(length):
+    g = om.GraphBuilder(infer=True)
+    part = g.op.Slice(np.arange(length), [0], [6])
+    assert g.op.Reshape(part, g.op.Constant(value_ints=[3, 2])).shape == (3, 2)
 
 
 def test_a_custom_operator_runs(g):

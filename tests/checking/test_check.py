@@ -51,6 +51,8 @@ BREAKAGES = [
     (om.Node, lambda n: [n, n]),
     (om.Node, lambda n: om.replace(n, op_type="Nothing")),
     (om.Node, lambda n: om.replace(n, domain="unheard.of")),
+    (om.Node, lambda n: om.replace(n, domain="ai.onnx")),
+    (om.ValueInfo, lambda v: om.replace(v, type=om.OpaqueType())),
     (om.Node, lambda n: om.replace(n, inputs=n.inputs[:-1])),
     (om.Node, lambda n: om.replace(n, inputs=n.inputs * 2)),
     (om.Node, lambda n: om.replace(n, inputs=["", *n.inputs[1:]])),

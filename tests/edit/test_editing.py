@@ -111,6 +111,7 @@ def test_set_dims_keeps_shapes_that_do_not_depend_on_the_change():
     fixed = om.set_dims(model, {"a": {-2: 4}})
     assert [x.type.shape for x in fixed.graph.outputs] == [(None, 2), (2,)]
     assert om.set_dims(model, {"a": [1, 2], "p": [1, 2]}).graph.outputs[0].type.shape == (1, 2)
+    assert om.set_dims(model, {"a": [1, 2, 2]}).graph.outputs[0].type.shape is None
     for dims in ({"z": {0: 1}}, {"a": {2: 1}}):
         with pytest.raises(om.BuildError, match=r"'z'|no axis 2"):
             om.set_dims(model, dims)
@@ -227,6 +228,8 @@ def test_the_parts_of_a_type_convert_from_their_protos():
     assert om.from_proto(proto.tensor_type.shape) == ("n", 2)
     with pytest.raises(TypeError, match="from_proto"):
         om.dumps(proto)
+    with pytest.raises(TypeError, match="expected a Model"):
+        om.infer_shapes(models.adder().graph)
 
 
 @pytest.mark.real

@@ -3,9 +3,11 @@ import warnings
 
 import numpy as np
 import pytest
+from hypothesis import given
 
 import onnxmodel as om
-from onnxmodel.testing import CodecConformance, assert_equal, samples
+from onnxmodel.codec.table import ROOTS
+from onnxmodel.testing import CodecConformance, assert_equal, samples, strategies
 from tests import models, oracle
 
 
@@ -99,3 +101,15 @@ def test_the_suite_fails_a_codec_that_changes_weights():
 
     with pytest.raises(AssertionError, match="4 of 4 values differ"):
         suite_for(double).test_an_ordinary_model_survives_with_no_warning()
+
+
+@pytest.mark.parametrize("cls", ROOTS)
+def test_the_strategies_reach_every_field(cls):
+    seen = set()
+
+    @given(strategies.messages(cls))
+    def collect(obj):
+        seen.update(field.name for field, _ in om.to_proto(obj).ListFields())
+
+    collect()
+    assert seen == om.to_proto(cls()).DESCRIPTOR.fields_by_name.keys()

@@ -11,8 +11,10 @@ import struct
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
 from onnxmodel.errors import DecodeError
-from onnxmodel.ir import storage
+from onnxmodel.ir import arrays, storage
 from onnxmodel.ir.blob import Blob, MemoryBlob
 from onnxmodel.ir.convert import from_bytes, to_bytes
 from onnxmodel.ir.data_types import DataType
@@ -65,8 +67,6 @@ def write_data(tensor: Tensor) -> dict[str, Any]:
 
 
 def _values(tensor: Tensor) -> list[Any]:
-    from onnxmodel.ir import arrays
-
     dtype = tensor.dtype
     if dtype is DataType.STRING:
         return [forms.write_text(from_bytes(item)) for item in tensor.string_data]
@@ -98,6 +98,8 @@ def read_data(tree: dict[str, Any], fields: dict[str, Any]) -> None:
     flat, nesting = _flattened(tree["values"])
     if "shape" not in fields and "complex" not in str(dtype):
         fields["shape"] = nesting
+    elif len(nesting) > 1 and nesting[: len(shape := [*fields.get("shape", ())])] != shape:
+        raise DecodeError(f"the lists have the shape {nesting}, not {shape[:16]}", "values")
     fields |= _from_values({**tree, "values": flat}, dtype, tuple(fields.get("shape", ())))
 
 
@@ -136,8 +138,6 @@ def _from_values(tree: dict[str, Any], dtype: DataType, shape: tuple[int, ...]) 
         array = _array(values, dtype)
     except DecodeError as error:
         raise error._within("values") from None
-    from onnxmodel.ir import arrays
-
     raw = arrays.to_raw(array, dtype, copy=False)
     return {typed: _widened(array, raw, dtype)} if "stored_in" in tree else {"raw_data": raw}
 
@@ -147,8 +147,6 @@ def _read_bool(value: Any) -> int:
 
 
 def _array(values: list[Any], dtype: DataType) -> Any:
-    import numpy as np
-
     if dtype is DataType.BOOL:
         return np.array(each(values, _read_bool), bool)
     if "int" in str(dtype):
@@ -158,20 +156,15 @@ def _array(values: list[Any], dtype: DataType) -> Any:
     wide = np.array(
         each(values, scalars.read_double if dtype in _WIDE else forms.read_float), np.float64
     )
-    with np.errstate(all="ignore"):
-        array = (wide.view(np.complex128) if "complex" in str(dtype) else wide).astype(
-            dtype.numpy()
-        )
-        lost = np.isfinite(wide) & ~np.isfinite(array) if len(array) == len(wide) else []
-    if np.any(lost):
+    parts = {DataType.COMPLEX64: DataType.FLOAT, DataType.COMPLEX128: DataType.DOUBLE}
+    array, lost = arrays.cast(wide, parts.get(dtype, dtype))
+    if lost.any():
         raise DecodeError(f"{wide[lost][0]} is out of range for {dtype}", f"[{np.argmax(lost)}]")
-    return array
+    return array.view(dtype.numpy())
 
 
 def _widened(array: Any, raw: Blob, dtype: DataType) -> Blob:
     """The entries of the typed field that holds these values."""
-    import numpy as np
-
     code = storage.NUMBER_FIELDS[dtype._facts.typed_field]
     if dtype.bits >= 8 * struct.calcsize(code):
         return raw
