@@ -190,7 +190,8 @@ class Tensor(Message):
 
     def _stores_the_same(self, other: Tensor) -> bool:
         """For tensors with no values: compare bytes if both have them, or else references."""
-        if any(t.data_location and not isinstance(t._external, Blob) for t in (self, other)):
+        links = [t._external for t in (self, other) if t.data_location]
+        if not links or not all(isinstance(link, Blob) for link in links):
             return self._stored(STORAGE_FIELDS) == other._stored(STORAGE_FIELDS)
         ours, theirs = (
             (

@@ -104,6 +104,8 @@ def _item(field: Field, depth: int, plain: bool) -> st.SearchStrategy[Any]:
 def _message(layout: Layout, depth: int, plain: bool) -> st.SearchStrategy[Any]:
     fields = [field for field in layout.fields if depth > 0 or not field.is_message]
     subsets = st.lists(st.sampled_from(fields), unique=True, max_size=5) if fields else st.just([])
+    if depth == _DEPTH:  # sampling alone would need many more examples to meet every field
+        subsets |= st.permutations(fields)
     unknown = (
         st.just([]) if plain else st.just([]) | st.lists(st.sampled_from(_UNKNOWN), max_size=2)
     )

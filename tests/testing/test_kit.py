@@ -112,4 +112,4 @@ def test_the_strategies_reach_every_field(cls):
         seen.update(field.name for field, _ in om.to_proto(obj).ListFields())
 
     collect()
-    assert seen == om.to_proto(cls()).DESCRIPTOR.fields_by_name.keys()
+    assert seen == set(om.to_proto(cls()).DESCRIPTOR.fields_by_name)
