@@ -82,7 +82,7 @@ def saving(folder):
             "json": lambda: om.save(ours, folder / "m.json"),
             "json onnx": lambda: onnx.save(theirs, folder / "m.json"),
         }
-        times = take_turns(binary, 9, emptying(folder)) | take_turns(text, 3, emptying(folder))
+        times = take_turns(binary, 9, emptying(folder)) | take_turns(text, 9, emptying(folder))
         onnx.save(theirs, folder / "m.json")
         back = {
             "back": lambda: om.load(folder / "m.json"),
@@ -96,7 +96,7 @@ def saving(folder):
         ("save", "save onnx"): ("Save a real model to a new file", "onnx.save", 1.5),
         ("save", "plain"): ("Save a real model to a new file", "a plain write", None),
         ("json", "json onnx"): ("Write a real model as standard JSON", "onnx.save", 4),
-        ("back", "back onnx"): ("Read that JSON back", "onnx.load", 3),
+        ("back", "back onnx"): ("Read a real model from standard JSON", "onnx.load", 3),
     }
     return results(jobs, [measure(path) for path in real_paths()])
 
@@ -124,9 +124,9 @@ def big_graphs(folder):
     )
     jobs = {
         ("read", "read onnx"): ("Load and read 100,000 nodes", "onnx", 1),
-        ("protobuf", "read ir"): ("Load and read them with the protobuf codec", "onnx-ir", 2),
+        ("protobuf", "read ir"): ("Load and read 100,000 nodes with protobuf", "onnx-ir", 2),
         ("varied", "varied onnx"): (
-            "Load and read them when no two attributes are equal",
+            "Load and read 100,000 unlike attributes",
             "onnx",
             None,
         ),
