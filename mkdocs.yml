@@ -34,4 +34,6 @@ plugins:
             show_root_heading: true
             show_signature_annotations: true
             show_source: false
+            show_labels: false
+            members_order: source
             show_attribute_values: false
