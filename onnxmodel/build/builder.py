@@ -144,11 +144,8 @@ class GraphBuilder:
         if shape is None and not isinstance(dtype, ValueType):
             shape = value.shape
         known = _type(value.type if dtype is None else dtype, shape)
-        found, declared = typing.spell(value.type), typing.spell(known)
-        if found and declared and found != declared:
-            raise BuildError(
-                f"{value!r} cannot be an output of {typing.show(declared)}; add a Cast"
-            )
+        if pair := typing.clash(value.type, known):
+            raise BuildError(f"{value!r} cannot be an output of {pair[1]}; add a Cast")
         if typing.shapes_clash(value.type, known):
             raise BuildError(f"{value!r} has the shape {value.shape}, which is not the one given")
         return known

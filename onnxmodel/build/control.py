@@ -66,10 +66,6 @@ def node_outputs(
 
 
 def _agree(left: Sequence[Known], right: Sequence[Known], here: str, there: str) -> None:
-    for index, (a, b) in enumerate(
-        zip(map(typing.spell, left), map(typing.spell, right), strict=False)
-    ):
-        if a and b and a != b:
-            raise BuildError(
-                f"result {index} is {typing.show(a)} {here} but {typing.show(b)} {there}"
-            )
+    for index, pair in enumerate(map(typing.clash, left, right)):
+        if pair:
+            raise BuildError(f"result {index} is {pair[0]} {here} but {pair[1]} {there}")

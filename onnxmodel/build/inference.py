@@ -6,15 +6,14 @@ from collections.abc import Sequence
 
 from onnxmodel.build.propagation import called_functions
 from onnxmodel.build.scope import State
-from onnxmodel.build.typing import Known
+from onnxmodel.build.typing import Known, map_dims
 from onnxmodel.build.versions import NEWEST_IR
 from onnxmodel.edit.scopes import reads
 from onnxmodel.interop import infer_shapes
 from onnxmodel.ir.graph import Graph, Node, ValueInfo
 from onnxmodel.ir.model import Model
-from onnxmodel.ir.record import replace
 from onnxmodel.ir.tensor import Tensor
-from onnxmodel.ir.traversal import transform, walk
+from onnxmodel.ir.traversal import walk
 from onnxmodel.ir.types import ShapedType
 
 
@@ -39,10 +38,9 @@ def infer_node(state: State, node: Node, fallback: Sequence[Known]) -> list[Know
     graph = infer_shapes(model, strict=True).graph or Graph()
     symbols = {dim for x in inputs for t in walk(x, ShapedType) for dim in t.shape or ()}
 
-    def forget_new_symbols(known: ShapedType) -> ShapedType:
+    def forget_new_symbol(dim: object) -> object:
         # onnx numbers them from zero in each model, so two nodes' would seem equal.
-        dims = [None if isinstance(d, str) and d not in symbols else d for d in known.shape or ()]
-        return replace(known, shape=dims) if dims else known
+        return None if isinstance(dim, str) and dim not in symbols else dim
 
-    found = {x.name: transform(x, ShapedType, forget_new_symbols).type for x in graph.value_infos}
+    found = {x.name: map_dims(x, forget_new_symbol).type for x in graph.value_infos}
     return [found.get(name) or known for name, known in zip(node.outputs, fallback, strict=True)]

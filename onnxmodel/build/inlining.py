@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from onnxmodel.build import functions, operands, signatures, typing
-from onnxmodel.build.propagation import function_key
+from onnxmodel.build.propagation import function_key, functions_of
 from onnxmodel.build.scope import State
 from onnxmodel.build.value import Value
 from onnxmodel.edit import scopes
@@ -16,7 +16,7 @@ from onnxmodel.ir.graph import Graph, Node
 from onnxmodel.ir.model import Model
 from onnxmodel.ir.record import replace
 from onnxmodel.ir.traversal import transform, walk
-from onnxmodel.ir.types import ShapedType, plain
+from onnxmodel.ir.types import plain
 
 
 def inline(state: State, model: Model, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
@@ -33,8 +33,7 @@ def inline(state: State, model: Model, args: Sequence[Any], kwargs: Mapping[str,
         old: state.fresh(new) if new in state.scope.unit.values else new
         for old, new in names.items()
     }
-    copy = rename_everywhere(graph, names)
-    copy = rename_everywhere(copy, {names[old]: value.name for old, value in given.items()})
+    copy = rename_everywhere(graph, names | {old: value.name for old, value in given.items()})
     copy = transform(copy, Node, lambda n: replace(n, name=f"{prefix}/{n.name}") if n.name else n)
     state.scope.unit.values |= dict.fromkeys(names.values())
     replaced = {value.name for value in given.values()}
@@ -47,16 +46,14 @@ def inline(state: State, model: Model, args: Sequence[Any], kwargs: Mapping[str,
     known = state.scope.unit.values
     results = [known.get(info.name) for info in copy.outputs]
     values = [
-        state.define(info.name, transform(info, ShapedType, translate).type)
-        if value is None
-        else value
+        state.define(info.name, typing.map_dims(info, translate).type) if value is None else value
         for info, value in zip(copy.outputs, results, strict=True)
     ]
     return values[0] if len(values) == 1 else tuple(values)
 
 
 def _without_clashing_functions(state: State, model: Model, prefix: str) -> Model:
-    own = {function_key(function): function for function in model.functions}
+    own = functions_of(model)
     if all(state.functions.get(k, f).nodes == f.nodes for k, f in own.items()):
         return model
 
@@ -69,9 +66,7 @@ def _without_clashing_functions(state: State, model: Model, prefix: str) -> Mode
     return transform(replace(model, functions=renamed), Node, call)
 
 
-def _symbol_translator(
-    graph: Graph, given: Mapping[str, Value]
-) -> Callable[[ShapedType], ShapedType]:
+def _symbol_translator(graph: Graph, given: Mapping[str, Value]) -> Callable[[Any], Any]:
     """The model's symbols mean nothing here, except as the dimensions that they were given."""
     meanings: dict[Any, Any] = {}
     for info in graph.inputs:
@@ -81,13 +76,7 @@ def _symbol_translator(
             )
             meanings |= {plain(theirs): ours for theirs, ours in dims}
 
-    def translate(known: ShapedType) -> ShapedType:
-        dims = [
-            meanings.get(plain(d)) if isinstance(plain(d), str) else d for d in known.shape or ()
-        ]
-        return replace(known, shape=dims) if dims else known
-
-    return translate
+    return lambda dim: meanings.get(plain(dim)) if isinstance(plain(dim), str) else dim
 
 
 def _arguments(
@@ -109,9 +98,8 @@ def _arguments(
         raise BuildError(f"the model needs the inputs {scopes.listing(missing)}")
     values = {n: operands.as_value(state, x, typing.dtype_of(types[n])) for n, x in given.items()}
     for name, value in values.items():
-        wanted, found = typing.spell(types[name]), typing.spell(value.type)
-        if wanted and found and wanted != found:
-            raise BuildError(f"input {name!r} is {typing.show(wanted)}, not {typing.show(found)}")
+        if pair := typing.clash(types[name], value.type):
+            raise BuildError(f"input {name!r} is {pair[0]}, not {pair[1]}")
         if typing.shapes_clash(types[name], value.type):
             raise BuildError(f"input {name!r} cannot have the shape {value.shape}; see set_dims")
     return values
@@ -119,7 +107,7 @@ def _arguments(
 
 def _adopt_opsets(state: State, model: Model) -> None:
     """Opsets may differ, as long as no operator that the model uses changed in between."""
-    theirs = {signatures.canonical_domain(x.domain): x.version for x in model.opset_imports}
+    theirs = signatures.opsets_of(model)
     used = {(signatures.canonical_domain(n.domain), n.op_type) for n in walk(model, Node)}
     for domain, op_type in sorted(used):
         if domain not in signatures.STANDARD_DOMAINS:

@@ -87,9 +87,9 @@ class Call:
         found = self._output_types(node, types, results)
         if declared and len(declared) != len(names):
             raise BuildError(f"there are {len(declared)} output types for {len(names)} outputs")
-        for given, own in zip(map(typing.spell, declared), map(typing.spell, found), strict=False):
-            if given and own and given != own:
-                raise BuildError(f"its output is {typing.show(own)}, not {typing.show(given)}")
+        for pair in map(typing.clash, found, declared):
+            if pair:
+                raise BuildError(f"its output is {pair[0]}, not {pair[1]}")
         result = append(state, node, declared or found)
         if signature and self.domain:
             state.opsets.narrow(self.domain, signature)

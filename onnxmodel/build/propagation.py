@@ -11,7 +11,7 @@ from onnxmodel.build.typing import Known
 from onnxmodel.errors import BuildError
 from onnxmodel.ir.attribute import Attribute
 from onnxmodel.ir.graph import Graph, Node
-from onnxmodel.ir.model import Function
+from onnxmodel.ir.model import Function, Model
 from onnxmodel.ir.record import patch
 from onnxmodel.ir.tensor import Tensor
 from onnxmodel.ir.traversal import transform, walk
@@ -23,6 +23,10 @@ FunctionKey = tuple[str, str, str]
 def function_key(item: Function | Node) -> FunctionKey:
     """What a function is known by, and what a node calls it by."""
     return item.domain, item.name if isinstance(item, Function) else item.op_type, item.overload
+
+
+def functions_of(model: Model) -> dict[FunctionKey, Function]:
+    return {function_key(function): function for function in model.functions}
 
 
 def called_functions(

@@ -16,6 +16,7 @@ from importlib import resources
 from typing import Any, NamedTuple
 
 from onnxmodel.ir.enums import AttributeType
+from onnxmodel.ir.model import Function, Model
 
 ML = "ai.onnx.ml"
 STANDARD_DOMAINS = ("", ML)
@@ -68,6 +69,10 @@ def _count_problem(what: str, count: int, least: int, parameters: tuple[Paramete
 
 def canonical_domain(domain: str) -> str:
     return "" if domain == "ai.onnx" else domain
+
+
+def opsets_of(owner: Model | Function) -> dict[str, int]:
+    return {canonical_domain(x.domain): x.version for x in owner.opset_imports}
 
 
 def nearest(name: str, known: Iterable[str]) -> str:

@@ -11,8 +11,8 @@ from typing import Any
 from onnxmodel.build.signatures import Parameter, Signature, at
 from onnxmodel.errors import BuildError
 from onnxmodel.ir.data_types import DataType, data_type
-from onnxmodel.ir.graph import Node
-from onnxmodel.ir.record import clear
+from onnxmodel.ir.graph import Node, ValueInfo
+from onnxmodel.ir.record import clear, replace
 from onnxmodel.ir.traversal import transform
 from onnxmodel.ir.types import (
     MapType,
@@ -61,6 +61,15 @@ def shapes_clash(a: Known, b: Known) -> bool:
     return len(x) != len(y) or any(i != j and type(i) is type(j) is int for i, j in pairs)
 
 
+def map_dims(info: ValueInfo, change: Callable[[Any], Any]) -> ValueInfo:
+    """Pass every dimension in a value's type, at any depth, through `change`."""
+
+    def changed(known: ShapedType) -> ShapedType:
+        return replace(known, shape=map(change, known.shape)) if known.shape else known
+
+    return transform(info, ShapedType, changed)
+
+
 def shapeless(known: Known) -> Known:
     if isinstance(known, TensorType):
         return tensor(known.dtype)
@@ -85,6 +94,12 @@ def spell(known: Known) -> str:
 
 def show(spelling: str) -> str:
     return str(TENSOR_DTYPES.get(spelling, spelling))
+
+
+def clash(a: Known, b: Known) -> tuple[str, str] | None:
+    """Both types as messages show them, if both are known and they differ."""
+    x, y = spell(a), spell(b)
+    return (show(x), show(y)) if x and y and x != y else None
 
 
 def bind(signature: Signature, inputs: Sequence[Known]) -> dict[str, ValueType]:
@@ -113,10 +128,9 @@ def bind(signature: Signature, inputs: Sequence[Known]) -> dict[str, ValueType]:
 def output_types(signature: Signature, node: Node, inputs: Sequence[Known]) -> list[Known]:
     """The types of a node's outputs, except for those that a subgraph decides."""
     bound = bind(signature, inputs)
-    if signature.name == "SequenceInsert" and len(inputs) > 1:
-        held, new = spell(inside(inputs[0])), spell(inputs[1])
-        if held and new and held != new:
-            raise BuildError(f"the sequence holds {show(held)}, not {show(new)}; add a Cast")
+    inserts = signature.name == "SequenceInsert" and len(inputs) > 1
+    if inserts and (pair := clash(inside(inputs[0]), inputs[1])):
+        raise BuildError(f"the sequence holds {pair[0]}, not {pair[1]}; add a Cast")
     found = []
     for index in range(len(node.outputs)):
         parameter = at(signature.outputs, index)

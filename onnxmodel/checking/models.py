@@ -6,7 +6,7 @@ import graphlib
 from collections.abc import Mapping
 
 from onnxmodel.build import signatures
-from onnxmodel.build.propagation import FunctionKey, function_key
+from onnxmodel.build.propagation import FunctionKey, function_key, functions_of
 from onnxmodel.build.versions import NEWEST_IR
 from onnxmodel.checking import data
 from onnxmodel.checking.graphs import BodyChecker
@@ -14,7 +14,6 @@ from onnxmodel.checking.problem import Findings, Problem, repeats, under
 from onnxmodel.collector import paused_collector
 from onnxmodel.edit import scopes
 from onnxmodel.ir.graph import Graph, Node
-from onnxmodel.ir.metadata import OpsetImport
 from onnxmodel.ir.model import Function, Model, TrainingInfo
 from onnxmodel.ir.record import Message
 from onnxmodel.ir.traversal import survey, walk
@@ -44,10 +43,6 @@ def _structure(obj: Message) -> Findings:
         yield from BodyChecker(None, NEWEST_IR, {}, None).graph(obj, is_main=True)
 
 
-def _opsets(imports: tuple[OpsetImport, ...]) -> dict[str, int]:
-    return {signatures.canonical_domain(x.domain): x.version for x in imports}
-
-
 def _versions(model: Model) -> Findings:
     if not 0 < model.ir_version <= NEWEST_IR:
         yield "ir_version", f"the IR version must be from 1 to {NEWEST_IR}, not {model.ir_version}"
@@ -61,8 +56,8 @@ def _model(model: Model) -> Findings:
     yield from _versions(model)
     yield from repeats("metadata_props", (entry.key for entry in model.metadata_props), "key")
     ir_version = model.ir_version or NEWEST_IR
-    opsets = _opsets(model.opset_imports) or ({"": 1} if ir_version < 3 else {})
-    functions = {function_key(function): function for function in model.functions}
+    opsets = signatures.opsets_of(model) or ({"": 1} if ir_version < 3 else {})
+    functions = functions_of(model)
     if model.graph is None:
         yield "graph", "the model has no graph"
     else:
@@ -108,14 +103,14 @@ def _function(function: Function, ir_version: int, functions: Functions) -> Find
     yield from repeats("outputs", function.outputs, "output")
     yield from repeats("attribute_names", function.attribute_names, "attribute")
     names = {*function.attribute_names, *(a.name for a in function.attribute_defaults)}
-    yield from BodyChecker(_opsets(function.opset_imports), ir_version, functions, names).body(
+    yield from BodyChecker(signatures.opsets_of(function), ir_version, functions, names).body(
         function
     )
 
 
 def _same_operators(function: Function, outer: Mapping[str, int]) -> Findings:
     """A function may import other opsets than its model, if its operators are the same in both."""
-    own = _opsets(function.opset_imports)
+    own = signatures.opsets_of(function)
     for index, node in enumerate(function.nodes):
         domain = signatures.canonical_domain(node.domain)
         if domain in own and domain in outer:

@@ -180,9 +180,7 @@ class ShapedAdapter:
             for dim in dims:
                 if dim.denotation or dim.unknown_fields or dim._flipped:
                     obj.shape = tuple(map(types.simplest, dims))
-                    obj._flipped |= {
-                        axis for axis, d in enumerate(dims) if d._flipped and not d.unknown_fields
-                    }
+                    obj._flipped |= types.blank_axes(dims)
                     break
             else:
                 obj.shape = tuple([dim.value for dim in dims])

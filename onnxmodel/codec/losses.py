@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import re
 import warnings
 from collections.abc import Iterator
@@ -23,7 +22,6 @@ UNKNOWN, NAN_BITS, NOT_UTF8 = (
     "text that is not UTF-8",
 )
 ESCAPED_BYTE = re.compile("[\udc80-\udcff]")
-_PLAIN_NAN = floats.pack([math.nan])
 
 
 def warn_of_losses(obj: Message, codec: str, lost: tuple[str, ...]) -> None:
@@ -50,7 +48,7 @@ def _fragile(record: Record) -> Iterator[tuple[str, str]]:
                 yield name, NAN_BITS
         elif name == "value" and isinstance(record, Attribute | StrayValue):
             if record.type in (AttributeType.FLOAT, AttributeType.FLOATS) and any(
-                x != x and floats.pack([x]) != _PLAIN_NAN for x in _items(value)
+                map(floats.is_odd_nan, _items(value))
             ):
                 yield name, NAN_BITS
         elif isinstance(value, str | tuple) and name != "string_keys" and _has_escapes(value):

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any, TypeVar, cast
 
-from onnxmodel.build.typing import shapeless
+from onnxmodel.build.typing import map_dims, shapeless
 from onnxmodel.edit import scopes
 from onnxmodel.edit.index import GraphIndex
 from onnxmodel.errors import BuildError
@@ -115,13 +115,8 @@ def _loosened(info: ValueInfo, gone: set[object]) -> ValueInfo:
         return _cleared(info)
     numbers_too = any(isinstance(extent, int) for extent in gone)
 
-    def loosen(known: ShapedType) -> ShapedType:
-        shape = [
-            _set(dim, None)
-            if plain(dim) in gone or (numbers_too and isinstance(plain(dim), int))
-            else dim
-            for dim in known.shape or ()
-        ]
-        return replace(known, shape=shape) if shape else known
+    def loosen(dim: Any) -> Any:
+        is_stale = plain(dim) in gone or (numbers_too and isinstance(plain(dim), int))
+        return _set(dim, None) if is_stale else dim
 
-    return transform(info, ShapedType, loosen)
+    return map_dims(info, loosen)

@@ -6,7 +6,7 @@ import functools
 from collections.abc import Iterable
 
 from onnxmodel.build import signatures, typing
-from onnxmodel.build.propagation import Propagator, Types, function_key
+from onnxmodel.build.propagation import Propagator, Types, functions_of
 from onnxmodel.edit import scopes
 from onnxmodel.edit.pruning import live_part, without_unused_functions
 from onnxmodel.edit.sorting import sorted_body
@@ -85,13 +85,9 @@ class _Describer:
 
     @functools.cached_property
     def derived(self) -> Types:
-        opsets = {
-            signatures.canonical_domain(x.domain): x.version for x in self.model.opset_imports
-        }
-        functions = {function_key(function): function for function in self.model.functions}
-        return Propagator(opsets, functions, strict=False).through_graph(
-            sorted_body(self.graph), {}
-        )
+        opsets, functions = signatures.opsets_of(self.model), functions_of(self.model)
+        propagator = Propagator(opsets, functions, strict=False)
+        return propagator.through_graph(sorted_body(self.graph), {})
 
     def all(self, ports: Iterable[str | ValueInfo]) -> list[ValueInfo]:
         named = {x.name if isinstance(x, ValueInfo) else x: x for x in convert.items(ports)}

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Iterable
 from typing import Any, cast
 
-from onnxmodel.build.propagation import called_functions, function_key
+from onnxmodel.build.propagation import called_functions, function_key, functions_of
 from onnxmodel.edit import scopes
 from onnxmodel.edit.scopes import B, Editable
 from onnxmodel.edit.sorting import dependency_order, refuse_missing
@@ -40,8 +40,9 @@ def live_part(body: B, also: Iterable[str] = (), cut: Collection[str] = ()) -> B
 
 
 def without_unused_functions(model: Model) -> Model:
-    functions = {function_key(function): function for function in model.functions}
-    called = called_functions([scopes.main_graph(model), *model.training_infos], functions)
+    called = called_functions(
+        [scopes.main_graph(model), *model.training_infos], functions_of(model)
+    )
     used = [function for function in model.functions if function_key(function) in called]
     return replace(model, functions=used) if len(used) < len(model.functions) else model
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 
 from onnxmodel.edit import scopes
 from onnxmodel.edit.scopes import B, Body, Editable
@@ -48,8 +48,8 @@ def _cycle(body: Body, path: list[int], start: int, made: dict[str, int]) -> Bui
     return BuildError(f"the values {scopes.listing(names[::-1])} form a cycle in {body.name!r}")
 
 
-def refuse_missing(body: Body, outer: Collection[str] = ()) -> None:
-    if missing := [name for name in scopes.captured(body) if name not in outer]:
+def refuse_missing(body: Body) -> None:
+    if missing := scopes.captured(body):
         raise BuildError(f"nothing in {body.name!r} defines {scopes.listing(missing)}")
 
 

@@ -30,6 +30,8 @@ class Replacement:
         self.overwrites = os.path.lexists(target)
         self.needs_interim = self.overwrites and bool(data)
         self.suffix = f".{os.urandom(4).hex()}"
+        # The suffix of the data's names that are renamed away; an interim model needs the others.
+        self.spare = f"{self.suffix}.tmp" if self.needs_interim else self.suffix
         folder, name = os.path.split(target)
         stem = os.path.join(folder, f".{name[:50]}{self.suffix}")
         self.interim, self.final = f"{stem}.0.tmp", f"{stem}.1.tmp"
@@ -57,7 +59,7 @@ class Replacement:
         if self.needs_interim:
             self._write(self.interim, self.target, model(self.suffix))
             for path in self.data:
-                self._link(path + self.suffix, f"{path}{self.suffix}.tmp", path)
+                self._link(path + self.suffix, path + self.spare, path)
 
     def _write(self, temporary: str, destination: str, fill: Fill) -> None:
         try:
@@ -88,15 +90,14 @@ class Replacement:
         if self.needs_interim:
             _replace(self.interim, self.target)
         for path in self.data:
-            _replace(path + self.suffix + (".tmp" if self.needs_interim else ""), path)
+            _replace(path + self.spare, path)
         _replace(self.final, self.target)
 
     def _clean_up(self) -> None:
         # What happened is read from the disk, since an interrupt can come between any two lines.
         doomed = set(self.created)
         if os.path.lexists(self.final):
-            staged = self.suffix + (".tmp" if self.needs_interim else "")
-            doomed |= {path for path in self.data if not os.path.lexists(path + staged)}
+            doomed |= {path for path in self.data if not os.path.lexists(path + self.spare)}
             if self.needs_interim and not os.path.lexists(self.interim):
                 doomed -= {path + self.suffix for path in self.data}
         _remove(sorted(doomed))

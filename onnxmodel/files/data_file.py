@@ -185,7 +185,7 @@ def open_file(path: str, *, mmap: bool) -> DataFile:
         time.sleep((_CLOCK_TICK_NS - age) / 1e9)
     with _files.lock:
         known = _files.by_path.get(path)
-        if known and known.is_at(path) and known.is_unchanged_at(path):
+        if known and known.is_unchanged_at(path):
             file = known
         _files.by_path[path] = file
         _files.hold(file, descriptor)

@@ -88,12 +88,10 @@ class _Linker:
 
     def _range(self, file: DataFile, tensor: Tensor) -> Blob:
         keys = reference(tensor)
-        offset = _number(keys, "offset", 0)
+        offset = _number(keys, "offset")
         implied = storage.raw_size(tensor.dtype, tensor.shape)
         # As in onnxruntime, a length of 0 counts as none.
-        length = _number(keys, "length", 0) or (
-            implied if tensor.dtype.bits else file.size - offset
-        )
+        length = _number(keys, "length") or (implied if tensor.dtype.bits else file.size - offset)
         if offset + max(length, 0) > file.size:
             raise ExternalDataError(
                 f"its data, {length} bytes at offset {offset}, runs past the end of "
@@ -102,9 +100,9 @@ class _Linker:
         return FileBlob(file, offset, length)
 
 
-def _number(keys: dict[str, str], key: str, default: int) -> int:
+def _number(keys: dict[str, str], key: str) -> int:
     if key not in keys:
-        return default
+        return 0
     digits = keys[key].strip()
     if not (digits.isascii() and digits.isdigit() and len(digits) <= 20):
         raise ExternalDataError(f"its {key} must be a whole number, not negative: {digits[:30]!r}")

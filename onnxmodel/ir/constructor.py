@@ -1,9 +1,9 @@
 """Constructors, compiled from the fields of a class.
 
 They have the signature that attrs declares, and differ from its constructors in two ways.
-They see whether a default was passed, which is how presence is recorded. And they are about
-three times as fast: an argument that is left out or is plain text costs no call, and the
-slots are filled with plain stores, by passing through the class's writable twin.
+They see whether a default was passed, which is how presence is recorded. And they are quick:
+an argument that is left out or is plain text costs no call, and the slots are filled with
+plain stores, by passing through the class's writable twin.
 """
 
 from __future__ import annotations

@@ -6,6 +6,7 @@ and narrowed by moving their bits.
 
 from __future__ import annotations
 
+import math
 import struct
 from array import array
 from collections.abc import Sequence
@@ -55,6 +56,11 @@ def round32(value: float) -> float:
     if -1e38 < value < 1e38:
         return _ONE.unpack(_ONE.pack(value))[0]  # type: ignore[no-any-return]
     return unpack(pack((value,)))[0]
+
+
+def is_odd_nan(value: float) -> bool:
+    """Whether it is a NaN with other bits than the one that the word NaN reads as."""
+    return value != value and _narrow_nan(value) != _narrow_nan(math.nan)
 
 
 def shortest(value: float) -> float:

@@ -35,6 +35,13 @@ def simplest(dim: Dim) -> int | str | Dim | None:
     return dim if dim.denotation or dim.unknown_fields else dim.value
 
 
+def blank_axes(dims: Iterable[object]) -> set[int]:
+    """The axes that `simplest` makes plain although their empty denotation was written out."""
+    return {
+        i for i, d in enumerate(dims) if isinstance(d, Dim) and d._flipped and not d.unknown_fields
+    }
+
+
 def plain(dim: int | str | Dim | None) -> int | str | None:
     """A dimension without its denotation."""
     return dim.value if isinstance(dim, Dim) else dim

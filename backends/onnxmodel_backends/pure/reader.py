@@ -19,11 +19,10 @@ the tag. Anything rare is a call to `unusual`.
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from typing import Any
 
 from onnxmodel.codec import wire
-from onnxmodel.codec.layout import DELIMITED, STRUCT_CODES, VARINT, Field, Layout, Scalar, define
+from onnxmodel.codec.layout import DELIMITED, STRUCT_CODES, VARINT, Field, Layout, Scalar
 from onnxmodel.codec.source import Source
 from onnxmodel.codec.table import LAYOUTS
 from onnxmodel.collector import paused_collector
@@ -32,11 +31,10 @@ from onnxmodel.ir import floats
 from onnxmodel.ir.blob import Blob
 from onnxmodel.ir.convert import from_bytes
 from onnxmodel_backends.pure import packed, unusual
+from onnxmodel_backends.pure.generated import Generated
 from onnxmodel_backends.pure.level import Level, identifier
 
-Reader = Callable[[Any, int, int, Level], Any]
 _SHARE_BELOW = 256  # bytes
-_readers: dict[str, Reader] = {}
 
 _LOOP = """\
 while p < end:
@@ -54,16 +52,7 @@ while p < end:
 def read(source: Source, layout: Layout) -> Any:
     source.may_have_external = False
     with paused_collector():
-        return _reader(layout)(source.buffer, 0, len(source.buffer), Level(source, DecodeError))
-
-
-def _reader(layout: Layout) -> Reader:
-    if layout.name not in _readers:
-        body = _source(layout)
-        _readers[layout.name] = define(
-            "read(buf, p, end, level)", body, _scope(layout), layout.name
-        )
-    return _readers[layout.name]
+        return _READERS[layout](source.buffer, 0, len(source.buffer), Level(source, DecodeError))
 
 
 def _scope(layout: Layout) -> dict[str, Any]:
@@ -71,17 +60,8 @@ def _scope(layout: Layout) -> dict[str, Any]:
     scope |= {"read_header": wire.read_header, "signed": wire.signed, "skip": wire.skip}
     scope |= {"from_bytes": from_bytes, "unpack": floats.unpack, "packed": packed}
 
-    def deferred(field: Field) -> Reader:
-        def first_call(*args: Any) -> Any:
-            scope[f"read{field.number}"] = reader = _reader(LAYOUTS[field.type])
-            return reader(*args)
-
-        return first_call
-
     for field in layout.fields:
-        if field.is_message:
-            scope[f"read{field.number}"] = deferred(field)
-        elif field.type is Scalar.ENUM:
+        if field.type is Scalar.ENUM:
             scope[f"known{field.number}"] = frozenset(map(int, field.codes or ()))
     return scope
 
@@ -240,3 +220,6 @@ def _finish(field: Field) -> list[str]:
         *_indent(_child(field), 2),
         f"  {name} = x",
     ]
+
+
+_READERS = Generated("read", "buf, p, end, level", _source, _scope)

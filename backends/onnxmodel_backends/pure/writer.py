@@ -11,22 +11,21 @@ The tricks, and why:
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 from onnxmodel.codec import wire
-from onnxmodel.codec.layout import FIXED32, STRUCT_CODES, VARINT, Field, Layout, Lookup, define
+from onnxmodel.codec.layout import FIXED32, STRUCT_CODES, VARINT, Field, Layout, Lookup
 from onnxmodel.codec.table import LAYOUTS
 from onnxmodel.errors import EncodeError
 from onnxmodel.ir import floats
 from onnxmodel.ir.blob import Blob
 from onnxmodel.ir.convert import to_bytes
 from onnxmodel_backends.pure import packed
+from onnxmodel_backends.pure.generated import Generated
 from onnxmodel_backends.pure.level import Level, identifier
 
-Writer = Callable[[Any, Level], Any]
 _SMALL = 1024  # bytes; data below this is cheaper to copy than to refer to
-_writers: dict[str, Writer] = {}
 
 
 class Rope:
@@ -52,17 +51,10 @@ class Rope:
 
 
 def pieces(obj: Any, layout: Layout) -> Iterator[bytes | memoryview]:
-    whole = Rope([_writer(layout)(obj, Level(None, EncodeError))])
+    whole = Rope([_WRITERS[layout](obj, Level(None, EncodeError))])
     if len(whole) > wire.MAX_SIZE:
         raise wire.too_large(len(whole))
     return whole.chunks()
-
-
-def _writer(layout: Layout) -> Writer:
-    if layout.name not in _writers:
-        body = _source(layout)
-        _writers[layout.name] = define("write(obj, level)", body, _scope(layout), layout.name)
-    return _writers[layout.name]
 
 
 def _data(blob: Blob) -> bytes | Blob:
@@ -78,6 +70,10 @@ def _position(item: Any, items: Any) -> int:
     return next(index for index, other in enumerate(items) if other is item)
 
 
+def _heads(tag: bytes) -> Lookup:
+    return Lookup(lambda number: tag + wire.varint(number), 1024)
+
+
 def _scope(layout: Layout) -> dict[str, Any]:
     scope = layout.scope() | {"layout": layout, "Rope": Rope, "EncodeError": EncodeError}
     scope |= {"to_bytes": to_bytes, "data": _data, "floats": _floats, "position": _position}
@@ -85,18 +81,9 @@ def _scope(layout: Layout) -> dict[str, Any]:
 
     scope["tagged_varints"] = packed.tagged_varints
 
-    def prepare(field: Field) -> None:
-        def first_call(*args: Any) -> Any:
-            scope[f"write{field.number}"] = writer = _writer(LAYOUTS[field.type])
-            return writer(*args)
-
-        tag = wire.varint(field.tag)
-        scope[f"head{field.number}"] = Lookup(lambda number: tag + wire.varint(number), 1024)
-        scope[f"write{field.number}"] = first_call
-        scope[f"field{field.number}"] = field
-
     for field in layout.fields:
-        prepare(field)
+        scope[f"head{field.number}"] = _heads(wire.varint(field.tag))
+        scope[f"field{field.number}"] = field
     return scope
 
 
@@ -155,3 +142,6 @@ def _child(field: Field, item: str) -> list[str]:
         f"if x is None: x = {done}[id({item})] = {call}, {item}",
         "x = x[0]",
     ]
+
+
+_WRITERS = Generated("write", "obj, level", _source, _scope)

@@ -24,7 +24,6 @@ Extent = NewType("Extent", object)
 """A dimension's number or symbol."""
 
 _NAN_BITS = re.compile("NaN:0x([0-9a-fA-F]{8})")
-_PLAIN_NAN = floats.pack([math.nan])
 
 
 class Form(NamedTuple):
@@ -66,8 +65,8 @@ def write_double(value: float) -> float | str:
 
 
 def write_float(value: float) -> float | str:
-    if value != value and (bits := floats.pack([value])) != _PLAIN_NAN:
-        return f"NaN:0x{bits[::-1].hex()}"
+    if floats.is_odd_nan(value):
+        return f"NaN:0x{floats.pack([value])[::-1].hex()}"
     return write_double(floats.shortest(value))
 
 

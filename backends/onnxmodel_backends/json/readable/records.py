@@ -111,8 +111,7 @@ def _read_type(tree: Any, _: Any) -> Any:
     if not isinstance(kind, str) or kind not in KINDS:
         raise scalars.unexpected(f"one of {', '.join(KINDS)}", kind)._within("kind")
     fields = _read_fields(tree, KINDS[kind], ("kind",))
-    known, dims = _make(KINDS[kind], fields), enumerate(fields.get("shape", ()))
-    blank = {i for i, d in dims if isinstance(d, types.Dim) and d._flipped and not d.unknown_fields}
+    known, blank = _make(KINDS[kind], fields), types.blank_axes(fields.get("shape", ()))
     return patch(known, _flipped=known._flipped | blank) if blank else known
 
 
