@@ -187,9 +187,9 @@ class Placement(Generic[M]):
                 needed |= dict.fromkeys(origin.data_files, "a data file of the source model")
                 needed[origin.model or ""] = _SOURCE
         for tensor in self.tensors:
-            data = tensor._raw_data or tensor._float_data
-            if isinstance(data, FileBlob):
-                needed[data.file.path] = _SOURCE
+            for data in storage.inline_blobs(tensor):
+                if isinstance(data, FileBlob):
+                    needed[data.file.path] = _SOURCE
             if tensor.data_location and id(tensor) in self.staying:
                 location = location_of(tensor)
                 for path in (os.path.join(self.folder.path, location), self._reachable(location)):

@@ -150,11 +150,7 @@ def _plan(obj: Message, target: str, codec: Codec, choice: Choice) -> Placement[
 def _too_large(plan: Placement[Message]) -> bool:
     if any(tensor.omitted for tensor in plan.tensors):
         return False
-    stored = (
-        storage.stored(t, name)
-        for t in plan.tensors
-        for name in ("raw_data", *storage.NUMBER_FIELDS)
-    )
+    stored = (data for tensor in plan.tensors for data in storage.inline_blobs(tensor))
     # A varint takes at most 2.5 times its entry, so most models are settled without counting.
-    could_be = sum(len(data) for data in stored if data) > wire.MAX_SIZE // 4
+    could_be = sum(map(len, stored)) > wire.MAX_SIZE // 4
     return could_be and binary_size(plan.result()) > wire.MAX_SIZE

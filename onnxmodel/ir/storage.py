@@ -105,6 +105,11 @@ def stored(tensor: Tensor, name: str) -> Any:
     return getattr(tensor, tensor._slots[name].storage)
 
 
+def inline_blobs(tensor: Tensor) -> list[Blob]:
+    """The numeric data that the tensor holds itself, in whichever fields."""
+    return [data for name in ("raw_data", *NUMBER_FIELDS) if (data := stored(tensor, name))]
+
+
 def filled_fields(tensor: Tensor) -> list[str]:
     return [name for name in DATA_FIELDS if stored(tensor, name)]
 

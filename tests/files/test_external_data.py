@@ -319,3 +319,14 @@ def test_real_models_run_from_sharded_data(minilm, tmp_path):
         oracle.run(p, **oracle.MINILM_FEEDS) for p in (minilm, tmp_path / "minilm.onnx")
     )
     np.testing.assert_array_equal(before, after)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "field"), [("float32", "float_data"), ("float64", "double_data")]
+)
+def test_a_source_with_weights_in_a_typed_field_is_not_overwritten(tmp_path, dtype, field):
+    model = om.Model(om.Graph(initializers=[om.Tensor(dtype, [10**5], **{field: range(10**5)})]))
+    om.save(model, path := tmp_path / "m.onnx")
+    with pytest.raises(om.ExternalDataError, match="the source model"):
+        om.save(om.load(path), tmp_path / "n.onnx", external_data=om.ExternalData("m.onnx"))
+    assert om.load(path) == model
