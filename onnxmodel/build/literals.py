@@ -81,7 +81,7 @@ def literal_tensor(literal: Any, dtype: DataType | None = None) -> Tensor:
 
 def converted(given: Any, dtype: DataType, shown: str) -> Tensor:
     """An array of numbers as a tensor of `dtype`, if that changes them by no more than rounding."""
-    refused = "OSUT" + "c" * ("complex" not in str(dtype))
+    refused = "OSUT" if dtype._facts.kind == "complex" else "OSUTc"
     if not given.size:
         return Tensor.from_numpy(given, dtype=dtype)
     if dtype.bits and given.dtype.kind not in refused:

@@ -75,7 +75,7 @@ def _literal(
     peers = [i for i in peers if signatures.at(signature.inputs, i).variable == parameter.variable]
     typed = [values[i] for i in peers if values[i] is not None]
     if signature.name == "Pow" and not typed:  # its two inputs have a type variable each
-        typed = [v for v in values if v is not None and ("float" in str(v.dtype) or not index)]
+        typed = [v for v in values if v is not None and (v._is_float or not index)]
     if signature.name == "SequenceInsert" and index == 1 and values[0] is not None:
         return as_value(state, operand, typing.dtype_of(typing.inside(values[0].type)))
     if dtype := next((value.dtype for value in typed if value.dtype), None):

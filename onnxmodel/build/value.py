@@ -88,6 +88,10 @@ class Value:
         """Known for inputs and constants, and for the rest with `GraphBuilder(infer=True)`."""
         return self.type.shape if isinstance(self.type, ShapedType) else None
 
+    @property
+    def _is_float(self) -> bool:
+        return self.dtype is not None and self.dtype._facts.kind == "float"
+
     def __repr__(self) -> str:
         return f"Value({self.name!r}, {typing.show(typing.spell(self.type)) or 'unknown'})"
 
@@ -106,7 +110,7 @@ class Value:
         return self._apply(f"Bitwise{op_type}" if bitwise else op_type, *operands)
 
     def _modulo(self, left: Operand, right: Operand) -> Value:
-        if self.dtype is None or "float" in str(self.dtype):
+        if self.dtype is None or self._is_float:
             # Mod on floats takes the sign of the dividend, and Python's % that of the divisor.
             rest = self._apply("Mod", left, right, fmod=1)
             opposite = self._apply("Sign", rest) * right < 0

@@ -8,6 +8,7 @@ from __future__ import annotations
 import os
 from typing import TypeVar
 
+from onnxmodel.codec.source import Source
 from onnxmodel.errors import ExternalDataError, MissingDataError
 from onnxmodel.files.data_file import DataFile, FileBlob, open_file
 from onnxmodel.files.locations import Folder, StrPath
@@ -28,8 +29,12 @@ def location_of(tensor: Tensor) -> str:
     return reference(tensor).get("location", "")
 
 
-def link(obj: M, owner: str | None, moved_to: StrPath | None, mmap: bool, verify: bool) -> M:
+def link(
+    obj: M, source: Source, owner: str | None, moved_to: StrPath | None, mmap: bool, verify: bool
+) -> M:
     """Tie the external tensors in `obj`, which was read from the file `owner` if from any."""
+    if not source.may_have_external:
+        return obj
     external = [tensor for tensor in walk(obj, Tensor) if tensor.data_location]
     if external and (owner is not None or moved_to is not None):
         locations = list(dict.fromkeys(map(location_of, external)))

@@ -96,9 +96,7 @@ def load(
         raise TypeError("the stream gives text; open the file in binary mode")
     source = Source.of(data)
     obj = _decode_file(source, stream_name(file), codec, type)
-    return (
-        link(obj, None, external_data, mmap, verify_checksums) if source.may_have_external else obj
-    )
+    return link(obj, source, None, external_data, mmap, verify_checksums)
 
 
 @overload
@@ -138,9 +136,7 @@ def loads(
         data = data.encode("utf-8", "surrogatepass")
     source = Source.of(data)
     obj = chosen._load(source, type)
-    if not source.may_have_external:
-        return obj
-    return link(obj, None, external_data, _CAN_MAP, verify_checksums)
+    return link(obj, source, None, external_data, _CAN_MAP, verify_checksums)
 
 
 def _load_path(
@@ -160,7 +156,7 @@ def _load_path(
             else:
                 source = Source(stream.read())
                 obj = _decode_file(source, path, codec, cls)
-            linked = link(obj, path, moved_to, mmap, verify) if source.may_have_external else obj
+            linked = link(obj, source, path, moved_to, mmap, verify)
             # A save in between would pair the old model with the new data files.
             if linked is obj or os.path.samestat(before, os.stat(path)):
                 return linked

@@ -88,13 +88,14 @@ def to_raw(array: Array, dtype: DataType, copy: bool) -> Blob:
 
 def cast(given: Array, dtype: DataType) -> tuple[Array, Array]:
     """Convert numbers, and mark those that this changes by more than a float's rounding."""
+    kind = dtype._facts.kind
     with np.errstate(all="ignore"):
         converted = given.astype(dtype.numpy())
-        if "float" not in str(dtype) and "complex" not in str(dtype):
+        if kind not in ("float", "complex"):
             exact = converted if dtype._facts.in_numpy else converted.astype(np.int8)
             return converted, exact != given
         back = converted.astype(
-            np.result_type(np.float64, given.dtype) if "float" in str(dtype) else complex
+            np.result_type(np.float64, given.dtype) if kind == "float" else complex
         )
         lost = (np.isfinite(back) != np.isfinite(given)) | (np.isnan(back) != np.isnan(given))
         if dtype.bits < 8:  # these have no infinity, and stop at their largest value instead

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Self, TypeAlias
 
 from onnxmodel.ir.enums import OpenCode
 
@@ -16,10 +16,15 @@ DataTypeLike: TypeAlias = "DataType | str | int | npt.DTypeLike"
 
 class Facts(NamedTuple):
     numpy_name: str = ""
+    kind: Literal["", "bool", "int", "uint", "float", "complex", "string"] = ""
     bits: int = 0
     typed_field: str = ""
     since_ir: int = 1
     in_numpy: bool = True  # or else in ml_dtypes
+
+    @property
+    def is_integer(self) -> bool:
+        return self.kind in ("int", "uint")
 
 
 class DataType(OpenCode):
@@ -38,34 +43,34 @@ class DataType(OpenCode):
         return member
 
     UNDEFINED = 0
-    FLOAT = 1, "float32", 32, "float_data"
-    UINT8 = 2, "uint8", 8, "int32_data"
-    INT8 = 3, "int8", 8, "int32_data"
-    UINT16 = 4, "uint16", 16, "int32_data"
-    INT16 = 5, "int16", 16, "int32_data"
-    INT32 = 6, "int32", 32, "int32_data"
-    INT64 = 7, "int64", 64, "int64_data"
-    STRING = 8, "object", 0, "string_data"
-    BOOL = 9, "bool", 8, "int32_data"
-    FLOAT16 = 10, "float16", 16, "int32_data"
-    DOUBLE = 11, "float64", 64, "double_data"
-    UINT32 = 12, "uint32", 32, "uint64_data"
-    UINT64 = 13, "uint64", 64, "uint64_data"
-    COMPLEX64 = 14, "complex64", 64, "float_data"
-    COMPLEX128 = 15, "complex128", 128, "double_data"
-    BFLOAT16 = 16, "bfloat16", 16, "int32_data", 4, False
-    FLOAT8E4M3FN = 17, "float8_e4m3fn", 8, "int32_data", 9, False
-    FLOAT8E4M3FNUZ = 18, "float8_e4m3fnuz", 8, "int32_data", 9, False
-    FLOAT8E5M2 = 19, "float8_e5m2", 8, "int32_data", 9, False
-    FLOAT8E5M2FNUZ = 20, "float8_e5m2fnuz", 8, "int32_data", 9, False
-    UINT4 = 21, "uint4", 4, "int32_data", 10, False
-    INT4 = 22, "int4", 4, "int32_data", 10, False
-    FLOAT4E2M1 = 23, "float4_e2m1fn", 4, "int32_data", 11, False
-    FLOAT8E8M0 = 24, "float8_e8m0fnu", 8, "int32_data", 12, False
-    UINT2 = 25, "uint2", 2, "int32_data", 13, False
-    INT2 = 26, "int2", 2, "int32_data", 13, False
-    FLOAT6E2M3 = 27, "float6_e2m3fn", 6, "int32_data", 14, False
-    FLOAT6E3M2 = 28, "float6_e3m2fn", 6, "int32_data", 14, False
+    FLOAT = 1, "float32", "float", 32, "float_data"
+    UINT8 = 2, "uint8", "uint", 8, "int32_data"
+    INT8 = 3, "int8", "int", 8, "int32_data"
+    UINT16 = 4, "uint16", "uint", 16, "int32_data"
+    INT16 = 5, "int16", "int", 16, "int32_data"
+    INT32 = 6, "int32", "int", 32, "int32_data"
+    INT64 = 7, "int64", "int", 64, "int64_data"
+    STRING = 8, "object", "string", 0, "string_data"
+    BOOL = 9, "bool", "bool", 8, "int32_data"
+    FLOAT16 = 10, "float16", "float", 16, "int32_data"
+    DOUBLE = 11, "float64", "float", 64, "double_data"
+    UINT32 = 12, "uint32", "uint", 32, "uint64_data"
+    UINT64 = 13, "uint64", "uint", 64, "uint64_data"
+    COMPLEX64 = 14, "complex64", "complex", 64, "float_data"
+    COMPLEX128 = 15, "complex128", "complex", 128, "double_data"
+    BFLOAT16 = 16, "bfloat16", "float", 16, "int32_data", 4, False
+    FLOAT8E4M3FN = 17, "float8_e4m3fn", "float", 8, "int32_data", 9, False
+    FLOAT8E4M3FNUZ = 18, "float8_e4m3fnuz", "float", 8, "int32_data", 9, False
+    FLOAT8E5M2 = 19, "float8_e5m2", "float", 8, "int32_data", 9, False
+    FLOAT8E5M2FNUZ = 20, "float8_e5m2fnuz", "float", 8, "int32_data", 9, False
+    UINT4 = 21, "uint4", "uint", 4, "int32_data", 10, False
+    INT4 = 22, "int4", "int", 4, "int32_data", 10, False
+    FLOAT4E2M1 = 23, "float4_e2m1fn", "float", 4, "int32_data", 11, False
+    FLOAT8E8M0 = 24, "float8_e8m0fnu", "float", 8, "int32_data", 12, False
+    UINT2 = 25, "uint2", "uint", 2, "int32_data", 13, False
+    INT2 = 26, "int2", "int", 2, "int32_data", 13, False
+    FLOAT6E2M3 = 27, "float6_e2m3fn", "float", 6, "int32_data", 14, False
+    FLOAT6E3M2 = 28, "float6_e3m2fn", "float", 6, "int32_data", 14, False
 
     @classmethod
     def _missing_(cls, value: Any) -> Any:

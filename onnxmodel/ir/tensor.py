@@ -129,7 +129,7 @@ class Tensor(Message):
 
         values = np.asarray(array, None if dtype is None else data_type(dtype).numpy())
         found = DataType(values.dtype)
-        is_narrow = found.bits < 8 and "int" in str(found) and values is not array
+        is_narrow = found.bits < 8 and found._facts.is_integer and values is not array
         if is_narrow and (values.astype(int) != np.asarray(array).astype(int)).any():
             raise OverflowError(f"a value is out of bounds for {found}")  # ml_dtypes would wrap
         fields: dict[str, Any] = {"name": name} if name != "" else {}

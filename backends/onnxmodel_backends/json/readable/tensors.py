@@ -73,9 +73,9 @@ def _values(tensor: Tensor) -> list[Any]:
     flat = arrays.from_raw(MemoryBlob(bytes(storage.raw_values(tensor))), dtype, tensor.size)
     if dtype is DataType.BOOL:
         return flat.tolist()  # type: ignore[no-any-return]
-    if "int" in str(dtype):
+    if dtype._facts.is_integer:
         return [forms.write_int(int(item)) for item in flat.tolist()]
-    parts = flat.view(flat.real.dtype) if "complex" in str(dtype) else flat
+    parts = flat.view(flat.real.dtype) if dtype._facts.kind == "complex" else flat
     write = forms.write_double if dtype in _WIDE else forms.write_float
     return [write(item) if item == item else "NaN" for item in map(float, parts.tolist())]
 
@@ -96,7 +96,7 @@ def read_data(tree: dict[str, Any], fields: dict[str, Any]) -> None:
         raise DecodeError(f"only one of 'values' and {given[0]!r} may be given")
     dtype = fields.get("dtype", DataType.UNDEFINED)
     flat, nesting = _flattened(tree["values"])
-    if "shape" not in fields and "complex" not in str(dtype):
+    if "shape" not in fields and dtype._facts.kind != "complex":
         fields["shape"] = nesting
     elif len(nesting) > 1 and nesting[: len(shape := [*fields.get("shape", ())])] != shape:
         raise DecodeError(f"the lists have the shape {nesting}, not {shape[:16]}", "values")
@@ -129,7 +129,7 @@ def _from_values(tree: dict[str, Any], dtype: DataType, shape: tuple[int, ...]) 
         raise DecodeError("'values' needs a known 'dtype'")
     if tree.get("stored_in", typed) != typed:
         raise scalars.unexpected(repr(typed), tree["stored_in"])._within("stored_in")
-    needed = storage.count(shape) * (2 if "complex" in str(dtype) else 1)
+    needed = storage.count(shape) * (2 if dtype._facts.kind == "complex" else 1)
     if len(values) != needed:
         raise DecodeError(f"there are {len(values)} values, but the shape needs {needed}", "values")
     try:
@@ -149,8 +149,8 @@ def _read_bool(value: Any) -> int:
 def _array(values: list[Any], dtype: DataType) -> Any:
     if dtype is DataType.BOOL:
         return np.array(each(values, _read_bool), bool)
-    if "int" in str(dtype):
-        low = 0 if "uint" in str(dtype) else -(1 << dtype.bits - 1)
+    if dtype._facts.is_integer:
+        low = 0 if dtype._facts.kind == "uint" else -(1 << dtype.bits - 1)
         high = low + (1 << dtype.bits) - 1
         return np.array(each(values, lambda v: scalars.read_int(v, low, high)), dtype.numpy())
     wide = np.array(
@@ -170,6 +170,6 @@ def _widened(array: Any, raw: Blob, dtype: DataType) -> Blob:
         return raw
     if dtype.bits in (2, 4):
         array = np.frombuffer(bytes(raw), np.uint8)
-    elif "int" not in str(dtype):
+    elif not dtype._facts.is_integer:
         array = array.view(f"u{array.itemsize}")
     return MemoryBlob(array.astype(f"<{code}").tobytes())
