@@ -22,7 +22,7 @@ from onnxmodel.ir.types import (
     plain,
 )
 
-_KEY_TYPES = {d for d in DataType if d is DataType.STRING or ("INT" in d.name and d.bits >= 8)}
+_KEY_TYPES = {d for d in DataType if d is DataType.STRING or (d._facts.is_integer and d.bits >= 8)}
 
 
 def check_one(obj: Record, ir_version: int) -> Iterable[tuple[str, str]]:

@@ -39,6 +39,11 @@ STRUCT_CODES = {
     Scalar.UINT64: "Q",
     Scalar.INT32: "i",
 }
+RANGES = {
+    Scalar.INT32: (-(2**31), 2**31 - 1),
+    Scalar.INT64: (-(2**63), 2**63 - 1),
+    Scalar.UINT64: (0, 2**64 - 1),
+}
 
 
 class Field(NamedTuple):

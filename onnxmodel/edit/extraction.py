@@ -39,9 +39,8 @@ def extract(model: Model, inputs: Ports = None, outputs: Ports = None) -> Model:
     cut = {info.name for info in ins}
     part = live_part(replace(graph, inputs=ins, outputs=outs), cut=cut)
     needed = {*scopes.captured(part), *(tensor.name for tensor in scopes.constants(part))}
-    defaults = {tensor.name for tensor in scopes.constants(graph)}
     own = [info for info in graph.inputs if info.name in needed and info.name not in cut]
-    ins += [info for info in own if inputs is None or info.name in defaults]
+    ins += [info for info in own if inputs is None or info.name in describe.constants]
     ports = {info.name for info in (*ins, *outs)}
     overridden = cut - {info.name for info in graph.inputs}
     part = replace(

@@ -8,6 +8,7 @@ from typing import Any, cast
 from onnxmodel.build.propagation import called_functions, function_key, functions_of
 from onnxmodel.edit import scopes
 from onnxmodel.edit.scopes import B, Editable
+from onnxmodel.edit.sharing import changed, each
 from onnxmodel.edit.sorting import dependency_order, refuse_missing
 from onnxmodel.ir.graph import Graph
 from onnxmodel.ir.model import Model
@@ -48,9 +49,8 @@ def without_unused_functions(model: Model) -> Model:
 
 
 def _pruned(body: B, also: Iterable[str] = ()) -> B:
-    nodes = [transform(n, Graph, live_part) if scopes.subgraphs(n) else n for n in body.nodes]
-    changed = any(new is not old for new, old in zip(nodes, body.nodes, strict=True))
-    body = live_part(replace(body, nodes=nodes) if changed else body, also)
+    nodes = each(body.nodes, lambda n: transform(n, Graph, live_part) if scopes.subgraphs(n) else n)
+    body = live_part(changed(body, nodes=nodes), also)
     refuse_missing(body)
     return body
 
@@ -66,8 +66,5 @@ def prune(obj: Editable) -> Editable:
     if not isinstance(obj, Model):
         return cast(Editable, _pruned(scopes.body_of(obj)))
     graph = _pruned(scopes.main_graph(obj), scopes.needed_by_training(obj))
-    model = obj if graph is obj.graph else replace(obj, graph=graph)
-    functions = [_pruned(function) for function in model.functions]
-    if any(new is not old for new, old in zip(functions, model.functions, strict=True)):
-        model = replace(model, functions=functions)
+    model = changed(obj, graph=graph, functions=each(obj.functions, _pruned))
     return cast(Editable, without_unused_functions(model))

@@ -9,13 +9,14 @@ from typing import Any, cast
 from onnxmodel.collector import paused_collector
 from onnxmodel.edit import scopes
 from onnxmodel.edit.scopes import B, Editable
+from onnxmodel.edit.sharing import changed, each
 from onnxmodel.errors import BuildError
 from onnxmodel.ir import convert
 from onnxmodel.ir.devices import ShardingSpec
 from onnxmodel.ir.graph import Graph, Node, TensorAnnotation
 from onnxmodel.ir.metadata import Entry
 from onnxmodel.ir.model import Function, Model, TrainingInfo
-from onnxmodel.ir.record import R, patch
+from onnxmodel.ir.record import patch
 from onnxmodel.ir.traversal import transform, walk
 
 
@@ -38,7 +39,7 @@ def rename(obj: Editable, names: Mapping[str, str]) -> Editable:
     if not isinstance(obj, Model):
         return cast(Editable, renamer.body(body))
     graph = renamer.body(scopes.main_graph(obj))
-    return _changed(obj, graph=graph, training_infos=_each(training, renamer.training))
+    return changed(obj, graph=graph, training_infos=each(training, renamer.training))
 
 
 def rename_everywhere(graph: Graph, names: Mapping[str, str]) -> Graph:
@@ -56,16 +57,6 @@ def _check(names: Mapping[str, str], existing: set[str]) -> None:
         n for n, count in counts.items() if count > 1 or (n in existing and n not in names)
     ]:
         raise BuildError(f"two values would be named {scopes.listing(taken)}")
-
-
-def _changed(obj: R, **slots: Any) -> R:
-    new = {name: value for name, value in slots.items() if value is not getattr(obj, name)}
-    return patch(obj, **new) if new else obj
-
-
-def _each(items: tuple[Any, ...], fn: Callable[[Any], Any]) -> tuple[Any, ...]:
-    new = tuple(map(fn, items))
-    return items if all(a is b for a, b in zip(new, items, strict=True)) else new
 
 
 class _Renamer:
@@ -96,11 +87,11 @@ class _Renamer:
         steps |= {"nodes": self.node, "value_infos": self.named}
         if isinstance(body, Graph):
             steps["initializers"] = self.named
-            steps["sparse_initializers"] = lambda t: _changed(
+            steps["sparse_initializers"] = lambda t: changed(
                 t, values=t.values and self.named(t.values)
             )
             steps["quantization_annotations"] = self.annotation
-        return _changed(body, **{key: _each(getattr(body, key), fn) for key, fn in steps.items()})
+        return changed(body, **{key: each(getattr(body, key), fn) for key, fn in steps.items()})
 
     def named(self, item: Any) -> Any:
         return patch(item, name=self.names[item.name]) if item.name in self.names else item
@@ -113,21 +104,21 @@ class _Renamer:
         if self.names.keys().isdisjoint(node.inputs + node.outputs):
             return node
         return patch(
-            node, inputs=_each(node.inputs, self.name), outputs=_each(node.outputs, self.name)
+            node, inputs=each(node.inputs, self.name), outputs=each(node.outputs, self.name)
         )
 
     def tensor_name(self, item: Any) -> Any:
-        return _changed(item, tensor_name=self.name(item.tensor_name))
+        return changed(item, tensor_name=self.name(item.tensor_name))
 
     def annotation(self, note: TensorAnnotation) -> Any:
         return transform(
-            self.tensor_name(note), Entry, lambda e: _changed(e, value=self.name(e.value))
+            self.tensor_name(note), Entry, lambda e: changed(e, value=self.name(e.value))
         )
 
     def training(self, info: TrainingInfo) -> Any:
         def binding(entry: Entry) -> Any:
-            return _changed(entry, key=self.name(entry.key), value=self.name(entry.value))
+            return changed(entry, key=self.name(entry.key), value=self.name(entry.value))
 
         info = transform(info, Graph, self.body, nested=False)
         keys = ("initialization_bindings", "update_bindings")
-        return _changed(info, **{key: _each(getattr(info, key), binding) for key in keys})
+        return changed(info, **{key: each(getattr(info, key), binding) for key in keys})

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from onnxmodel.codec import wire
 from onnxmodel.codec.adapters import AttributeAdapter
-from onnxmodel.codec.layout import Field, Layout, Scalar
+from onnxmodel.codec.layout import RANGES, Field, Layout, Scalar
 from onnxmodel.codec.table import LAYOUTS, ROOTS, layout_of
 from onnxmodel.ir import floats, storage
 from onnxmodel.ir.attribute import Attribute
@@ -29,11 +29,6 @@ __all__ = ["messages", "models", "tensors"]
 
 M = TypeVar("M", bound=Message)
 _DEPTH = 6
-_RANGES = {
-    Scalar.INT32: (-(2**31), 2**31 - 1),
-    Scalar.INT64: (-(2**63), 2**63 - 1),
-    Scalar.UINT64: (0, 2**64 - 1),
-}
 # A varint, a string, both fixed widths and a group, under numbers that ONNX does not use.
 _UNKNOWN = [bytes.fromhex(x) for x in ("f80701", "fa0702ff00", "fd0701020304", "f907" + "80" * 8)]
 _UNKNOWN += [bytes.fromhex("fb070805fc07"), b"\xf0\x07" + wire.varint(-1)]
@@ -88,8 +83,8 @@ def _item(field: Field, depth: int, plain: bool) -> st.SearchStrategy[Any]:
         )
     if field.type is Scalar.BYTES:
         return st.binary(max_size=8).map(MemoryBlob if field.holds is Blob else bytes)
-    if field.type in _RANGES:
-        return st.integers(0, 3) | st.integers(*_RANGES[field.type])
+    if field.type in RANGES:
+        return st.integers(0, 3) | st.integers(*RANGES[field.type])
     is_float = field.type is Scalar.FLOAT
     usual = st.floats(width=32 if is_float else 64, allow_nan=False) | st.just(math.nan)
     nans = st.binary(min_size=2, max_size=2).map(

@@ -11,8 +11,8 @@ from collections import ChainMap
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from onnxmodel.ir.graph import Graph
-from onnxmodel.ir.traversal import locate
+from onnxmodel.ir.graph import Graph, ValueInfo
+from onnxmodel.ir.traversal import walk
 from onnxmodel.views import text
 
 _LONGEST_LABEL = 80
@@ -83,6 +83,10 @@ class _Drawing:
 
         return self.syntax.newline.join(escape(line) for line in lines if line) or " "
 
+    def port(self, own: str, info: ValueInfo) -> str:
+        label = self.label(info.name, text.value_type(info.type))
+        return self.syntax.port.format(id=own, label=label)
+
     def connect(self, sources: ChainMap[str, str], name: str, target: str) -> None:
         if source := sources.get(name):
             self.edges.append(
@@ -95,20 +99,18 @@ class _Drawing:
         for info in graph.inputs:
             if info.name not in constants:
                 sources[info.name] = own = next(self.ids)
-                yield syntax.port.format(
-                    id=own, label=self.label(info.name, text.value_type(info.type))
-                )
+                yield self.port(own, info)
         ids = [next(self.ids) for _ in graph.nodes]
         for own, node in zip(ids, graph.nodes, strict=True):
             sources.update(dict.fromkeys(filter(None, node.outputs), own))
         for own, node in zip(ids, graph.nodes, strict=True):
             weights = [constants[name] for name in node.inputs if name in constants][:8]
-            details = [f"{t.name}: {t.dtype}{text.shape(t.shape)}" for t in weights]
+            details = [f"{t.name}: {text.tensor_type(t)}" for t in weights]
             yield syntax.node.format(id=own, label=self.label(text.operator(node), *details))
             for name in node.inputs:
                 self.connect(sources, name, own)
             for attribute in node.attributes:
-                for _, inner in locate(attribute, Graph, nested=False):
+                for inner in walk(attribute, Graph, nested=False):
                     yield syntax.open_box.format(
                         id=next(self.ids), label=self.label(attribute.name)
                     )
@@ -116,9 +118,7 @@ class _Drawing:
                     yield syntax.close_box
         for info in graph.outputs:
             own = next(self.ids)
-            yield syntax.port.format(
-                id=own, label=self.label(info.name, text.value_type(info.type))
-            )
+            yield self.port(own, info)
             self.connect(sources, info.name, own)
             if owner:
                 self.edges.append(syntax.result.format(source=own, target=owner))

@@ -13,7 +13,7 @@ from onnxmodel.ir.model import Function, Model
 from onnxmodel.ir.record import Record
 from onnxmodel.ir.sparse import SparseTensor
 from onnxmodel.ir.tensor import Tensor
-from onnxmodel.ir.traversal import locate
+from onnxmodel.ir.traversal import locate, walk
 from onnxmodel.ir.types import ValueType
 from onnxmodel.views import text
 
@@ -99,7 +99,7 @@ class Listing:
         yield f"{', '.join(outputs)} = {call}{comment}"
         yield from _indented(_notes(node))
         for attribute in node.attributes:
-            for _, graph in locate(attribute, Graph, nested=False):
+            for graph in walk(attribute, Graph, nested=False):
                 yield from _indented(self.graph(graph, f"{text.name(attribute.name)}: "))
 
     def attribute(self, attribute: Attribute) -> str:
@@ -108,7 +108,7 @@ class Listing:
 
     def value(self, value: Any) -> str:
         if isinstance(value, Tensor):
-            return f"{value.dtype}{text.shape(value.shape)} {self.contents(value)}".rstrip()
+            return f"{text.tensor_type(value)} {self.contents(value)}".rstrip()
         if isinstance(value, SparseTensor):
             parts = f"{self.value(value.values)} at {self.value(value.indices)}"
             return f"sparse{text.shape(value.shape)} ({parts})"

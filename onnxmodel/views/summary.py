@@ -38,7 +38,7 @@ def summary(model: Model) -> dict[str, Any]:
         "parameters": sum(tensor.size for tensor in tensors),
         "parameter_bytes": sum(tensor.nbytes for tensor in tensors),
         "largest_tensors": [
-            {"name": t.name, "type": f"{t.dtype}{text.shape(t.shape)}", "bytes": t.nbytes}
+            {"name": t.name, "type": text.tensor_type(t), "bytes": t.nbytes}
             for t in heapq.nlargest(5, tensors, key=lambda tensor: tensor.nbytes)
         ],
     }

@@ -7,6 +7,7 @@ from typing import Any
 
 from onnxmodel.ir import floats, types
 from onnxmodel.ir.graph import Node
+from onnxmodel.ir.tensor import Tensor
 from onnxmodel.ir.types import ValueType
 
 _PLAIN_NAME = re.compile(r"[\w./:\-]+")
@@ -44,6 +45,10 @@ def shape(dims: types.Shape) -> str:
         return "?" if x is None else str(x)
 
     return f"[{', '.join(extent(types.plain(dim)) for dim in dims)}]"
+
+
+def tensor_type(tensor: Tensor) -> str:
+    return f"{tensor.dtype}{shape(tensor.shape)}"
 
 
 def value_type(known: ValueType | None) -> str:

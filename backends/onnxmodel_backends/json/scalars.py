@@ -6,7 +6,7 @@ import decimal
 import difflib
 import math
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import pybase64
@@ -18,7 +18,6 @@ from onnxmodel_backends.json.parse import Literal, Repeated
 _NUMBER = re.compile(r"[+-]?(\d+(\.\d*)?|\.\d+)([eE][+-]?\d{1,4})?", re.ASCII)
 _WORDS = {"NaN": math.nan, "Infinity": math.inf, "-Infinity": -math.inf}
 _FLOAT32_MAX = 3.4028234663852886e38
-RANGES = {"i": (-(2**31), 2**31 - 1), "q": (-(2**63), 2**63 - 1), "Q": (0, 2**64 - 1)}
 
 
 def unexpected(wanted: str, value: Any) -> DecodeError:
@@ -43,6 +42,25 @@ def read_list(value: Any) -> list[Any]:
     if not isinstance(value, list):
         raise unexpected("a list", value)
     return value
+
+
+def within(step: str, read: Callable[..., Any], *args: Any) -> Any:
+    """`read(*args)`, with `step` in the path of any error."""
+    try:
+        return read(*args)
+    except DecodeError as error:
+        raise error._within(step) from None
+
+
+def each(items: Any, read: Callable[[Any], Any]) -> list[Any]:
+    """Read the items of a list, with the index in any error."""
+    done: list[Any] = []
+    for item in read_list(items):
+        try:
+            done.append(read(item))
+        except DecodeError as error:
+            raise error._within(f"[{len(done)}]") from None
+    return done
 
 
 def unknown_key(key: str, owner: str, known: Iterable[str]) -> DecodeError:

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from typing import Any
 
 from onnxmodel.codec import wire
-from onnxmodel.codec.layout import STRUCT_CODES, Field, Layout, Scalar
+from onnxmodel.codec.layout import RANGES, STRUCT_CODES, Field, Layout, Scalar
 from onnxmodel.codec.table import LAYOUTS
 from onnxmodel.errors import DecodeError, EncodeError
 from onnxmodel.ir import storage
@@ -112,7 +112,7 @@ def _read_code(value: Any, field: Field) -> int:
         return int(names[value])
     if isinstance(value, str) and not value.lstrip("-").isdigit():
         raise scalars.unexpected(f"a number or one of {', '.join(names)}", value)
-    code = scalars.read_int(value, *scalars.RANGES["i"])
+    code = scalars.read_int(value, *RANGES[Scalar.INT32])
     if field.type is Scalar.ENUM and code not in names.values():
         raise scalars.unexpected(f"one of {', '.join(names)}", value)
     return code
@@ -125,7 +125,7 @@ def _reader(field: Field) -> Step | None:
         return lambda value: from_bytes(scalars.read_bytes(value))
     if field.holds is Blob:
         return lambda value: MemoryBlob(scalars.read_bytes(value))
-    if limits := scalars.RANGES.get(STRUCT_CODES.get(field.type, "")):
+    if limits := RANGES.get(field.type):
         return lambda value: scalars.read_int(value, *limits)
     return {
         Scalar.STRING: scalars.read_text,

@@ -7,6 +7,7 @@ import re
 from collections.abc import Callable
 from typing import Any, NamedTuple, NewType
 
+from onnxmodel.codec.layout import RANGES, Scalar
 from onnxmodel.codec.losses import ESCAPED_BYTE
 from onnxmodel.errors import DecodeError
 from onnxmodel.ir import floats
@@ -56,7 +57,7 @@ def write_int(number: int) -> int | str:
 
 
 def read_int(value: Any) -> int:
-    return scalars.read_int(value, *scalars.RANGES["q"])
+    return scalars.read_int(value, *RANGES[Scalar.INT64])
 
 
 def write_double(value: float) -> float | str:
@@ -85,13 +86,9 @@ def _write_extent(value: int | str | None) -> Any:
 def _read_extent(value: Any) -> int | str | None:
     if isinstance(value, dict) and value.keys() == {"int"}:
         return read_int(value["int"])
-    return (
-        None
-        if value is None
-        else read_text(value)
-        if isinstance(value, str | dict)
-        else read_int(value)
-    )
+    if value is None:
+        return None
+    return read_text(value) if isinstance(value, str | dict) else read_int(value)
 
 
 def _enum(cls: type[NamedCode]) -> Form:

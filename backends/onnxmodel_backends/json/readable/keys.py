@@ -26,8 +26,12 @@ KINDS: dict[str, type[types.ValueType]] = {
     "opaque": types.OpaqueType,
     "unknown": types.ValueType,
 }
-SHORTHANDS: dict[Any, Any] = {Entry: str, OpsetImport: int, Attribute: Any}
-"""A list of these may be typed as an object from names to values of the given type."""
+SHORTHANDS: dict[Any, tuple[str, str, Any]] = {
+    Entry: ("key", "value", str),
+    OpsetImport: ("domain", "version", int),
+    Attribute: ("name", "value", Any),
+}
+"""Lists that may be typed as an object: the key's field, the value's field, the value's type."""
 
 VALUE_HINTS: dict[AttributeType, Any] = {
     AttributeType.FLOAT: float,
@@ -57,13 +61,9 @@ def keys(cls: type[Record]) -> dict[str, Any]:
     special = storage.DATA_FIELDS if cls is Tensor else ("value",) if "type" in cls._slots else ()
 
     def rank(name: str) -> int:
-        return (
-            _FIRST.index(name) - 10
-            if name in _FIRST
-            else _LAST.index(name)
-            if name in _LAST
-            else -1
-        )
+        if name in _FIRST:
+            return _FIRST.index(name) - 10
+        return _LAST.index(name) if name in _LAST else -1
 
     return {
         name: _simplified(hints(cls)[name])

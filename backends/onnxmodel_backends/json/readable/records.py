@@ -31,13 +31,6 @@ _KIND_NAMES = {cls: name for name, cls in KINDS.items()}
 _ONE_LINE = (Entry, OpsetImport, Omitted, types.Dim, types.ValueType)
 
 
-def _within(step: str, read: Callable[..., Any], *args: Any) -> Any:
-    try:
-        return read(*args)
-    except DecodeError as error:
-        raise error._within(step) from None
-
-
 def _write_fields(obj: Record) -> dict[str, Any]:
     tree = Inline() if isinstance(obj, _ONE_LINE) else {}
     for name, hint in keys(type(obj)).items():
@@ -55,7 +48,7 @@ def _read_fields(tree: Any, cls: type[Record], special: tuple[str, ...] = ()) ->
         if key not in known:
             raise scalars.unknown_key(key, cls.__name__, [*known, *special])
         if value is not None:
-            fields[key] = _within(key, converter.structure, value, known[key])
+            fields[key] = scalars.within(key, converter.structure, value, known[key])
     return fields
 
 
@@ -69,14 +62,10 @@ def _make(cls: type[Record], fields: dict[str, Any]) -> Any:
 def _read_tuple(value: Any, hint: Any) -> Any:
     item = typing.get_args(hint)[0]
     if item in SHORTHANDS and isinstance(value, dict):
-        key, name = (
-            ("domain", "version")
-            if item is OpsetImport
-            else ("key" if item is Entry else "name", "value")
-        )
+        key, name, _ = SHORTHANDS[item]
         value = [{key: k, name: v} for k, v in scalars.read_object(value).items()]
     read = converter.get_structure_hook(item)
-    return tensors.each(value, lambda entry: read(entry, item))
+    return scalars.each(value, lambda entry: read(entry, item))
 
 
 def _tuple_writer(hint: Any) -> Callable[[Any], Any]:
@@ -159,7 +148,7 @@ def _read_attribute(tree: Any, cls: type[Record]) -> Any:
     if (value := tree.get("value")) is not None:
         kind = fields["type"] = fields.get("type") or _implied_type(value)
         value = int(value) if isinstance(value, bool) and kind is AttributeType.INT else value
-        fields["value"] = _within("value", converter.structure, value, VALUE_HINTS[kind])
+        fields["value"] = scalars.within("value", converter.structure, value, VALUE_HINTS[kind])
     left_off = tree.get("left_off", [])
     if left_off not in ([], ["type"], ["value"]):
         raise scalars.unexpected('["type"] or ["value"]', left_off)._within("left_off")

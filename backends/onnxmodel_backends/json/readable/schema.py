@@ -27,11 +27,8 @@ def _of(hint: Any) -> Schema:
     item = typing.get_args(hint)[0]
     if item not in SHORTHANDS:
         return {"type": "array", "items": _of(item)}
-    return {
-        "type": ["array", "object"],
-        "items": _of(item),
-        "additionalProperties": _of(SHORTHANDS[item]),
-    }
+    _, _, value = SHORTHANDS[item]
+    return {"type": ["array", "object"], "items": _of(item), "additionalProperties": _of(value)}
 
 
 def _when(key: str, value: str, then: Schema, is_default: bool = False) -> Schema:

@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import contextlib
 import struct
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -26,17 +25,6 @@ from onnxmodel_backends.json.render import base64
 SMALL = 256  # elements
 KEYS = ("stored_in", "values", *storage.DATA_FIELDS)
 _WIDE = (DataType.DOUBLE, DataType.COMPLEX128)
-
-
-def each(items: Any, read: Callable[[Any], Any]) -> list[Any]:
-    """Read the items of a list, with the index in any error."""
-    done: list[Any] = []
-    for item in scalars.read_list(items):
-        try:
-            done.append(read(item))
-        except DecodeError as error:
-            raise error._within(f"[{len(done)}]") from None
-    return done
 
 
 def write_data(tensor: Tensor) -> dict[str, Any]:
@@ -83,11 +71,8 @@ def _values(tensor: Tensor) -> list[Any]:
 def read_data(tree: dict[str, Any], fields: dict[str, Any]) -> None:
     """Add the data fields to `fields`, which holds the tensor's other ones."""
     for name in storage.DATA_FIELDS:
-        try:
-            if tree.get(name) is not None:
-                fields[name] = _read_field(name, tree[name])
-        except DecodeError as error:
-            raise error._within(name) from None
+        if tree.get(name) is not None:
+            fields[name] = scalars.within(name, _read_field, name, tree[name])
     if tree.get("values") is None:
         if "stored_in" in tree:
             raise DecodeError("'stored_in' goes with 'values'")
@@ -105,7 +90,7 @@ def read_data(tree: dict[str, Any], fields: dict[str, Any]) -> None:
 
 def _read_field(name: str, value: Any) -> Any:
     if name == "string_data":
-        return [to_bytes(text) for text in each(value, forms.read_text)]
+        return [to_bytes(text) for text in scalars.each(value, forms.read_text)]
     data = scalars.read_bytes(value)
     if len(data) % (width := struct.calcsize(storage.NUMBER_FIELDS.get(name, "B"))):
         raise DecodeError(f"{len(data)} bytes are not a whole number of {width}-byte entries")
@@ -132,12 +117,9 @@ def _from_values(tree: dict[str, Any], dtype: DataType, shape: tuple[int, ...]) 
     needed = storage.count(shape) * (2 if dtype._facts.kind == "complex" else 1)
     if len(values) != needed:
         raise DecodeError(f"there are {len(values)} values, but the shape needs {needed}", "values")
-    try:
-        if dtype is DataType.STRING:
-            return {typed: tuple(_read_field(typed, values))}
-        array = _array(values, dtype)
-    except DecodeError as error:
-        raise error._within("values") from None
+    if dtype is DataType.STRING:
+        return {typed: tuple(scalars.within("values", _read_field, typed, values))}
+    array = scalars.within("values", _array, values, dtype)
     raw = arrays.to_raw(array, dtype, copy=False)
     return {typed: _widened(array, raw, dtype)} if "stored_in" in tree else {"raw_data": raw}
 
@@ -148,13 +130,16 @@ def _read_bool(value: Any) -> int:
 
 def _array(values: list[Any], dtype: DataType) -> Any:
     if dtype is DataType.BOOL:
-        return np.array(each(values, _read_bool), bool)
+        return np.array(scalars.each(values, _read_bool), bool)
     if dtype._facts.is_integer:
         low = 0 if dtype._facts.kind == "uint" else -(1 << dtype.bits - 1)
         high = low + (1 << dtype.bits) - 1
-        return np.array(each(values, lambda v: scalars.read_int(v, low, high)), dtype.numpy())
+        return np.array(
+            scalars.each(values, lambda v: scalars.read_int(v, low, high)), dtype.numpy()
+        )
     wide = np.array(
-        each(values, scalars.read_double if dtype in _WIDE else forms.read_float), np.float64
+        scalars.each(values, scalars.read_double if dtype in _WIDE else forms.read_float),
+        np.float64,
     )
     parts = {DataType.COMPLEX64: DataType.FLOAT, DataType.COMPLEX128: DataType.DOUBLE}
     array, lost = arrays.cast(wide, parts.get(dtype, dtype))
