@@ -143,7 +143,8 @@ def docs(session: nox.Session) -> None:
 def generate(session: nox.Session) -> None:
     """Rebuild the operator table and its stubs from onnx."""
     session.install("-e", ".[dev]")
-    session.run("python", "-m", "onnxmodel.build.generate")
+    session.run("python", "-m", "onnxmodel.ops.generate")
+    session.run("python", "-m", "onnxmodel.builder.generate")
 
 
 @nox.session

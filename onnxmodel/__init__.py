@@ -129,8 +129,8 @@ __all__ = [
 ]
 
 if _typing.TYPE_CHECKING:
-    from onnxmodel.build.builder import GraphBuilder
-    from onnxmodel.build.value import Value
+    from onnxmodel.builder.graph_builder import GraphBuilder
+    from onnxmodel.builder.value import Value
     from onnxmodel.checking.models import check
     from onnxmodel.checking.problem import Problem
     from onnxmodel.comparing.difference import Difference
@@ -146,8 +146,8 @@ if _typing.TYPE_CHECKING:
 else:
     # Imported on first use, so that a program that only loads models starts quickly.
     _LAZY = {
-        "GraphBuilder": "build.builder",
-        "Value": "build.value",
+        "GraphBuilder": "builder.graph_builder",
+        "Value": "builder.value",
         "check": "checking.models",
         "Problem": "checking.problem",
         "diff": "comparing.objects",

@@ -4,15 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Collection, Mapping
 
-from onnxmodel.build import signatures
-from onnxmodel.build.propagation import FunctionKey, function_key
-from onnxmodel.build.signatures import Parameter, Signature
+from onnxmodel.analysis import scopes
+from onnxmodel.analysis.functions import FunctionKey, function_key
 from onnxmodel.checking.problem import Findings, repeats, under
-from onnxmodel.edit import scopes
 from onnxmodel.ir.graph import Graph, Node, ValueInfo
 from onnxmodel.ir.model import Function
 from onnxmodel.ir.traversal import locate
 from onnxmodel.ir.types import OpaqueType, ShapedType, ValueType
+from onnxmodel.ops import signatures
+from onnxmodel.ops.opsets import STANDARD_DOMAINS, canonical_domain
+from onnxmodel.ops.signatures import Parameter, Signature
 
 # onnx.checker lets these pass: old exporters wrote them into the standard domain.
 _EXPERIMENTAL = frozenset(
@@ -121,7 +122,7 @@ class BodyChecker:
         return found
 
     def _operator(self, node: Node) -> Findings:
-        domain = signatures.canonical_domain(node.domain)
+        domain = canonical_domain(node.domain)
         if not node.inputs and not node.outputs:
             yield "", "the node has no inputs and no outputs"
         if not node.op_type:
@@ -134,7 +135,7 @@ class BodyChecker:
             yield "domain", f"no opset is imported for the domain {domain!r}"
         elif signature := signatures.find(domain, node.op_type, self.opsets[domain]):
             yield from _signature(node, signature)
-        elif domain in signatures.STANDARD_DOMAINS:
+        elif domain in STANDARD_DOMAINS:
             is_experimental = not domain and node.op_type in _EXPERIMENTAL
             if not is_experimental and function_key(node) not in self.functions:
                 yield "op_type", signatures.why_missing(domain, node.op_type, self.opsets[domain])

@@ -5,18 +5,19 @@ from __future__ import annotations
 import graphlib
 from collections.abc import Mapping
 
-from onnxmodel.build import signatures
-from onnxmodel.build.propagation import FunctionKey, function_key, functions_of
-from onnxmodel.build.versions import NEWEST_IR
+from onnxmodel.analysis import scopes
+from onnxmodel.analysis.functions import FunctionKey, function_key, functions_of
 from onnxmodel.checking import data
 from onnxmodel.checking.graphs import BodyChecker
 from onnxmodel.checking.problem import Findings, Problem, repeats, under
 from onnxmodel.collector import paused_collector
-from onnxmodel.edit import scopes
 from onnxmodel.ir.graph import Graph, Node
 from onnxmodel.ir.model import Function, Model, TrainingInfo
 from onnxmodel.ir.record import Message
 from onnxmodel.ir.traversal import survey, walk
+from onnxmodel.ops import signatures
+from onnxmodel.ops.ir_versions import NEWEST_IR
+from onnxmodel.ops.opsets import canonical_domain, opsets_of
 
 Functions = Mapping[FunctionKey, Function]
 
@@ -56,7 +57,7 @@ def _model(model: Model) -> Findings:
     yield from _versions(model)
     yield from repeats("metadata_props", (entry.key for entry in model.metadata_props), "key")
     ir_version = model.ir_version or NEWEST_IR
-    opsets = signatures.opsets_of(model) or ({"": 1} if ir_version < 3 else {})
+    opsets = opsets_of(model) or ({"": 1} if ir_version < 3 else {})
     functions = functions_of(model)
     if model.graph is None:
         yield "graph", "the model has no graph"
@@ -103,16 +104,14 @@ def _function(function: Function, ir_version: int, functions: Functions) -> Find
     yield from repeats("outputs", function.outputs, "output")
     yield from repeats("attribute_names", function.attribute_names, "attribute")
     names = {*function.attribute_names, *(a.name for a in function.attribute_defaults)}
-    yield from BodyChecker(signatures.opsets_of(function), ir_version, functions, names).body(
-        function
-    )
+    yield from BodyChecker(opsets_of(function), ir_version, functions, names).body(function)
 
 
 def _same_operators(function: Function, outer: Mapping[str, int]) -> Findings:
     """A function may import other opsets than its model, if its operators are the same in both."""
-    own = signatures.opsets_of(function)
+    own = opsets_of(function)
     for index, node in enumerate(function.nodes):
-        domain = signatures.canonical_domain(node.domain)
+        domain = canonical_domain(node.domain)
         if domain in own and domain in outer:
             a, b = (signatures.find(domain, node.op_type, x[domain]) for x in (own, outer))
             if (a and a.since) != (b and b.since):

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any, TypeVar, cast
 
-from onnxmodel.build.typing import map_dims, shapeless
-from onnxmodel.edit import scopes
+from onnxmodel.analysis import scopes
 from onnxmodel.edit.index import GraphIndex
 from onnxmodel.errors import BuildError
+from onnxmodel.inference.data_types import map_dims, shapeless
 from onnxmodel.ir.graph import Graph, ValueInfo
 from onnxmodel.ir.model import Function, Model
 from onnxmodel.ir.record import replace

@@ -5,17 +5,20 @@ from __future__ import annotations
 import functools
 from collections.abc import Iterable
 
-from onnxmodel.build import signatures, typing
-from onnxmodel.build.propagation import Propagator, Types, functions_of
-from onnxmodel.edit import scopes
+from onnxmodel.analysis import scopes
+from onnxmodel.analysis.functions import functions_of
 from onnxmodel.edit.pruning import live_part, without_unused_functions
 from onnxmodel.edit.sorting import sorted_body
 from onnxmodel.errors import BuildError
+from onnxmodel.inference import data_types
+from onnxmodel.inference.propagation import Propagator, Types
 from onnxmodel.ir import convert
 from onnxmodel.ir.graph import Graph, Node, ValueInfo
 from onnxmodel.ir.model import Model
 from onnxmodel.ir.record import replace
 from onnxmodel.ir.types import TensorType
+from onnxmodel.ops import signatures
+from onnxmodel.ops.opsets import opsets_of
 
 Ports = Iterable[str | ValueInfo] | None
 
@@ -84,7 +87,7 @@ class _Describer:
 
     @functools.cached_property
     def derived(self) -> Types:
-        opsets, functions = signatures.opsets_of(self.model), functions_of(self.model)
+        opsets, functions = opsets_of(self.model), functions_of(self.model)
         propagator = Propagator(opsets, functions, strict=False)
         return propagator.through_graph(sorted_body(self.graph), {})
 
@@ -100,6 +103,6 @@ class _Describer:
             return self.declared[name]
         if tensor := self.constants.get(name):
             return ValueInfo(name, TensorType(tensor.dtype, tensor.shape))
-        if not typing.spell(self.derived.get(name)):
+        if not data_types.spell(self.derived.get(name)):
             raise BuildError(f"the type of {name!r} is not known; pass a ValueInfo for it")
         return ValueInfo(name, self.derived[name])

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+from onnxmodel.analysis import scopes
 from onnxmodel.collector import paused_collector
-from onnxmodel.edit import scopes
 from onnxmodel.errors import BuildError
 from onnxmodel.ir.graph import Graph, Node
 from onnxmodel.ir.model import Function, Model

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Collection, Iterable
 from typing import Any, cast
 
-from onnxmodel.build.propagation import called_functions, function_key, functions_of
-from onnxmodel.edit import scopes
-from onnxmodel.edit.scopes import B, Editable
+from onnxmodel.analysis import scopes
+from onnxmodel.analysis.functions import called_functions, function_key, functions_of
+from onnxmodel.analysis.scopes import B, Editable
 from onnxmodel.edit.sharing import changed, each
 from onnxmodel.edit.sorting import dependency_order, refuse_missing
 from onnxmodel.ir.graph import Graph

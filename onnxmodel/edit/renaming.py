@@ -6,9 +6,9 @@ import collections
 from collections.abc import Callable, Mapping
 from typing import Any, cast
 
+from onnxmodel.analysis import scopes
+from onnxmodel.analysis.scopes import B, Editable
 from onnxmodel.collector import paused_collector
-from onnxmodel.edit import scopes
-from onnxmodel.edit.scopes import B, Editable
 from onnxmodel.edit.sharing import changed, each
 from onnxmodel.errors import BuildError
 from onnxmodel.ir import convert

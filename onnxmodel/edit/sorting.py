@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from onnxmodel.edit import scopes
-from onnxmodel.edit.scopes import B, Body, Editable
+from onnxmodel.analysis import scopes
+from onnxmodel.analysis.scopes import B, Body, Editable
 from onnxmodel.errors import BuildError
 from onnxmodel.ir.graph import Graph
 from onnxmodel.ir.model import Function, Model

@@ -5,8 +5,8 @@ from hypothesis import strategies as st
 from onnx import onnx_data_pb2, onnx_ml_pb2
 
 import onnxmodel as om
-from onnxmodel.build.versions import NEWEST_IR
 from onnxmodel.codec.table import LAYOUTS, ROOTS
+from onnxmodel.ops.ir_versions import NEWEST_IR
 from onnxmodel.testing import samples, strategies
 
 

@@ -6,15 +6,17 @@ import inspect
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from onnxmodel.build import literals, operands, signatures, typing
-from onnxmodel.build.scope import State
-from onnxmodel.build.typing import Known
-from onnxmodel.build.value import AttributeRef, Value
+from onnxmodel.builder import literals, operands
+from onnxmodel.builder.scope import State
+from onnxmodel.builder.value import AttributeRef, Value
 from onnxmodel.errors import BuildError
+from onnxmodel.inference import data_types
+from onnxmodel.inference.data_types import Known
 from onnxmodel.ir.attribute import Attribute
 from onnxmodel.ir.enums import AttributeType
 from onnxmodel.ir.graph import Graph, Node, ValueInfo
 from onnxmodel.ir.record import patch
+from onnxmodel.ops import signatures
 
 Outputs = int | str | Sequence[str] | None
 
@@ -28,9 +30,9 @@ def attribute(name: str, value: Any, kind: AttributeType | None) -> Attribute:
             made = Attribute(name, None, value.type, ref_attr_name=value.name)
         elif isinstance(value, Attribute):
             made = patch(value, name=name)
-        elif kind is AttributeType.INT and name in typing.DTYPE_ATTRIBUTES:
+        elif kind is AttributeType.INT and name in data_types.DTYPE_ATTRIBUTES:
             made = Attribute(
-                name, 0 if value == 0 and name != "to" else int(typing.known_dtype(value))
+                name, 0 if value == 0 and name != "to" else int(data_types.known_dtype(value))
             )
         elif kind is AttributeType.TENSOR and literals.is_literal(value):
             made = Attribute(name, literals.literal_tensor(value))
@@ -120,7 +122,7 @@ def append(state: State, node: Node, types: Sequence[Known]) -> Any:
     if node.name in state.scope.unit.node_names:
         raise BuildError(f"a node is already named {node.name!r}")
     if state.infer:
-        from onnxmodel.build.inference import infer_node
+        from onnxmodel.builder.shapes import infer_node
 
         types = infer_node(state, node, types)
     if node.name:

@@ -6,7 +6,8 @@ import onnx
 import pytest
 
 import onnxmodel as om
-from onnxmodel.build import generate
+from onnxmodel.builder import generate
+from onnxmodel.ops.generate import table
 from tests import models, oracle
 
 
@@ -231,9 +232,10 @@ print(om.check(g.model()), om.dumps(g.model()))"""
 
 
 def test_the_generated_files_are_current():
-    folder = oracle.ROOT / "onnxmodel/build"
-    for name, text in (("signatures.json", generate.table()), ("operators.pyi", generate.stubs())):
-        assert (folder / name).read_text().splitlines()[1:] == text.splitlines()[1:]
+    made = {"ops/signatures.json": table(), "builder/operators.pyi": generate.stubs()}
+    for name, text in made.items():
+        stored = (oracle.ROOT / "onnxmodel" / name).read_text()
+        assert stored.splitlines()[1:] == text.splitlines()[1:]
 
 
 def test_every_operator_is_offered(g):

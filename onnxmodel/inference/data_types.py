@@ -8,7 +8,6 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from onnxmodel.build.signatures import Parameter, Signature, at
 from onnxmodel.errors import BuildError
 from onnxmodel.ir.data_types import DataType, data_type
 from onnxmodel.ir.graph import Node, ValueInfo
@@ -24,6 +23,7 @@ from onnxmodel.ir.types import (
     ValueType,
     plain,
 )
+from onnxmodel.ops.signatures import Parameter, Signature, at
 
 Known = ValueType | None
 DTYPE_ATTRIBUTES = ("to", "dtype", "output_dtype", "output_datatype", "output_type")

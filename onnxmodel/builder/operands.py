@@ -5,16 +5,17 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from onnxmodel.build import signatures, typing
-from onnxmodel.build.literals import PREFERRED, STEM, common_kind, is_literal, literal_tensor
-from onnxmodel.build.scope import State
-from onnxmodel.build.signatures import Signature
-from onnxmodel.build.value import AttributeRef, Value
+from onnxmodel.builder.literals import PREFERRED, STEM, common_kind, is_literal, literal_tensor
+from onnxmodel.builder.scope import State
+from onnxmodel.builder.value import AttributeRef, Value
 from onnxmodel.errors import BuildError
+from onnxmodel.inference import data_types
 from onnxmodel.ir.data_types import DataType
 from onnxmodel.ir.enums import AttributeType
 from onnxmodel.ir.sparse import SparseTensor
 from onnxmodel.ir.tensor import Tensor
+from onnxmodel.ops import signatures
+from onnxmodel.ops.signatures import Signature
 
 
 def as_tensor(operand: Any) -> Tensor | SparseTensor:
@@ -77,13 +78,13 @@ def _literal(
     if signature.name == "Pow" and not typed:  # its two inputs have a type variable each
         typed = [v for v in values if v is not None and (v._is_float or not index)]
     if signature.name == "SequenceInsert" and index == 1 and values[0] is not None:
-        return as_value(state, operand, typing.dtype_of(typing.inside(values[0].type)))
+        return as_value(state, operand, data_types.dtype_of(data_types.inside(values[0].type)))
     if dtype := next((value.dtype for value in typed if value.dtype), None):
         return as_value(state, operand, dtype)
     if typed and len(parameter.allowed) > 1:
         return _like(state, operand, typed[0])
     kind = common_kind([operands[i] for i in peers if is_literal(operands[i])])
-    allowed = sorted(d for s in parameter.allowed if (d := typing.TENSOR_DTYPES.get(s)))
+    allowed = sorted(d for s in parameter.allowed if (d := data_types.TENSOR_DTYPES.get(s)))
     preferred = [d for d in map(DataType, PREFERRED[kind]) if d in allowed]
     return as_value(state, operand, next(iter([*preferred, *allowed]), None))
 

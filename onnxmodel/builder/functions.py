@@ -7,17 +7,19 @@ import typing
 from collections.abc import Callable
 from typing import Any
 
-from onnxmodel.build import calls, operands, signatures
-from onnxmodel.build.propagation import Propagator, function_key
-from onnxmodel.build.scope import State
-from onnxmodel.build.value import AttributeRef
+from onnxmodel.analysis.functions import function_key
+from onnxmodel.builder import calls, operands
+from onnxmodel.builder.scope import State
+from onnxmodel.builder.value import AttributeRef
 from onnxmodel.errors import BuildError
+from onnxmodel.inference.propagation import Propagator
 from onnxmodel.ir.attribute_values import PLURAL
 from onnxmodel.ir.enums import AttributeType
 from onnxmodel.ir.graph import Node
 from onnxmodel.ir.model import Function
 from onnxmodel.ir.tensor import Tensor
 from onnxmodel.ir.traversal import walk
+from onnxmodel.ops import signatures
 
 _ANNOTATIONS = {
     float: AttributeType.FLOAT,

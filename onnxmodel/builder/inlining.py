@@ -5,18 +5,21 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from onnxmodel.build import functions, operands, signatures, typing
-from onnxmodel.build.propagation import function_key, functions_of
-from onnxmodel.build.scope import State
-from onnxmodel.build.value import Value
-from onnxmodel.edit import scopes
+from onnxmodel.analysis import scopes
+from onnxmodel.analysis.functions import function_key, functions_of
+from onnxmodel.builder import functions, operands
+from onnxmodel.builder.scope import State
+from onnxmodel.builder.value import Value
 from onnxmodel.edit.renaming import rename_everywhere
 from onnxmodel.errors import BuildError
+from onnxmodel.inference import data_types
 from onnxmodel.ir.graph import Graph, Node
 from onnxmodel.ir.model import Model
 from onnxmodel.ir.record import replace
 from onnxmodel.ir.traversal import transform, walk
 from onnxmodel.ir.types import plain
+from onnxmodel.ops import signatures
+from onnxmodel.ops.opsets import STANDARD_DOMAINS, canonical_domain, opsets_of
 
 
 def inline(state: State, model: Model, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
@@ -46,7 +49,9 @@ def inline(state: State, model: Model, args: Sequence[Any], kwargs: Mapping[str,
     known = state.scope.unit.values
     results = [known.get(info.name) for info in copy.outputs]
     values = [
-        state.define(info.name, typing.map_dims(info, translate).type) if value is None else value
+        state.define(info.name, data_types.map_dims(info, translate).type)
+        if value is None
+        else value
         for info, value in zip(copy.outputs, results, strict=True)
     ]
     return values[0] if len(values) == 1 else tuple(values)
@@ -96,21 +101,23 @@ def _arguments(
         given[name] = operand
     if missing := [name for name in order if name not in given and name not in optional]:
         raise BuildError(f"the model needs the inputs {scopes.listing(missing)}")
-    values = {n: operands.as_value(state, x, typing.dtype_of(types[n])) for n, x in given.items()}
+    values = {
+        n: operands.as_value(state, x, data_types.dtype_of(types[n])) for n, x in given.items()
+    }
     for name, value in values.items():
-        if pair := typing.clash(types[name], value.type):
+        if pair := data_types.clash(types[name], value.type):
             raise BuildError(f"input {name!r} is {pair[0]}, not {pair[1]}")
-        if typing.shapes_clash(types[name], value.type):
+        if data_types.shapes_clash(types[name], value.type):
             raise BuildError(f"input {name!r} cannot have the shape {value.shape}; see set_dims")
     return values
 
 
 def _adopt_opsets(state: State, model: Model) -> None:
     """Opsets may differ, as long as no operator that the model uses changed in between."""
-    theirs = signatures.opsets_of(model)
-    used = {(signatures.canonical_domain(n.domain), n.op_type) for n in walk(model, Node)}
+    theirs = opsets_of(model)
+    used = {(canonical_domain(n.domain), n.op_type) for n in walk(model, Node)}
     for domain, op_type in sorted(used):
-        if domain not in signatures.STANDARD_DOMAINS:
+        if domain not in STANDARD_DOMAINS:
             state.opsets.fix(domain, theirs.get(domain))
             continue
         signature = signatures.find(domain, op_type, theirs.get(domain, 0))

@@ -6,15 +6,16 @@ import functools
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, overload
 
-from onnxmodel.build import inlining, literals, operands, signatures, typing
-from onnxmodel.build.functions import LocalFunction
-from onnxmodel.build.operator_call import Call
-from onnxmodel.build.operators import Operators
-from onnxmodel.build.scope import State
-from onnxmodel.build.value import Operand, Value
-from onnxmodel.build.versions import DEFAULT_OPSET, Opsets, lowest_ir_version
+from onnxmodel.builder import inlining, literals, operands
+from onnxmodel.builder.functions import LocalFunction
+from onnxmodel.builder.operator_call import Call
+from onnxmodel.builder.operators import Operators
+from onnxmodel.builder.scope import State
+from onnxmodel.builder.value import Operand, Value
+from onnxmodel.builder.versions import DEFAULT_OPSET, Opsets
 from onnxmodel.edit.renaming import rename_everywhere
 from onnxmodel.errors import BuildError
+from onnxmodel.inference import data_types
 from onnxmodel.ir.data_types import DataTypeLike
 from onnxmodel.ir.graph import Graph, ValueInfo
 from onnxmodel.ir.model import Model
@@ -22,6 +23,8 @@ from onnxmodel.ir.record import replace
 from onnxmodel.ir.sparse import SparseTensor
 from onnxmodel.ir.tensor import Tensor
 from onnxmodel.ir.types import ShapedType, ShapeLike, TensorType, ValueType
+from onnxmodel.ops.ir_versions import lowest_ir_version
+from onnxmodel.ops.opsets import STANDARD_DOMAINS, canonical_domain
 
 Body = Callable[..., Any]
 
@@ -29,7 +32,7 @@ Body = Callable[..., Any]
 def _type(dtype: Any, shape: ShapeLike | None = None) -> ValueType:
     try:
         if not isinstance(dtype, ValueType):
-            return TensorType(typing.known_dtype(dtype), shape)
+            return TensorType(data_types.known_dtype(dtype), shape)
         return dtype if shape is None else replace(dtype, shape=shape)
     except (TypeError, ValueError) as error:
         raise BuildError(str(error)) from None
@@ -88,7 +91,7 @@ class GraphBuilder:
         dtype: DataTypeLike | None = None,
     ) -> Value:
         """Add a constant with a name or a type of your choice. Others need no call of their own."""
-        state, wanted = self._state, None if dtype is None else typing.known_dtype(dtype)
+        state, wanted = self._state, None if dtype is None else data_types.known_dtype(dtype)
         if literals.is_literal(data):
             tensor: Tensor | SparseTensor = literals.literal_tensor(data, wanted)
         else:
@@ -144,9 +147,9 @@ class GraphBuilder:
         if shape is None and not isinstance(dtype, ValueType):
             shape = value.shape
         known = _type(value.type if dtype is None else dtype, shape)
-        if pair := typing.clash(value.type, known):
+        if pair := data_types.clash(value.type, known):
             raise BuildError(f"{value!r} cannot be an output of {pair[1]}; add a Cast")
-        if typing.shapes_clash(value.type, known):
+        if data_types.shapes_clash(value.type, known):
             raise BuildError(f"{value!r} has the shape {value.shape}, which is not the one given")
         return known
 
@@ -176,7 +179,7 @@ class GraphBuilder:
             attributes: Attributes whose names clash with these arguments.
             **keywords: The other attributes, and a standard operator's inputs by name.
         """
-        state, domain = self._state, signatures.canonical_domain(domain)
+        state, domain = self._state, canonical_domain(domain)
         if function := state.callables.get((domain, op_type)):
             return function(*inputs, name=name, outputs=outputs, **keywords, **(attributes or {}))
         if domain or version is not None:
@@ -207,7 +210,7 @@ class GraphBuilder:
         """
         if fn is None:
             return functools.partial(self.function, name=name, domain=domain)
-        if signatures.canonical_domain(domain) in signatures.STANDARD_DOMAINS:
+        if canonical_domain(domain) in STANDARD_DOMAINS:
             raise BuildError("a function needs a domain of its own, such as 'local'")
         return LocalFunction(self._state, fn, name or fn.__name__, domain)
 

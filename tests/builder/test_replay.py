@@ -3,7 +3,7 @@
 import functools
 
 import onnxmodel as om
-from onnxmodel.build import typing
+from onnxmodel.inference import data_types
 from tests import oracle
 
 
@@ -35,7 +35,7 @@ def test_replaying_gives_the_same_node_and_the_declared_types():
         node, results = replay(model)
         assert node == model.graph.nodes[0], name
         if node.domain != "ai.onnx.preview.training":  # whose outputs are of mixed types
-            declared = {info.name: typing.spell(info.type) for info in model.graph.outputs}
-            assert {v.name: typing.spell(v.type) for v in results if v is not None} == declared, (
-                name
-            )
+            declared = {info.name: data_types.spell(info.type) for info in model.graph.outputs}
+            assert {
+                v.name: data_types.spell(v.type) for v in results if v is not None
+            } == declared, name

@@ -6,8 +6,9 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
-from onnxmodel.build import signatures
 from onnxmodel.errors import BuildError
+from onnxmodel.ops import signatures
+from onnxmodel.ops.opsets import STANDARD_DOMAINS
 
 
 class UnknownOperatorError(BuildError, AttributeError):
@@ -21,7 +22,7 @@ class Operators:
         self._call = call
 
     def __getattr__(self, name: str) -> Callable[..., Any]:
-        for domain in signatures.STANDARD_DOMAINS:
+        for domain in STANDARD_DOMAINS:
             if signatures.exists(domain, name):
                 method = functools.partial(self._call, name, domain=domain)
                 setattr(self, name, method)
@@ -29,4 +30,4 @@ class Operators:
         raise UnknownOperatorError(signatures.why_missing("", name, 0))
 
     def __dir__(self) -> list[str]:
-        return signatures.operator_names(*signatures.STANDARD_DOMAINS)
+        return signatures.operator_names(*STANDARD_DOMAINS)

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from onnxmodel.build.value import AttributeRef, Value
+from onnxmodel.builder.value import AttributeRef, Value
 from onnxmodel.errors import BuildError
 from onnxmodel.ir import arrays
 from onnxmodel.ir.data_types import DataType

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any, NoReturn, TypeAlias
 
 from attrs import frozen
 
-from onnxmodel.build import typing
 from onnxmodel.errors import BuildError
+from onnxmodel.inference import data_types
 from onnxmodel.ir.data_types import DataType
 from onnxmodel.ir.enums import AttributeType
 from onnxmodel.ir.types import Shape, ShapedType, ValueType
@@ -16,7 +16,7 @@ from onnxmodel.ir.types import Shape, ShapedType, ValueType
 if TYPE_CHECKING:
     import numpy.typing as npt
 
-    from onnxmodel.build.scope import Scope
+    from onnxmodel.builder.scope import Scope
     from onnxmodel.ir.tensor import Tensor
 
 Operand: TypeAlias = "Value | AttributeRef | Tensor | npt.ArrayLike"
@@ -81,7 +81,7 @@ class Value:
     @property
     def dtype(self) -> DataType | None:
         """The element type of a tensor, if it is known."""
-        return typing.dtype_of(self.type)
+        return data_types.dtype_of(self.type)
 
     @property
     def shape(self) -> Shape | None:
@@ -93,7 +93,7 @@ class Value:
         return self.dtype is not None and self.dtype._facts.kind == "float"
 
     def __repr__(self) -> str:
-        return f"Value({self.name!r}, {typing.show(typing.spell(self.type)) or 'unknown'})"
+        return f"Value({self.name!r}, {data_types.show(data_types.spell(self.type)) or 'unknown'})"
 
     def __bool__(self) -> bool:
         raise BuildError(f"{self!r} is neither true nor false until the model runs; use op.If")

@@ -6,8 +6,8 @@ import inspect
 from collections.abc import Sequence
 from typing import Any
 
-from onnxmodel.build import control, operands, signatures, typing
-from onnxmodel.build.calls import (
+from onnxmodel.builder import operands
+from onnxmodel.builder.calls import (
     Outputs,
     append,
     attribute,
@@ -16,12 +16,14 @@ from onnxmodel.build.calls import (
     output_names,
     subgraph,
 )
-from onnxmodel.build.scope import State
-from onnxmodel.build.signatures import Signature
-from onnxmodel.build.typing import Known
+from onnxmodel.builder.scope import State
 from onnxmodel.errors import BuildError
+from onnxmodel.inference import control, data_types
+from onnxmodel.inference.data_types import Known
 from onnxmodel.ir.attribute import Attribute
 from onnxmodel.ir.graph import Graph, Node
+from onnxmodel.ops import signatures
+from onnxmodel.ops.signatures import Signature
 
 
 def place_keywords(signature: Signature, inputs: list[Any], keywords: dict[str, Any]) -> None:
@@ -87,7 +89,7 @@ class Call:
         found = self._output_types(node, types, results)
         if declared and len(declared) != len(names):
             raise BuildError(f"there are {len(declared)} output types for {len(names)} outputs")
-        for pair in map(typing.clash, found, declared):
+        for pair in map(data_types.clash, found, declared):
             if pair:
                 raise BuildError(f"its output is {pair[0]}, not {pair[1]}")
         result = append(state, node, declared or found)
@@ -111,7 +113,7 @@ class Call:
 
         given: list[Known] = []
         if self.signature:
-            typing.bind(self.signature, types)
+            data_types.bind(self.signature, types)
             given = control.body_inputs(self.op_type, self.signature.since, types, get)
         for key, body in bodies.items():
             own = given if is_control else [None] * len(inspect.signature(body).parameters)
@@ -164,4 +166,4 @@ class Call:
                 raise BuildError(f"the output {parameter.name} is required")
         if results is not None and len(results) != count:
             raise BuildError(f"its subgraph gives {len(results)} outputs, not {count}")
-        return results or typing.output_types(signature, node, types)
+        return results or data_types.output_types(signature, node, types)

@@ -10,16 +10,12 @@ from __future__ import annotations
 
 import difflib
 import functools
-import json
 from collections.abc import Iterable
-from importlib import resources
 from typing import Any, NamedTuple
 
 from onnxmodel.ir.enums import AttributeType
-from onnxmodel.ir.model import Function, Model
-
-ML = "ai.onnx.ml"
-STANDARD_DOMAINS = ("", ML)
+from onnxmodel.ops.opsets import STANDARD_DOMAINS
+from onnxmodel.ops.table import table
 
 
 class Parameter(NamedTuple):
@@ -67,14 +63,6 @@ def _count_problem(what: str, count: int, least: int, parameters: tuple[Paramete
     return f"takes {wanted} {what}{'s' * (wanted != '1')} ({names}), but has {count}"
 
 
-def canonical_domain(domain: str) -> str:
-    return "" if domain == "ai.onnx" else domain
-
-
-def opsets_of(owner: Model | Function) -> dict[str, int]:
-    return {canonical_domain(x.domain): x.version for x in owner.opset_imports}
-
-
 def nearest(name: str, known: Iterable[str]) -> str:
     """A suggestion to end a message with, if some known name is close."""
     by_lower = {candidate.lower(): candidate for candidate in known}
@@ -82,18 +70,13 @@ def nearest(name: str, known: Iterable[str]) -> str:
     return f"; did you mean {by_lower[close[0]]!r}?" if close else ""
 
 
-@functools.cache
-def _table() -> Any:
-    return json.loads(resources.files(__package__).joinpath("signatures.json").read_bytes())
-
-
 def _rows(domain: str, name: str) -> list[Any]:
-    rows: list[Any] = _table()["operators"].get(f"{domain}:{name}", [])
+    rows: list[Any] = table()["operators"].get(f"{domain}:{name}", [])
     return rows
 
 
 def operator_names(*domains: str) -> list[str]:
-    pairs = (key.split(":") for key in _table()["operators"])
+    pairs = (key.split(":") for key in table()["operators"])
     return [name for domain, name in pairs if domain in domains]
 
 
@@ -111,7 +94,7 @@ def find(domain: str, name: str, opset: int) -> Signature | None:
     since, min_inputs, min_outputs, inputs, outputs, attributes, variables = rows[-1]
 
     def parameters(text: str) -> tuple[Parameter, ...]:
-        sets = {key: _table()["type_sets"][index] for key, index in variables.items()}
+        sets = {key: table()["type_sets"][index] for key, index in variables.items()}
         triples = (item.split(":") for item in text.split())
         return tuple(
             Parameter(n, v, mark, frozenset(sets.get(v, v).split())) for n, v, mark in triples
@@ -133,15 +116,3 @@ def why_missing(domain: str, name: str, opset: int) -> str:
     if later := [row[0] for row in rows if row[0] > opset and len(row) > 1]:
         return f"{name} is not in {where}; it needs opset {later[0]}"
     return f"{name} is not in {where}; it was withdrawn at opset {rows[-1][0]}"
-
-
-def newest_opset(domain: str) -> int:
-    return int(_table()["releases"][-1][2 if domain == ML else 1])
-
-
-def release_of(domain: str, opset: int) -> tuple[int, int, int]:
-    """The IR version, opset and ML opset of the first release that had an opset."""
-    column = 2 if domain == ML else 1
-    releases = _table()["releases"]
-    ir, main, ml = next((row for row in releases if row[column] >= opset), releases[-1])
-    return ir, main, ml

@@ -6,41 +6,21 @@ from collections import ChainMap
 from collections.abc import Iterable, Mapping, MutableMapping, Sequence
 from typing import Any
 
-from onnxmodel.build import control, literals, signatures, typing
-from onnxmodel.build.typing import Known
+from onnxmodel.analysis.functions import FunctionKey, function_key
+from onnxmodel.builder import literals
 from onnxmodel.errors import BuildError
+from onnxmodel.inference import control, data_types
+from onnxmodel.inference.data_types import Known
 from onnxmodel.ir.attribute import Attribute
 from onnxmodel.ir.graph import Graph, Node
-from onnxmodel.ir.model import Function, Model
+from onnxmodel.ir.model import Function
 from onnxmodel.ir.record import patch
 from onnxmodel.ir.tensor import Tensor
-from onnxmodel.ir.traversal import transform, walk
+from onnxmodel.ir.traversal import transform
+from onnxmodel.ops import signatures
+from onnxmodel.ops.opsets import canonical_domain
 
 Types = MutableMapping[str, Known]
-FunctionKey = tuple[str, str, str]
-
-
-def function_key(item: Function | Node) -> FunctionKey:
-    """What a function is known by, and what a node calls it by."""
-    return item.domain, item.name if isinstance(item, Function) else item.op_type, item.overload
-
-
-def functions_of(model: Model) -> dict[FunctionKey, Function]:
-    return {function_key(function): function for function in model.functions}
-
-
-def called_functions(
-    users: Iterable[Any], functions: Mapping[FunctionKey, Function]
-) -> dict[FunctionKey, Function]:
-    """The functions that the nodes in `users` call, directly or not."""
-    found: dict[FunctionKey, Function] = {}
-    pending = list(users) if functions else []
-    while pending:
-        for key in map(function_key, walk(pending.pop(), Node)):
-            if key in functions and key not in found:
-                found[key] = functions[key]
-                pending.append(found[key])
-    return found
 
 
 class Propagator:
@@ -58,19 +38,21 @@ class Propagator:
     def through_graph(self, graph: Graph, outer: Types, inputs: Sequence[Known] = ()) -> Types:
         """The types of a graph's values. Its nodes must be in order."""
         own: dict[str, Known] = dict(zip((x.name for x in graph.inputs), inputs, strict=False))
-        own |= {t.name: typing.tensor(t.dtype) for t in graph.initializers}
-        own |= {t.name: typing.tensor(t.dtype) for t in graph.sparse_initializers}
+        own |= {t.name: data_types.tensor(t.dtype) for t in graph.initializers}
+        own |= {t.name: data_types.tensor(t.dtype) for t in graph.sparse_initializers}
         declared = (*graph.value_infos, *graph.outputs, *graph.inputs)
-        own |= {info.name: info.type for info in declared if typing.spell(info.type)}
+        own |= {info.name: info.type for info in declared if data_types.spell(info.type)}
         return self._through(graph.nodes, ChainMap(own, outer) if outer else own)
 
     def through_call(self, call: Node, inputs: Sequence[Known]) -> list[Known]:
         """The types that a call of a local function gives."""
         function = self.functions[function_key(call)]
-        key = function_key(call), call.attributes, tuple(map(typing.spell, inputs))
+        key = function_key(call), call.attributes, tuple(map(data_types.spell, inputs))
         if key not in self._calls:
             self._calls[key] = []  # what a recursive call sees
-            known: Types = dict(zip(function.inputs, map(typing.shapeless, inputs), strict=False))
+            known: Types = dict(
+                zip(function.inputs, map(data_types.shapeless, inputs), strict=False)
+            )
             try:
                 self._through(_with_attributes(function, call).nodes, known)
             finally:
@@ -96,7 +78,7 @@ class Propagator:
             if node.attributes and node.outputs[0].startswith(literals.STEM):
                 self._literals[node.outputs[0]] = node.attributes[0].value
         elif (value := self._literals.get(node.inputs[0])) is not None and (
-            dtype := typing.dtype_of(inputs[-1])
+            dtype := data_types.dtype_of(inputs[-1])
         ):
             literals.literal_tensor(
                 value.numpy().tolist() if isinstance(value, Tensor) else value, dtype
@@ -108,13 +90,13 @@ class Propagator:
             return self.through_call(node, inputs)
         if self.strict and node.op_type in ("Constant", "CastLike"):
             self._check_literal(node, inputs)
-        domain = signatures.canonical_domain(node.domain)
+        domain = canonical_domain(node.domain)
         signature = signatures.find(domain, node.op_type, self.opsets.get(domain, 0))
         if signature is None or (inputs and not signature.inputs):
             return []
         bodies = [a.value for a in node.attributes if isinstance(a.value, Graph)]
         if not bodies or node.op_type not in control.OPERATORS:
-            return typing.output_types(signature, node, inputs)
+            return data_types.output_types(signature, node, inputs)
         given = control.body_inputs(node.op_type, signature.since, inputs, node.get)
         scopes = [(body, self.through_graph(body, known, given)) for body in bodies]
         results = [[scope.get(info.name) for info in body.outputs] for body, scope in scopes]

@@ -4,17 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from onnxmodel.build.propagation import called_functions
-from onnxmodel.build.scope import State
-from onnxmodel.build.typing import Known, map_dims
-from onnxmodel.build.versions import NEWEST_IR
-from onnxmodel.edit.scopes import reads
+from onnxmodel.analysis.functions import called_functions
+from onnxmodel.analysis.scopes import reads
+from onnxmodel.builder.scope import State
+from onnxmodel.inference.data_types import Known, map_dims
 from onnxmodel.interop import infer_shapes
 from onnxmodel.ir.graph import Graph, Node, ValueInfo
 from onnxmodel.ir.model import Model
 from onnxmodel.ir.tensor import Tensor
 from onnxmodel.ir.traversal import walk
 from onnxmodel.ir.types import ShapedType
+from onnxmodel.ops.ir_versions import NEWEST_IR
 
 
 def infer_node(state: State, node: Node, fallback: Sequence[Known]) -> list[Known]:

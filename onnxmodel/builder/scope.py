@@ -7,9 +7,9 @@ import contextlib
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from typing import Any
 
-from onnxmodel.build.propagation import FunctionKey
-from onnxmodel.build.value import Value
-from onnxmodel.build.versions import Opsets
+from onnxmodel.analysis.functions import FunctionKey
+from onnxmodel.builder.value import Value
+from onnxmodel.builder.versions import Opsets
 from onnxmodel.errors import BuildError
 from onnxmodel.ir import convert
 from onnxmodel.ir.graph import Node

@@ -1,1 +1,0 @@
-"""`GraphBuilder`, and the operators' signatures."""

@@ -1,0 +1,1 @@
+"""`GraphBuilder`: Python calls in, nodes out."""

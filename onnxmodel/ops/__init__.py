@@ -1,0 +1,1 @@
+"""The specification as data: operator signatures, opsets and IR versions."""
