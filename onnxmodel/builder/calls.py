@@ -17,6 +17,7 @@ from onnxmodel.ir.enums import AttributeType
 from onnxmodel.ir.graph import Graph, Node, ValueInfo
 from onnxmodel.ir.record import patch
 from onnxmodel.ops import signatures
+from onnxmodel.ops.special import DTYPE_ATTRIBUTES
 
 Outputs = int | str | Sequence[str] | None
 
@@ -30,7 +31,7 @@ def attribute(name: str, value: Any, kind: AttributeType | None) -> Attribute:
             made = Attribute(name, None, value.type, ref_attr_name=value.name)
         elif isinstance(value, Attribute):
             made = patch(value, name=name)
-        elif kind is AttributeType.INT and name in data_types.DTYPE_ATTRIBUTES:
+        elif kind is AttributeType.INT and name in DTYPE_ATTRIBUTES:
             made = Attribute(
                 name, 0 if value == 0 and name != "to" else int(data_types.known_dtype(value))
             )

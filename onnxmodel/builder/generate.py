@@ -9,6 +9,7 @@ from typing import Any
 import onnx
 
 from onnxmodel.ops.generate import MARK, kind_of, schemas
+from onnxmodel.ops.special import DTYPE_ATTRIBUTES
 
 _HINTS = {
     "float": "_Float",
@@ -55,8 +56,6 @@ class Operators:
 
 def _stub(versions: list[Any]) -> str:
     """One method that admits the calls of every version, with the newest names."""
-    from onnxmodel.inference.data_types import DTYPE_ATTRIBUTES
-
     newest, parameters, names = versions[-1], ["self"], set()
     required = min(version.min_input for version in versions)
     star = "*"

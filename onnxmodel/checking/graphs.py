@@ -11,15 +11,9 @@ from onnxmodel.ir.graph import Graph, Node, ValueInfo
 from onnxmodel.ir.model import Function
 from onnxmodel.ir.traversal import locate
 from onnxmodel.ir.types import OpaqueType, ShapedType, ValueType
-from onnxmodel.ops import signatures
+from onnxmodel.ops import signatures, special
 from onnxmodel.ops.opsets import STANDARD_DOMAINS, canonical_domain
 from onnxmodel.ops.signatures import Parameter, Signature
-
-# onnx.checker lets these pass: old exporters wrote them into the standard domain.
-_EXPERIMENTAL = frozenset(
-    "ATen Affine ConstantFill Crop DynamicSlice GRUUnit GivenTensorFill ImageScaler "  # noqa: SIM905
-    "ParametricSoftplus Scale ScaledTanh".split()
-)
 
 
 class BodyChecker:
@@ -136,7 +130,7 @@ class BodyChecker:
         elif signature := signatures.find(domain, node.op_type, self.opsets[domain]):
             yield from _signature(node, signature)
         elif domain in STANDARD_DOMAINS:
-            is_experimental = not domain and node.op_type in _EXPERIMENTAL
+            is_experimental = not domain and node.op_type in special.EXPERIMENTAL
             if not is_experimental and function_key(node) not in self.functions:
                 yield "op_type", signatures.why_missing(domain, node.op_type, self.opsets[domain])
 

@@ -57,7 +57,7 @@ def _model(model: Model) -> Findings:
     yield from _versions(model)
     yield from repeats("metadata_props", (entry.key for entry in model.metadata_props), "key")
     ir_version = model.ir_version or NEWEST_IR
-    opsets = opsets_of(model) or ({"": 1} if ir_version < 3 else {})
+    opsets = opsets_of(model)
     functions = functions_of(model)
     if model.graph is None:
         yield "graph", "the model has no graph"

@@ -24,10 +24,9 @@ from onnxmodel.ir.types import (
     plain,
 )
 from onnxmodel.ops.signatures import Parameter, Signature, at
+from onnxmodel.ops.special import DTYPE_ATTRIBUTES
 
 Known = ValueType | None
-DTYPE_ATTRIBUTES = ("to", "dtype", "output_dtype", "output_datatype", "output_type")
-"""Integer attributes that hold the data type of an output."""
 
 _TENSORS = {dtype: TensorType(dtype) for dtype in DataType if dtype}
 _SPELLINGS = {dtype: f"tensor({dtype.name.lower()})" for dtype in _TENSORS}

@@ -100,6 +100,11 @@ class DataType(OpenCode):
         return self._facts.numpy_name if self.bits else self.name.lower()
 
 
+def facts_of(dtype: DataType) -> Facts:
+    """A data type's row of the table."""
+    return dtype._facts
+
+
 _BY_NUMPY_NAME = {member._facts.numpy_name: member for member in DataType if member}
 
 

@@ -1,6 +1,6 @@
 """Makes `signatures.json` from `onnx.defs`. Run `nox -s generate`.
 
-Only facts are taken: names, counts, types and versions.
+Only facts are taken: names, counts, types, defaults and versions.
 """
 
 from __future__ import annotations
@@ -37,6 +37,13 @@ def _parameter(parameter: Any) -> str:
     )
 
 
+def _default(attribute: Any) -> Any:
+    value = onnx.helper.get_attribute_value(attribute.default_value)
+    if isinstance(value, list):
+        return [item.decode() if isinstance(item, bytes) else item for item in value]
+    return value.decode() if isinstance(value, bytes) else value
+
+
 def _row(schema: Any, type_sets: dict[str, int]) -> list[Any]:
     def type_set(constraint: Any) -> int:
         text = " ".join(sorted({t.replace(" ", "") for t in constraint.allowed_type_strs}))
@@ -53,6 +60,7 @@ def _row(schema: Any, type_sets: dict[str, int]) -> list[Any]:
         " ".join(map(_parameter, schema.outputs)),
         " ".join(f"{name}:{kind_of(a)}:{'' if a.required else '?'}" for name, a in attributes),
         {c.type_param_str: type_set(c) for c in schema.type_constraints},
+        {name: _default(a) for name, a in attributes if a.default_value.type},
     ]
 
 

@@ -14,6 +14,9 @@ def canonical_domain(domain: str) -> str:
 
 
 def opsets_of(owner: Model | Function) -> dict[str, int]:
+    """The version of each domain. Before IR version 3 there were no imports, and only opset 1."""
+    if isinstance(owner, Model) and not owner.opset_imports and 0 < owner.ir_version < 3:
+        return {"": 1}
     return {canonical_domain(x.domain): x.version for x in owner.opset_imports}
 
 

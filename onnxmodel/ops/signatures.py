@@ -1,9 +1,10 @@
 """The standard operators' signatures, read from a generated table on first use.
 
 A row of the table is a version of an operator: since which opset, the fewest inputs and
-outputs, then inputs, outputs and attributes as `name:type:mark`, and the index of each type
-variable's set of types. The marks are `?` (optional), `*` (variadic) and `**` (variadic, of
-mixed types). A row with only a version says that the operator was withdrawn then.
+outputs, then inputs, outputs and attributes as `name:type:mark`, the index of each type
+variable's set of types, and the attributes' defaults. The marks are `?` (optional), `*`
+(variadic) and `**` (variadic, of mixed types). A row with only a version says that the operator
+was withdrawn then.
 """
 
 from __future__ import annotations
@@ -14,6 +15,7 @@ from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from onnxmodel.ir.enums import AttributeType
+from onnxmodel.ops import special
 from onnxmodel.ops.opsets import STANDARD_DOMAINS
 from onnxmodel.ops.table import table
 
@@ -34,6 +36,7 @@ class Signature(NamedTuple):
     outputs: tuple[Parameter, ...]
     attributes: dict[str, AttributeType]
     required: tuple[str, ...]
+    defaults: dict[str, Any]
 
 
 def at(parameters: tuple[Parameter, ...], index: int) -> Parameter:
@@ -48,7 +51,7 @@ def input_count_problem(signature: Signature, count: int) -> str:
 
 def output_count_problem(signature: Signature, count: int) -> str:
     most = len(signature.outputs)
-    if signature.name == "BatchNormalization" and 1 < count < most:  # onnx.defs does not show this
+    if signature.name in special.ONE_OR_ALL_OUTPUTS and 1 < count < most:
         return f"takes 1 or {most} outputs, but has {count}"
     return _count_problem("output", count, signature.min_outputs, signature.outputs)
 
@@ -91,7 +94,7 @@ def find(domain: str, name: str, opset: int) -> Signature | None:
     rows = [row for row in _rows(domain, name) if row[0] <= opset]
     if not rows or len(rows[-1]) == 1:
         return None
-    since, min_inputs, min_outputs, inputs, outputs, attributes, variables = rows[-1]
+    since, min_inputs, min_outputs, inputs, outputs, attributes, variables, given = rows[-1]
 
     def parameters(text: str) -> tuple[Parameter, ...]:
         sets = {key: table()["type_sets"][index] for key, index in variables.items()}
@@ -104,7 +107,9 @@ def find(domain: str, name: str, opset: int) -> Signature | None:
     kinds = {key: AttributeType(kind) for key, kind, _ in triples}
     required = tuple(key for key, _, mark in triples if not mark)
     counts = since, min_inputs, min_outputs
-    return Signature(name, *counts, parameters(inputs), parameters(outputs), kinds, required)
+    ports = parameters(inputs), parameters(outputs)
+    defaults = {key: tuple(x) if isinstance(x, list) else x for key, x in given.items()}
+    return Signature(name, *counts, *ports, kinds, required, defaults)
 
 
 @functools.lru_cache(maxsize=4096)

@@ -1,0 +1,52 @@
+"""What particular operators mean that their signatures do not say."""
+
+from __future__ import annotations
+
+from collections.abc import Sized
+
+from onnxmodel.ir.graph import Node
+
+
+def names(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+EXPERIMENTAL = names(
+    "ATen Affine ConstantFill Crop DynamicSlice GRUUnit GivenTensorFill ImageScaler "
+    "ParametricSoftplus Scale ScaledTanh"
+)
+"""Old exporters wrote these into the standard domain, and `onnx.checker` lets them pass."""
+
+ONE_OR_ALL_OUTPUTS = names("BatchNormalization")
+
+COMMUTATIVE = names("Add Mul And Or Xor Equal BitwiseAnd BitwiseOr BitwiseXor")
+
+DTYPE_ATTRIBUTES = ("to", "dtype", "output_dtype", "output_datatype", "output_type")
+"""Integer attributes that hold the data type of an output."""
+
+_VECTOR_NAMES = names(
+    "axes starts ends steps shape pads repeats scales sizes roi image_shape block_shape K"
+)
+_OTHER_VECTORS = {("Split", "split"), ("ConstantOfShape", "input"), ("Compress", "condition")}
+_NOT_VECTORS = {("Attention", "K"), ("FlexAttention", "K")}
+
+_NAMING_ATTRIBUTES = {("ai.onnx.preview.training", "Gradient"): ("xs", "y", "zs")}
+
+
+def is_vector_input(op_type: str, name: str) -> bool:
+    """Whether an input must have rank 1, even when it holds one number."""
+    if name in _VECTOR_NAMES:
+        return (op_type, name) not in _NOT_VECTORS
+    return (op_type, name) in _OTHER_VECTORS
+
+
+def naming_attributes(node: Node) -> tuple[str, ...]:
+    """The attributes whose strings are the names of values that the node reads."""
+    return _NAMING_ATTRIBUTES.get((node.domain, node.op_type), ())
+
+
+def constant_problem(attributes: Sized) -> str:
+    """What is wrong with a `Constant` that has these attributes, if anything is."""
+    if len(attributes) == 1:
+        return ""
+    return f"takes exactly one value attribute, but has {len(attributes)}"
