@@ -17,10 +17,10 @@ from onnxmodel.ir.types import (
     OptionalType,
     SequenceType,
     ShapedType,
-    SparseTensorType,
     ValueType,
     plain,
 )
+from onnxmodel.ops.ir_versions import ATTRIBUTE_TYPES_SINCE, CLASS_SINCE
 
 _KEY_TYPES = {d for d in DataType if d is DataType.STRING or (d._facts.is_integer and d.bits >= 8)}
 
@@ -73,8 +73,8 @@ def _sparse(sparse: SparseTensor) -> Findings:
 
 
 def _type(known: ValueType, ir_version: int) -> Findings:
-    if isinstance(known, OptionalType | SparseTensorType) and ir_version < 8:
-        yield "", f"a {type(known).__name__} needs IR version 8, not {ir_version}"
+    if (since := CLASS_SINCE.get(type(known), ir_version)) > ir_version:
+        yield "", f"a {type(known).__name__} needs IR version {since}, not {ir_version}"
     if isinstance(known, ShapedType):
         yield from _dtype(known.dtype, ir_version)
         for axis, extent in enumerate(map(plain, known.shape or ())):
@@ -93,7 +93,7 @@ def _attribute(attribute: Attribute, ir_version: int) -> Findings:
     name, kind = attribute.name, attribute.type
     if not name:
         yield "name", "the attribute has no name"
-    if not kind or (ir_version > 1 and not has(attribute, "type")):
+    if not kind or (ir_version >= ATTRIBUTE_TYPES_SINCE and not has(attribute, "type")):
         yield "type", f"the attribute {name!r} does not state its type"
     elif attribute.ref_attr_name and attribute.value is not None:
         yield "value", f"the attribute {name!r} has both a reference and a value"

@@ -12,6 +12,7 @@ from onnxmodel.ir.model import Function
 from onnxmodel.ir.traversal import locate
 from onnxmodel.ir.types import OpaqueType, ShapedType, ValueType
 from onnxmodel.ops import signatures, special
+from onnxmodel.ops.ir_versions import FREE_INITIALIZERS_SINCE
 from onnxmodel.ops.opsets import STANDARD_DOMAINS, canonical_domain
 from onnxmodel.ops.signatures import Parameter, Signature
 
@@ -56,11 +57,9 @@ class BodyChecker:
                     yield path, "the initializer has no name"
                 elif name in seen:
                     yield path, f"the initializer {name!r} is given more than once"
-                elif self.ir_version < 4 and name not in inputs:
-                    yield (
-                        path,
-                        f"before IR version 4, the initializer {name!r} must be an input too",
-                    )
+                elif self.ir_version < FREE_INITIALIZERS_SINCE and name not in inputs:
+                    when = f"before IR version {FREE_INITIALIZERS_SINCE}"
+                    yield path, f"{when}, the initializer {name!r} must be an input too"
                 seen.add(name)
 
     def body(self, body: scopes.Body) -> Findings:

@@ -17,7 +17,7 @@ from onnxmodel.ir.record import Message
 from onnxmodel.ir.traversal import survey, walk
 from onnxmodel.ops import signatures
 from onnxmodel.ops.ir_versions import NEWEST_IR
-from onnxmodel.ops.opsets import canonical_domain, opsets_of
+from onnxmodel.ops.opsets import OPSET_IMPORTS_SINCE, canonical_domain, opsets_of
 
 Functions = Mapping[FunctionKey, Function]
 
@@ -47,10 +47,10 @@ def _structure(obj: Message) -> Findings:
 def _versions(model: Model) -> Findings:
     if not 0 < model.ir_version <= NEWEST_IR:
         yield "ir_version", f"the IR version must be from 1 to {NEWEST_IR}, not {model.ir_version}"
-    elif model.ir_version >= 3 and not model.opset_imports:
+    elif model.ir_version >= OPSET_IMPORTS_SINCE and not model.opset_imports:
         yield "opset_imports", "the model imports no opset"
-    elif model.ir_version < 3 and model.opset_imports:
-        yield "opset_imports", "opset imports need IR version 3"
+    elif model.ir_version < OPSET_IMPORTS_SINCE and model.opset_imports:
+        yield "opset_imports", f"opset imports need IR version {OPSET_IMPORTS_SINCE}"
 
 
 def _model(model: Model) -> Findings:

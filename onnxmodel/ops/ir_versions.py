@@ -1,7 +1,10 @@
-"""What each version of the IR added."""
+"""What each version of the IR added. Data types have theirs in their own table."""
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
+from onnxmodel.ir.data_types import facts_of
 from onnxmodel.ir.graph import Graph, Node, ValueInfo
 from onnxmodel.ir.model import Function, Model
 from onnxmodel.ir.record import Record
@@ -9,39 +12,54 @@ from onnxmodel.ir.sparse import SparseTensor
 from onnxmodel.ir.tensor import Tensor
 from onnxmodel.ir.traversal import walk
 from onnxmodel.ir.types import OptionalType, SparseTensorType
-from onnxmodel.ops.opsets import STANDARD_DOMAINS, release_of
+from onnxmodel.ops.opsets import OPSET_IMPORTS_SINCE, STANDARD_DOMAINS, release_of
 
 NEWEST_IR = 14
 
+ATTRIBUTE_TYPES_SINCE = 2
+"""Before this version an attribute did not state its type."""
 
-_CLASS_SINCE = {SparseTensor: 6, OptionalType: 8, SparseTensorType: 8, Function: 8}
+FREE_INITIALIZERS_SINCE = 4
+"""Before this version every initializer is also an input of its graph."""
 
+CLASS_SINCE: dict[type[Record], int] = {
+    SparseTensor: 6,
+    OptionalType: 8,
+    SparseTensorType: 8,
+    Function: 8,
+}
 
-_METADATA = (("metadata_props", 10),)
+_METADATA = {"metadata_props": 10}
 
-
-_FIELD_SINCE: dict[type, tuple[tuple[str, int], ...]] = {
-    Model: (("training_infos", 7), ("configurations", 11)),
-    Graph: (("quantization_annotations", 5), *_METADATA),
-    Function: (("attribute_defaults", 9), ("overload", 10), ("value_infos", 10), *_METADATA),
-    Node: (("overload", 10), ("device_configurations", 11), *_METADATA),
+FIELD_SINCE: dict[type[Record], dict[str, int]] = {
+    Model: {"training_infos": 7, "configurations": 11},
+    Graph: {"quantization_annotations": 5, **_METADATA},
+    Function: {"attribute_defaults": 9, "overload": 10, "value_infos": 10, **_METADATA},
+    Node: {"overload": 10, "device_configurations": 11, **_METADATA},
     Tensor: _METADATA,
     ValueInfo: _METADATA,
 }
 
 
 def lowest_ir_version(model: Model) -> int:
+    """The oldest version that has the model's opsets and everything that the model holds."""
     standard = [x for x in model.opset_imports if x.domain in STANDARD_DOMAINS]
-    needed = {3, *(release_of(x.domain, x.version)[0] for x in standard)}
-    for obj in walk(model, Record):
-        cls = type(obj)
-        needed.add(_CLASS_SINCE.get(cls, 0))
-        for name, since in _FIELD_SINCE.get(cls, ()):
-            if getattr(obj, name):
-                needed.add(since)
-        if dtype := getattr(obj, "dtype", None):
-            needed.add(dtype._facts.since_ir)
-        elif isinstance(obj, Graph) and obj.initializers:
-            inputs = {info.name for info in obj.inputs}
-            needed.add(4 if any(t.name not in inputs for t in obj.initializers) else 0)
-    return max(needed)
+    for_opsets = {release_of(x.domain, x.version)[0] for x in standard}
+    for_contents = {version for obj in walk(model, Record) for version in _needs(obj)}
+    return max({OPSET_IMPORTS_SINCE, *for_opsets, *for_contents})
+
+
+def _needs(obj: Record) -> Iterator[int]:
+    """The versions that added what one object uses, apart from the objects inside it."""
+    cls = type(obj)
+    if cls in CLASS_SINCE:
+        yield CLASS_SINCE[cls]
+    for name, since in FIELD_SINCE.get(cls, {}).items():
+        if getattr(obj, name):
+            yield since
+    if dtype := getattr(obj, "dtype", None):
+        yield facts_of(dtype).since_ir
+    elif isinstance(obj, Graph) and obj.initializers:
+        inputs = {info.name for info in obj.inputs}
+        if any(tensor.name not in inputs for tensor in obj.initializers):
+            yield FREE_INITIALIZERS_SINCE

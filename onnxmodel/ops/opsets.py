@@ -8,14 +8,18 @@ from onnxmodel.ops.table import table
 ML = "ai.onnx.ml"
 STANDARD_DOMAINS = ("", ML)
 
+OPSET_IMPORTS_SINCE = 3
+"""The IR version that added opset imports. Before it there was only opset 1."""
+
 
 def canonical_domain(domain: str) -> str:
     return "" if domain == "ai.onnx" else domain
 
 
 def opsets_of(owner: Model | Function) -> dict[str, int]:
-    """The version of each domain. Before IR version 3 there were no imports, and only opset 1."""
-    if isinstance(owner, Model) and not owner.opset_imports and 0 < owner.ir_version < 3:
+    """The version of each domain, which a model from before opset imports only implies."""
+    predates_imports = isinstance(owner, Model) and 0 < owner.ir_version < OPSET_IMPORTS_SINCE
+    if predates_imports and not owner.opset_imports:
         return {"": 1}
     return {canonical_domain(x.domain): x.version for x in owner.opset_imports}
 
