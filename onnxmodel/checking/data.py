@@ -8,7 +8,8 @@ from onnxmodel.checking.problem import Findings
 from onnxmodel.errors import TensorError
 from onnxmodel.ir import attribute_values, storage
 from onnxmodel.ir.attribute import Attribute
-from onnxmodel.ir.data_types import DataType
+from onnxmodel.ir.data_types import DataType, facts_of
+from onnxmodel.ir.internals import flat_positions
 from onnxmodel.ir.record import Record, has
 from onnxmodel.ir.sparse import SparseTensor
 from onnxmodel.ir.tensor import Tensor
@@ -22,7 +23,9 @@ from onnxmodel.ir.types import (
 )
 from onnxmodel.ops.ir_versions import ATTRIBUTE_TYPES_SINCE, CLASS_SINCE
 
-_KEY_TYPES = {d for d in DataType if d is DataType.STRING or (d._facts.is_integer and d.bits >= 8)}
+_KEY_TYPES = {
+    d for d in DataType if d is DataType.STRING or (facts_of(d).is_integer and d.bits >= 8)
+}
 
 
 def check_one(obj: Record, ir_version: int) -> Iterable[tuple[str, str]]:
@@ -41,13 +44,13 @@ def _dtype(dtype: DataType, ir_version: int) -> Findings:
         yield "dtype", "the element type is undefined"
     elif not dtype.known:
         yield "dtype", f"the element type {dtype} is unknown"
-    elif dtype._facts.since_ir > ir_version:
-        yield "dtype", f"{dtype} needs IR version {dtype._facts.since_ir}, not {ir_version}"
+    elif facts_of(dtype).since_ir > ir_version:
+        yield "dtype", f"{dtype} needs IR version {facts_of(dtype).since_ir}, not {ir_version}"
 
 
 def _tensor(tensor: Tensor, ir_version: int) -> Findings:
     yield from _dtype(tensor.dtype, ir_version)
-    if not tensor.dtype._facts.numpy_name:
+    if not facts_of(tensor.dtype).numpy_name:
         return
     if tensor.segment is None and (error := storage.value_problem(tensor)):
         yield "", str(error)
@@ -64,7 +67,7 @@ def _sparse(sparse: SparseTensor) -> Findings:
         yield "indices", f"the indices must be int64, not {sparse.indices.dtype}"
     elif not (sparse.indices and storage.value_problem(sparse.indices)):
         try:
-            positions = sparse._positions()
+            positions = flat_positions(sparse)
         except TensorError as error:
             yield "", str(error)
         else:

@@ -14,13 +14,14 @@ from onnxmodel.ir.attribute_values import BLANKS, SINGULAR
 from onnxmodel.ir.data_types import DataType
 from onnxmodel.ir.devices import SimpleShardedDim
 from onnxmodel.ir.enums import AttributeType as Kind
-from onnxmodel.ir.record import NO_FLIPS, Flips, Record, draft, patch, restore
+from onnxmodel.ir.internals import FLIPS_SLOT, draft_with_flips, flips_of, with_flips
+from onnxmodel.ir.record import NO_FLIPS, Flips, Record, restore
 from onnxmodel.ir.tensor import Tensor
 from onnxmodel.ir.types import Dim, ValueType
 
 _ATTRIBUTE_TYPES = {int(kind): kind for kind in Kind}
 _DATA_TYPES = {int(dtype): dtype for dtype in DataType}
-_AttributeDraft, _DimDraft = draft(Attribute), draft(Dim)
+_AttributeDraft, _DimDraft = draft_with_flips(Attribute), draft_with_flips(Dim)
 
 
 def _blanks(**values: Any) -> Flips:
@@ -30,7 +31,7 @@ def _blanks(**values: Any) -> Flips:
 
 def _written(obj: Record, name: str) -> Any:
     value = getattr(obj, name)
-    return value if bool(value) != (name in obj._flipped) else None
+    return value if bool(value) != (name in flips_of(obj)) else None
 
 
 def _either(value: int | str | None) -> tuple[int | None, str | None]:
@@ -67,7 +68,7 @@ class AttributeAdapter:
             obj.name, obj.type = fields[0], _ATTRIBUTE_TYPES[code]
             obj.value = tuple(value) if value.__class__ is list else value
             obj.ref_attr_name = obj.doc_string = ""
-            obj.stray_values, obj._flipped = (), NO_FLIPS
+            obj.stray_values, obj.flips = (), NO_FLIPS
         else:
             cls._fill_unusual(obj, fields)
         obj.unknown_fields = fields[-1]
@@ -96,17 +97,18 @@ class AttributeAdapter:
         obj.name, obj.value, obj.type = name or "", value, kind
         obj.ref_attr_name, obj.doc_string = ref or "", doc or ""
         obj.stray_values = tuple(StrayValue(found[k], k) for k in sorted(found)) if found else ()
-        obj._flipped = flips
+        obj.flips = flips
 
     @classmethod
     def lower(cls, obj: Attribute) -> list[Any]:
         fields: list[Any] = [None] * len(cls.ROLES)
-        if obj._flipped or obj.doc_string or obj.ref_attr_name:
+        flips = flips_of(obj)
+        if flips or obj.doc_string or obj.ref_attr_name:
             for name in ("name", "doc_string", "type", "ref_attr_name"):
                 fields[cls.PLACE[name]] = _written(obj, name)
         else:
             fields[0], fields[cls.TYPE] = obj.name or None, obj.type or None
-        if obj.type and "value" not in obj._flipped:
+        if obj.type and "value" not in flips:
             fields[cls.PLACE[obj.type]] = obj.value
         for stray in obj.stray_values:
             fields[cls.PLACE[stray.type]] = stray.value
@@ -131,8 +133,8 @@ class TypeAdapter:
         kind: ValueType = tensor or sequence or map_ or opaque or sparse or optional or ValueType()
         if denotation is None and not unknown:
             return kind
-        flips = kind._flipped | _blanks(denotation=denotation)
-        return patch(kind, denotation=denotation or "", unknown_fields=unknown, _flipped=flips)
+        flips = flips_of(kind) | _blanks(denotation=denotation)
+        return with_flips(kind, flips, denotation=denotation or "", unknown_fields=unknown)
 
     @staticmethod
     def lower(obj: ValueType) -> tuple[Any, ...]:
@@ -168,19 +170,19 @@ class ShapedAdapter:
 
     def __init__(self, cls: type[types.ShapedType]) -> None:
         self.cls = cls
-        self.draft = draft(cls)
+        self.draft = draft_with_flips(cls)
 
     def lift(self, code: int | None, shape: _Shape | None, unknown: bytes) -> Any:
         obj = self.draft()
         obj.dtype = _DATA_TYPES.get(code or 0) or DataType(code or 0)
-        obj._flipped = frozenset({"dtype"}) if code == 0 else NO_FLIPS
+        obj.flips = frozenset({"dtype"}) if code == 0 else NO_FLIPS
         obj.shape, obj.shape_unknown_fields = None, b""
         if shape is not None:
             dims, obj.shape_unknown_fields = shape.dims or (), shape.unknown
             for dim in dims:
-                if dim.denotation or dim.unknown_fields or dim._flipped:
+                if dim.denotation or dim.unknown_fields or flips_of(dim):
                     obj.shape = tuple(map(types.simplest, dims))
-                    obj._flipped |= types.blank_axes(dims)
+                    obj.flips |= types.blank_axes(dims)
                     break
             else:
                 obj.shape = tuple([dim.value for dim in dims])
@@ -190,8 +192,8 @@ class ShapedAdapter:
 
     def lower(self, obj: types.ShapedType) -> tuple[Any, ...]:
         dims = obj.shape
-        if dims and obj._flipped:
-            dims = tuple(Dim(d, "") if i in obj._flipped else d for i, d in enumerate(dims))  # type: ignore[arg-type]
+        if dims and (flips := flips_of(obj)):
+            dims = tuple(Dim(d, "") if i in flips else d for i, d in enumerate(dims))  # type: ignore[arg-type]
         shape = None if dims is None else _Shape(dims, obj.shape_unknown_fields)
         return _written(obj, "dtype"), shape, obj.kind_unknown_fields
 
@@ -204,7 +206,7 @@ class DimAdapter:
         obj = _DimDraft()
         obj.value = symbol if number is None else number
         obj.denotation, obj.unknown_fields = denotation or "", unknown
-        obj._flipped = frozenset({"denotation"}) if denotation == "" else NO_FLIPS
+        obj.flips = frozenset({"denotation"}) if denotation == "" else NO_FLIPS
         obj.__class__ = Dim
         return obj
 
@@ -221,7 +223,7 @@ class ShardAdapter:
     @staticmethod
     def lift(number: int | None, symbol: str | None, shards: int | None, unknown: bytes) -> Any:
         slots = {"dim": symbol if number is None else number, "num_shards": shards or 0}
-        extras = {"unknown_fields": unknown, "_flipped": _blanks(num_shards=shards)}
+        extras = {"unknown_fields": unknown, FLIPS_SLOT: _blanks(num_shards=shards)}
         return restore(SimpleShardedDim, {**slots, **extras})
 
     @staticmethod

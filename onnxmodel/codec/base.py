@@ -71,6 +71,11 @@ class Codec(abc.ABC):
         return f"<codec {self.name!r}>"
 
 
+def decode_source(codec: Codec, source: Source, cls: type[M]) -> M:
+    """Decode, leaving the weights in the source if the codec is able to."""
+    return codec._load(source, cls)
+
+
 class Backend(Codec):
     """The base of the built-in codecs, which read a `Source` and write in pieces."""
 

@@ -11,9 +11,13 @@ from __future__ import annotations
 import enum
 import functools
 from collections.abc import Callable, Iterable
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
+from onnxmodel.errors import PlacedError, join_path
+from onnxmodel.ir.internals import FLIPS_SLOT, slots_of
 from onnxmodel.ir.record import Flips, Record, defaults, draft
+
+E = TypeVar("E", bound=PlacedError)
 
 
 class Scalar(enum.Enum):
@@ -91,6 +95,12 @@ class Field(NamedTuple):
     def step(self, index: int | None = None) -> str:
         """This field's part of a path."""
         return f"{self.name}[{index}]" if self.repeated and index is not None else self.name
+
+
+def under_step(error: E, step: str) -> E:
+    """Put a step in front of an error's path. Good input pays nothing for paths built this way."""
+    error.path = join_path(step, error.path)
+    return error
 
 
 def one(number: int, wire_name: str, type: Any, name: str | None = None, **rest: Any) -> Field:
@@ -184,9 +194,9 @@ class Layout:
         if self.adapter:
             return [f"return lift({self.variables})"]
         lines = ["obj = Draft()", "blank = 0"]
-        rest = {name for name, _ in defaults(self.cls)} - {"_flipped", self.unknown}
+        rest = {name for name, _ in defaults(self.cls)} - {FLIPS_SLOT, self.unknown}
         for index, field in enumerate(self.fields):
-            slot, value = self.cls._slots[field.name], field.variable
+            slot, value = slots_of(self.cls)[field.name], field.variable
             target = f"obj.{slot.storage}"
             rest.remove(slot.storage)
             if slot.can_be_blank:
@@ -201,7 +211,7 @@ class Layout:
             else:
                 lines.append(f"{target} = {value}")
         lines += [f"obj.{name} = default_{name}" for name in sorted(rest)]
-        lines += [f"obj.{self.unknown} = unknown", "obj._flipped = FLIPS[blank]"]
+        lines += [f"obj.{self.unknown} = unknown", f"obj.{FLIPS_SLOT} = FLIPS[blank]"]
         return [*lines, "obj.__class__ = cls", "return obj"]
 
     def lower_source(self) -> list[str]:
@@ -209,9 +219,9 @@ class Layout:
         if self.adapter:
             return [f"{self.variables} = lower(obj)"]
         lines = ["guard(obj)"] if self.guard else []
-        lines += ["flips = obj._flipped", f"unknown = obj.{self.unknown}"]
+        lines += [f"flips = obj.{FLIPS_SLOT}", f"unknown = obj.{self.unknown}"]
         for field in self.fields:
-            slot, value = self.cls._slots[field.name], field.variable
+            slot, value = slots_of(self.cls)[field.name], field.variable
             lines.append(f"{value} = obj.{slot.storage}")
             if slot.can_be_blank:
                 lines.append(f"if not {value} and {field.name!r} not in flips: {value} = None")

@@ -5,14 +5,15 @@ from __future__ import annotations
 import re
 import warnings
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, get_args
 
 from onnxmodel.errors import LossWarning
 from onnxmodel.ir import floats
 from onnxmodel.ir.attribute import Attribute, StrayValue
 from onnxmodel.ir.blob import Blob
 from onnxmodel.ir.enums import AttributeType
-from onnxmodel.ir.record import Message, Record
+from onnxmodel.ir.internals import slots_of
+from onnxmodel.ir.record import Message, Record, hints, per_class
 from onnxmodel.ir.storage import NUMBER_FIELDS
 from onnxmodel.ir.traversal import survey
 
@@ -37,22 +38,52 @@ def warn_of_losses(obj: Message, codec: str, lost: tuple[str, ...]) -> None:
 
 
 def _fragile(record: Record) -> Iterator[tuple[str, str]]:
-    """String attributes and map keys are bytes in ONNX, so any text survives there."""
-    for name, value in zip(record._slots, type(record)._contents(record), strict=True):
-        if not value or (value.__class__ is str and value.isascii()):
+    for name in fields_not_in_utf8(record):
+        yield name, NOT_UTF8
+    for name, storage in _fragile_slots(type(record)):
+        value = getattr(record, storage)
+        if not value:
             continue
         if name.endswith("unknown_fields"):
             yield name, UNKNOWN
         elif name in ("float_data", "double_data"):
             if _odd_nan(value, NUMBER_FIELDS[name]):
                 yield name, NAN_BITS
-        elif name == "value" and isinstance(record, Attribute | StrayValue):
-            if record.type in (AttributeType.FLOAT, AttributeType.FLOATS) and any(
-                map(floats.is_odd_nan, _items(value))
-            ):
-                yield name, NAN_BITS
-        elif isinstance(value, str | tuple) and name != "string_keys" and _has_escapes(value):
-            yield name, NOT_UTF8
+        elif _holds_floats(record) and any(map(floats.is_odd_nan, _items(value))):
+            yield name, NAN_BITS
+
+
+def _holds_floats(record: Record) -> bool:
+    kinds = AttributeType.FLOAT, AttributeType.FLOATS
+    return isinstance(record, Attribute | StrayValue) and record.type in kinds
+
+
+@per_class
+def _fragile_slots(cls: type[Record]) -> list[tuple[str, str]]:
+    """The name and the slot of each field that may hold unknown fields or a NaN."""
+    endings = ("unknown_fields", "float_data", "double_data", "value")
+    return [(name, slot.storage) for name, slot in slots_of(cls).items() if name.endswith(endings)]
+
+
+def fields_not_in_utf8(record: Record) -> list[str]:
+    """The fields of one object that protobuf takes for text, and that hold other bytes."""
+    found = []
+    for name in _text_fields(type(record)):
+        value = getattr(record, name)
+        if value and _has_escapes(value):
+            found.append(name)
+    return found
+
+
+@per_class
+def _text_fields(cls: type[Record]) -> list[str]:
+    # String attributes and map keys are bytes in ONNX, so any text is at home there.
+    as_bytes = "value" if issubclass(cls, Attribute | StrayValue) else "string_keys"
+    return [name for name, hint in hints(cls).items() if name != as_bytes and _admits_str(hint)]
+
+
+def _admits_str(hint: object) -> bool:
+    return hint is str or any(map(_admits_str, get_args(hint)))
 
 
 def _items(value: Any) -> tuple[Any, ...]:

@@ -7,7 +7,8 @@ from typing import Any, TypeVar
 from onnxmodel.codec.layout import Field, Layout
 from onnxmodel.codec.table import LAYOUTS, layout_of
 from onnxmodel.ir.blob import MemoryBlob
-from onnxmodel.ir.record import Message, patch
+from onnxmodel.ir.internals import link_of, origin_of, with_link
+from onnxmodel.ir.record import Message
 from onnxmodel.ir.tensor import Tensor
 
 M = TypeVar("M", bound=Message)
@@ -39,7 +40,7 @@ def _merge(a: Any, b: Any, layout: Layout) -> Any:
     merged = layout.lift(*values, old_unknown + new_unknown)
     if isinstance(merged, Tensor) and not (a.external_data and b.external_data):
         linked = a if a.external_data else b
-        return patch(merged, _external=linked._external, _origin=linked._origin)
+        return with_link(merged, link_of(linked), origin_of(linked))
     return merged
 
 

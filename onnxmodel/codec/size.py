@@ -5,7 +5,15 @@ from __future__ import annotations
 from typing import Any
 
 from onnxmodel.codec import wire
-from onnxmodel.codec.layout import DELIMITED, FIXED32, STRUCT_CODES, VARINT, Field, Layout
+from onnxmodel.codec.layout import (
+    DELIMITED,
+    FIXED32,
+    STRUCT_CODES,
+    VARINT,
+    Field,
+    Layout,
+    under_step,
+)
 from onnxmodel.codec.table import LAYOUTS, layout_of
 from onnxmodel.errors import EncodeError
 from onnxmodel.ir import convert
@@ -49,7 +57,7 @@ def _message(obj: Any, layout: Layout, depth: int) -> int:
             try:
                 total += _item(item, field, depth)
             except EncodeError as error:
-                raise error._within(field.step(index)) from None
+                raise under_step(error, field.step(index)) from None
     return total
 
 

@@ -17,6 +17,13 @@ from onnxmodel.ir.attribute import Attribute
 from onnxmodel.ir.attribute_values import comparable
 from onnxmodel.ir.enums import AttributeType
 from onnxmodel.ir.graph import Graph
+from onnxmodel.ir.internals import (
+    slots_of,
+    spare_data,
+    stores_the_same,
+    telling_strays,
+    telling_value,
+)
 from onnxmodel.ir.model import Function, Model
 from onnxmodel.ir.record import Message, Record
 from onnxmodel.ir.reprs import short_repr
@@ -79,7 +86,7 @@ class _Comparison:
         elif isinstance(a, Attribute):
             own = ("value", "stray_values")
             yield from self.attributes(path, a, b)
-        for name in a._slots:
+        for name in slots_of(a):
             if name not in own:
                 yield from self.values(join_path(path, name), getattr(a, name), getattr(b, name))
 
@@ -95,9 +102,9 @@ class _Comparison:
                 yield Difference(f"{path}[{j}]", None, b[j], f"added {short_repr(b[j], 2)}")
 
     def attributes(self, path: str, a: Attribute, b: Attribute) -> Differences:
-        if a._telling_strays() != b._telling_strays():
+        if telling_strays(a) != telling_strays(b):
             yield _changed(join_path(path, "stray_values"), a.stray_values, b.stray_values)
-        path, x, y = join_path(path, "value"), a._telling_value(), b._telling_value()
+        path, x, y = join_path(path, "value"), telling_value(a), telling_value(b)
         is_float = a.type in (AttributeType.FLOAT, AttributeType.FLOATS)
         if a.type is not b.type or not is_float or x is None or y is None:
             yield from self.values(path, x, y)
@@ -121,12 +128,12 @@ class _Comparison:
 
     def tensors(self, path: str, a: Tensor, b: Tensor) -> Differences:
         if problem := storage.value_problem(a) or storage.value_problem(b):
-            if not a._stores_the_same(b):
+            if not stores_the_same(a, b):
                 yield Difference(
                     path, a, b, f"stored differently, and the values cannot be compared: {problem}"
                 )
             return
-        if a._spare_data() != b._spare_data():
+        if spare_data(a) != spare_data(b):
             yield Difference(path, a, b, "the data in fields that hold no values differs")
         if (a.dtype, a.size) != (b.dtype, b.size):
             return  # which the type and the shape already show

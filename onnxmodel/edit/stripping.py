@@ -7,7 +7,8 @@ from typing import TypeVar
 from onnxmodel.ir import storage
 from onnxmodel.ir.blob import MemoryBlob
 from onnxmodel.ir.data_types import DataType
-from onnxmodel.ir.record import Message, clear, patch
+from onnxmodel.ir.internals import raw_blob, unlinked
+from onnxmodel.ir.record import Message, clear
 from onnxmodel.ir.tensor import STORAGE_FIELDS, Omitted, Tensor
 from onnxmodel.ir.traversal import transform
 
@@ -22,20 +23,21 @@ def strip_weights(obj: M, *, threshold: int = 1024, hash: bool = False) -> M:
     """
 
     def strip(tensor: Tensor) -> Tensor:
-        size = min(tensor.nbytes or len(tensor._raw_data or ()), 2**63 - 1)
+        size = min(tensor.nbytes or len(raw_blob(tensor) or ()), 2**63 - 1)
         if tensor.omitted or size < threshold:
             return tensor
         omitted = Omitted(size, _sha256(tensor)) if hash else Omitted(size)
-        return patch(clear(tensor, *STORAGE_FIELDS), omitted=omitted, _external=None)
+        return unlinked(clear(tensor, *STORAGE_FIELDS), None, omitted=omitted)
 
     return transform(obj, Tensor, strip)
 
 
 def _sha256(tensor: Tensor) -> str:
     if error := storage.value_problem(tensor):
-        if tensor._raw_data is None:
+        data = raw_blob(tensor)
+        if data is None:
             raise error
-        return tensor._raw_data.digest("sha256")
+        return data.digest("sha256")
     if tensor.dtype is DataType.STRING:
         framed = b"".join(len(item).to_bytes(8, "little") + item for item in tensor.string_data)
         return MemoryBlob(framed).digest("sha256")

@@ -14,7 +14,8 @@ from onnxmodel.files.data_file import DataFile, FileBlob, open_file
 from onnxmodel.files.locations import Folder, StrPath
 from onnxmodel.ir import storage
 from onnxmodel.ir.blob import Blob, Origin, Unavailable
-from onnxmodel.ir.record import Message, patch
+from onnxmodel.ir.internals import link_of, with_link
+from onnxmodel.ir.record import Message
 from onnxmodel.ir.tensor import Tensor
 from onnxmodel.ir.traversal import transform, walk
 
@@ -74,7 +75,7 @@ class _Linker:
             data = file if isinstance(file, Unavailable) else self._range(file, tensor)
         except ExternalDataError as error:
             data = Unavailable(ExternalDataError, str(error))
-        return patch(tensor, _external=data, _origin=self.origin)
+        return with_link(tensor, data, self.origin)
 
     def _open(self, location: str) -> DataFile | Unavailable:
         path = self.moved_to or location
@@ -121,9 +122,10 @@ def _verify_checksums(obj: Message) -> None:
         claimed = reference(tensor).get("checksum") if tensor.data_location else None
         if claimed is None:
             continue
-        if not isinstance(tensor._external, FileBlob):
+        data = link_of(tensor)
+        if not isinstance(data, FileBlob):
             raise storage.external_problem(tensor) or AssertionError
-        file = tensor._external.file
+        file = data.file
         if file not in digests:
             digests[file] = FileBlob(file, 0, file.size).digest("sha1")
         if claimed.lower() != digests[file]:

@@ -7,7 +7,7 @@ import os
 import re
 from typing import Any, TypeVar, overload
 
-from onnxmodel.codec.base import Codec, Readable
+from onnxmodel.codec.base import Codec, Readable, decode_source
 from onnxmodel.codec.registry import codec_for, get_codec
 from onnxmodel.codec.source import Bytes, Source
 from onnxmodel.codec.table import layout_of
@@ -135,7 +135,7 @@ def loads(
             raise TypeError("expected bytes, got str; name a text codec, or use load for a path")
         data = data.encode("utf-8", "surrogatepass")
     source = Source.of(data)
-    obj = chosen._load(source, type)
+    obj = decode_source(chosen, source, type)
     return link(obj, source, None, external_data, _CAN_MAP, verify_checksums)
 
 
@@ -178,4 +178,4 @@ def _decode_file(source: Source, name: str, codec: str | Codec | None, cls: type
         raise DecodeError("the file is empty; was its download or export cut short?", offset=0)
     if codec is None and source.buffer[:1] != b"\x08" and re.match(_READABLE, source.buffer[:99]):
         codec = "readable"
-    return codec_for(name, codec)._load(source, cls)
+    return decode_source(codec_for(name, codec), source, cls)

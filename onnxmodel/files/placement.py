@@ -18,6 +18,7 @@ from onnxmodel.files.options import ExternalData
 from onnxmodel.ir import storage
 from onnxmodel.ir.blob import CHUNK, Blob
 from onnxmodel.ir.enums import DataLocation
+from onnxmodel.ir.internals import link_of, origin_of, unlinked, with_link
 from onnxmodel.ir.metadata import Entry
 from onnxmodel.ir.record import Message, clear, patch
 from onnxmodel.ir.tensor import PLACE_FIELDS, Tensor
@@ -29,8 +30,9 @@ _REWRITTEN_KEYS = ("location", "offset", "length", "checksum", "basepath")
 
 
 def external_bytes(tensor: Tensor) -> Blob:
-    if isinstance(tensor._external, Blob):
-        return tensor._external
+    data = link_of(tensor)
+    if isinstance(data, Blob):
+        return data
     error = storage.external_problem(tensor) or AssertionError()
     raise type(error)(f"{error}. To write only the reference, pass external_data='keep'")
 
@@ -45,7 +47,7 @@ def with_tensors(obj: M, change: Callable[[Tensor], Tensor]) -> M:
 def inline(tensor: Tensor) -> Tensor:
     if not tensor.data_location:
         return tensor
-    return patch(clear(tensor, *PLACE_FIELDS), _raw_data=external_bytes(tensor), _external=None)
+    return unlinked(clear(tensor, *PLACE_FIELDS), external_bytes(tensor))
 
 
 def without_basepath(tensor: Tensor) -> Tensor:
@@ -139,10 +141,11 @@ class Placement(Generic[M]):
         self.staying = set(map(id, self.tensors))
 
     def _is_own(self, tensor: Tensor) -> bool:
-        return tensor._origin is not None and tensor._origin.model == self.target
+        origin = origin_of(tensor)
+        return origin is not None and origin.model == self.target
 
     def _can_stay(self, tensor: Tensor) -> bool:
-        data = tensor._external
+        data = link_of(tensor)
         if not self._is_own(tensor) or data is None:
             return False
         if not isinstance(data, Blob):
@@ -182,7 +185,7 @@ class Placement(Generic[M]):
 
     def _needed_files(self) -> dict[str, str]:
         needed: dict[str, str] = {}
-        for origin in {tensor._origin for tensor in self.tensors if tensor._origin}:
+        for origin in set(filter(None, map(origin_of, self.tensors))):
             if origin.model != self.target and os.path.exists(origin.model or "."):
                 needed |= dict.fromkeys(origin.data_files, "a data file of the source model")
                 needed[origin.model or ""] = _SOURCE
@@ -227,6 +230,5 @@ def _referring(tensor: Tensor, shard: Shard, offset: int, data: Blob, suffix: st
     entries += [entry for entry in tensor.external_data if entry.key not in _REWRITTEN_KEYS]
     source = storage.value_field(tensor)
     emptied = clear(tensor, "data_location", *([source] if source else []))
-    return patch(
-        emptied, external_data=tuple(entries), data_location=DataLocation.EXTERNAL, _external=data
-    )
+    referring = patch(emptied, external_data=tuple(entries), data_location=DataLocation.EXTERNAL)
+    return with_link(referring, data, origin_of(tensor))

@@ -11,6 +11,7 @@ from typing import Any
 
 import pybase64
 
+from onnxmodel.codec.layout import under_step
 from onnxmodel.errors import DecodeError
 from onnxmodel.ir import convert, floats
 from onnxmodel_backends.json.parse import Literal, Repeated
@@ -49,7 +50,7 @@ def within(step: str, read: Callable[..., Any], *args: Any) -> Any:
     try:
         return read(*args)
     except DecodeError as error:
-        raise error._within(step) from None
+        raise under_step(error, step) from None
 
 
 def each(items: Any, read: Callable[[Any], Any]) -> list[Any]:
@@ -59,7 +60,7 @@ def each(items: Any, read: Callable[[Any], Any]) -> list[Any]:
         try:
             done.append(read(item))
         except DecodeError as error:
-            raise error._within(f"[{len(done)}]") from None
+            raise under_step(error, f"[{len(done)}]") from None
     return done
 
 

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from typing import Any
 
 from onnxmodel.codec import wire
-from onnxmodel.codec.layout import RANGES, STRUCT_CODES, Field, Layout, Scalar
+from onnxmodel.codec.layout import RANGES, STRUCT_CODES, Field, Layout, Scalar, under_step
 from onnxmodel.codec.table import LAYOUTS
 from onnxmodel.errors import DecodeError, EncodeError
 from onnxmodel.ir import storage
@@ -42,7 +42,7 @@ def _children_to_tree(value: Any, field: Field, depth: int) -> Any:
         for item in value if field.repeated else (value,):
             trees.append(to_tree(item, layout, depth))
     except EncodeError as error:
-        raise error._within(field.step(len(trees))) from None
+        raise under_step(error, field.step(len(trees))) from None
     return trees if field.repeated else trees[0]
 
 
@@ -102,7 +102,7 @@ def _read_field(value: Any, field: Field, read: Step | None, depth: int) -> Any:
         for item in items:
             done.append(read(item) if read else from_tree(item, LAYOUTS[field.type], depth))
     except DecodeError as error:
-        raise error._within(field.step(None if done is None else len(done))) from None
+        raise under_step(error, field.step(None if done is None else len(done))) from None
     return storage.numbers(done, STRUCT_CODES[field.type]) if field.packed else done
 
 

@@ -15,7 +15,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from onnxmodel.codec import wire
-from onnxmodel.codec.layout import FIXED32, STRUCT_CODES, VARINT, Field, Layout, Lookup
+from onnxmodel.codec.layout import FIXED32, STRUCT_CODES, VARINT, Field, Layout, Lookup, under_step
 from onnxmodel.codec.table import LAYOUTS
 from onnxmodel.errors import EncodeError
 from onnxmodel.ir import floats
@@ -79,7 +79,7 @@ def _scope(layout: Layout) -> dict[str, Any]:
     scope |= {"to_bytes": to_bytes, "data": _data, "floats": _floats, "position": _position}
     scope |= {"check_unknown": wire.check_unknown, "varints": packed.write_varints}
 
-    scope["tagged_varints"] = packed.tagged_varints
+    scope |= {"tagged_varints": packed.tagged_varints, "under_step": under_step}
 
     for field in layout.fields:
         scope[f"head{field.number}"] = _heads(wire.varint(field.tag))
@@ -118,7 +118,9 @@ def _item(field: Field, item: str) -> list[str]:
     if field.is_message:
         index = f"position(item, {field.variable})" if field.repeated else ""
         lines = ["try:", *(f" {line}" for line in _child(field, item))]
-        lines.append(f"except EncodeError as e: raise e._within(field{field.number}.step({index}))")
+        lines.append(
+            f"except EncodeError as e: raise under_step(e, field{field.number}.step({index}))"
+        )
     elif field.wire_type == VARINT and field.packed:
         lines = [f"x = varints({item}, {STRUCT_CODES[field.type]!r})"]
     elif field.wire_type == VARINT:

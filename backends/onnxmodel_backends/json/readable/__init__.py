@@ -6,6 +6,7 @@ import re
 from typing import Any
 
 from onnxmodel.codec import wire
+from onnxmodel.codec.layout import under_step
 from onnxmodel.codec.size import binary_size
 from onnxmodel.codec.source import Source
 from onnxmodel.codec.table import layout_of
@@ -53,7 +54,7 @@ def _check_limits(obj: Message) -> None:
 def _check_version(found: Any) -> None:
     match = isinstance(found, str) and re.fullmatch(r"onnxmodel/([1-9]\d{0,8})", found)
     if not match:
-        raise scalars.unexpected(f'"{FORMAT}"', found)._within("format")
+        raise under_step(scalars.unexpected(f'"{FORMAT}"', found), "format")
     if int(match[1]) > VERSION:
         reason = (
             f"this file is version {match[1]} of the readable format, which is newer than {VERSION}"
@@ -69,7 +70,7 @@ def from_document(tree: Any, cls: type[Message]) -> Any:
         )
     _check_version(document.pop("format"))
     if (found := document.pop("class", "Model")) != root.__name__ and found != "Model":
-        raise scalars.unexpected(f'"{root.__name__}"', found)._within("class")
+        raise under_step(scalars.unexpected(f'"{root.__name__}"', found), "class")
     try:
         obj = converter.structure(document, root)
         _check_limits(obj)

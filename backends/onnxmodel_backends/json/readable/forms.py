@@ -14,6 +14,7 @@ from onnxmodel.ir import floats
 from onnxmodel.ir.convert import from_bytes, to_bytes
 from onnxmodel.ir.data_types import DataType
 from onnxmodel.ir.enums import AttributeType, DataLocation, NamedCode, OpenCode, ValueKind
+from onnxmodel.ir.internals import to_code
 from onnxmodel_backends.json import scalars
 from onnxmodel_backends.json.render import Inline, base64
 
@@ -96,7 +97,7 @@ def _enum(cls: type[NamedCode]) -> Form:
 
     def read(value: Any) -> NamedCode:
         try:
-            return cls._convert(value if isinstance(value, str) else read_int(value))
+            return to_code(cls, value if isinstance(value, str) else read_int(value))
         except (DecodeError, ValueError):
             raise scalars.unexpected(f"one of {', '.join(names)}", value) from None
 

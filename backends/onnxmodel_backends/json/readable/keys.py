@@ -9,6 +9,7 @@ from onnxmodel.ir import storage, types
 from onnxmodel.ir.attribute import Attribute
 from onnxmodel.ir.attribute_values import CLASS_NAMES, PLURAL
 from onnxmodel.ir.enums import AttributeType
+from onnxmodel.ir.internals import slots_of
 from onnxmodel.ir.metadata import Entry, OpsetImport
 from onnxmodel.ir.record import CLASSES, Record, hints, per_class
 from onnxmodel.ir.tensor import Tensor
@@ -58,7 +59,9 @@ def _simplified(hint: Any) -> Any:
 @per_class
 def keys(cls: type[Record]) -> dict[str, Any]:
     """The keys that need no special handling, in their order, with the type of each."""
-    special = storage.DATA_FIELDS if cls is Tensor else ("value",) if "type" in cls._slots else ()
+    special = (
+        storage.DATA_FIELDS if cls is Tensor else ("value",) if "type" in slots_of(cls) else ()
+    )
 
     def rank(name: str) -> int:
         if name in _FIRST:
@@ -67,6 +70,6 @@ def keys(cls: type[Record]) -> dict[str, Any]:
 
     return {
         name: _simplified(hints(cls)[name])
-        for name in sorted(cls._slots, key=rank)
+        for name in sorted(slots_of(cls), key=rank)
         if name not in special
     }

@@ -12,13 +12,15 @@ from typing import Any
 
 import cattrs
 
+from onnxmodel.codec.layout import under_step
 from onnxmodel.errors import DecodeError
 from onnxmodel.ir import types
 from onnxmodel.ir.attribute import Attribute, StrayValue
 from onnxmodel.ir.attribute_values import PLURAL, is_blank
 from onnxmodel.ir.enums import AttributeType
+from onnxmodel.ir.internals import flips_of, with_flips
 from onnxmodel.ir.metadata import Entry, OpsetImport
-from onnxmodel.ir.record import Record, has, patch
+from onnxmodel.ir.record import Record, has
 from onnxmodel.ir.tensor import Omitted, Tensor
 from onnxmodel_backends.json import scalars
 from onnxmodel_backends.json.readable import tensors
@@ -89,7 +91,7 @@ def _read_tensor(tree: Any, _: Any) -> Any:
 
 def _write_type(known: types.ValueType) -> dict[str, Any]:
     tree = Inline(kind=_KIND_NAMES[type(known)], **_write_fields(known))
-    for axis in known._flipped:
+    for axis in flips_of(known):
         if isinstance(axis, int):
             tree["shape"][axis] = Inline(value=tree["shape"][axis], denotation="")
     return tree
@@ -98,10 +100,10 @@ def _write_type(known: types.ValueType) -> dict[str, Any]:
 def _read_type(tree: Any, _: Any) -> Any:
     kind = scalars.read_object(tree).get("kind", "tensor")
     if not isinstance(kind, str) or kind not in KINDS:
-        raise scalars.unexpected(f"one of {', '.join(KINDS)}", kind)._within("kind")
+        raise under_step(scalars.unexpected(f"one of {', '.join(KINDS)}", kind), "kind")
     fields = _read_fields(tree, KINDS[kind], ("kind",))
     known, blank = _make(KINDS[kind], fields), types.blank_axes(fields.get("shape", ()))
-    return patch(known, _flipped=known._flipped | blank) if blank else known
+    return with_flips(known, flips_of(known) | blank) if blank else known
 
 
 def _write_axis(dim: Any) -> Any:
@@ -119,7 +121,7 @@ def _write_attribute(attribute: Attribute | StrayValue) -> dict[str, Any]:
         tree["value"] = converter.unstructure(value, VALUE_HINTS[attribute.type])
     left_off = {"type": attribute.type, "value": value != ()}
     if names := [
-        name for name, telling in left_off.items() if telling and name in attribute._flipped
+        name for name, telling in left_off.items() if telling and name in flips_of(attribute)
     ]:
         tree["left_off"] = names
     return Inline(tree) if attribute.type in _PLAIN_TYPES and "stray_values" not in tree else tree
@@ -151,13 +153,13 @@ def _read_attribute(tree: Any, cls: type[Record]) -> Any:
         fields["value"] = scalars.within("value", converter.structure, value, VALUE_HINTS[kind])
     left_off = tree.get("left_off", [])
     if left_off not in ([], ["type"], ["value"]):
-        raise scalars.unexpected('["type"] or ["value"]', left_off)._within("left_off")
+        raise under_step(scalars.unexpected('["type"] or ["value"]', left_off), "left_off")
     # The note only describes the binary encoding, so an edit that outdates it wins over it.
     if left_off == ["value"] and "value" in fields and is_blank(fields["value"], fields["type"]):
         del fields["value"]
     made = _make(cls, fields)
     if left_off == ["type"] and has(made, "value") and not made.stray_values:
-        return patch(made, _flipped=made._flipped | {"type"})
+        return with_flips(made, flips_of(made) | {"type"})
     return made
 
 

@@ -12,11 +12,12 @@ from typing import Any
 
 import numpy as np
 
+from onnxmodel.codec.layout import under_step
 from onnxmodel.errors import DecodeError
 from onnxmodel.ir import arrays, storage
 from onnxmodel.ir.blob import Blob, MemoryBlob
 from onnxmodel.ir.convert import from_bytes, to_bytes
-from onnxmodel.ir.data_types import DataType
+from onnxmodel.ir.data_types import DataType, facts_of
 from onnxmodel.ir.tensor import Tensor
 from onnxmodel_backends.json import scalars
 from onnxmodel_backends.json.readable import forms
@@ -61,9 +62,9 @@ def _values(tensor: Tensor) -> list[Any]:
     flat = arrays.from_raw(MemoryBlob(bytes(storage.raw_values(tensor))), dtype, tensor.size)
     if dtype is DataType.BOOL:
         return flat.tolist()  # type: ignore[no-any-return]
-    if dtype._facts.is_integer:
+    if facts_of(dtype).is_integer:
         return [forms.write_int(int(item)) for item in flat.tolist()]
-    parts = flat.view(flat.real.dtype) if dtype._facts.kind == "complex" else flat
+    parts = flat.view(flat.real.dtype) if facts_of(dtype).kind == "complex" else flat
     write = forms.write_double if dtype in _WIDE else forms.write_float
     return [write(item) if item == item else "NaN" for item in map(float, parts.tolist())]
 
@@ -81,7 +82,7 @@ def read_data(tree: dict[str, Any], fields: dict[str, Any]) -> None:
         raise DecodeError(f"only one of 'values' and {given[0]!r} may be given")
     dtype = fields.get("dtype", DataType.UNDEFINED)
     flat, nesting = _flattened(tree["values"])
-    if "shape" not in fields and dtype._facts.kind != "complex":
+    if "shape" not in fields and facts_of(dtype).kind != "complex":
         fields["shape"] = nesting
     elif len(nesting) > 1 and nesting[: len(shape := [*fields.get("shape", ())])] != shape:
         raise DecodeError(f"the lists have the shape {nesting}, not {shape[:16]}", "values")
@@ -109,12 +110,12 @@ def _flattened(values: Any) -> tuple[list[Any], list[int]]:
 
 
 def _from_values(tree: dict[str, Any], dtype: DataType, shape: tuple[int, ...]) -> dict[str, Any]:
-    typed, values = dtype._facts.typed_field, tree["values"]
+    typed, values = facts_of(dtype).typed_field, tree["values"]
     if not typed:
         raise DecodeError("'values' needs a known 'dtype'")
     if tree.get("stored_in", typed) != typed:
-        raise scalars.unexpected(repr(typed), tree["stored_in"])._within("stored_in")
-    needed = storage.count(shape) * (2 if dtype._facts.kind == "complex" else 1)
+        raise under_step(scalars.unexpected(repr(typed), tree["stored_in"]), "stored_in")
+    needed = storage.count(shape) * (2 if facts_of(dtype).kind == "complex" else 1)
     if len(values) != needed:
         raise DecodeError(f"there are {len(values)} values, but the shape needs {needed}", "values")
     if dtype is DataType.STRING:
@@ -131,8 +132,8 @@ def _read_bool(value: Any) -> int:
 def _array(values: list[Any], dtype: DataType) -> Any:
     if dtype is DataType.BOOL:
         return np.array(scalars.each(values, _read_bool), bool)
-    if dtype._facts.is_integer:
-        low = 0 if dtype._facts.kind == "uint" else -(1 << dtype.bits - 1)
+    if facts_of(dtype).is_integer:
+        low = 0 if facts_of(dtype).kind == "uint" else -(1 << dtype.bits - 1)
         high = low + (1 << dtype.bits) - 1
         return np.array(
             scalars.each(values, lambda v: scalars.read_int(v, low, high)), dtype.numpy()
@@ -150,11 +151,11 @@ def _array(values: list[Any], dtype: DataType) -> Any:
 
 def _widened(array: Any, raw: Blob, dtype: DataType) -> Blob:
     """The entries of the typed field that holds these values."""
-    code = storage.NUMBER_FIELDS[dtype._facts.typed_field]
+    code = storage.NUMBER_FIELDS[facts_of(dtype).typed_field]
     if dtype.bits >= 8 * struct.calcsize(code):
         return raw
     if dtype.bits in (2, 4):
         array = np.frombuffer(bytes(raw), np.uint8)
-    elif not dtype._facts.is_integer:
+    elif not facts_of(dtype).is_integer:
         array = array.view(f"u{array.itemsize}")
     return MemoryBlob(array.astype(f"<{code}").tobytes())
