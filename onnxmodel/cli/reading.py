@@ -16,6 +16,7 @@ from onnxmodel.cli.shared import (
     print_lines,
     read,
 )
+from onnxmodel.codec.built_in import Ability, codec_that
 from onnxmodel.ir.record import Record
 from onnxmodel.ir.reprs import short_repr
 from onnxmodel.views import drawing, summary
@@ -103,7 +104,7 @@ def _plain(value: Any) -> Any:
 @click.command()
 def schema() -> None:
     """Print the JSON Schema of the readable format."""
-    codec: Any = om.get_codec("readable")
+    codec: Any = om.get_codec(codec_that(Ability.HAS_SCHEMA))
     print_json(codec.schema())
 
 

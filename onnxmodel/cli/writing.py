@@ -13,6 +13,7 @@ import click
 
 import onnxmodel as om
 from onnxmodel.cli.shared import F, input_options, read
+from onnxmodel.codec.built_in import Ability, codec_that
 from onnxmodel.codec.table import ROOTS
 from onnxmodel.files.locations import anchored
 
@@ -126,7 +127,8 @@ def convert(
     placement = _placement(source, target, **layout)
     obj = read(source, source_codec, data, _CLASSES[cls], verify_checksums=verify_checksums)
     if no_weights:
-        obj, codec = om.strip_weights(obj, hash=hashes), codec or "readable"
+        obj = om.strip_weights(obj, hash=hashes)
+        codec = codec or codec_that(Ability.WRITES_OUTLINES)
     _write(obj, target, codec, placement)
 
 

@@ -9,20 +9,12 @@ from contextvars import ContextVar
 from typing import Any
 
 from onnxmodel.codec.base import Codec, M, Writable
+from onnxmodel.codec.built_in import BUILT_IN
 from onnxmodel.codec.source import Bytes
 from onnxmodel.errors import UnknownCodecError
 from onnxmodel.ir.record import Message
 
 ENTRY_POINT_GROUP = "onnxmodel.backends"
-
-# A static table, because reading entry points takes longer than loading most models.
-BUILT_IN = {
-    "pure": ("pure", "PureCodec", ()),
-    "protobuf": ("protobuf", "ProtobufCodec", ()),
-    "json": ("json", "JsonCodec", (".json", ".onnxjson")),
-    "readable": ("json.readable", "ReadableCodec", ()),
-    "textproto": ("protobuf.text", "TextCodec", (".textproto", ".txtpb", ".pbtxt", ".prototxt")),
-}
 
 _codecs: dict[str, Codec] = {}
 _default: ContextVar[Codec | None] = ContextVar("onnxmodel_codec", default=None)
@@ -72,9 +64,10 @@ def codec_names() -> list[str]:
 
 def _find(name: str) -> Codec:
     if name in BUILT_IN:
-        module, cls, suffixes = BUILT_IN[name]
-        codec: Codec = getattr(importlib.import_module(f"onnxmodel_backends.{module}"), cls)()
-        codec.suffixes = suffixes
+        entry = BUILT_IN[name]
+        module = importlib.import_module(f"onnxmodel_backends.{entry.module}")
+        codec: Codec = getattr(module, entry.cls)()
+        codec.suffixes = entry.suffixes
         return codec
     if point := _entry_points().get(name):
         return _complete(point.load())
@@ -119,7 +112,7 @@ def use_codec(codec: str | Codec) -> Iterator[Codec]:
 def codec_for(filename: str, codec: str | Codec | None) -> Codec:
     """The codec that was asked for, or else the one that the file's suffix chooses."""
     if codec is None:
-        claims = [(name, suffixes) for name, (_, _, suffixes) in BUILT_IN.items()]
+        claims = [(name, entry.suffixes) for name, entry in BUILT_IN.items()]
         claims += [(name, known.suffixes) for name, known in list(_codecs.items())]
         lowered = filename.lower()
         matches = [

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import mmap as memory_map
 import os
-import re
 from typing import Any, TypeVar, overload
 
 from onnxmodel.codec.base import Codec, Readable, decode_source
+from onnxmodel.codec.built_in import codec_by_content
 from onnxmodel.codec.registry import codec_for, get_codec
 from onnxmodel.codec.source import Bytes, Source
 from onnxmodel.codec.table import layout_of
@@ -23,7 +23,6 @@ M = TypeVar("M", bound=Message)
 
 _CAN_MAP = os.name == "posix"
 _TINY = 1024  # bytes; such data is copied, which costs less than a system call for each use
-_READABLE = rb'(\xef\xbb\xbf)?\s*\{\s*"format"\s*:\s*"onnxmodel'
 
 
 class _MappedSource(Source):
@@ -176,6 +175,6 @@ def _decode_mapped(path: str, codec: str | Codec | None, cls: type[M]) -> tuple[
 def _decode_file(source: Source, name: str, codec: str | Codec | None, cls: type[M]) -> M:
     if not len(source.buffer) and cls is Model:
         raise DecodeError("the file is empty; was its download or export cut short?", offset=0)
-    if codec is None and source.buffer[:1] != b"\x08" and re.match(_READABLE, source.buffer[:99]):
-        codec = "readable"
+    if codec is None:
+        codec = codec_by_content(source)
     return decode_source(codec_for(name, codec), source, cls)

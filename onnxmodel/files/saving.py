@@ -9,6 +9,7 @@ from typing import Literal
 
 from onnxmodel.codec import wire
 from onnxmodel.codec.base import Codec, Writable
+from onnxmodel.codec.built_in import Ability, can
 from onnxmodel.codec.registry import codec_for, get_codec
 from onnxmodel.codec.size import binary_size
 from onnxmodel.codec.table import layout_of
@@ -136,8 +137,7 @@ def _plan(obj: Message, target: str, codec: Codec, choice: Choice) -> Placement[
     plan = Placement(obj, tensors, target, options)
     if choice is None:
         plan.keep_external()
-        # The protobuf codec stands for the official runtime, and so keeps its limit.
-        if codec.name != "protobuf" and _too_large(plan):
+        if not can(codec, Ability.ACTS_AS_OFFICIAL_RUNTIME) and _too_large(plan):
             plan.move_large()
     elif choice == "keep":
         plan.keep_references()

@@ -23,6 +23,7 @@ from onnxmodel import (
     load,
     save,
 )
+from onnxmodel.codec.built_in import Ability, codec_that
 from onnxmodel.testing import samples
 from onnxmodel.testing.assertions import assert_equal
 
@@ -62,7 +63,8 @@ class CodecConformance:
         assert_equal(back, obj)
         _require(hash(back) == hash(obj), "the decoded object has another hash")
         if codec.binary:
-            _require(data == get_codec("protobuf").encode(obj), "not the official runtime's bytes")
+            official = get_codec(codec_that(Ability.ACTS_AS_OFFICIAL_RUNTIME))
+            _require(data == official.encode(obj), "not the official runtime's bytes")
 
     def _round_trip_all(self, objects: dict[str, Message]) -> None:
         failures = []

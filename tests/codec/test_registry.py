@@ -5,7 +5,7 @@ import onnx
 import pytest
 
 import onnxmodel as om
-from onnxmodel.codec import registry
+from onnxmodel.codec import built_in, registry
 from tests import models, oracle
 
 
@@ -114,3 +114,23 @@ def test_the_protobuf_codec_works_without_onnx_and_beside_it(before, after):
     ]
     lines.append("print([name for name in sys.modules if 'backends.pure' in name])")
     assert oracle.python("\n".join(lines)) == "[]\n"
+
+
+def test_asking_what_a_codec_can_do_imports_no_backend_and_reads_no_entry_points():
+    code = """import sys
+from onnxmodel.codec import built_in, source
+assert all(map(built_in.codec_that, built_in.Ability))
+assert built_in.codec_by_content(source.Source(b'{"format": "onnxmodel/1"}')) == "readable"
+print(*sys.modules)"""
+    assert not {"onnxmodel_backends", "importlib.metadata"} & set(oracle.python(code).split())
+
+
+def test_each_codec_has_the_abilities_that_it_is_said_to_have():
+    outline = om.strip_weights(models.adder())
+    for codec in map(om.get_codec, [*built_in.BUILT_IN, Reversed()]):
+        assert built_in.can(codec, built_in.Ability.HAS_SCHEMA) == hasattr(codec, "schema")
+        if built_in.can(codec, built_in.Ability.WRITES_OUTLINES):
+            assert codec.decode(codec.encode(outline), om.Model) == outline
+        else:
+            with pytest.raises(om.EncodeError):
+                codec.encode(outline)

@@ -1,0 +1,74 @@
+"""The built-in codecs: where each one is, which files are its own, and what it can do.
+
+This is a static table, so that asking imports no backend and reads no entry points. Either
+takes longer than loading most models. Other codecs have none of these abilities.
+"""
+
+from __future__ import annotations
+
+import enum
+import re
+from typing import NamedTuple
+
+from onnxmodel.codec.base import Codec
+from onnxmodel.codec.source import Source
+
+_HEAD = 99  # bytes; a signature lies within this much of a file's start
+
+
+class Ability(enum.Enum):
+    """What the core may ask of a codec, beyond encoding and decoding."""
+
+    ACTS_AS_OFFICIAL_RUNTIME = enum.auto()
+    """Its bytes are the standard for binary codecs, and it refuses a model past 2 GiB."""
+
+    WRITES_OUTLINES = enum.auto()
+    """It holds what `strip_weights` leaves."""
+
+    HAS_SCHEMA = enum.auto()
+    """Its `schema()` gives the format's JSON Schema."""
+
+
+class BuiltIn(NamedTuple):
+    module: str  # in onnxmodel_backends
+    cls: str
+    suffixes: tuple[str, ...] = ()
+    signature: bytes = b""  # a pattern for how its files start, whatever they are called
+    abilities: tuple[Ability, ...] = ()
+
+
+BUILT_IN = {
+    "pure": BuiltIn("pure", "PureCodec"),
+    "protobuf": BuiltIn("protobuf", "ProtobufCodec", abilities=(Ability.ACTS_AS_OFFICIAL_RUNTIME,)),
+    "json": BuiltIn("json", "JsonCodec", (".json", ".onnxjson")),
+    "readable": BuiltIn(
+        "json.readable",
+        "ReadableCodec",
+        signature=rb'(\xef\xbb\xbf)?\s*\{\s*"format"\s*:\s*"onnxmodel',
+        abilities=(Ability.WRITES_OUTLINES, Ability.HAS_SCHEMA),
+    ),
+    "textproto": BuiltIn(
+        "protobuf.text", "TextCodec", (".textproto", ".txtpb", ".pbtxt", ".prototxt")
+    ),
+}
+
+
+def can(codec: Codec, ability: Ability) -> bool:
+    """A codec that is registered in place of a built-in one takes over its abilities."""
+    return codec.name in BUILT_IN and ability in BUILT_IN[codec.name].abilities
+
+
+def codec_that(ability: Ability) -> str:
+    """The name of the codec to turn to for an ability."""
+    return next(name for name, entry in BUILT_IN.items() if ability in entry.abilities)
+
+
+def codec_by_content(source: Source) -> str | None:
+    """The name of the codec whose signature the input starts with, if there is one."""
+    head = source.buffer[:_HEAD]
+    if head.startswith(b"\x08"):  # as a binary model does, which is spared compiling a pattern
+        return None
+    for name, entry in BUILT_IN.items():
+        if entry.signature and re.match(entry.signature, head):
+            return name
+    return None
