@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+import contextlib
 import io
-import os
 import sys
 import warnings
 from typing import Any
@@ -11,11 +11,12 @@ from typing import Any
 import click
 
 from onnxmodel import LossWarning, OnnxModelError, __version__
-from onnxmodel.cli import reading, writing
+from onnxmodel.cli import reading, streams, writing
 from onnxmodel.cli.shared import describe
 from onnxmodel.views.text import printable
 
 _FAILED, _INTERRUPTED, _PIPE_CLOSED = 2, 130, 141
+_FAILURES = click.ClickException, OnnxModelError, OSError, ImportError, MemoryError, RecursionError
 
 
 class _Commands(click.Group):
@@ -24,8 +25,6 @@ class _Commands(click.Group):
             status = super().invoke(ctx)
             sys.stdout.flush()
         except BrokenPipeError:
-            # Python flushes once more on the way out, and that must not complain either.
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
             return _PIPE_CLOSED
         return status
 
@@ -41,10 +40,12 @@ for _command in (*writing.COMMANDS, *reading.COMMANDS):
 
 
 def _report(kind: str, message: object) -> None:
-    click.echo(f"onnxmodel: {kind}: {printable(str(message))}", err=True)
+    with contextlib.suppress(OSError):  # a broken standard error leaves nobody to tell
+        click.echo(f"onnxmodel: {kind}: {printable(str(message))}", err=True)
 
 
 def main() -> None:
+    streams.replace_closed()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     with warnings.catch_warnings():
@@ -53,11 +54,13 @@ def main() -> None:
         try:
             status = commands.main(prog_name="onnxmodel", standalone_mode=False)
         except click.exceptions.NoArgsIsHelpError as error:
-            error.show()
+            with contextlib.suppress(OSError):
+                error.show()
             status = _FAILED
         except click.Abort:
             status = _INTERRUPTED
-        except (click.ClickException, OnnxModelError, OSError, ImportError, MemoryError) as error:
+        except _FAILURES as error:
             _report("error", describe(error))
             status = _FAILED
+    streams.flush_or_drop()
     sys.exit(status or 0)

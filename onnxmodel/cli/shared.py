@@ -29,6 +29,8 @@ def describe(error: BaseException) -> str:
         return error.format_message()
     if isinstance(error, OSError) and error.filename:
         return f"{error.filename2 or error.filename}: {error.strerror}"
+    if isinstance(error, RecursionError):
+        return "the model is nested too deeply for this command"
     return str(error) or "out of memory"
 
 
