@@ -1,15 +1,15 @@
-"""Rules for tensors, types and attributes, which hold wherever these stand."""
+"""Rules for text, tensors, types, attributes and opset imports, which hold wherever these stand."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-
+from onnxmodel.checking import tensors
 from onnxmodel.checking.problem import Findings
-from onnxmodel.errors import TensorError
-from onnxmodel.ir import attribute_values, storage
+from onnxmodel.codec.losses import fields_not_in_utf8
+from onnxmodel.ir import attribute_values
 from onnxmodel.ir.attribute import Attribute
 from onnxmodel.ir.data_types import DataType, facts_of
-from onnxmodel.ir.internals import flat_positions
+from onnxmodel.ir.internals import telling_strays, telling_value
+from onnxmodel.ir.metadata import OpsetImport
 from onnxmodel.ir.record import Record, has
 from onnxmodel.ir.sparse import SparseTensor
 from onnxmodel.ir.tensor import Tensor
@@ -22,21 +22,30 @@ from onnxmodel.ir.types import (
     plain,
 )
 from onnxmodel.ops.ir_versions import ATTRIBUTE_TYPES_SINCE, CLASS_SINCE
+from onnxmodel.ops.opsets import opset_problem
 
+_WRITTEN_AT_ZERO = (
+    ", because unused fields were written out at 0, as protobufjs can; == and diff ignore them"
+)
 _KEY_TYPES = {
     d for d in DataType if d is DataType.STRING or (facts_of(d).is_integer and d.bits >= 8)
 }
 
 
-def check_one(obj: Record, ir_version: int) -> Iterable[tuple[str, str]]:
+def check_one(obj: Record, ir_version: int) -> Findings:
     """Check one object, but not those inside it."""
+    for name in fields_not_in_utf8(obj):
+        yield name, "the text is not UTF-8"
     if isinstance(obj, Attribute):
-        return _attribute(obj, ir_version)
-    if isinstance(obj, Tensor):
-        return _tensor(obj, ir_version)
-    if isinstance(obj, ValueType):
-        return _type(obj, ir_version)
-    return _sparse(obj) if isinstance(obj, SparseTensor) else ()
+        yield from _attribute(obj, ir_version)
+    elif isinstance(obj, Tensor):
+        yield from _tensor(obj, ir_version)
+    elif isinstance(obj, ValueType):
+        yield from _type(obj, ir_version)
+    elif isinstance(obj, SparseTensor):
+        yield from tensors.sparse(obj)
+    elif isinstance(obj, OpsetImport) and (problem := opset_problem(obj.domain, obj.version)):
+        yield "version", problem
 
 
 def _dtype(dtype: DataType, ir_version: int) -> Findings:
@@ -50,29 +59,8 @@ def _dtype(dtype: DataType, ir_version: int) -> Findings:
 
 def _tensor(tensor: Tensor, ir_version: int) -> Findings:
     yield from _dtype(tensor.dtype, ir_version)
-    if not facts_of(tensor.dtype).numpy_name:
-        return
-    if tensor.segment is None and (error := storage.value_problem(tensor)):
-        yield "", str(error)
-    for name in storage.filled_fields(tensor):
-        if name != storage.value_field(tensor):
-            source = storage.value_field(tensor) or "an external file"
-            yield name, f"tensor {tensor.name!r} has data here, but its values belong in {source}"
-
-
-def _sparse(sparse: SparseTensor) -> Findings:
-    if not sparse.shape or min(sparse.shape) <= 0:
-        yield "shape", "a sparse tensor needs at least one dimension, and each must be positive"
-    elif sparse.indices and sparse.indices.dtype is not DataType.INT64:
-        yield "indices", f"the indices must be int64, not {sparse.indices.dtype}"
-    elif not (sparse.indices and storage.value_problem(sparse.indices)):
-        try:
-            positions = flat_positions(sparse)
-        except TensorError as error:
-            yield "", str(error)
-        else:
-            if (positions[1:] <= positions[:-1]).any():
-                yield "indices", "the indices must be in ascending order, with no repeats"
+    if facts_of(tensor.dtype).numpy_name:
+        yield from tensors.dense(tensor)
 
 
 def _type(known: ValueType, ir_version: int) -> Findings:
@@ -99,12 +87,22 @@ def _attribute(attribute: Attribute, ir_version: int) -> Findings:
     if not kind or (ir_version >= ATTRIBUTE_TYPES_SINCE and not has(attribute, "type")):
         yield "type", f"the attribute {name!r} does not state its type"
     elif attribute.ref_attr_name and attribute.value is not None:
-        yield "value", f"the attribute {name!r} has both a reference and a value"
+        cause = _WRITTEN_AT_ZERO if telling_value(attribute) is None else ""
+        yield "value", f"the attribute {name!r} has both a reference and a value{cause}"
     elif (
         attribute.value is None
         and not attribute.ref_attr_name
         and kind in attribute_values.CLASS_NAMES
     ):
         yield "value", f"the attribute {name!r} has no value"
-    for stray in attribute.stray_values if kind else ():
-        yield "stray_values", f"the attribute {name!r} is of type {kind} but holds {stray.type}"
+    if kind and attribute.stray_values:
+        yield from _strays(attribute)
+
+
+def _strays(attribute: Attribute) -> Findings:
+    what = f"the attribute {attribute.name!r} is of type {attribute.type}"
+    telling = [stray.type for stray in telling_strays(attribute)]
+    for kind in telling:
+        yield "stray_values", f"{what} but holds {kind}"
+    if blank := [str(stray.type) for stray in attribute.stray_values if stray.type not in telling]:
+        yield "stray_values", f"{what} but holds {' and '.join(blank)}{_WRITTEN_AT_ZERO}"

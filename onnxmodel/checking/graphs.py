@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 
 from onnxmodel.analysis import scopes
 from onnxmodel.analysis.functions import FunctionKey, function_key
@@ -13,7 +13,7 @@ from onnxmodel.ir.traversal import locate
 from onnxmodel.ir.types import OpaqueType, ShapedType, ValueType
 from onnxmodel.ops import signatures, special
 from onnxmodel.ops.ir_versions import FREE_INITIALIZERS_SINCE
-from onnxmodel.ops.opsets import STANDARD_DOMAINS, canonical_domain
+from onnxmodel.ops.opsets import CLOSED_DOMAINS, PREVIEW_DOMAINS, STANDARD_DOMAINS, canonical_domain
 from onnxmodel.ops.signatures import Parameter, Signature
 
 
@@ -81,6 +81,7 @@ class BodyChecker:
                     added.append(name)
             if found:
                 yield from under(f"nodes[{index}]", found)
+        yield from _node_names(body.nodes)
         own.update(added)
         for index, name in enumerate(scopes.results(body)):
             if name and name not in own:
@@ -112,6 +113,8 @@ class BodyChecker:
         if scopes.subgraphs(node):
             for path, graph in locate(node, Graph, nested=False):
                 found += under(path, self.graph(graph, is_main=False))
+                if not node.domain and self.ir_version >= FREE_INITIALIZERS_SINCE:
+                    found += under(path, _initialized_inputs(graph))
         return found
 
     def _operator(self, node: Node) -> Findings:
@@ -128,10 +131,43 @@ class BodyChecker:
             yield "domain", f"no opset is imported for the domain {domain!r}"
         elif signature := signatures.find(domain, node.op_type, self.opsets[domain]):
             yield from _signature(node, signature)
-        elif domain in STANDARD_DOMAINS:
-            is_experimental = not domain and node.op_type in special.EXPERIMENTAL
-            if not is_experimental and function_key(node) not in self.functions:
-                yield "op_type", signatures.why_missing(domain, node.op_type, self.opsets[domain])
+        elif self._must_be_specified(node):
+            yield "op_type", _why_unknown(domain, node.op_type, self.opsets[domain])
+
+    def _must_be_specified(self, node: Node) -> bool:
+        if node.domain in PREVIEW_DOMAINS:
+            return function_key(node) not in self.functions
+        is_experimental = not node.domain and node.op_type in special.EXPERIMENTAL
+        return node.domain in CLOSED_DOMAINS and not is_experimental
+
+
+def _why_unknown(domain: str, op_type: str, opset: int) -> str:
+    if domain in STANDARD_DOMAINS or signatures.exists(domain, op_type):
+        return signatures.why_missing(domain, op_type, opset)
+    return f"there is no operator {op_type!r} in {domain}"
+
+
+def _node_names(nodes: Sequence[Node]) -> Findings:
+    first: dict[str, int] = {}
+    for index, node in enumerate(nodes):
+        if node.name and first.setdefault(node.name, index) != index:
+            yield f"nodes[{index}].name", f"nodes[{first[node.name]}] is named {node.name!r} too"
+
+
+def _initialized_inputs(graph: Graph) -> Findings:
+    """A standard operator feeds every input of its subgraphs, so none can have a default."""
+    constants = {tensor.name for tensor in scopes.constants(graph)}
+    for index, info in enumerate(graph.inputs):
+        if info.name in constants:
+            yield f"inputs[{index}]", f"the subgraph's input {info.name!r} is an initializer too"
+
+
+def _constant(node: Node) -> Findings:
+    values = [attribute for attribute in node.attributes if not attribute.name.startswith("__")]
+    # A reference drops out where a call leaves its attribute off, so several may stand for one.
+    certain = [attribute for attribute in values if not attribute.ref_attr_name]
+    if problem := special.constant_problem(certain or values[:1]):
+        yield "attributes", f"Constant {problem}"
 
 
 def _port(info: ValueInfo, is_main: bool) -> Findings:
@@ -172,6 +208,8 @@ def _signature(node: Node, signature: Signature) -> Findings:
                 f"attributes[{index}]",
                 f"{op_type} needs {name!r} as {kind}, not {attribute.type}",
             )
+    if op_type == "Constant" and not signature.required:
+        yield from _constant(node)
     for name in signature.required:
         if not any(attribute.name == name for attribute in node.attributes):
             yield "attributes", f"{op_type} requires the attribute {name!r}"

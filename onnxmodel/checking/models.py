@@ -2,31 +2,26 @@
 
 from __future__ import annotations
 
-import graphlib
-from collections.abc import Mapping
-
 from onnxmodel.analysis import scopes
-from onnxmodel.analysis.functions import FunctionKey, function_key, functions_of
+from onnxmodel.analysis.functions import functions_of
 from onnxmodel.checking import data
+from onnxmodel.checking.functions import check_function, check_functions
 from onnxmodel.checking.graphs import BodyChecker
 from onnxmodel.checking.problem import Findings, Problem, repeats, under
 from onnxmodel.collector import paused_collector
-from onnxmodel.ir.graph import Graph, Node
+from onnxmodel.ir.graph import Graph
 from onnxmodel.ir.model import Function, Model, TrainingInfo
 from onnxmodel.ir.record import Message
-from onnxmodel.ir.traversal import survey, walk
-from onnxmodel.ops import signatures
+from onnxmodel.ir.traversal import survey
 from onnxmodel.ops.ir_versions import NEWEST_IR
-from onnxmodel.ops.opsets import OPSET_IMPORTS_SINCE, canonical_domain, opsets_of
-
-Functions = Mapping[FunctionKey, Function]
+from onnxmodel.ops.opsets import OPSET_IMPORTS_SINCE, opsets_of
 
 
 def check(obj: Message) -> list[Problem]:
     """Return every problem found, each with its path. The list is empty if `obj` is sound.
 
     It is meant for a model. Any other object gets the rules that need no more than itself.
-    No weights are read, except for the indices of sparse tensors.
+    No weights are read, except for sparse indices and the padding of inline float6 values.
     """
     with paused_collector():
         ir_version = (obj.ir_version if isinstance(obj, Model) else 0) or NEWEST_IR
@@ -39,7 +34,7 @@ def _structure(obj: Message) -> Findings:
     if isinstance(obj, Model):
         yield from _model(obj)
     elif isinstance(obj, Function):
-        yield from _function(obj, NEWEST_IR, {})
+        yield from check_function(obj, NEWEST_IR, {})
     elif isinstance(obj, Graph):
         yield from BodyChecker(None, NEWEST_IR, {}, None).graph(obj, is_main=True)
 
@@ -70,11 +65,7 @@ def _model(model: Model) -> Findings:
         yield from under(
             f"training_infos[{index}]", _training(info, model.graph or Graph(), checker)
         )
-    yield from repeats("functions", map(function_key, model.functions), "function")
-    for index, function in enumerate(model.functions):
-        yield from under(f"functions[{index}]", _function(function, ir_version, functions))
-        yield from under(f"functions[{index}]", _same_operators(function, opsets))
-    yield from _recursion(functions)
+    yield from check_functions(model, ir_version)
 
 
 def _training(info: TrainingInfo, main: Graph, checker: BodyChecker) -> Findings:
@@ -95,34 +86,3 @@ def _training(info: TrainingInfo, main: Graph, checker: BodyChecker) -> Findings
                 yield f"{field}[{index}]", f"{entry.key!r} is not an initializer"
             if entry.value not in outputs:
                 yield f"{field}[{index}]", f"{entry.value!r} is not an output of its graph"
-
-
-def _function(function: Function, ir_version: int, functions: Functions) -> Findings:
-    if not function.name:
-        yield "name", "the function has no name"
-    yield from repeats("inputs", function.inputs, "input")
-    yield from repeats("outputs", function.outputs, "output")
-    yield from repeats("attribute_names", function.attribute_names, "attribute")
-    names = {*function.attribute_names, *(a.name for a in function.attribute_defaults)}
-    yield from BodyChecker(opsets_of(function), ir_version, functions, names).body(function)
-
-
-def _same_operators(function: Function, outer: Mapping[str, int]) -> Findings:
-    """A function may import other opsets than its model, if its operators are the same in both."""
-    own = opsets_of(function)
-    for index, node in enumerate(function.nodes):
-        domain = canonical_domain(node.domain)
-        if domain in own and domain in outer:
-            a, b = (signatures.find(domain, node.op_type, x[domain]) for x in (own, outer))
-            if (a and a.since) != (b and b.since):
-                versions = f"the function's opset {own[domain]} and the model's {outer[domain]}"
-                yield f"nodes[{index}]", f"{node.op_type} differs between {versions}"
-
-
-def _recursion(functions: Functions) -> Findings:
-    calls = {key: [*map(function_key, walk(f, Node))] for key, f in functions.items()}
-    try:
-        graphlib.TopologicalSorter(calls).prepare()
-    except graphlib.CycleError as error:
-        names = scopes.listing(name for _, name, _ in error.args[1])
-        yield "functions", f"the functions {names} call themselves"

@@ -8,6 +8,12 @@ from onnxmodel.ops.table import table
 ML = "ai.onnx.ml"
 STANDARD_DOMAINS = ("", ML)
 
+CLOSED_DOMAINS = (*STANDARD_DOMAINS, "ai.onnx.training")
+"""These hold the specification's operators, and nothing else."""
+
+PREVIEW_DOMAINS = ("ai.onnx.preview", "ai.onnx.preview.training")
+"""These hold the specification's operators, and any function that a model puts there."""
+
 OPSET_IMPORTS_SINCE = 3
 """The IR version that added opset imports. Before it there was only opset 1."""
 
@@ -26,6 +32,17 @@ def opsets_of(owner: Model | Function) -> dict[str, int]:
 
 def newest_opset(domain: str) -> int:
     return int(table()["releases"][-1][2 if domain == ML else 1])
+
+
+def opset_problem(domain: str, version: int) -> str:
+    """Why a model cannot import this version, if it cannot."""
+    domain = canonical_domain(domain)
+    if not -(2**31) <= version < 2**31:
+        return f"the opset {version} does not fit in the 32 bits that readers have for it"
+    if domain in STANDARD_DOMAINS and version > newest_opset(domain):
+        name = domain or "ai.onnx"
+        return f"the newest known opset of {name} is {newest_opset(domain)}, not {version}"
+    return ""
 
 
 def release_of(domain: str, opset: int) -> tuple[int, int, int]:

@@ -15,6 +15,16 @@ STRICTER = re.compile(
     "needs IR version|is negative; use None|keys must be integers|element type is undefined"
     r"|has \d+ (bytes|entries), but|LayerNormalization has no attribute"
 )
+# Where onnx has no rule, and onnxruntime has the say.
+RUNTIME_RULES = re.compile(r"Constant takes exactly one|nodes\[\d+\] is named| in ai.onnx.preview")
+
+
+def runtime_refuses(model):
+    try:
+        oracle.session(model)
+    except Exception:  # its errors share no narrower base
+        return True
+    return False
 
 
 def onnx_verdict(model):
@@ -30,6 +40,8 @@ def disagreement(model, source=None):
     if theirs and not ours:
         return f"only onnx: {theirs}"
     unexplained = [str(problem) for problem in ours if not STRICTER.search(problem.message)]
+    if unexplained and all(map(RUNTIME_RULES.search, unexplained)) and not theirs:
+        return None if runtime_refuses(source or model) else f"only we: {unexplained[0]}"
     return f"only we: {unexplained[0]}" if unexplained and not theirs else None
 
 
