@@ -20,6 +20,7 @@ else:
 
 _UNDEFINED = AttributeType.UNDEFINED
 _TYPED = frozenset({"value", "type", "stray_values"})
+_TENSOR_TYPES = frozenset(kind for kind in AttributeType if "TENSOR" in kind.name)
 
 
 def _type(value: AttributeType | str | int) -> AttributeType:
@@ -127,6 +128,13 @@ class Attribute(Message):
             strays,
             self.unknown_fields,
         )
+
+    def _outline(self) -> object:
+        """What stands for it in the hash of a node or a function, which reads no tensor."""
+        if self.type not in _TENSOR_TYPES:
+            return self._key()
+        held = self.value if isinstance(self.value, tuple) else (self.value,)
+        return self.name, tuple(tensor.shape for tensor in held if tensor is not None)
 
 
 _Draft = draft(Attribute)

@@ -53,6 +53,12 @@ class Node(Message):
                 return candidate.value
         return default
 
+    def __hash__(self) -> int:
+        outlines = tuple(map(Attribute._outline, self.attributes))
+        operator = self.op_type, self.domain, self.overload
+        notes = self.name, self.doc_string, self.metadata_props
+        return hash((operator, self.inputs, self.outputs, outlines, notes))
+
 
 @frozen(eq=False, repr=False, getstate_setstate=False)
 class TensorAnnotation(Message):
@@ -80,3 +86,12 @@ class Graph(Message):
     )
     doc_string: str = field(default="", converter=convert.text, kw_only=True)
     metadata_props: tuple[Entry, ...] = field(default=(), converter=entries, kw_only=True)
+
+    def __hash__(self) -> int:
+        # Names tell initializers apart, so none is read. A model also equals its copy that
+        # has not found its data files, and must hash like it.
+        weights = [tensor._key() for tensor in self.initializers]
+        sparse = [(tensor.name, tensor.shape) for tensor in self.sparse_initializers]
+        values = self.inputs, self.outputs, self.value_infos
+        notes = self.name, self.doc_string, self.metadata_props
+        return hash((self.nodes, values, notes, *weights, *sparse))

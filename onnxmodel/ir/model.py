@@ -37,6 +37,11 @@ class Function(Message):
     doc_string: str = field(default="", converter=convert.text, kw_only=True)
     metadata_props: tuple[Entry, ...] = field(default=(), converter=entries, kw_only=True)
 
+    def __hash__(self) -> int:
+        outlines = tuple(map(Attribute._outline, self.attribute_defaults))
+        identity = self.name, self.domain, self.overload, self.opset_imports
+        return hash((identity, self.inputs, self.outputs, self.nodes, outlines))
+
 
 @frozen(eq=False, repr=False, getstate_setstate=False)
 class TrainingInfo(Message):

@@ -28,6 +28,8 @@ NUMBER_FIELDS = {
 """Each typed field, with the `struct` code of its entries."""
 DATA_FIELDS = ("raw_data", *NUMBER_FIELDS, "string_data")
 TOO_MANY = 1 << 64
+LARGE = 1024
+"""From this many bytes, a tensor's values are no part of its hash."""
 
 
 def raw_data(value: bytes | bytearray | memoryview | Blob | None) -> Blob | None:
@@ -204,3 +206,15 @@ def same_values(a: Tensor, b: Tensor) -> bool:
         if bytes(left.read(start, stop)) != bytes(right.read(start, stop)):
             return False
     return not (left.read(last, last + 1)[0] ^ right.read(last, last + 1)[0]) & 0xFF >> padding
+
+
+def small_values(tensor: Tensor) -> bytes | tuple[bytes, ...]:
+    """The values of a small tensor, in a form that does not depend on where they are stored."""
+    if tensor.nbytes >= LARGE or value_problem(tensor):
+        return b""
+    if tensor.dtype is DataType.STRING:
+        return tensor.string_data
+    data = bytes(raw_values(tensor))
+    if padding := -count(tensor.shape) * tensor.dtype.bits % 8:
+        return data[:-1] + bytes([data[-1] & 0xFF >> padding])
+    return data

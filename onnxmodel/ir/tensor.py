@@ -121,22 +121,19 @@ class Tensor(Message):
         """Make a tensor with the values of an array, converted to `dtype` if that is given.
 
         `copy=False` shares the array's memory where its layout allows, and is the caller's
-        promise never to change the array.
+        promise never to change the array. Floats of 8 bits or fewer saturate.
+
+        Raises:
+            OverflowError: A number is outside an integer `dtype`, or `dtype` has nothing
+                that could stand for it.
         """
-        import numpy as np
+        from onnxmodel.ir import arrays, casting
 
-        from onnxmodel.ir import arrays
-
-        values = np.asarray(array, None if dtype is None else data_type(dtype).numpy())
+        values = casting.as_array(array, None if dtype is None else data_type(dtype))
         found = DataType(values.dtype)
-        is_narrow = found.bits < 8 and found._facts.is_integer and values is not array
-        if is_narrow and (values.astype(int) != np.asarray(array).astype(int)).any():
-            raise OverflowError(f"a value is out of bounds for {found}")  # ml_dtypes would wrap
         fields: dict[str, Any] = {"name": name} if name != "" else {}
         if found is DataType.STRING:
-            # numpy's fixed-width strings drop trailing NULs, so go back to what was given.
-            strings = np.asarray(array, dtype=object).reshape(-1)
-            return cls(found, values.shape, string_data=strings, **fields)
+            return cls(found, values.shape, string_data=values.reshape(-1), **fields)
         return cls(found, values.shape, raw_data=arrays.to_raw(values, found, copy), **fields)
 
     def numpy(self) -> npt.NDArray[Any]:
@@ -210,9 +207,12 @@ class Tensor(Message):
             return NotImplemented
         if self._key() != other._key():
             return False
-        if storage.value_problem(self) or storage.value_problem(other):
-            return self._stores_the_same(other)
+        ours, theirs = storage.value_problem(self), storage.value_problem(other)
+        if ours or theirs:
+            # Only a reference to a file can stand for the values that another tensor has.
+            comparable = (ours and theirs) or (self.data_location and other.data_location)
+            return bool(comparable) and self._stores_the_same(other)
         return self._spare_data() == other._spare_data() and storage.same_values(self, other)
 
     def __hash__(self) -> int:
-        return hash(self._key())
+        return hash((self._key(), self.omitted, storage.small_values(self)))

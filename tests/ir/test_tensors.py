@@ -1,3 +1,5 @@
+import tracemalloc
+
 import ml_dtypes
 import numpy as np
 import onnx
@@ -226,3 +228,91 @@ def test_sequences_maps_and_optionals_match_onnx(numbers):
     ]:
         assert cls.from_python(value) == om.from_proto(theirs(value))
         np.testing.assert_equal(om.from_proto(theirs(value)).to_python(), value)
+
+
+@pytest.mark.parametrize("dtype", [t for t in DTYPES if "int" in str(t)], ids=str)
+@pytest.mark.parametrize("wrap", [list, np.array, lambda x: [np.array(x)]])
+def test_integers_convert_up_to_their_limits_and_never_wrap(dtype, wrap):
+    limits = ml_dtypes.iinfo(dtype.numpy())
+    for limit, step in ((int(limits.min), -1), (int(limits.max), 1)):
+        assert int(om.Tensor.from_numpy(wrap([limit]), dtype=dtype).numpy().item()) == limit
+        with pytest.raises(OverflowError):
+            om.Tensor.from_numpy(wrap([limit + step]), dtype=dtype)
+
+
+@pytest.mark.parametrize(
+    ("array", "dtype"),
+    [
+        (np.int64([2**63 - 1]), "int32"),
+        (np.int64(-1), "uint64"),
+        (np.float64([2**63]), "int64"),
+        (np.float32([1, np.nan]), "int32"),
+        (np.array([np.inf], ml_dtypes.bfloat16), "int8"),
+        (np.array([-1], ml_dtypes.int4), "uint4"),
+        ([np.nan], "float4e2m1"),
+        ([-1.0], "float8e8m0"),
+    ],
+)
+def test_an_array_that_the_type_cannot_hold_is_refused(array, dtype):
+    with pytest.raises(OverflowError, match=str(om.DataType(dtype))):
+        om.Tensor.from_numpy(array, dtype=dtype)
+
+
+def test_conversions_that_fit_are_numpys():
+    assert om.Tensor.from_numpy([2**64 - 1, 0], dtype="uint64").numpy().tolist() == [2**64 - 1, 0]
+    assert om.Tensor.from_numpy(np.float32([255.9, -0.9]), dtype="uint8").raw_data == b"\xff\0"
+    assert om.Tensor.from_numpy([], dtype="int4").shape == (0,)
+
+
+@pytest.mark.parametrize("dtype", [t for t in DTYPES if "float" in str(t) and t.bits <= 8], ids=str)
+@pytest.mark.parametrize("source", [np.float32, np.float64, list])
+def test_small_floats_saturate_as_onnx_does(dtype, source):
+    values = [0, 1e-44, 0.5, 2, 1024, 3e38]
+    if dtype is not om.DataType.FLOAT8E8M0:
+        values += [0.3, 1000, -1000, -1e9, np.inf, -np.inf]
+    theirs = helper.make_tensor("", dtype, [len(values)], source(values))
+    assert om.Tensor.from_numpy(source(values), dtype=dtype) == om.from_proto(theirs)
+
+
+@pytest.mark.parametrize("wrap", [list, lambda x: [tuple(x)], lambda x: [s.encode() for s in x]])
+def test_one_long_string_does_not_pad_the_others(wrap):
+    strings = wrap(["a\0"] * 5000 + ["b" * 5000])
+    tracemalloc.start()
+    tensor = om.Tensor.from_numpy(strings)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 5 * 2**20
+    assert tensor.string_data == (b"a\0",) * 5000 + (b"b" * 5000,)
+
+
+@pytest.mark.parametrize("make", [int, float, str, lambda i: [0, 0, i]])
+def test_small_tensors_that_differ_hash_apart(make):
+    tensors = [om.Tensor.from_numpy(make(i), "c") for i in range(2000)]
+    assert len(set(map(hash, tensors))) == 2000
+    assert len({hash(om.Attribute("value", tensor)) for tensor in tensors}) == 2000
+
+
+def test_what_is_not_a_value_is_not_hashed():
+    clean, padded = (om.Tensor("int4", [1], raw_data=data) for data in (b"\x03", b"\xf3"))
+    assert hash(clean) == hash(padded)
+
+
+def test_a_tensor_with_values_differs_from_one_whose_empty_raw_data_hides_them():
+    tensor = om.Tensor("float32", [1], float_data=[1])
+    assert tensor != om.Tensor("float32", [1], float_data=[1], raw_data=b"")
+
+
+def test_a_model_hashes_alike_with_and_without_its_data_file(tmp_path):
+    small = om.Tensor.from_numpy([1, 2], "w")
+    sparse = om.SparseTensor.from_numpy([0, 1], "s")
+    node = om.Node("Custom", [], ["y"], {"a": small, "b": [small], "c": sparse})
+    model = om.Model(
+        om.Graph([node], initializers=[small], sparse_initializers=[sparse]),
+        functions=[om.Function("F", nodes=[node], attribute_defaults={"a": small})],
+    )
+    om.save(model, tmp_path / "m.onnx", external_data=om.ExternalData(threshold=0))
+    loaded = om.load(tmp_path / "m.onnx")
+    unlinked = om.loads(om.dumps(loaded))
+    (tmp_path / "m.onnx.data").write_bytes(b"")
+    assert unlinked == loaded
+    assert hash(unlinked) == hash(loaded) == hash(model)
