@@ -120,12 +120,14 @@ __all__ = [
     "replace",
     "save",
     "set_dims",
+    "set_weights",
     "sort",
     "strip_weights",
     "to_proto",
     "transform",
     "use_codec",
     "walk",
+    "weights",
 ]
 
 if _typing.TYPE_CHECKING:
@@ -142,6 +144,7 @@ if _typing.TYPE_CHECKING:
     from onnxmodel.edit.renaming import rename
     from onnxmodel.edit.sorting import sort
     from onnxmodel.edit.stripping import strip_weights
+    from onnxmodel.edit.weights import set_weights, weights
     from onnxmodel.interop import from_proto, infer_shapes, to_proto
 else:
     # Imported on first use, so that a program that only loads models starts quickly.
@@ -159,6 +162,8 @@ else:
         "rename": "edit.renaming",
         "sort": "edit.sorting",
         "strip_weights": "edit.stripping",
+        "set_weights": "edit.weights",
+        "weights": "edit.weights",
         "from_proto": "interop",
         "infer_shapes": "interop",
         "to_proto": "interop",

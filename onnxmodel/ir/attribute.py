@@ -11,12 +11,15 @@ from onnxmodel.collector import untracker
 from onnxmodel.ir import attribute_values as values
 from onnxmodel.ir import convert
 from onnxmodel.ir.enums import AttributeType
+from onnxmodel.ir.hints import opaque
 from onnxmodel.ir.record import NO_FLIPS, Message, Record, draft, flip, put
 
 if TYPE_CHECKING:
     AttributeValue: TypeAlias = Any  # a union would make every use of a value need a cast
 else:
-    AttributeValue = "float | int | str | Tensor | SparseTensor | Graph | ValueType | tuple | None"
+    AttributeValue = opaque(
+        "float | int | str | Tensor | SparseTensor | Graph | ValueType | tuple | None"
+    )
 
 _UNDEFINED = AttributeType.UNDEFINED
 _TYPED = frozenset({"value", "type", "stray_values"})
@@ -27,16 +30,15 @@ def _type(value: AttributeType | str | int) -> AttributeType:
     return AttributeType._convert(value)
 
 
-def _unchecked(value: Any) -> Any:
-    """A value is checked once its type is known, in `_settle`."""
-    return value
+def _stray_value_tuple(value: Iterable[StrayValue]) -> tuple[StrayValue, ...]:
+    return convert.items_of(StrayValue, value)
 
 
 @frozen(eq=False, repr=False, getstate_setstate=False)
 class StrayValue(Record):
     """A value that a file gives an attribute beside the one that its type calls for."""
 
-    value: AttributeValue = field(converter=_unchecked)
+    value: AttributeValue = field(converter=convert.unchanged)
     type: AttributeType = field(converter=_type)
 
     def _settle(self, given: Collection[str]) -> None:
@@ -62,11 +64,14 @@ class Attribute(Message):
     """
 
     name: str = field(default="", converter=convert.text)
-    value: AttributeValue = field(default=None, converter=_unchecked)
+    # Checked in `_settle`, once its type is known.
+    value: AttributeValue = field(default=None, converter=convert.unchanged)
     type: AttributeType = field(default=_UNDEFINED, converter=_type)
     ref_attr_name: str = field(default="", converter=convert.text, kw_only=True)
     doc_string: str = field(default="", converter=convert.text, kw_only=True)
-    stray_values: tuple[StrayValue, ...] = field(default=(), converter=convert.items, kw_only=True)
+    stray_values: tuple[StrayValue, ...] = field(
+        default=(), converter=_stray_value_tuple, kw_only=True
+    )
 
     def _settle(self, given: Collection[str]) -> None:
         if given and _TYPED.isdisjoint(given) and "ref_attr_name" not in given:
@@ -163,7 +168,4 @@ def attributes(value: Mapping[str, Any] | Iterable[Attribute]) -> tuple[Attribut
             untrack(item)
         untrack(made)
         return made
-    return _attribute_tuple(value)
-
-
-_attribute_tuple = convert.tuple_of(Attribute)
+    return convert.items_of(Attribute, value)

@@ -4,6 +4,8 @@ They have the signature that attrs declares, and differ from its constructors in
 They see whether a default was passed, which is how presence is recorded. And they are quick:
 an argument that is left out or is plain text costs no call, and the slots are filled with
 plain stores, by passing through the class's writable twin.
+
+The source's own names start with an underscore, which attrs strips from every parameter.
 """
 
 from __future__ import annotations
@@ -16,7 +18,18 @@ import attrs
 
 from onnxmodel.collector import untracker
 from onnxmodel.ir import convert
-from onnxmodel.ir.record import NO_FLIPS, Flips, Record, Slot, defaults, draft, misfit, normalizer
+from onnxmodel.ir.evolving import evolved
+from onnxmodel.ir.record import (
+    NO_FLIPS,
+    Flips,
+    Record,
+    Slot,
+    defaults,
+    draft,
+    is_ours,
+    misfit,
+    normalizer,
+)
 
 
 @functools.cache
@@ -24,60 +37,103 @@ def _with(flips: Flips, name: str) -> Flips:
     return flips | {name}
 
 
+_CONVERT = "{0} = _convert_{0}({0})"
 # Tests that spare the call of a converter, for input that is already in its stored form.
 _SHORTCUTS: dict[Any, list[str]] = {
-    convert.text: ["if {0}.__class__ is not str or not {0}.isascii(): {0} = convert_{0}({0})"],
+    convert.text: ["if {0}.__class__ is not _str or not {0}.isascii(): " + _CONVERT],
     convert.texts: [
-        "{0} = tuple({0}) if {0}.__class__ is list else convert_{0}({0})",
-        "for item in {0}:",
-        " if item.__class__ is not str or not item.isascii(): {0} = convert_{0}({0}); break",
+        "{0} = _tuple({0}) if {0}.__class__ is _list else _convert_{0}({0})",
+        "for _item in {0}:",
+        " if _item.__class__ is not _str or not _item.isascii(): " + _CONVERT + "; break",
     ],
+}
+_SHARED = {
+    "_str": str,
+    "_tuple": tuple,
+    "_list": list,
+    "_LEFT_OUT": object(),
+    "_NO_FLIPS": NO_FLIPS,
+    "_with": _with,
+    "_misfit": misfit,
+    "_evolved": evolved,
+    "_draft": draft,
+    "_become": vars(object)["__class__"].__set__,
 }
 
 
-def _conversion(slot: Slot) -> list[str]:
+def _default(storage: str, default: Any) -> str:
+    """The expression for a slot that was not given."""
+    if hasattr(default, "factory"):
+        return f"_default_{storage}.factory()"
+    return "None" if default is attrs.NOTHING else f"_default_{storage}"
+
+
+def _conversion(cls: type[Record], slot: Slot) -> list[str]:
     name = slot.name
-    template = _SHORTCUTS.get(slot.converter, ["{0} = convert_{0}({0})"])
-    lines = [f"at = {name!r}", *(line.format(name) for line in template)]
+    template = _SHORTCUTS.get(slot.converter, [_CONVERT])
+    lines = [f"_at = {name!r}", *(line.format(name) for line in template)]
     if slot.default is attrs.NOTHING:
         return lines
     if slot.can_be_blank:
-        lines.append(f"if not {name}: flips = with_flip(flips, {name!r})")
-    return [f"if {name} is LEFT_OUT: {name} = default_{name}", "else:", *(f" {x}" for x in lines)]
+        is_default = f"{name} == _default_{slot.storage}" if slot.default else f"not {name}"
+        lines.append(f"if {is_default}: _flips = _with(_flips, {name!r})")
+    default = _default(slot.storage, slot.default)
+    if not is_ours(cls) and slot.default is not None:  # only ours are known to be in stored form
+        default = f"_convert_{name}({default})"
+    return [f"if {name} is _LEFT_OUT: {name} = {default}", "else:", *(f" {x}" for x in lines)]
 
 
 def _parameters(slots: list[Slot]) -> str:
     def declare(slot: Slot) -> str:
-        return slot.name if slot.default is attrs.NOTHING else f"{slot.name}=LEFT_OUT"
+        return slot.name if slot.default is attrs.NOTHING else f"{slot.name}=_LEFT_OUT"
 
     keywords = [declare(slot) for slot in slots if slot.kw_only]
     positional = [declare(slot) for slot in slots if not slot.kw_only]
     return ", ".join(["self", *positional, *(["*"] if keywords else []), *keywords])
 
 
+def _evolve_test(slots: list[Slot]) -> list[str]:
+    optional = [slot.name for slot in slots if slot.default is not attrs.NOTHING]
+    if not optional:
+        return []
+    marker = "unknown_fields" if "unknown_fields" in optional else optional[-1]
+    fields = ", ".join(f"{slot.name!r}: {slot.name}" for slot in slots)
+    return [f"if {marker} is not _LEFT_OUT and _evolved(self, {{{fields}}}): return"]
+
+
+def _last_steps(cls: type[Record]) -> list[str]:
+    steps = []
+    if is_ours(cls):  # a user's subclass may have state that can change, and so be in a cycle
+        steps.append("if _own is _cls: _untrack(self)")
+    if cls._settle is not Record._settle:
+        steps.append("self._settle(())")
+    if cls._has_checks:
+        steps.append("self._run_checks()")
+    return steps
+
+
 def compile_init(cls: type[Record]) -> Callable[..., None]:
     """Build `cls.__init__`."""
     slots = list(cls._slots.values())
-    scope: dict[str, Any] = {"LEFT_OUT": object(), "NO_FLIPS": NO_FLIPS, "with_flip": _with}
-    scope |= {"misfit": misfit, "cls": cls, "untrack": untracker()}
-    scope |= {f"convert_{slot.name}": normalizer(cls, slot.name) for slot in slots}
-    scope |= {f"default_{slot.name}": slot.default for slot in slots}
-    scope |= {"become": vars(object)["__class__"].__set__, "Draft": draft(cls), "draft": draft}
-    sources = {"_flipped": "flips"} | {slot.storage: slot.name for slot in slots}
-    lines = [
-        f"def __init__({_parameters(slots)}):",
-        " flips = NO_FLIPS",
-        " try:",
-        *(f"  {line}" for slot in slots for line in _conversion(slot)),
-        " except (TypeError, ValueError) as error:",
-        "  raise misfit(cls, at, error) from None",
-        " own = self.__class__",
-        " become(self, Draft if own is cls else draft(own))",
-        *(f" self.{name} = {sources.get(name)}" for name, _ in defaults(cls)),
-        " self.__class__ = own",
-        " if own is cls: untrack(self)",  # a user's subclass may have state that can change
-        " self._settle(())" if cls._settle is not Record._settle else "",
+    scope: dict[str, Any] = {**_SHARED, "_cls": cls, "_Draft": draft(cls), "_untrack": untracker()}
+    scope |= {f"_convert_{slot.name}": normalizer(cls, slot.name) for slot in slots}
+    scope |= {f"_default_{name}": default for name, default in defaults(cls)}
+    sources = {name: _default(name, default) for name, default in defaults(cls)}
+    sources |= {"_flipped": "_flips"} | {slot.storage: slot.name for slot in slots}
+    body = [
+        *_evolve_test(slots),
+        "_flips = _NO_FLIPS",
+        "try:",
+        *(f" {line}" for slot in slots for line in _conversion(cls, slot)),
+        "except (TypeError, ValueError) as _error:",
+        " raise _misfit(_cls, _at, _error) from None",
+        "_own = self.__class__",
+        "_become(self, _Draft if _own is _cls else _draft(_own))",
+        *(f"self.{name} = {source}" for name, source in sources.items()),
+        "self.__class__ = _own",
+        *_last_steps(cls),
     ]
-    exec(compile("\n".join(lines), f"<{cls.__name__} constructor>", "exec"), scope)
+    source = "\n ".join([f"def __init__({_parameters(slots)}):", *body])
+    exec(compile(source, f"<{cls.__name__} constructor>", "exec"), scope)
     init: Callable[..., None] = scope["__init__"]
     return init

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable, Iterable, Mapping, Set
+from collections.abc import Iterable, Mapping, Set
 from typing import Any, SupportsIndex, TypeVar
 
 T = TypeVar("T")
@@ -61,7 +61,7 @@ def int64(value: SupportsIndex) -> int:
 
 
 def items(value: Iterable[Any]) -> tuple[Any, ...]:
-    """A tuple. As a field's converter it also checks the items against the annotation."""
+    """A tuple, from anything that has an order and is not text."""
     if value.__class__ is list or value.__class__ is tuple:
         return tuple(value)
     if isinstance(value, str | bytes | Set | Mapping) or not isinstance(value, Iterable):
@@ -85,21 +85,25 @@ def int64s(value: Iterable[SupportsIndex]) -> tuple[int, ...]:
     return tuple(map(int64, items(value)))
 
 
-def tuple_of(cls: type[T]) -> Callable[[Iterable[T]], tuple[T, ...]]:
-    def converter(value: Iterable[T]) -> tuple[T, ...]:
-        result = items(value)
-        for kind in set(map(type, result)):
-            if not issubclass(kind, cls):
-                raise TypeError(f"expected {cls.__name__} items, got {kind.__name__}")
-        return result
+def items_of(cls: type[T], value: Iterable[T]) -> tuple[T, ...]:
+    """A tuple of one class.
 
-    return converter
+    Each field wraps this in a function of its own, since that is where type checkers read
+    what a constructor takes.
+    """
+    result = items(value)
+    for kind in set(map(type, result)):
+        if not issubclass(kind, cls):
+            raise TypeError(f"expected {cls.__name__} items, got {kind.__name__}")
+    return result
 
 
-def instance_of(cls: type[T]) -> Callable[[Any], T | None]:
-    def converter(value: Any) -> T | None:
-        if value is None or isinstance(value, cls):
-            return value
-        raise wrong_type(f"a {cls.__name__} or None", value)
+def optional(cls: type[T], value: T | None) -> T | None:
+    if value is None or isinstance(value, cls):
+        return value
+    raise wrong_type(f"a {cls.__name__} or None", value)
 
-    return converter
+
+def unchanged(value: Any) -> Any:
+    """For a field that is checked later, or that is a user's own."""
+    return value

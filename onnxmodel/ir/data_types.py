@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import sys
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Self, TypeAlias
 
 from onnxmodel.ir.enums import OpenCode
@@ -33,6 +34,8 @@ class DataType(OpenCode):
     Call it with a code, an ONNX name, a numpy name or a numpy dtype: `DataType(1)`,
     `DataType("FLOAT")`, `DataType("float32")` and `DataType(np.float32)` are the same.
     Back come `int(t)`, `t.name`, `str(t)` and `t.numpy()`. Unknown codes are kept.
+
+    As in numpy, a data type equals each of those spellings. It hashes as its code.
     """
 
     _facts: Facts
@@ -96,8 +99,38 @@ class DataType(OpenCode):
             raise ValueError(f"the data type {self} has no numpy dtype")
         return _to_numpy(self)
 
+    def __eq__(self, other: object) -> bool:
+        if isinstance(other, int):
+            return int.__eq__(self, other)
+        if not _spells_a_type(other):
+            return NotImplemented
+        try:
+            return self is DataType(other)
+        except (TypeError, ValueError):
+            return False
+
+    def __ne__(self, other: object) -> bool:
+        equal = self.__eq__(other)
+        return equal if equal is NotImplemented else not equal
+
+    __hash__ = int.__hash__
+
     def __str__(self) -> str:
         return self._facts.numpy_name if self.bits else self.name.lower()
+
+
+def _spells_a_type(value: object) -> bool:
+    if isinstance(value, str):
+        return True
+    # numpy reads any other class as `object`, which would equal STRING.
+    if any(value is plain for plain in (bool, int, float, complex, str, bytes, object)):
+        return True
+    numpy = sys.modules.get("numpy")  # if it is not imported, the value is not one of its own
+    if numpy is None:
+        return False
+    if isinstance(value, type):
+        return issubclass(value, numpy.generic)
+    return isinstance(value, numpy.dtype)
 
 
 def facts_of(dtype: DataType) -> Facts:

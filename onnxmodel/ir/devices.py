@@ -2,11 +2,29 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+
 from attrs import field, frozen
 
 from onnxmodel.ir import convert
 from onnxmodel.ir.record import Message
-from onnxmodel.ir.types import extent
+from onnxmodel.ir.types import ExtentField, extent
+
+
+def _simple_sharded_dim_tuple(value: Iterable[SimpleShardedDim]) -> tuple[SimpleShardedDim, ...]:
+    return convert.items_of(SimpleShardedDim, value)
+
+
+def _device_group_tuple(value: Iterable[DeviceGroup]) -> tuple[DeviceGroup, ...]:
+    return convert.items_of(DeviceGroup, value)
+
+
+def _sharded_dim_tuple(value: Iterable[ShardedDim]) -> tuple[ShardedDim, ...]:
+    return convert.items_of(ShardedDim, value)
+
+
+def _sharding_spec_tuple(value: Iterable[ShardingSpec]) -> tuple[ShardingSpec, ...]:
+    return convert.items_of(ShardingSpec, value)
 
 
 @frozen(eq=False, repr=False, getstate_setstate=False)
@@ -22,7 +40,7 @@ class DeviceConfiguration(Message):
 class SimpleShardedDim(Message):
     """An extent (a number or a symbol) cut into `num_shards` parts."""
 
-    dim: int | str | None = field(default=None, converter=extent)
+    dim: ExtentField = field(default=None, converter=extent)
     num_shards: int = field(default=0, converter=convert.int64)
 
 
@@ -31,7 +49,9 @@ class ShardedDim(Message):
     """How one axis is cut."""
 
     axis: int = field(default=0, converter=convert.int64)
-    simple_shardings: tuple[SimpleShardedDim, ...] = field(default=(), converter=convert.items)
+    simple_shardings: tuple[SimpleShardedDim, ...] = field(
+        default=(), converter=_simple_sharded_dim_tuple
+    )
 
 
 @frozen(eq=False, repr=False, getstate_setstate=False)
@@ -48,8 +68,8 @@ class ShardingSpec(Message):
 
     tensor_name: str = field(default="", converter=convert.text)
     devices: tuple[int, ...] = field(default=(), converter=convert.int64s)
-    device_groups: tuple[DeviceGroup, ...] = field(default=(), converter=convert.items)
-    sharded_dims: tuple[ShardedDim, ...] = field(default=(), converter=convert.items)
+    device_groups: tuple[DeviceGroup, ...] = field(default=(), converter=_device_group_tuple)
+    sharded_dims: tuple[ShardedDim, ...] = field(default=(), converter=_sharded_dim_tuple)
 
 
 @frozen(eq=False, repr=False, getstate_setstate=False)
@@ -57,5 +77,5 @@ class NodeDeviceConfiguration(Message):
     """A node's place in one of the model's device configurations."""
 
     configuration_id: str = field(default="", converter=convert.text)
-    sharding_specs: tuple[ShardingSpec, ...] = field(default=(), converter=convert.items)
+    sharding_specs: tuple[ShardingSpec, ...] = field(default=(), converter=_sharding_spec_tuple)
     pipeline_stage: int = field(default=0, converter=convert.int32)

@@ -2,18 +2,47 @@
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Iterable
+from typing import Any, Self
 
 from attrs import field, frozen
 
 from onnxmodel.ir import attribute, convert
 from onnxmodel.ir.attribute import Attribute
+from onnxmodel.ir.data_types import DataType
 from onnxmodel.ir.devices import NodeDeviceConfiguration
+from onnxmodel.ir.hints import MaybeNone
 from onnxmodel.ir.metadata import Entry, entries
-from onnxmodel.ir.record import Message
+from onnxmodel.ir.record import Message, clear, replace
 from onnxmodel.ir.sparse import SparseTensor
 from onnxmodel.ir.tensor import Tensor
-from onnxmodel.ir.types import ValueType
+from onnxmodel.ir.types import Shape, ShapedType, TypeField, optional_type
+
+
+def _node_device_configuration_tuple(
+    value: Iterable[NodeDeviceConfiguration],
+) -> tuple[NodeDeviceConfiguration, ...]:
+    return convert.items_of(NodeDeviceConfiguration, value)
+
+
+def node_tuple(value: Iterable[Node]) -> tuple[Node, ...]:
+    return convert.items_of(Node, value)
+
+
+def value_info_tuple(value: Iterable[ValueInfo]) -> tuple[ValueInfo, ...]:
+    return convert.items_of(ValueInfo, value)
+
+
+def _tensor_tuple(value: Iterable[Tensor]) -> tuple[Tensor, ...]:
+    return convert.items_of(Tensor, value)
+
+
+def _sparse_tensor_tuple(value: Iterable[SparseTensor]) -> tuple[SparseTensor, ...]:
+    return convert.items_of(SparseTensor, value)
+
+
+def _tensor_annotation_tuple(value: Iterable[TensorAnnotation]) -> tuple[TensorAnnotation, ...]:
+    return convert.items_of(TensorAnnotation, value)
 
 
 @frozen(eq=False, repr=False, getstate_setstate=False)
@@ -21,9 +50,21 @@ class ValueInfo(Message):
     """The name and type of a value."""
 
     name: str = field(default="", converter=convert.text)
-    type: ValueType | None = None
+    type: TypeField = field(default=None, converter=optional_type)
     doc_string: str = field(default="", converter=convert.text, kw_only=True)
     metadata_props: tuple[Entry, ...] = field(default=(), converter=entries, kw_only=True)
+
+    @property
+    def dtype(self) -> DataType | MaybeNone:
+        """The element type of a dense or sparse tensor, or `None` if the value has none."""
+        if isinstance(self.type, ShapedType) and self.type.dtype:
+            return self.type.dtype
+        return None
+
+    @property
+    def shape(self) -> Shape | MaybeNone:
+        """The shape of a dense or sparse tensor, or `None` if the value has none."""
+        return self.type.shape if isinstance(self.type, ShapedType) else None
 
 
 @frozen(eq=False, repr=False, getstate_setstate=False)
@@ -43,7 +84,7 @@ class Node(Message):
     doc_string: str = field(default="", converter=convert.text, kw_only=True)
     metadata_props: tuple[Entry, ...] = field(default=(), converter=entries, kw_only=True)
     device_configurations: tuple[NodeDeviceConfiguration, ...] = field(
-        default=(), converter=convert.items, kw_only=True
+        default=(), converter=_node_device_configuration_tuple, kw_only=True
     )
 
     def get(self, name: str, default: Any = None) -> Any:
@@ -53,11 +94,37 @@ class Node(Message):
                 return candidate.value
         return default
 
+    def with_attributes(self, /, **changes: Any) -> Self:
+        """Return a copy with some attributes set, and the others as they are.
+
+        `None` removes an attribute. One that the node has keeps its place and its doc string,
+        and its type if the value fits that. Pass an `Attribute` to state all of these.
+        """
+        if not changes:
+            return self
+        result = []
+        for old in self.attributes:
+            if old.name not in changes:
+                result.append(old)
+            elif changes[old.name] is not None:
+                result.append(_changed(old, changes[old.name]))
+        present = {old.name for old in self.attributes}
+        for name, value in changes.items():
+            if name not in present and value is not None:
+                result.append(_changed(Attribute(name), value))
+        return replace(self, attributes=result)
+
     def __hash__(self) -> int:
         outlines = tuple(map(Attribute._outline, self.attributes))
         operator = self.op_type, self.domain, self.overload
         notes = self.name, self.doc_string, self.metadata_props
         return hash((operator, self.inputs, self.outputs, outlines, notes))
+
+
+def _changed(old: Attribute, value: Any) -> Attribute:
+    if isinstance(value, Attribute):
+        return replace(value, name=old.name)
+    return replace(clear(old, "ref_attr_name", "stray_values"), value=value)
 
 
 @frozen(eq=False, repr=False, getstate_setstate=False)
@@ -72,17 +139,17 @@ class TensorAnnotation(Message):
 class Graph(Message):
     """Nodes in the order they run, with the values that enter and leave."""
 
-    nodes: tuple[Node, ...] = field(default=(), converter=convert.items)
+    nodes: tuple[Node, ...] = field(default=(), converter=node_tuple)
     name: str = field(default="", converter=convert.text)
-    inputs: tuple[ValueInfo, ...] = field(default=(), converter=convert.items)
-    outputs: tuple[ValueInfo, ...] = field(default=(), converter=convert.items)
-    initializers: tuple[Tensor, ...] = field(default=(), converter=convert.items)
+    inputs: tuple[ValueInfo, ...] = field(default=(), converter=value_info_tuple)
+    outputs: tuple[ValueInfo, ...] = field(default=(), converter=value_info_tuple)
+    initializers: tuple[Tensor, ...] = field(default=(), converter=_tensor_tuple)
     sparse_initializers: tuple[SparseTensor, ...] = field(
-        default=(), converter=convert.items, kw_only=True
+        default=(), converter=_sparse_tensor_tuple, kw_only=True
     )
-    value_infos: tuple[ValueInfo, ...] = field(default=(), converter=convert.items, kw_only=True)
+    value_infos: tuple[ValueInfo, ...] = field(default=(), converter=value_info_tuple, kw_only=True)
     quantization_annotations: tuple[TensorAnnotation, ...] = field(
-        default=(), converter=convert.items, kw_only=True
+        default=(), converter=_tensor_annotation_tuple, kw_only=True
     )
     doc_string: str = field(default="", converter=convert.text, kw_only=True)
     metadata_props: tuple[Entry, ...] = field(default=(), converter=entries, kw_only=True)

@@ -8,11 +8,12 @@ from typing import Any
 from attrs import field, frozen
 
 from onnxmodel.ir import convert
+from onnxmodel.ir.hints import NumberPair, TextPair
 from onnxmodel.ir.record import Message
 
 
 @frozen(eq=False, repr=False, getstate_setstate=False)
-class Entry(Message):
+class Entry(Message, TextPair):
     """A key and its value. It unpacks as a pair, so `dict(model.metadata_props)` works."""
 
     key: str = field(default="", converter=convert.text)
@@ -23,7 +24,7 @@ class Entry(Message):
 
 
 @frozen(eq=False, repr=False, getstate_setstate=False)
-class OpsetImport(Message):
+class OpsetImport(Message, NumberPair):
     """A domain and its version. It unpacks as a pair, so `dict(model.opset_imports)` works."""
 
     domain: str = field(default="", converter=convert.text)
@@ -33,13 +34,18 @@ class OpsetImport(Message):
         return iter((self.domain, self.version))
 
 
+def canonical_domain(domain: str) -> str:
+    """The standard domain has two spellings; this gives the empty one."""
+    return "" if domain == "ai.onnx" else domain
+
+
 def entries(value: Mapping[str, str] | Iterable[Entry]) -> tuple[Entry, ...]:
     if isinstance(value, Mapping):
         return tuple(Entry(*pair) for pair in value.items())
-    return convert.tuple_of(Entry)(value)
+    return convert.items_of(Entry, value)
 
 
 def opset_imports(value: Mapping[str, int] | Iterable[OpsetImport]) -> tuple[OpsetImport, ...]:
     if isinstance(value, Mapping):
         return tuple(OpsetImport(*pair) for pair in value.items())
-    return convert.tuple_of(OpsetImport)(value)
+    return convert.items_of(OpsetImport, value)

@@ -2,14 +2,38 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+
 from attrs import field, frozen
 
 from onnxmodel.ir import attribute, convert, metadata
 from onnxmodel.ir.attribute import Attribute
 from onnxmodel.ir.devices import DeviceConfiguration
-from onnxmodel.ir.graph import Graph, Node, ValueInfo
+from onnxmodel.ir.graph import Graph, Node, ValueInfo, node_tuple, value_info_tuple
+from onnxmodel.ir.hints import MaybeNone
 from onnxmodel.ir.metadata import Entry, OpsetImport, entries
 from onnxmodel.ir.record import Message
+
+OPSET_IMPORTS_SINCE = 3
+"""The IR version that added opset imports. Before it there was only opset 1."""
+
+
+def _function_tuple(value: Iterable[Function]) -> tuple[Function, ...]:
+    return convert.items_of(Function, value)
+
+
+def _training_info_tuple(value: Iterable[TrainingInfo]) -> tuple[TrainingInfo, ...]:
+    return convert.items_of(TrainingInfo, value)
+
+
+def _device_configuration_tuple(
+    value: Iterable[DeviceConfiguration],
+) -> tuple[DeviceConfiguration, ...]:
+    return convert.items_of(DeviceConfiguration, value)
+
+
+def _graph(value: Graph | None) -> Graph | None:
+    return convert.optional(Graph, value)
 
 
 @frozen(eq=False, repr=False, getstate_setstate=False)
@@ -23,7 +47,7 @@ class Function(Message):
     name: str = field(default="", converter=convert.text)
     inputs: tuple[str, ...] = field(default=(), converter=convert.texts)
     outputs: tuple[str, ...] = field(default=(), converter=convert.texts)
-    nodes: tuple[Node, ...] = field(default=(), converter=convert.items)
+    nodes: tuple[Node, ...] = field(default=(), converter=node_tuple)
     domain: str = field(default="", converter=convert.text, kw_only=True)
     overload: str = field(default="", converter=convert.text, kw_only=True)
     opset_imports: tuple[OpsetImport, ...] = field(
@@ -33,7 +57,7 @@ class Function(Message):
     attribute_defaults: tuple[Attribute, ...] = field(
         default=(), converter=attribute.attributes, kw_only=True
     )
-    value_infos: tuple[ValueInfo, ...] = field(default=(), converter=convert.items, kw_only=True)
+    value_infos: tuple[ValueInfo, ...] = field(default=(), converter=value_info_tuple, kw_only=True)
     doc_string: str = field(default="", converter=convert.text, kw_only=True)
     metadata_props: tuple[Entry, ...] = field(default=(), converter=entries, kw_only=True)
 
@@ -57,7 +81,7 @@ class TrainingInfo(Message):
 class Model(Message):
     """A graph with its versions: `Model(graph, opset_imports={"": 21}, ir_version=10)`."""
 
-    graph: Graph | None = None
+    graph: Graph | MaybeNone = field(default=None, converter=_graph)
     ir_version: int = field(default=0, converter=convert.int64, kw_only=True)
     opset_imports: tuple[OpsetImport, ...] = field(
         default=(), converter=metadata.opset_imports, kw_only=True
@@ -68,13 +92,23 @@ class Model(Message):
     model_version: int = field(default=0, converter=convert.int64, kw_only=True)
     doc_string: str = field(default="", converter=convert.text, kw_only=True)
     metadata_props: tuple[Entry, ...] = field(default=(), converter=entries, kw_only=True)
-    functions: tuple[Function, ...] = field(default=(), converter=convert.items, kw_only=True)
+    functions: tuple[Function, ...] = field(default=(), converter=_function_tuple, kw_only=True)
     training_infos: tuple[TrainingInfo, ...] = field(
-        default=(), converter=convert.items, kw_only=True
+        default=(), converter=_training_info_tuple, kw_only=True
     )
     configurations: tuple[DeviceConfiguration, ...] = field(
-        default=(), converter=convert.items, kw_only=True
+        default=(), converter=_device_configuration_tuple, kw_only=True
     )
+
+    @property
+    def opsets(self) -> dict[str, int]:
+        """The version of each domain, in a new dict. The standard domain is always `""`.
+
+        A model from before IR 3 has no imports, and implies `{"": 1}`.
+        """
+        if 0 < self.ir_version < OPSET_IMPORTS_SINCE and not self.opset_imports:
+            return {"": 1}
+        return {metadata.canonical_domain(x.domain): x.version for x in self.opset_imports}
 
     def _repr_html_(self) -> str:
         """What a notebook shows."""

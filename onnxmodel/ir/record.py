@@ -17,6 +17,7 @@ import attrs
 from attrs import field, frozen
 
 from onnxmodel.ir import convert
+from onnxmodel.ir.hints import Opaque
 from onnxmodel.ir.reprs import short_repr
 
 R = TypeVar("R", bound="Record")
@@ -54,21 +55,36 @@ class Slot(NamedTuple):
 class Record:
     """The base of the model's classes."""
 
-    _flipped: Flips = field(default=NO_FLIPS, init=False)
+    _flipped: Flips = field(default=NO_FLIPS, init=False, eq=False)
 
     if TYPE_CHECKING:
         _slots: ClassVar[dict[str, Slot]]
         _contents: ClassVar[Callable[[Any], Any]]
+        _has_checks: ClassVar[bool]
 
     @classmethod
     def __attrs_init_subclass__(cls) -> None:
-        CLASSES.setdefault(cls.__name__, cls)
-        public = sorted((f for f in attrs.fields(cls) if f.init), key=lambda f: f.inherited)
+        public = [f for f in attrs.fields(cls) if f.init]
+        if is_ours(cls):
+            CLASSES[cls.__name__] = cls
+            public.sort(key=lambda f: f.inherited)
+        else:
+            _admit_subclass(cls)
         cls._slots = {
             f.alias: Slot(f.alias, f.name, f.default, f.converter, f.kw_only) for f in public
         }
         cls._contents = operator.attrgetter(*(f.name for f in public))
+        has_validators = any(f.validator for f in attrs.fields(cls))
+        cls._has_checks = has_validators or hasattr(cls, "__attrs_post_init__")
+        if vars(cls).get("__replace__") is attrs.evolve:  # attrs adds it, for `copy.replace`
+            delattr(cls, "__replace__")
         _defer_init(cls)
+
+    def _run_checks(self) -> None:
+        """Run what a user's subclass asked attrs to run on each new object."""
+        attrs.validate(self)
+        if post_init := getattr(self, "__attrs_post_init__", None):
+            post_init()
 
     def _settle(self, given: Collection[str]) -> None:
         """Bring fields that depend on each other into their one form.
@@ -101,6 +117,9 @@ class Record:
         pairs = ((name, getattr(self, name), default) for name, default in defaults(type(self)))
         return restore, (type(self), {n: v for n, v, default in pairs if v is not default})
 
+    def __replace__(self, /, **changes: Any) -> Self:
+        return replace(self, **changes)
+
     def __copy__(self) -> Self:
         return self
 
@@ -108,19 +127,47 @@ class Record:
         return self
 
 
+def is_ours(cls: type) -> bool:
+    """Whether it is a class of the model, and not a user's subclass of one."""
+    return cls.__module__.startswith("onnxmodel.ir.")
+
+
+def _our_base(cls: type[Record]) -> type[Record]:
+    return next(base for base in cls.__mro__ if is_ours(base))
+
+
+def _admit_subclass(cls: type[Record]) -> None:
+    """Refuse what our constructors would ignore, and make added fields part of equality."""
+    if hasattr(cls, "__attrs_pre_init__"):
+        raise TypeError(f"{cls.__name__}: __attrs_pre_init__ is not supported; write an __init__")
+    for f in attrs.fields(cls):
+        if getattr(f.default, "takes_self", False) or isinstance(f.converter, attrs.Converter):
+            raise TypeError(
+                f"{cls.__name__}.{f.alias}: a factory that takes self, or an attrs.Converter, is "
+                "not supported; use a plain function, or __attrs_post_init__"
+            )
+    inherited = cls._key
+    added = [f.name for f in attrs.fields(cls) if f.eq and not f.inherited]
+    if added and inherited is not Record._key:
+        contents = operator.attrgetter(*added)
+        cls._key = lambda self: (inherited(self), contents(self))  # type: ignore[method-assign]
+
+
 def _defer_init(cls: type[Record]) -> None:
     """Compile the constructor at its first call: a program that only loads needs none."""
-    declared = cls.__init__
+    # attrs uses this other name when a subclass has an `__init__` of its own.
+    name = "__attrs_init__" if "__attrs_init__" in vars(cls) else "__init__"
+    declared = getattr(cls, name)
 
     @functools.wraps(declared)
     def first_call(self: Record, *args: Any, **kwargs: Any) -> None:
         from onnxmodel.ir.constructor import compile_init
 
         init = functools.wraps(declared)(compile_init(cls))
-        cls.__init__ = init  # type: ignore[method-assign]
+        setattr(cls, name, init)
         init(self, *args, **kwargs)
 
-    cls.__init__ = first_call  # type: ignore[method-assign]
+    setattr(cls, name, first_call)
 
 
 @frozen(eq=False, repr=False, getstate_setstate=False)
@@ -144,8 +191,17 @@ def defaults(cls: type[Record]) -> tuple[tuple[str, Any], ...]:
 @per_class
 def hints(cls: type[Record]) -> dict[str, Any]:
     """The resolved annotation of each public field."""
-    resolved = typing.get_type_hints(cls, localns=CLASSES)
-    return {slot.name: resolved[slot.storage] for slot in cls._slots.values()}
+    try:
+        resolved = typing.get_type_hints(cls, localns=CLASSES)
+    except NameError:  # a user's subclass may name what only a type checker can see
+        resolved = typing.get_type_hints(_our_base(cls), localns=CLASSES)
+    return {slot.name: _declared(resolved.get(slot.storage, Any)) for slot in cls._slots.values()}
+
+
+def _declared(hint: Any) -> Any:
+    if isinstance(hint, type) and issubclass(hint, Opaque):
+        return eval(hint.declared, dict(CLASSES))
+    return hint
 
 
 def _leaves(hint: Any) -> Iterator[Any]:
@@ -165,9 +221,16 @@ def held(cls: type[Record], name: str) -> tuple[type[Record], ...]:
 def normalizer(cls: type[Record], name: str) -> Callable[[Any], Any]:
     """The function that checks a field's input and gives its stored form."""
     converter = cls._slots[name].converter
-    if converter is convert.items:
-        return convert.tuple_of(*held(cls, name))
-    return converter or convert.instance_of(*held(cls, name))
+    if not is_ours(cls):
+        base = _our_base(cls)
+        if name not in base._slots:
+            return converter or convert.unchanged
+        # Codecs rely on the stored form, whatever a subclass that declares the field again does.
+        ours = normalizer(base, name)
+        if converter in (None, ours):
+            return ours
+        return lambda value: ours(converter(value))
+    return converter or functools.partial(convert.optional, *held(cls, name))
 
 
 @per_class
@@ -247,6 +310,8 @@ def replace(obj: R, /, **changes: Any) -> R:
         slots["_flipped"] = obj._flipped.difference(changes).union(blank)
     copy = patch(obj, **slots)
     copy._settle(changes)
+    if copy._has_checks:
+        copy._run_checks()
     return copy
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from attrs import field, frozen
 
@@ -12,11 +12,16 @@ from onnxmodel.ir import convert, storage
 from onnxmodel.ir.blob import Blob, Origin, Unavailable
 from onnxmodel.ir.data_types import DataType, DataTypeLike, data_type
 from onnxmodel.ir.enums import DataLocation, data_location
+from onnxmodel.ir.hints import MaybeNone, opaque
 from onnxmodel.ir.metadata import Entry, entries
 from onnxmodel.ir.record import Message, Record, flip, put
 
 if TYPE_CHECKING:
     import numpy.typing as npt
+
+    DataField: TypeAlias = Blob | None
+else:
+    DataField = opaque("bytes | None")
 
 PLACE_FIELDS = ("external_data", "data_location")
 STORAGE_FIELDS = (*storage.DATA_FIELDS, *PLACE_FIELDS, "omitted")
@@ -37,6 +42,10 @@ class Omitted(Record):
 
     size: int = field(default=0, converter=convert.int64)
     sha256: str = field(default="", converter=convert.text)
+
+
+def _omitted(value: Omitted | None) -> Omitted | None:
+    return convert.optional(Omitted, value)
 
 
 class _TypedField:
@@ -67,18 +76,18 @@ class Tensor(Message):
     dtype: DataType = field(default=DataType.UNDEFINED, converter=data_type)
     shape: tuple[int, ...] = field(default=(), converter=convert.int64s)
     name: str = field(default="", converter=convert.text, kw_only=True)
-    _raw_data: Blob | None = field(default=None, converter=storage.raw_data, kw_only=True)
-    _float_data: Blob | None = field(default=None, converter=storage.float_data, kw_only=True)
-    _int32_data: Blob | None = field(default=None, converter=storage.int32_data, kw_only=True)
-    _int64_data: Blob | None = field(default=None, converter=storage.int64_data, kw_only=True)
-    _double_data: Blob | None = field(default=None, converter=storage.double_data, kw_only=True)
-    _uint64_data: Blob | None = field(default=None, converter=storage.uint64_data, kw_only=True)
+    _raw_data: DataField = field(default=None, converter=storage.raw_data, kw_only=True)
+    _float_data: DataField = field(default=None, converter=storage.float_data, kw_only=True)
+    _int32_data: DataField = field(default=None, converter=storage.int32_data, kw_only=True)
+    _int64_data: DataField = field(default=None, converter=storage.int64_data, kw_only=True)
+    _double_data: DataField = field(default=None, converter=storage.double_data, kw_only=True)
+    _uint64_data: DataField = field(default=None, converter=storage.uint64_data, kw_only=True)
     string_data: tuple[bytes, ...] = field(default=(), converter=storage.string_data, kw_only=True)
     external_data: tuple[Entry, ...] = field(default=(), converter=entries, kw_only=True)
     data_location: DataLocation = field(
         default=DataLocation.DEFAULT, converter=data_location, kw_only=True
     )
-    omitted: Omitted | None = field(default=None, kw_only=True)
+    omitted: Omitted | MaybeNone = field(default=None, converter=_omitted, kw_only=True)
     segment: Segment | None = field(default=None, kw_only=True)
     doc_string: str = field(default="", converter=convert.text, kw_only=True)
     metadata_props: tuple[Entry, ...] = field(default=(), converter=entries, kw_only=True)
@@ -187,6 +196,10 @@ class Tensor(Message):
 
     def _stores_the_same(self, other: Tensor) -> bool:
         """For tensors with no values: compare bytes if both have them, or else references."""
+        if not (self.data_location and other.data_location) and not (
+            storage.value_problem(self) and storage.value_problem(other)
+        ):
+            return False  # only a reference can stand for the values that another tensor has
         links = [t._external for t in (self, other) if t.data_location]
         if not links or not all(isinstance(link, Blob) for link in links):
             return self._stored(STORAGE_FIELDS) == other._stored(STORAGE_FIELDS)
@@ -207,11 +220,8 @@ class Tensor(Message):
             return NotImplemented
         if self._key() != other._key():
             return False
-        ours, theirs = storage.value_problem(self), storage.value_problem(other)
-        if ours or theirs:
-            # Only a reference to a file can stand for the values that another tensor has.
-            comparable = (ours and theirs) or (self.data_location and other.data_location)
-            return bool(comparable) and self._stores_the_same(other)
+        if storage.value_problem(self) or storage.value_problem(other):
+            return self._stores_the_same(other)
         return self._spare_data() == other._spare_data() and storage.same_values(self, other)
 
     def __hash__(self) -> int:

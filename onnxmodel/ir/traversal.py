@@ -42,7 +42,9 @@ class _Routes(dict[type, tuple[str, ...]]):
         return self[cls]
 
     def _leads_there(self, cls: type, name: str) -> bool:
-        return any(issubclass(c, self.target) for x in held(cls, name) for c in _reachable(x))
+        reached = {inner for declared in held(cls, name) for inner in _reachable(declared)}
+        # The target may be a user's subclass, which can stand wherever its base can.
+        return any(issubclass(c, self.target) or issubclass(self.target, c) for c in reached)
 
 
 _routes = per_class(_Routes)

@@ -3,13 +3,24 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable
-from typing import SupportsIndex
+from typing import TYPE_CHECKING, SupportsIndex, TypeAlias
 
 from attrs import field, frozen
 
 from onnxmodel.ir import convert
 from onnxmodel.ir.data_types import DataType, data_type
+from onnxmodel.ir.hints import MaybeNone, opaque
 from onnxmodel.ir.record import Message, put
+
+if TYPE_CHECKING:
+    # Nearly every value is a tensor, so checkers take it for one until `isinstance` says more.
+    TypeField: TypeAlias = "TensorType | MaybeNone"
+    ShapeField: TypeAlias = "Shape | MaybeNone"
+    ExtentField: TypeAlias = int | str | None
+else:
+    TypeField = opaque("ValueType | None")
+    ShapeField = opaque("tuple[int | str | Dim | None, ...] | None")
+    ExtentField = opaque("int | str | None")
 
 
 def extent(value: SupportsIndex | str | None) -> int | str | None:
@@ -22,7 +33,7 @@ def extent(value: SupportsIndex | str | None) -> int | str | None:
 class Dim(Message):
     """A dimension with a denotation. In a shape, any other is a plain `int`, `str` or `None`."""
 
-    value: int | str | None = field(default=None, converter=extent)
+    value: ExtentField = field(default=None, converter=extent)
     denotation: str = field(default="", converter=convert.text)
 
 
@@ -63,6 +74,10 @@ class ValueType(Message):
     denotation: str = field(default="", converter=convert.text, kw_only=True)
 
 
+def optional_type(value: ValueType | None) -> ValueType | None:
+    return convert.optional(ValueType, value)
+
+
 @frozen(eq=False, repr=False, getstate_setstate=False)
 class KindedType(ValueType):
     """A type of a known kind. Files nest the kind in the type, and each has unknown fields."""
@@ -78,7 +93,7 @@ class ShapedType(KindedType):
     """
 
     dtype: DataType = field(default=DataType.UNDEFINED, converter=data_type)
-    shape: Shape | None = field(default=None, converter=shape)
+    shape: ShapeField = field(default=None, converter=shape)
     shape_unknown_fields: bytes = field(default=b"", converter=convert.binary, kw_only=True)
 
     def _settle(self, given: Collection[str]) -> None:
@@ -108,7 +123,7 @@ class SparseTensorType(ShapedType):
 class SequenceType(KindedType):
     """A sequence of values of one type."""
 
-    elem_type: ValueType | None = None
+    elem_type: TypeField = field(default=None, converter=optional_type)
 
 
 @frozen(eq=False, repr=False, getstate_setstate=False)
@@ -116,14 +131,14 @@ class MapType(KindedType):
     """A map from integers or strings to values of one type."""
 
     key_type: DataType = field(default=DataType.UNDEFINED, converter=data_type)
-    value_type: ValueType | None = None
+    value_type: TypeField = field(default=None, converter=optional_type)
 
 
 @frozen(eq=False, repr=False, getstate_setstate=False)
 class OptionalType(KindedType):
     """A value that may be absent."""
 
-    elem_type: ValueType | None = None
+    elem_type: TypeField = field(default=None, converter=optional_type)
 
 
 @frozen(eq=False, repr=False, getstate_setstate=False)

@@ -16,19 +16,43 @@ from onnxmodel.ir.sparse import SparseTensor
 from onnxmodel.ir.tensor import Tensor
 
 
+def _tensor_tuple(value: Iterable[Tensor]) -> tuple[Tensor, ...]:
+    return convert.items_of(Tensor, value)
+
+
+def _sparse_tensor_tuple(value: Iterable[SparseTensor]) -> tuple[SparseTensor, ...]:
+    return convert.items_of(SparseTensor, value)
+
+
+def _sequence_value_tuple(value: Iterable[SequenceValue]) -> tuple[SequenceValue, ...]:
+    return convert.items_of(SequenceValue, value)
+
+
+def _map_value_tuple(value: Iterable[MapValue]) -> tuple[MapValue, ...]:
+    return convert.items_of(MapValue, value)
+
+
+def _optional_value_tuple(value: Iterable[OptionalValue]) -> tuple[OptionalValue, ...]:
+    return convert.items_of(OptionalValue, value)
+
+
 @frozen(eq=False, repr=False, getstate_setstate=False)
 class SequenceValue(Message):
     """A list of values. `elem_type` says which of the other fields holds them."""
 
     elem_type: ValueKind = field(default=ValueKind.UNDEFINED, converter=value_kind)
     name: str = field(default="", converter=convert.text, kw_only=True)
-    tensors: tuple[Tensor, ...] = field(default=(), converter=convert.items, kw_only=True)
+    tensors: tuple[Tensor, ...] = field(default=(), converter=_tensor_tuple, kw_only=True)
     sparse_tensors: tuple[SparseTensor, ...] = field(
-        default=(), converter=convert.items, kw_only=True
+        default=(), converter=_sparse_tensor_tuple, kw_only=True
     )
-    sequences: tuple[SequenceValue, ...] = field(default=(), converter=convert.items, kw_only=True)
-    maps: tuple[MapValue, ...] = field(default=(), converter=convert.items, kw_only=True)
-    optionals: tuple[OptionalValue, ...] = field(default=(), converter=convert.items, kw_only=True)
+    sequences: tuple[SequenceValue, ...] = field(
+        default=(), converter=_sequence_value_tuple, kw_only=True
+    )
+    maps: tuple[MapValue, ...] = field(default=(), converter=_map_value_tuple, kw_only=True)
+    optionals: tuple[OptionalValue, ...] = field(
+        default=(), converter=_optional_value_tuple, kw_only=True
+    )
 
     @classmethod
     def from_python(cls, items: Iterable[Any], name: str = "") -> SequenceValue:

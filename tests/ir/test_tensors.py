@@ -299,7 +299,9 @@ def test_what_is_not_a_value_is_not_hashed():
 
 def test_a_tensor_with_values_differs_from_one_whose_empty_raw_data_hides_them():
     tensor = om.Tensor("float32", [1], float_data=[1])
-    assert tensor != om.Tensor("float32", [1], float_data=[1], raw_data=b"")
+    hidden = om.Tensor("float32", [1], float_data=[1], raw_data=b"")
+    assert tensor != hidden
+    assert om.diff(tensor, hidden)
 
 
 def test_a_model_hashes_alike_with_and_without_its_data_file(tmp_path):

@@ -15,8 +15,8 @@ Omitted OnnxModelError OpaqueType OpsetImport OptionalType OptionalValue Problem
 SequenceType SequenceValue ShardedDim ShardingSpec SimpleShardedDim SparseTensor
 SparseTensorType StrayValue Tensor TensorAnnotation TensorError TensorType TrainingInfo Value
 ValueInfo ValueKind ValueType check codec_names diff dumps extract from_proto get_codec has
-infer_shapes load loads merge prune register_codec rename replace save set_dims sort
-strip_weights to_proto transform use_codec walk
+infer_shapes load loads merge prune register_codec rename replace save set_dims set_weights sort
+strip_weights to_proto transform use_codec walk weights
 """
 TEST_KIT = ["CodecConformance", "any_codec", "assert_equal", "binary_codec"]
 STRATEGIES = ["messages", "models", "tensors"]

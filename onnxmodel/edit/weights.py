@@ -1,0 +1,76 @@
+"""Reading and exchanging the weights of a model, by name."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING
+
+from onnxmodel.errors import BuildError
+from onnxmodel.ir import storage
+from onnxmodel.ir.model import Model
+from onnxmodel.ir.record import patch
+from onnxmodel.ir.tensor import Tensor
+
+if TYPE_CHECKING:
+    import numpy.typing as npt
+
+_DESCRIPTION = ("name", "doc_string", "metadata_props", "unknown_fields")
+
+
+def weights(model: Model) -> dict[str, Tensor]:
+    """Return the main graph's dense initializers by name, in their order. None is read."""
+    if not isinstance(model, Model):
+        raise TypeError(f"expected a Model, got {type(model).__name__}")
+    if model.graph is None:
+        return {}
+    return {tensor.name: tensor for tensor in model.graph.initializers}
+
+
+def set_weights(model: Model, values: Mapping[str, Tensor | npt.ArrayLike]) -> Model:
+    """Return a model in which some of the main graph's initializers have new values.
+
+    Each keeps its name, doc string and metadata, and the rest of the model is shared.
+    An array is copied; a `Tensor` is not, and its data stays where it is.
+
+    Raises:
+        BuildError: A name is not an initializer's, or a value has another type or shape.
+    """
+    current = weights(model)
+    if not isinstance(values, Mapping):
+        raise TypeError(f"expected a dict of names and arrays, got {type(values).__name__}")
+    for name in values:
+        if name not in current:
+            raise BuildError(_why_unknown(model, name))
+    if not values:
+        return model
+    initializers = tuple(
+        _with_values(old, values[old.name]) if old.name in values else old
+        for old in model.graph.initializers
+    )
+    return patch(model, graph=patch(model.graph, initializers=initializers))
+
+
+def _why_unknown(model: Model, name: str) -> str:
+    import difflib
+
+    if model.graph and any(sparse.name == name for sparse in model.graph.sparse_initializers):
+        return f"the initializer {name!r} is sparse, and only dense ones can be set"
+    close = difflib.get_close_matches(str(name), weights(model), n=1)
+    hint = f"; did you mean {close[0]!r}?" if close else ""
+    return f"the main graph has no initializer named {name!r}{hint}"
+
+
+def _with_values(old: Tensor, value: Tensor | npt.ArrayLike) -> Tensor:
+    try:
+        new = value if isinstance(value, Tensor) else Tensor.from_numpy(value)
+    except (TypeError, ValueError) as error:
+        raise BuildError(f"the new value of {old.name!r} is not a tensor: {error}") from None
+    if (new.dtype, new.shape) != (old.dtype, old.shape):
+        raise BuildError(
+            f"the initializer {old.name!r} is {old.dtype}{list(old.shape)}, "
+            f"but its new value is {new.dtype}{list(new.shape)}"
+        )
+    if problem := storage.value_problem(new):
+        raise BuildError(f"the new value of {old.name!r} cannot be read: {problem}")
+    flipped = new._flipped.difference(_DESCRIPTION) | old._flipped.intersection(_DESCRIPTION)
+    return patch(new, _flipped=flipped, **{name: getattr(old, name) for name in _DESCRIPTION})
