@@ -8,11 +8,11 @@ from typing import Any, cast
 from onnxmodel.analysis import scopes
 from onnxmodel.analysis.functions import called_functions, function_key, functions_of
 from onnxmodel.analysis.scopes import B, Editable
-from onnxmodel.edit.sharing import changed, each
 from onnxmodel.edit.sorting import dependency_order, refuse_missing
 from onnxmodel.ir.graph import Graph
 from onnxmodel.ir.model import Model
 from onnxmodel.ir.record import replace
+from onnxmodel.ir.sharing import changed, each
 from onnxmodel.ir.traversal import transform
 
 

@@ -9,7 +9,6 @@ from typing import Any, cast
 from onnxmodel.analysis import scopes
 from onnxmodel.analysis.scopes import B, Editable
 from onnxmodel.collector import paused_collector
-from onnxmodel.edit.sharing import changed, each
 from onnxmodel.errors import BuildError
 from onnxmodel.ir import convert
 from onnxmodel.ir.devices import ShardingSpec
@@ -17,6 +16,7 @@ from onnxmodel.ir.graph import Graph, Node, TensorAnnotation
 from onnxmodel.ir.metadata import Entry
 from onnxmodel.ir.model import Function, Model, TrainingInfo
 from onnxmodel.ir.record import patch
+from onnxmodel.ir.sharing import changed, each
 from onnxmodel.ir.traversal import transform, walk
 
 
