@@ -1,0 +1,135 @@
+"""Sizes as the dimensions of a public shape: a number, text in Python's syntax, or `None`."""
+
+from __future__ import annotations
+
+import keyword
+from collections.abc import Iterable
+
+from onnxmodel.analysis.names import FreshNames
+from onnxmodel.inference.sizes.expression import (
+    Atom,
+    Compound,
+    Expr,
+    Monomial,
+    Size,
+    Symbol,
+    atom_of,
+    from_atom,
+    low,
+    symbol_of,
+)
+
+
+def _fits_in_python(name: str | None) -> bool:
+    if name is None or name in ("min", "max"):
+        return False
+    return name.isidentifier() and not keyword.iskeyword(name)
+
+
+class Speller:
+    """Spells the sizes of one model, and names its new symbols as they are first met.
+
+    Attributes:
+        given: The symbols of the inputs. They are names whatever they look like, so no other
+            size may be spelled like one.
+        taken: Every symbol that the model has, which a made-up name must avoid.
+    """
+
+    def __init__(self) -> None:
+        self.given: set[str] = set()
+        self.taken: set[str] = set()
+        self._fresh = FreshNames()
+        self._names: dict[str, str] = {}  # by the key of a symbol or of an expression
+        self._owners: dict[str, object] = {}
+
+    def reserve(self, names: Iterable[str]) -> None:
+        self.taken.update(names)
+
+    def adopt(self, symbol: Symbol | Expr, name: str, owner: object) -> None:
+        """Give a size a declared name, unless another declaration has already used that name."""
+        if name not in self.given and self._owners.setdefault(name, owner) is owner:
+            self._names.setdefault(symbol.key, name)
+
+    def spell(self, size: Size, declared: object = None) -> int | str | None:
+        """`declared` is what stood in this place before, which serves if a name is needed."""
+        if not isinstance(size, Expr):
+            return size
+        if symbol := symbol_of(size):
+            if symbol.name is not None or symbol.is_blank:
+                return symbol.name
+            return self._name(symbol, declared)
+        if size.key in self._names:
+            return self._names[size.key]
+        if any(symbol.is_blank for symbol in size.symbols):
+            return None
+        if all(_fits_in_python(self._known_name(symbol)) for symbol in size.symbols):
+            text = self._sum(size)
+            if text not in self.given:
+                self._names[size.key] = text
+                return text
+        return self._name(size, declared)
+
+    def _known_name(self, symbol: Symbol) -> str | None:
+        return symbol.name or self._names.get(symbol.key)
+
+    def _name(self, size: Symbol | Expr, declared: object) -> str:
+        if size.key not in self._names and isinstance(declared, str) and declared.isidentifier():
+            self.adopt(size, declared, size)
+        if size.key not in self._names:
+            self._names[size.key] = self._fresh.numbered("size", self.taken)
+        return self._names[size.key]
+
+    def _sum(self, size: Size) -> str:
+        if not isinstance(size, Expr):
+            return str(size)
+        return min([*sorted(self._as_maximum(size)), self._terms(size)], key=len)
+
+    def _as_maximum(self, size: Expr) -> Iterable[str]:
+        """`rest - min(a, b)` is `max(rest - a, rest - b)`, which is often the shorter."""
+        for monomial, factor in size.terms.items():
+            atom = monomial[0] if len(monomial) == 1 else None
+            if factor < 0 and isinstance(atom, Compound) and atom.kind == "min":
+                rest = size - factor * from_atom(atom)
+                sides = [rest + factor * part for part in atom.parts]
+                if all(not isinstance(x, Expr) or x.symbols <= size.symbols for x in sides):
+                    yield f"max({self._arguments(sides, plainly=True)})"
+
+    def _terms(self, size: Size) -> str:
+        if not isinstance(size, Expr):
+            return str(size)
+        terms = [(k < 0, not m, self._factors(m), abs(k)) for m, k in size.terms.items()]
+        text = ""
+        for is_negative, _, factors, number in sorted(terms):
+            if number != 1 or not factors:
+                factors = [str(number), *factors]
+            # `//` binds like `*`, and more loosely than a leading minus.
+            if len(factors) > 1 or (is_negative and not text):
+                factors = [f"({x[1:]})" if x.startswith("/") else x for x in factors]
+            text += "-" if is_negative else "+"
+            text += "*".join(factor.removeprefix("/") for factor in factors)
+        return text.removeprefix("+")
+
+    def _factors(self, monomial: Monomial) -> list[str]:
+        return sorted(map(self._atom, monomial), key=lambda text: (text.startswith("/"), text))
+
+    def _atom(self, atom: Atom) -> str:
+        """An atom's text. That of a quotient starts with a slash, for `_terms` to know it by."""
+        if isinstance(atom, Symbol):
+            return self._known_name(atom) or ""
+        assert isinstance(atom, Compound)
+        if atom.kind == "//":
+            return "/" + "//".join(map(self._operand, atom.parts))
+        parts = self._arguments(atom.parts)
+        if atom.kind == "min":
+            return f"min({parts})"
+        # Broadcasting gives the largest, unless one is 0.
+        return f"max({parts})" + ("" if min(map(low, atom.parts)) > 0 else f"*min({parts},1)")
+
+    def _arguments(self, parts: Iterable[Size], plainly: bool = False) -> str:
+        spell = self._terms if plainly else self._sum
+        return ",".join(text for _, text in sorted((isinstance(x, int), spell(x)) for x in parts))
+
+    def _operand(self, size: Size) -> str:
+        atom = atom_of(size)
+        is_tight = isinstance(atom, Symbol) or (isinstance(atom, Compound) and atom.kind == "min")
+        return self._sum(size) if is_tight or isinstance(size, int) else f"({self._sum(size)})"
