@@ -27,12 +27,14 @@ def lint(session: nox.Session) -> None:
 
 @nox.session
 def types(session: nox.Session) -> None:
-    """mypy --strict on the source, and on the examples as users' code."""
-    session.install("-e", ".[onnx,testing]", "mypy==2.5.*", "types-protobuf")
+    """mypy --strict on the source; mypy and pyright on the examples, as users' code."""
+    checkers = ("mypy==2.5.*", "pyright[nodejs]==1.1.414")  # the extra brings Node.js as a wheel
+    session.install("-e", ".[onnx,testing]", *checkers, "types-protobuf")
     session.run("mypy")
     session.run(
         "mypy", "docs/examples/quickstart.py", "docs/examples/onnxmodel-gzip/onnxmodel_gzip.py"
     )
+    session.run("pytest", "-q", "--noconftest", "tests/editors/checkers.py")
 
 
 @nox.session

@@ -25,13 +25,14 @@ _HINTS = {
 }
 _STUB_HEADER = """\
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, TypeAlias
+from typing import Any, Literal, TypeAlias, overload
 
 import numpy as np
 import numpy.typing as npt
 
 from onnxmodel import Attribute, Graph, SparseTensor, Tensor, ValueType
-from onnxmodel.builder.value import AttributeRef, Operand, Value
+from onnxmodel.builder.references import AttributeRef
+from onnxmodel.builder.value import Operand, Value
 from onnxmodel.ir.data_types import DataTypeLike
 
 _Given: TypeAlias = Attribute | AttributeRef | None
@@ -48,14 +49,28 @@ _Ints: TypeAlias = Iterable[int] | _Given
 _Texts: TypeAlias = Iterable[str | bytes] | _Given
 _In: TypeAlias = Operand | None
 _Out: TypeAlias = int | str | Sequence[str] | None
+_One: TypeAlias = Literal[1] | str | tuple[str]
+_Many: TypeAlias = Literal[2, 3, 4, 5, 6, 7, 8] | tuple[str, str, *tuple[str, ...]]
+
+class _OneOrMany(Value):  # a value or a tuple of them, where the call does not show which
+    def __len__(self) -> int: ...
+    def __getitem__(self, index: Any) -> Value: ...
 
 class Operators:
     def __init__(self, call: Callable[..., Any]) -> None: ...
 """
+_VALUES = "tuple[Value, ...]"
+# For each operator whose subgraph decides the number of outputs, a function that gives it one.
+_BODY_OF_ONE_OUTPUT = {
+    "If": "Callable[..., Value]",
+    "Loop": "Callable[..., tuple[Any, Any]]",
+    "Scan": "Callable[..., Value]",
+    "SequenceMap": "Callable[..., Value]",
+}
 
 
-def _stub(versions: list[Any]) -> str:
-    """One method that admits the calls of every version, with the newest names."""
+def _parameters(versions: list[Any]) -> str:
+    """Those that admit the calls of every version, with the newest names."""
     newest, parameters, names = versions[-1], ["self"], set()
     required = min(version.min_input for version in versions)
     star = "*"
@@ -74,11 +89,35 @@ def _stub(versions: list[Any]) -> str:
         hint = "_DType" if name in DTYPE_ATTRIBUTES else _HINTS[kind_of(attribute)]
         if name not in names:
             parameters.append(f"{name}: {hint}{'' if always else ' = ...'}")
+    return ", ".join([*parameters, "name: str = ..."])
+
+
+def _exactly(count: int) -> str:
+    return "Value" if count == 1 else f"tuple[{', '.join(['Value'] * count)}]"
+
+
+def _stub(versions: list[Any]) -> str:
+    """An operator's method, with overloads if the number of its outputs can vary."""
+    name, parameters = versions[-1].name, _parameters(versions)
+
+    def method(outputs: str, result: str, parameters: str = parameters) -> str:
+        return f"    def {name}({parameters}, outputs: {outputs}) -> {result}: ...\n"
+
     counts = {count for version in versions for count in (version.min_output, version.max_output)}
-    fixed = f"tuple[{', '.join(['Value'] * newest.min_output)}]"
-    result = "Value" if counts == {1} else fixed if len(counts) == 1 else "Any"
-    parameters += ["name: str = ...", "outputs: _Out = ..."]
-    return f"    def {newest.name}({', '.join(parameters)}) -> {result}: ...\n"
+    if len(counts) == 1:
+        return method("_Out = ...", _exactly(*counts))
+    overloads = [method("_One", "Value"), method("_Many", _VALUES)]
+    if name in _BODY_OF_ONE_OUTPUT:
+        narrowed = parameters.replace(": _Body", f": {_BODY_OF_ONE_OUTPUT[name]}")
+        overloads.append(method("None = ...", "Value", narrowed))
+    elif name == "Split":
+        overloads.append(method("None = ...", _VALUES))
+    else:  # a call has the required outputs, and at least one
+        usual = {max(version.min_output, 1) for version in versions}
+        if len(usual) == 1:
+            overloads.append(method("None = ...", _exactly(*usual)))
+    overloads.append(method("_Out = ...", "_OneOrMany"))
+    return "".join(f"    @overload\n{overload}" for overload in overloads)
 
 
 def stubs() -> str:
@@ -88,6 +127,8 @@ def stubs() -> str:
         if schema.domain in ("", "ai.onnx.ml") and not schema.deprecated:
             versions[schema.name].append(schema)
     head = f"# {MARK.format(onnx.__version__)}\n# fmt: off\n# ruff: noqa: E501\n"
+    # The last overload of each operator overlaps the others on purpose.
+    head += '# mypy: disable-error-code="overload-overlap"\n'
     return head + _STUB_HEADER + "".join(_stub(versions[name]) for name in sorted(versions))
 
 

@@ -76,12 +76,24 @@ class Tensor(Message):
     dtype: DataType = field(default=DataType.UNDEFINED, converter=data_type)
     shape: tuple[int, ...] = field(default=(), converter=convert.int64s)
     name: str = field(default="", converter=convert.text, kw_only=True)
-    _raw_data: DataField = field(default=None, converter=storage.raw_data, kw_only=True)
-    _float_data: DataField = field(default=None, converter=storage.float_data, kw_only=True)
-    _int32_data: DataField = field(default=None, converter=storage.int32_data, kw_only=True)
-    _int64_data: DataField = field(default=None, converter=storage.int64_data, kw_only=True)
-    _double_data: DataField = field(default=None, converter=storage.double_data, kw_only=True)
-    _uint64_data: DataField = field(default=None, converter=storage.uint64_data, kw_only=True)
+    _raw_data: DataField = field(
+        default=None, converter=storage.raw_data, kw_only=True, alias="raw_data"
+    )
+    _float_data: DataField = field(
+        default=None, converter=storage.float_data, kw_only=True, alias="float_data"
+    )
+    _int32_data: DataField = field(
+        default=None, converter=storage.int32_data, kw_only=True, alias="int32_data"
+    )
+    _int64_data: DataField = field(
+        default=None, converter=storage.int64_data, kw_only=True, alias="int64_data"
+    )
+    _double_data: DataField = field(
+        default=None, converter=storage.double_data, kw_only=True, alias="double_data"
+    )
+    _uint64_data: DataField = field(
+        default=None, converter=storage.uint64_data, kw_only=True, alias="uint64_data"
+    )
     string_data: tuple[bytes, ...] = field(default=(), converter=storage.string_data, kw_only=True)
     external_data: tuple[Entry, ...] = field(default=(), converter=entries, kw_only=True)
     data_location: DataLocation = field(
