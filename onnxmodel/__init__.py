@@ -13,6 +13,7 @@ from onnxmodel.errors import (
     ExternalDataError,
     LossWarning,
     OnnxModelError,
+    ShapeWarning,
     TensorError,
 )
 from onnxmodel.files.loading import load, loads
@@ -87,6 +88,7 @@ __all__ = [
     "Segment",
     "SequenceType",
     "SequenceValue",
+    "ShapeWarning",
     "ShardedDim",
     "ShardingSpec",
     "SimpleShardedDim",
@@ -145,7 +147,8 @@ if _typing.TYPE_CHECKING:
     from onnxmodel.edit.sorting import sort
     from onnxmodel.edit.stripping import strip_weights
     from onnxmodel.edit.weights import set_weights, weights
-    from onnxmodel.interop import from_proto, infer_shapes, to_proto
+    from onnxmodel.inference.annotation import infer_shapes
+    from onnxmodel.interop import from_proto, to_proto
 else:
     # Imported on first use, so that a program that only loads models starts quickly.
     _LAZY = {
@@ -165,7 +168,7 @@ else:
         "set_weights": "edit.weights",
         "weights": "edit.weights",
         "from_proto": "interop",
-        "infer_shapes": "interop",
+        "infer_shapes": "inference.annotation",
         "to_proto": "interop",
     }
 

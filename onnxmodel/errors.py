@@ -1,8 +1,8 @@
-"""The library's errors and its one warning. All of them pickle."""
+"""The library's errors and warnings. All of them pickle."""
 
 from __future__ import annotations
 
-from typing import Any, Self
+from typing import Any
 
 
 def join_path(outer: str, inner: str) -> str:
@@ -30,11 +30,6 @@ class PlacedError(OnnxModelError, ValueError):
         self.reason = reason
         self.path = path
         self.offset = offset
-
-    def _within(self, step: str) -> Self:
-        # Paths are built on the way up, so that good input pays nothing for them.
-        self.path = join_path(step, self.path)
-        return self
 
     def __str__(self) -> str:
         path = self.path if len(self.path) <= 200 else f"{self.path[:100]}...{self.path[-100:]}"
@@ -72,7 +67,11 @@ class BuildError(OnnxModelError, ValueError):
 
 
 class LossWarning(UserWarning):
-    """The chosen format cannot hold part of the object."""
+    """A format cannot hold part of an object, or a data type cannot hold a literal's effect."""
+
+
+class ShapeWarning(UserWarning):
+    """The operands of a node under construction have shapes that do not fit together."""
 
 
 class UnknownCodecError(OnnxModelError, LookupError, ValueError):

@@ -7,12 +7,6 @@ import pytest
 
 from tests import oracle
 
-NOT_YET_HELD_TO_IT = (
-    "onnxmodel/builder/",
-    "onnxmodel/inference/",
-    "onnxmodel/edit/",
-    "onnxmodel/interop.py",
-)
 PUBLIC_IN_PYTHON = {"_asdict", "_fields", "_field_defaults", "_make", "_replace", "_getframe"}
 BY_NAME = {"getattr", "setattr", "hasattr", "delattr", "attrgetter", "methodcaller", "put"}
 
@@ -71,7 +65,7 @@ def test_no_module_reaches_a_private_name_of_another_package():
             packages.setdefault(path.parent, {})[name] = path.read_text("utf-8")
     assert oracle.ROOT / "onnxmodel" / "codec" in packages
     found = [place for sources in packages.values() for place in trespasses(sources)]
-    assert [place for place in found if not place.startswith(NOT_YET_HELD_TO_IT)] == []
+    assert found == []
 
 
 @pytest.mark.parametrize(

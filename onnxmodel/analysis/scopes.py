@@ -11,12 +11,14 @@ from onnxmodel.ir.graph import Graph, Node
 from onnxmodel.ir.model import Function, Model
 from onnxmodel.ir.sparse import SparseTensor
 from onnxmodel.ir.tensor import Tensor
-from onnxmodel.ir.traversal import walk
+from onnxmodel.ir.traversal import transform, walk
+from onnxmodel.ops import special
 
 Body = Graph | Function
 B = TypeVar("B", bound=Body)
 Editable = TypeVar("Editable", bound=Model | Body)
 _HOLD_GRAPHS = (AttributeType.GRAPH, AttributeType.GRAPHS)
+_HOLD_TEXT = (AttributeType.STRING, AttributeType.STRINGS)
 
 
 def listing(names: Iterable[str]) -> str:
@@ -43,6 +45,12 @@ def subgraphs(node: Node) -> Sequence[Graph]:
         if attribute.type in _HOLD_GRAPHS:
             return list(walk(node, Graph, nested=False))
     return ()
+
+
+def with_subgraphs(node: Node, graphs: Iterable[Graph]) -> Node:
+    """The node with other graphs in place of its own, in the order that `subgraphs` gives."""
+    remaining = iter(graphs)
+    return transform(node, Graph, lambda _: next(remaining), nested=False)
 
 
 def constants(graph: Graph) -> tuple[Tensor | SparseTensor, ...]:
@@ -72,11 +80,22 @@ def captured(body: Body) -> list[str]:
     return list(dict.fromkeys([*read, *(name for name in results(body) if name not in own)]))
 
 
+def mentions(node: Node) -> Sequence[str]:
+    """The values that a node itself reads: its inputs, and any that its attributes name."""
+    if not node.domain or not (naming := special.naming_attributes(node)):
+        return node.inputs
+    values = [a.value for a in node.attributes if a.name in naming and a.type in _HOLD_TEXT]
+    named = [name for v in values for name in ([v] if isinstance(v, str) else v or ())]
+    return [*node.inputs, *named]
+
+
 def reads(node: Node) -> Sequence[str]:
-    """A node's inputs, and the outer values that its subgraphs use."""
-    if node.attributes and (inner := subgraphs(node)):
-        return [*node.inputs, *(name for graph in inner for name in captured(graph))]
-    return node.inputs
+    """What a node mentions, and the outer values that its subgraphs use."""
+    if not node.attributes:
+        return node.inputs
+    if inner := subgraphs(node):
+        return [*mentions(node), *(name for graph in inner for name in captured(graph))]
+    return mentions(node)
 
 
 def producers(body: Body) -> dict[str, int]:
@@ -84,14 +103,3 @@ def producers(body: Body) -> dict[str, int]:
     made = {name: i for i, node in enumerate(body.nodes) for name in node.outputs}
     made.pop("", None)
     return made
-
-
-def needed_by_training(model: Model) -> list[str]:
-    """The names in the main graph that training reads or updates."""
-    names = []
-    for info in model.training_infos:
-        names += [entry.key for entry in (*info.initialization_bindings, *info.update_bindings)]
-        names += [entry.value for entry in info.update_bindings]
-        names += captured(info.algorithm) if info.algorithm else ()
-    own = set(defined(main_graph(model))) if names else set()
-    return [name for name in names if name in own]

@@ -3,20 +3,26 @@
 from __future__ import annotations
 
 import inspect
+import itertools
+import numbers
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from onnxmodel.builder import literals, operands
+from onnxmodel.builder.references import AttributeRef
 from onnxmodel.builder.scope import State
-from onnxmodel.builder.value import AttributeRef, Value
+from onnxmodel.builder.value import Value
 from onnxmodel.errors import BuildError
 from onnxmodel.inference import data_types
 from onnxmodel.inference.data_types import Known
+from onnxmodel.inference.facts import Fact
+from onnxmodel.inference.nodes import type_node
 from onnxmodel.ir.attribute import Attribute
 from onnxmodel.ir.enums import AttributeType
 from onnxmodel.ir.graph import Graph, Node, ValueInfo
-from onnxmodel.ir.record import patch
+from onnxmodel.ir.record import patch, replace
 from onnxmodel.ops import signatures
+from onnxmodel.ops.signatures import Signature
 from onnxmodel.ops.special import DTYPE_ATTRIBUTES
 
 Outputs = int | str | Sequence[str] | None
@@ -37,6 +43,8 @@ def attribute(name: str, value: Any, kind: AttributeType | None) -> Attribute:
             )
         elif kind is AttributeType.TENSOR and literals.is_literal(value):
             made = Attribute(name, literals.literal_tensor(value))
+        elif kind in (AttributeType.INTS, AttributeType.FLOATS) and isinstance(value, numbers.Real):
+            made = Attribute(name, [value], kind)
         else:
             made = Attribute(name, value, kind) if kind else Attribute(name, value)
     except (TypeError, ValueError) as error:
@@ -75,27 +83,29 @@ def finish_results(state: State, result: Any, given: Sequence[Value]) -> list[Va
         is_constant = value.name in state.scope.unit.constants
         if value._scope is not state.scope or value.name in taken or is_constant:
             original, value = value, state.scope.call("Identity", value)
-            value.type = original.type
+            value._stated = original._stated
         taken.add(value.name)
         values.append(value)
     return values
 
 
-def subgraph(state: State, name: str, body: Callable[..., Any], types: Sequence[Known]) -> Graph:
-    """Run a Python function to build a subgraph."""
+def subgraph(
+    state: State, name: str, body: Callable[..., Any], given: Sequence[tuple[Fact, Known]]
+) -> Graph:
+    """Run a Python function to build a subgraph. Each input has a fact and a type to declare."""
     try:
-        inspect.signature(body).bind(*types)
+        inspect.signature(body).bind(*given)
     except TypeError:
-        raise BuildError(f"{name} must be a function of {len(types)} arguments") from None
+        raise BuildError(f"{name} must be a function of {len(given)} arguments") from None
     with state.entering(state.scope) as scope:
-        inputs = [state.define(state.fresh(f"{name}_input"), known) for known in types]
+        inputs = [state.define(state.fresh(f"{name}_input"), *pair) for pair in given]
         outputs = finish_results(state, body(*inputs), inputs)
-    return Graph(
-        scope.nodes,
-        state.fresh(name),
-        [ValueInfo(value.name, value.type) for value in inputs],
-        [ValueInfo(value.name, value.type) for value in outputs],
+    # Shapes that were worked out are written only with `infer=True`, once the model is whole.
+    ins, outs = (
+        [ValueInfo(x.name, x._stated or x._fact.type) for x in side] for side in (inputs, outputs)
     )
+    notes = {"value_infos": scope.value_infos, "quantization_annotations": scope.annotations}
+    return replace(Graph(scope.nodes, state.fresh(name), ins, outs), **notes)
 
 
 def output_names(state: State, stem: str, outputs: Outputs, default: int) -> list[str]:
@@ -118,17 +128,33 @@ def make_node(
     return Node(op_type, names, outputs, attributes, **extras)
 
 
-def append(state: State, node: Node, types: Sequence[Known]) -> Any:
-    """Add a finished node. Return its output, or a tuple if it has several."""
-    if node.name in state.scope.unit.node_names:
-        raise BuildError(f"a node is already named {node.name!r}")
-    if state.infer:
-        from onnxmodel.builder.shapes import infer_node
+def typed(state: State, node: Node, signature: Signature | None = None) -> list[Fact]:
+    """The facts of a new node's outputs. A clash raises or warns, and only ever once."""
+    context = state.scope.context
+    state.world.allow_one_more_node()
+    facts = type_node(context, node, signature)
+    if context.clashes:
+        clashes, context.clashes = context.clashes, []
+        for clash in clashes:
+            if clash.is_of_types and clash.node is node:
+                raise BuildError(clash.reason)
+        for clash in clashes:
+            if id(clash.node) not in state.warned:
+                is_named = state.infer and clash.node is node  # the caller names it in an error
+                state.report_shapes(
+                    clash.reason if is_named else f"{clash.node.op_type}: {clash.reason}"
+                )
+                state.warned[id(clash.node)] = clash.node
+    return facts
 
-        types = infer_node(state, node, types)
+
+def append(state: State, node: Node, facts: Sequence[Fact], stated: Sequence[Known] = ()) -> Any:
+    """Add a finished node. Return its output, or a tuple if it has several."""
     if node.name:
+        if node.name in state.scope.unit.node_names:
+            raise BuildError(f"a node is already named {node.name!r}")
         state.scope.unit.node_names.add(node.name)
     state.scope.nodes.append(node)
-    pairs = zip(node.outputs, types, strict=True)
-    values = [state.define(name, known) if name else None for name, known in pairs]
+    outputs = itertools.zip_longest(node.outputs, facts, stated)
+    values = [state.define(name, fact, known) if name else None for name, fact, known in outputs]
     return values[0] if len(values) == 1 else tuple(values)

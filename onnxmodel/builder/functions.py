@@ -9,10 +9,10 @@ from typing import Any
 
 from onnxmodel.analysis.functions import function_key
 from onnxmodel.builder import calls, operands
+from onnxmodel.builder.references import AttributeRef
 from onnxmodel.builder.scope import State
-from onnxmodel.builder.value import AttributeRef
 from onnxmodel.errors import BuildError
-from onnxmodel.inference.propagation import Propagator
+from onnxmodel.inference.facts import UNKNOWN
 from onnxmodel.ir.attribute_values import PLURAL
 from onnxmodel.ir.enums import AttributeType
 from onnxmodel.ir.graph import Node
@@ -69,7 +69,9 @@ class LocalFunction:
         given = [p for p in keywords if p.default is not p.empty and p.default is not None]
         defaults = {p.name: calls.attribute(p.name, p.default, self._kinds[p.name]) for p in given}
         with state.entering(None) as scope:
-            inputs = [state.define(p.name, None) for p in parameters if p.name not in self._kinds]
+            inputs = [
+                state.define(p.name, UNKNOWN) for p in parameters if p.name not in self._kinds
+            ]
             references = {key: AttributeRef(key, kind) for key, kind in self._kinds.items()}
             outputs = calls.finish_results(state, fn(*inputs, **references), inputs)
         constants = [
@@ -87,9 +89,9 @@ class LocalFunction:
             opset_imports=state.opsets.imports(scope.nodes),
             attribute_names=[key for key in self._kinds if key not in defaults],
             attribute_defaults=defaults.values(),
+            value_infos=scope.value_infos,
         )
         register(state, self._function)
-        self._types = Propagator(state.opsets.current(), state.functions, strict=True)
         state.callables[domain, name] = self
 
     def __call__(
@@ -125,10 +127,12 @@ class LocalFunction:
         keywords = {key: value for key, value in keywords.items() if value is not None}
         calls.check_attributes(keywords, list(self._kinds), self._required)
         attributes = [calls.attribute(k, v, self._kinds[k]) for k, v in keywords.items()]
+        # Not every consumer looks a default up, so the call spells it out.
+        attributes += [a for a in function.attribute_defaults if a.name not in keywords]
         values = operands.as_values(state, inputs, None)
         names = calls.output_names(state, function.name, outputs, len(function.outputs))
         if len(names) != len(function.outputs):
             raise BuildError(f"gives {len(function.outputs)} outputs, not {len(names)}")
         node = calls.make_node(function.name, function.domain, name, values, names, attributes)
-        types = [None if value is None else value.type for value in values]
-        return calls.append(state, node, self._types.through_call(node, types))
+        facts = calls.typed(state, node)
+        return calls.append(state, state.generics.specialized(state.scope.context, node), facts)

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any, overload
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, SupportsIndex, TypedDict, Unpack, cast, overload
 
 from onnxmodel.builder import inlining, literals, operands
 from onnxmodel.builder.functions import LocalFunction
@@ -13,12 +13,15 @@ from onnxmodel.builder.operators import Operators
 from onnxmodel.builder.scope import State
 from onnxmodel.builder.value import Operand, Value
 from onnxmodel.builder.versions import DEFAULT_OPSET, Opsets
-from onnxmodel.edit.renaming import rename_everywhere
+from onnxmodel.edit.editor import Editor
 from onnxmodel.errors import BuildError
-from onnxmodel.inference import data_types
+from onnxmodel.inference import data_types, declared
+from onnxmodel.inference.annotation import infer_shapes
 from onnxmodel.ir.data_types import DataTypeLike
+from onnxmodel.ir.devices import DeviceConfiguration
 from onnxmodel.ir.graph import Graph, ValueInfo
-from onnxmodel.ir.model import Model
+from onnxmodel.ir.metadata import Entry, OpsetImport
+from onnxmodel.ir.model import Function, Model, TrainingInfo
 from onnxmodel.ir.record import replace
 from onnxmodel.ir.sparse import SparseTensor
 from onnxmodel.ir.tensor import Tensor
@@ -38,6 +41,28 @@ def _type(dtype: Any, shape: ShapeLike | None = None) -> ValueType:
         raise BuildError(str(error)) from None
 
 
+def _lacks_shape(known: ValueType) -> bool:
+    return isinstance(known, ShapedType) and known.shape is None
+
+
+class ModelFields(TypedDict, total=False):
+    """The fields of a `Model`, as keyword arguments."""
+
+    graph: Graph | None
+    ir_version: SupportsIndex
+    opset_imports: Mapping[str, int] | Iterable[OpsetImport]
+    producer_name: str
+    producer_version: str
+    domain: str
+    model_version: SupportsIndex
+    doc_string: str
+    metadata_props: Mapping[str, str] | Iterable[Entry]
+    functions: Iterable[Function]
+    training_infos: Iterable[TrainingInfo]
+    configurations: Iterable[DeviceConfiguration]
+    unknown_fields: bytes
+
+
 class GraphBuilder:
     """Builds a model by calling operators. A mistake raises `BuildError` at the call.
 
@@ -45,7 +70,8 @@ class GraphBuilder:
         name: The graph's name.
         opset: The version of `ai.onnx`.
         opsets: The versions of other domains, such as `{"ai.onnx.ml": 3}`.
-        infer: Ask `onnx` for the shape of each new value. This needs the `onnx` extra.
+        infer: Raise where shapes clash, and write every value's shape into the model. Without
+            it shapes are known all the same, but a clash is a `ShapeWarning`.
 
     Attributes:
         op: Has a method for each standard operator. Inputs go by position or by name, and
@@ -61,8 +87,9 @@ class GraphBuilder:
         opsets: Mapping[str, int] | None = None,
         infer: bool = False,
     ) -> None:
-        if not name:
-            raise BuildError("a graph needs a name")
+        if not name or not isinstance(name, str):
+            hint = "; to copy a model in, use inline" if isinstance(name, Model | Graph) else ""
+            raise BuildError(f"a graph needs a name as text, not {name!r:.60}{hint}")
         self._name = name
         self._state = State(self.call, Opsets(opset, opsets or {}), infer)
         self._inputs: dict[str, ValueInfo] = {}
@@ -82,7 +109,7 @@ class GraphBuilder:
         state = self._at_top("an input")
         info = ValueInfo(state.check_free(name), _type(dtype, shape))
         self._inputs[name] = info
-        return state.define(name, info.type)
+        return state.define(name, declared.of_input(state.world, info.type), info.type)
 
     def initializer(
         self,
@@ -112,8 +139,8 @@ class GraphBuilder:
     ) -> None:
         """Make a value an output.
 
-        Its type is usually known. Give `shape`, or build with `infer=True`: onnxruntime runs
-        an output of unknown rank, but `check` and `onnx.checker` refuse one.
+        `dtype` and `shape` are needed only where they cannot be inferred, as after a custom
+        operator, or to give the dimensions names of your own.
         """
         state = self._at_top("an output")
         value = operands.as_value(state, value)
@@ -144,13 +171,14 @@ class GraphBuilder:
             raise BuildError(
                 f"the type of {value!r} does not follow from its operator; give dtype="
             )
-        if shape is None and not isinstance(dtype, ValueType):
+        if shape is None and (not isinstance(dtype, ValueType) or _lacks_shape(dtype)):
             shape = value.shape
         known = _type(value.type if dtype is None else dtype, shape)
         if pair := data_types.clash(value.type, known):
             raise BuildError(f"{value!r} cannot be an output of {pair[1]}; add a Cast")
         if data_types.shapes_clash(value.type, known):
-            raise BuildError(f"{value!r} has the shape {value.shape}, which is not the one given")
+            message = f"{value!r} has the shape {value.shape}, which is not the one given"
+            self._state.report_shapes(message, is_stated=value._stated is not None)
         return known
 
     def call(
@@ -186,10 +214,8 @@ class GraphBuilder:
             state.opsets.fix(domain, version)
         call = Call(state, op_type, domain)
         try:
-            declared = [_type(known) for known in output_types]
-            return call.run(
-                list(inputs), {**keywords, **(attributes or {})}, name, outputs, declared
-            )
+            stated = [_type(known) for known in output_types]
+            return call.run(list(inputs), {**keywords, **(attributes or {})}, name, outputs, stated)
         except BuildError as error:
             error.args = (f"{op_type}: {error}",)
             raise
@@ -229,10 +255,17 @@ class GraphBuilder:
             self._outputs.values(),
             [tensor for tensor in constants if isinstance(tensor, Tensor)],
             sparse_initializers=[t for t in constants if isinstance(t, SparseTensor)],
+            value_infos=main.value_infos,
+            quantization_annotations=main.annotations,
         )
-        return rename_everywhere(graph, self._renames)
+        if self._renames:
+            editor = Editor(graph, main.unit.values)
+            for old, new in self._renames.items():
+                editor.rename(old, new)
+            graph = cast(Graph, editor.freeze())
+        return inlining.with_notes_on_outputs(graph) if graph.value_infos else graph
 
-    def model(self, **fields: Any) -> Model:
+    def model(self, **fields: Unpack[ModelFields]) -> Model:
         """Return the model so far, with its opset imports and the lowest IR version that fits.
 
         Keyword arguments set other fields of the `Model`, or override these.
@@ -242,15 +275,13 @@ class GraphBuilder:
             raise BuildError("the graph has no outputs; call output() first")
         functions = [
             replace(function, opset_imports=state.opsets.imports([function]))
-            for function in state.functions.values()
+            for function in state.generics.needed_functions(graph)
         ]
         imports = state.opsets.imports([graph, *functions])
         imports |= {function.domain: state.opsets[function.domain] for function in functions}
-        model = replace(Model(graph, opset_imports=imports, functions=functions), **fields)
+        devices = state.configurations.values()
+        model = Model(graph, opset_imports=imports, functions=functions, configurations=devices)
+        model = replace(model, **fields)
         if "ir_version" not in fields:
             model = replace(model, ir_version=lowest_ir_version(model))
-        if state.infer:
-            from onnxmodel.interop import infer_shapes
-
-            model = infer_shapes(model, strict=True)
-        return model
+        return infer_shapes(model, strict=True) if state.infer else model

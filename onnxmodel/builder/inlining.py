@@ -3,69 +3,144 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import Any, cast
 
 from onnxmodel.analysis import scopes
 from onnxmodel.analysis.functions import function_key, functions_of
+from onnxmodel.analysis.names import FreshNames
 from onnxmodel.builder import functions, operands
 from onnxmodel.builder.scope import State
 from onnxmodel.builder.value import Value
-from onnxmodel.edit.renaming import rename_everywhere
+from onnxmodel.edit.editor import Editor, name_in
 from onnxmodel.errors import BuildError
-from onnxmodel.inference import data_types
-from onnxmodel.ir.graph import Graph, Node
-from onnxmodel.ir.model import Model
-from onnxmodel.ir.record import replace
+from onnxmodel.inference import data_types, declared, nodes
+from onnxmodel.ir.graph import Graph, Node, ValueInfo
+from onnxmodel.ir.model import Function, Model
+from onnxmodel.ir.record import patch, replace
 from onnxmodel.ir.traversal import transform, walk
-from onnxmodel.ir.types import plain
+from onnxmodel.ir.types import Dim, plain
 from onnxmodel.ops import signatures
 from onnxmodel.ops.opsets import STANDARD_DOMAINS, canonical_domain, opsets_of
 
 
 def inline(state: State, model: Model, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+    if not isinstance(model, Model):
+        raise BuildError(f"expected a Model to inline, got {type(model).__name__}")
     given = _arguments(state, scopes.main_graph(model), args, kwargs)
     prefix = state.fresh("inlined")
-    model = _without_clashing_functions(state, model, prefix)
-    graph = scopes.main_graph(model)
     _adopt_opsets(state, model)
+    _adopt_devices(state, model)
+    model = _without_clashing_functions(state, model, prefix)
     for function in model.functions:
-        functions.register(state, replace(function, opset_imports=state.opsets.imports([function])))
-    inner = dict.fromkeys(name for g in walk(graph, Graph) for name in scopes.defined(g))
-    names = {name: f"{prefix}/{name}" for name in inner}
-    names = {
-        old: state.fresh(new) if new in state.scope.unit.values else new
-        for old, new in names.items()
-    }
-    copy = rename_everywhere(graph, names | {old: value.name for old, value in given.items()})
-    copy = transform(copy, Node, lambda n: replace(n, name=f"{prefix}/{n.name}") if n.name else n)
-    state.scope.unit.values |= dict.fromkeys(names.values())
-    replaced = {value.name for value in given.values()}
-    for tensor in scopes.constants(copy):
-        if tensor.name not in replaced:
-            state.constant(tensor, tensor.name)
-    state.scope.nodes += copy.nodes
-    state.scope.unit.node_names.update(node.name for node in copy.nodes if node.name)
+        functions.register(state, _as_ours(state, function))
+    graph = scopes.main_graph(model)
     translate = _symbol_translator(graph, given)
-    known = state.scope.unit.values
-    results = [known.get(info.name) for info in copy.outputs]
-    values = [
-        state.define(info.name, data_types.map_dims(info, translate).type)
-        if value is None
-        else value
-        for info, value in zip(copy.outputs, results, strict=True)
-    ]
+    graph = transform(graph, ValueInfo, lambda info: data_types.map_dims(info, translate))
+    copy = _copy(state, graph, given, prefix)
+    values = _add(state, copy)
     return values[0] if len(values) == 1 else tuple(values)
 
 
+def _copy(state: State, graph: Graph, given: Mapping[str, Value], prefix: str) -> Graph:
+    """The graph with no inputs, reading the given values, and with every other name prefixed."""
+    unit, fresh = state.scope.unit, FreshNames()
+    editor = Editor(graph, unit.values)
+    editor.reshell(
+        editor.root,
+        inputs=(),
+        initializers=[t for t in graph.initializers if t.name not in given],
+        sparse_initializers=[t for t in graph.sparse_initializers if t.name not in given],
+        value_infos=[info for info in graph.value_infos if info.name not in given],
+    )
+    if missing := [key for key in editor.captured(editor.root) if key not in given]:
+        raise BuildError(f"nothing in {graph.name!r} defines {scopes.listing(missing)}")
+    names: dict[str, str] = {}  # values that shared a name do so again, if they still can
+    for block in [*editor.blocks()][::-1]:
+        for key in editor.defined(block):
+            if (old := name_in(key)) not in names:
+                new = f"{prefix}/{old}"
+                names[old] = state.fresh(new) if new in unit.values else new
+            editor.rename(key, names[old])
+        for step in editor.steps(block):
+            if (node := editor.nodes[step]).name:
+                name = fresh.like(f"{prefix}/{node.name}", unit.node_names)
+                unit.node_names.add(name)
+                editor.update(step, patch(node, name=name))
+    for name, value in given.items():
+        editor.rename(name, value.name)
+    return cast(Graph, editor.freeze())
+
+
+def _add(state: State, copy: Graph) -> list[Value]:
+    """Add a renamed graph's contents to the current scope, and give its outputs."""
+    scope, unit = state.scope, state.scope.unit
+    for tensor in scopes.constants(copy):
+        state.constant(tensor, tensor.name)
+    for name in (name for graph in walk(copy, Graph) for name in scopes.defined(graph)):
+        unit.values.setdefault(name, None)
+    context = scope.context
+    nodes.finish(nodes.type_body(context, copy))
+    clashes, context.clashes, context.declared = context.clashes, [], {}
+    for clash in clashes[:1]:
+        state.report_shapes(f"in the inlined model, {clash.node.op_type}: {clash.reason}")
+    state.warned |= {id(clash.node): clash.node for clash in clashes}
+    scope.nodes += copy.nodes
+    described = [x for x in copy.outputs if _has_notes(x) and unit.values.get(x.name) is None]
+    scope.value_infos += {info.name: info for info in (*copy.value_infos, *described)}.values()
+    annotated = {note.tensor_name for note in scope.annotations}
+    for note in copy.quantization_annotations:
+        if note.tensor_name not in annotated and not (context.in_function and not context.parent):
+            scope.annotations.append(note)
+            unit.declared.update(entry.value for entry in note.quant_parameter_tensor_names)
+    return [_result(state, info) for info in copy.outputs]
+
+
+def _result(state: State, info: ValueInfo) -> Value:
+    known = state.scope.unit.values.get(info.name)
+    return state.define(info.name, state.scope.context.fact(info.name)) if known is None else known
+
+
+def _has_notes(info: ValueInfo) -> bool:
+    """Whether value info says more than inference would."""
+    dims = (dim for dim in walk(info, Dim) if dim.denotation)
+    return bool(
+        info.doc_string or info.metadata_props or (info.type and info.type.denotation) or any(dims)
+    )
+
+
+def with_notes_on_outputs(graph: Graph) -> Graph:
+    """Where an inlined value has become an output, move its notes there from its value info."""
+    inner, names = {info.name: info for info in graph.value_infos}, set(scopes.results(graph))
+
+    def noted(port: ValueInfo) -> ValueInfo:
+        info = inner.get(port.name)
+        if info is None:
+            return port
+        is_alike = declared.extents(info.type) == declared.extents(port.type)
+        return (
+            info
+            if is_alike and not data_types.clash(info.type, port.type) and info.type
+            else patch(info, type=port.type)
+        )
+
+    infos = [info for info in graph.value_infos if info.name not in names]
+    return replace(graph, outputs=map(noted, graph.outputs), value_infos=infos)
+
+
+def _as_ours(state: State, function: Function) -> Function:
+    return replace(function, opset_imports=state.opsets.imports([function]))
+
+
 def _without_clashing_functions(state: State, model: Model, prefix: str) -> Model:
+    """If one function differs from ours of its name, all are renamed: they call each other."""
     own = functions_of(model)
-    if all(state.functions.get(k, f).nodes == f.nodes for k, f in own.items()):
+    shared = (key for key in own if key in state.functions)
+    if all(state.functions[key] == _as_ours(state, own[key]) for key in shared):
         return model
 
     def call(node: Node) -> Node:
-        return (
-            replace(node, op_type=f"{prefix}_{node.op_type}") if function_key(node) in own else node
-        )
+        is_own = function_key(node) in own
+        return replace(node, op_type=f"{prefix}_{node.op_type}") if is_own else node
 
     renamed = [replace(function, name=f"{prefix}_{function.name}") for function in model.functions]
     return transform(replace(model, functions=renamed), Node, call)
@@ -73,15 +148,20 @@ def _without_clashing_functions(state: State, model: Model, prefix: str) -> Mode
 
 def _symbol_translator(graph: Graph, given: Mapping[str, Value]) -> Callable[[Any], Any]:
     """The model's symbols mean nothing here, except as the dimensions that they were given."""
-    meanings: dict[Any, Any] = {}
+    meanings: dict[object, Any] = {}
     for info in graph.inputs:
         if info.name in given:
-            dims = zip(
-                getattr(info.type, "shape", None) or (), given[info.name].shape or (), strict=False
-            )
-            meanings |= {plain(theirs): ours for theirs, ours in dims}
+            theirs, ours = declared.extents(info.type), declared.extents(given[info.name].type)
+            meanings |= zip(theirs or (), ours or (), strict=False)
 
-    return lambda dim: meanings.get(plain(dim)) if isinstance(plain(dim), str) else dim
+    def translate(dim: Any) -> Any:
+        extent = plain(dim)
+        if data_types.is_fixed(extent) or extent is None:
+            return dim
+        meaning = meanings.get(extent) if isinstance(extent, str) else None
+        return replace(dim, value=meaning) if isinstance(dim, Dim) else meaning
+
+    return translate
 
 
 def _arguments(
@@ -108,7 +188,8 @@ def _arguments(
         if pair := data_types.clash(types[name], value.type):
             raise BuildError(f"input {name!r} is {pair[0]}, not {pair[1]}")
         if data_types.shapes_clash(types[name], value.type):
-            raise BuildError(f"input {name!r} cannot have the shape {value.shape}; see set_dims")
+            message = f"input {name!r} cannot have the shape {value.shape}; see set_dims"
+            state.report_shapes(message, is_stated=value._stated is not None)
     return values
 
 
@@ -121,8 +202,16 @@ def _adopt_opsets(state: State, model: Model) -> None:
             state.opsets.fix(domain, theirs.get(domain))
             continue
         signature = signatures.find(domain, op_type, theirs.get(domain, 0))
+        if signature is None and domain in theirs and signatures.exists(domain, op_type):
+            raise BuildError(signatures.why_missing(domain, op_type, theirs[domain]))
         if signature and not state.opsets.narrow(domain, signature):
             raise BuildError(
                 f"the model has opset {theirs[domain]} of {domain or 'ai.onnx'} and this graph "
                 f"{state.opsets[domain]}, and {op_type} differs between them; use the same opset"
             )
+
+
+def _adopt_devices(state: State, model: Model) -> None:
+    for configuration in model.configurations:
+        if state.configurations.setdefault(configuration.name, configuration) != configuration:
+            raise BuildError(f"another device configuration is named {configuration.name!r}")

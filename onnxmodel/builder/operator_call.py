@@ -15,14 +15,21 @@ from onnxmodel.builder.calls import (
     make_node,
     output_names,
     subgraph,
+    typed,
 )
+from onnxmodel.builder.old_broadcasting import ask_for_broadcast
 from onnxmodel.builder.scope import State
 from onnxmodel.errors import BuildError
-from onnxmodel.inference import control, data_types
+from onnxmodel.inference import control, data_types, declared
 from onnxmodel.inference.data_types import Known
+from onnxmodel.inference.declared import Extent
+from onnxmodel.inference.facts import UNKNOWN, Fact
+from onnxmodel.inference.site import Site, vagueness
+from onnxmodel.inference.sizes import Speller
 from onnxmodel.ir.attribute import Attribute
 from onnxmodel.ir.graph import Graph, Node
-from onnxmodel.ops import signatures
+from onnxmodel.ir.record import replace
+from onnxmodel.ops import signatures, special
 from onnxmodel.ops.signatures import Signature
 
 
@@ -40,6 +47,9 @@ def place_keywords(signature: Signature, inputs: list[Any], keywords: dict[str, 
 def check_inputs(signature: Signature, inputs: list[Any]) -> None:
     while len(inputs) > signature.min_inputs and inputs[-1] is None:
         inputs.pop()
+    for parameter in signature.inputs[len(inputs) : signature.min_inputs]:
+        if parameter.mark == "?":  # as a Loop's condition, which must hold its place
+            inputs.append(None)
     if problem := signatures.input_count_problem(signature, len(inputs)):
         raise BuildError(problem)
     for index, operand in enumerate(inputs):
@@ -68,7 +78,7 @@ class Call:
         keywords: dict[str, Any],
         name: str,
         outputs: Outputs,
-        declared: Sequence[Known],
+        stated: Sequence[Known],
     ) -> Any:
         state, signature = self.state, self.signature
         keywords = {key: value for key, value in keywords.items() if value is not None}
@@ -79,53 +89,69 @@ class Call:
             if keywords or signature.required:
                 check_attributes(keywords, list(signature.attributes), signature.required)
         values = operands.as_values(state, inputs, signature)
-        types = [None if value is None else value.type for value in values]
-        attributes, results = self._attributes(keywords, types)
-        count = len(results or declared) or self._usual_count(attributes, values)
+        if signature and "broadcast" in signature.attributes:
+            ask_for_broadcast(state, self.op_type, values, keywords)
+        attributes = self._attributes(keywords, values)
+        count = self._usual_count(attributes, values, len(stated))
         names = output_names(state, self.op_type, outputs, count)
-        if not self.domain and self.op_type in ("Split", "Constant"):
-            self._special_rules(attributes, values, len(names))
+        if signature:
+            self._check_special(attributes, values, len(names))
         node = make_node(self.op_type, self.domain, name, values, names, [*attributes.values()])
-        found = self._output_types(node, types, results)
-        if declared and len(declared) != len(names):
-            raise BuildError(f"there are {len(declared)} output types for {len(names)} outputs")
-        for pair in map(data_types.clash, found, declared):
-            if pair:
-                raise BuildError(f"its output is {pair[0]}, not {pair[1]}")
-        result = append(state, node, declared or found)
+        if signature:
+            _check_outputs(signature, node)
+        facts = typed(state, node, signature)
+        result = append(state, node, _as_stated(state, facts, stated) if stated else facts, stated)
         if signature and self.domain:
             state.opsets.narrow(self.domain, signature)
+        is_generic = signature and state.scope.context.in_function
+        if is_generic and operands.is_literal_use(self.op_type, inputs):
+            state.generics.note_literal(node)
         return result
 
-    def _attributes(
-        self, keywords: dict[str, Any], types: list[Known]
-    ) -> tuple[dict[str, Attribute], list[Known] | None]:
-        """The attributes, and the types of the outputs if subgraphs decide them."""
+    def _attributes(self, keywords: dict[str, Any], values: list[Any]) -> dict[str, Attribute]:
+        if not keywords:
+            return {}
         kinds = self.signature.attributes if self.signature else {}
         bodies = {k: v for k, v in keywords.items() if callable(v) and not isinstance(v, type)}
         made = {k: attribute(k, v, kinds.get(k)) for k, v in keywords.items() if k not in bodies}
-        is_control = self.signature and not self.domain and self.op_type in control.OPERATORS
-        if not is_control and not bodies:
-            return made, None
-
-        def get(name: str) -> Any:
-            return made[name].value if name in made else None
-
-        given: list[Known] = []
-        if self.signature:
-            data_types.bind(self.signature, types)
-            given = control.body_inputs(self.op_type, self.signature.since, types, get)
+        if not bodies:
+            return made
+        given = self._body_inputs(made, values)
         for key, body in bodies.items():
-            own = given if is_control else [None] * len(inspect.signature(body).parameters)
-            made[key] = attribute(key, subgraph(self.state, key, body, own), kinds.get(key))
-        made = {key: made[key] for key in keywords}
-        graphs = [a.value for a in made.values() if isinstance(a.value, Graph)]
-        if not is_control or not graphs:
-            return made, None
-        results = [[info.type for info in graph.outputs] for graph in graphs]
-        return made, control.node_outputs(self.op_type, given, results, get)
+            untyped = [(UNKNOWN, None)] * len(inspect.signature(body).parameters)
+            graph = subgraph(self.state, key, body, untyped if given is None else given)
+            made[key] = attribute(key, graph, kinds.get(key))
+        return {key: made[key] for key in keywords}
 
-    def _usual_count(self, attributes: dict[str, Attribute], values: list[Any]) -> int:
+    def _body_inputs(
+        self, attributes: dict[str, Attribute], values: list[Any]
+    ) -> list[tuple[Fact, Known]] | None:
+        """What a standard operator passes to its bodies, and how each input is to be declared."""
+        if self.signature is None or self.op_type not in control.RULES:
+            return None
+        context, known = (
+            self.state.scope.context,
+            [UNKNOWN if v is None else v._fact for v in values],
+        )
+        data_types.bind(self.signature, [fact.type for fact in known])
+        node = make_node(self.op_type, self.domain, "", values, [], [*attributes.values()])
+        # Only shapes that the caller gave are declared, as for the outputs.
+        given = [
+            declared.stated(v._stated or v._fact.type) if v is not None else UNKNOWN for v in values
+        ]
+        facts, shown = (
+            control.body_inputs(Site(context, node, self.signature, x)) for x in (known, given)
+        )
+        speller = self.state.world.speller
+        types = [declared.with_shape(x.type, _named_only(x, speller)) for x in shown]
+        return list(zip(facts, types, strict=True))
+
+    def _usual_count(self, attributes: dict[str, Attribute], values: list[Any], stated: int) -> int:
+        if self.signature and self.op_type in control.RULES:
+            for body in (a.value for a in attributes.values() if isinstance(a.value, Graph)):
+                return max(len(body.outputs) - (self.op_type == "Loop"), 1)
+        if stated:
+            return stated
         if self.op_type == "Split" and not self.domain:
             return self._parts(attributes, values)
         return max(self.signature.min_outputs if self.signature else 1, 1)
@@ -139,31 +165,57 @@ class Call:
         shape = values[1].shape if len(values) > 1 and values[1] is not None else None
         return shape[0] if shape and isinstance(shape[0], int) else 0
 
-    def _special_rules(
+    def _check_special(
         self, attributes: dict[str, Attribute], values: list[Any], count: int
     ) -> None:
-        """What the signatures of Constant and Split do not say."""
-        if self.op_type == "Constant":
-            if len(attributes) != 1:
-                raise BuildError(f"takes exactly one value attribute, but has {len(attributes)}")
-        elif not count:
+        """Apply what the signatures of three operators do not say."""
+        if self.op_type == "Constant" and (problem := special.constant_problem(attributes)):
+            raise BuildError(problem)
+        if self.op_type == "ConstantOfShape" and "value" in attributes:
+            attributes["value"] = _as_fill(attributes["value"])
+        if self.op_type != "Split":
+            return
+        if not count:
             raise BuildError("the number of parts is not known; pass outputs=<count>")
-        elif (parts := self._parts(attributes, values)) not in (0, count):
+        if (parts := self._parts(attributes, values)) not in (0, count):
             raise BuildError(f"its arguments ask for {parts} parts, not {count}")
-        elif self.signature and self.signature.since >= 18 and all(v is None for v in values[1:]):
+        if self.signature and self.signature.since >= 18 and all(v is None for v in values[1:]):
             attributes.setdefault("num_outputs", Attribute("num_outputs", count))
 
-    def _output_types(
-        self, node: Node, types: list[Known], results: list[Known] | None
-    ) -> list[Known]:
-        signature, count = self.signature, len(node.outputs)
-        if signature is None:
-            return [None] * count
-        if problem := signatures.output_count_problem(signature, count):
-            raise BuildError(problem)
-        for index, name in enumerate(node.outputs):
-            if not name and (parameter := signatures.at(signature.outputs, index)).mark == "":
-                raise BuildError(f"the output {parameter.name} is required")
-        if results is not None and len(results) != count:
-            raise BuildError(f"its subgraph gives {len(results)} outputs, not {count}")
-        return results or data_types.output_types(signature, node, types)
+
+def _named_only(fact: Fact, speller: Speller) -> list[Extent] | None:
+    """A shape with `None` for each dimension that the caller did not give."""
+    if fact.shape is None:
+        return None
+    return [None if vagueness(size)[0] else speller.spell(size) for size in fact.shape]
+
+
+def _as_fill(value: Attribute) -> Attribute:
+    """The value of a `ConstantOfShape`, which is a vector of one element."""
+    if value.value is not None and value.value.size != 1:
+        raise BuildError(f"the value must have one element, not {value.value.size}")
+    if value.value is None or len(value.value.shape) == 1:
+        return value
+    return replace(value, value=replace(value.value, shape=[1]))
+
+
+def _check_outputs(signature: Signature, node: Node) -> None:
+    if problem := signatures.output_count_problem(signature, len(node.outputs)):
+        raise BuildError(problem)
+    for index, name in enumerate(node.outputs):
+        if not name and (parameter := signatures.at(signature.outputs, index)).mark == "":
+            raise BuildError(f"the output {parameter.name} is required")
+
+
+def _as_stated(state: State, found: list[Fact], stated: Sequence[Known]) -> list[Fact]:
+    """The outputs' facts, given the types that the caller states for them."""
+    if len(stated) != len(found):
+        raise BuildError(f"there are {len(stated)} output types for {len(found)} outputs")
+    facts = []
+    for fact, known in zip(found, stated, strict=True):
+        if pair := data_types.clash(fact.type, known):
+            raise BuildError(f"its output is {pair[0]}, not {pair[1]}")
+        given = declared.stated(known)
+        state.world.speller.reserve(x for x in declared.extents(known) or () if isinstance(x, str))
+        facts.append(Fact(given.type, fact.shape) if given.shape is None else given)
+    return facts

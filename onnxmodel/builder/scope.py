@@ -2,22 +2,29 @@
 
 from __future__ import annotations
 
-import collections
 import contextlib
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from typing import Any
 
+from onnxmodel.analysis import scopes
 from onnxmodel.analysis.functions import FunctionKey
+from onnxmodel.analysis.names import FreshNames
+from onnxmodel.builder.generics import Generics
+from onnxmodel.builder.reporting import warn
 from onnxmodel.builder.value import Value
 from onnxmodel.builder.versions import Opsets
-from onnxmodel.errors import BuildError
+from onnxmodel.errors import BuildError, ShapeWarning
+from onnxmodel.inference import facts
+from onnxmodel.inference.context import Context, World
+from onnxmodel.inference.data_types import Known
+from onnxmodel.inference.facts import Fact
 from onnxmodel.ir import convert
-from onnxmodel.ir.graph import Node
+from onnxmodel.ir.devices import DeviceConfiguration
+from onnxmodel.ir.graph import Node, TensorAnnotation, ValueInfo
 from onnxmodel.ir.model import Function
-from onnxmodel.ir.record import Record, replace
+from onnxmodel.ir.record import replace
 from onnxmodel.ir.sparse import SparseTensor
 from onnxmodel.ir.tensor import Tensor
-from onnxmodel.ir.traversal import walk
 from onnxmodel.ir.types import TensorType
 
 
@@ -28,12 +35,17 @@ class Unit:
         self.values: dict[str, Value | None] = {}
         self.node_names: set[str] = set()
         self.constants: dict[str, Tensor | SparseTensor] = {}
-        self.constant_nodes: dict[str, Node] = {}  # kept only for shape inference
         self.declared: set[str] = set()  # constants that stay even if nothing reads them
         self.reused: dict[Hashable, tuple[Value, Any]] = {}
+        self.holders: dict[str, list[Value]] = {}  # the values that have each symbol in their shape
+        self.unindexed: list[Value] = []  # those not yet in `holders`, which is seldom needed
 
-    def used_constants(self, users: Iterable[Record], outputs: Iterable[str]) -> list[Any]:
-        read = {name for user in users for node in walk(user, Node) for name in node.inputs}
+    def used_constants(
+        self, nodes: Iterable[Node], outputs: Iterable[str]
+    ) -> list[Tensor | SparseTensor]:
+        if not self.constants:
+            return []
+        read = {name for node in nodes for name in scopes.reads(node)}
         read.update(self.declared, outputs)
         return [tensor for name, tensor in self.constants.items() if name in read]
 
@@ -41,11 +53,14 @@ class Unit:
 class Scope:
     """One graph's nodes. `call` adds a node to whichever scope is current."""
 
-    def __init__(self, call: Callable[..., Any], parent: Scope | None) -> None:
-        self.call = call
+    def __init__(self, state: State, parent: Scope | None, context: Context) -> None:
+        self.state, self.call, self.context = state, state.call, context
         self.root: Scope = parent.root if parent else self
         self.unit: Unit = parent.unit if parent else Unit()
         self.nodes: list[Node] = []
+        self.value_infos: list[ValueInfo] = []  # these two come only from inlined models
+        self.annotations: list[TensorAnnotation] = []
+        self.sizes: dict[tuple[str, int | None], Value] = {}  # made by `dim`, to be used again
         self.open = True
 
 
@@ -53,29 +68,34 @@ class State:
     """All that one `GraphBuilder` knows."""
 
     def __init__(self, call: Callable[..., Any], opsets: Opsets, infer: bool) -> None:
-        self.main = self.scope = Scope(call, None)
-        self.opsets = opsets
-        self.infer = infer
+        self.call, self.opsets, self.infer = call, opsets, infer
         self.functions: dict[FunctionKey, Function] = {}
         self.callables: dict[tuple[str, str], Callable[..., Any]] = {}  # by domain and name
-        self._counts: collections.Counter[str] = collections.Counter()
+        self.configurations: dict[str, DeviceConfiguration] = {}
+        self.world = World(self.functions, trusts_declared=True)
+        self.generics = Generics(self.functions)
+        self.world.watch = self.generics.watch
+        self.main = self.scope = Scope(self, None, Context(self.world, opsets))
+        self.warned: dict[int, Node] = {}  # by id, the nodes whose shapes are known to clash
+        self._fresh = FreshNames()
 
     @contextlib.contextmanager
     def entering(self, parent: Scope | None) -> Iterator[Scope]:
         """Build a subgraph of `parent`, or with none a function, inside the block."""
-        outer, self.scope = self.scope, Scope(self.scope.call, parent)
+        outer = self.scope
+        if parent:
+            context = parent.context.of_subgraph()
+        else:
+            context = outer.context.of_function(self.opsets, None)
+        self.scope = Scope(self, parent, context)
         try:
             yield self.scope
         finally:
             self.scope.open, self.scope = False, outer
 
     def fresh(self, stem: str) -> str:
-        """A name that no scope uses. Counting makes it the same on every run."""
-        while True:
-            name = f"{stem}_{self._counts[stem]}"
-            self._counts[stem] += 1
-            if name not in self.scope.unit.values:
-                return name
+        """A name that no scope uses."""
+        return self._fresh.numbered(stem, self.scope.unit.values)
 
     def check_free(self, name: str) -> str:
         if not convert.text(name):
@@ -84,8 +104,14 @@ class State:
             raise BuildError(f"the name {name!r} is already in use")
         return name
 
-    def define(self, name: str, type: Any, scope: Scope | None = None) -> Value:
-        self.scope.unit.values[name] = value = Value(scope or self.scope, name, type)
+    def define(
+        self, name: str, fact: Fact, stated: Known = None, scope: Scope | None = None
+    ) -> Value:
+        """`stated` is the type as the caller gave it, if it was not worked out."""
+        scope = scope or self.scope
+        scope.context.facts[name] = fact
+        scope.unit.values[name] = value = Value(scope, name, stated)
+        scope.unit.unindexed.append(value)
         return value
 
     def constant(self, tensor: Tensor | SparseTensor, name: str | None = None) -> Value:
@@ -96,7 +122,8 @@ class State:
         else:
             named = replace(tensor, name=name)
         self.scope.unit.constants[name] = named
-        return self.define(name, TensorType(tensor.dtype, tensor.shape), self.scope.root)
+        stated = TensorType(tensor.dtype, tensor.shape)
+        return self.define(name, facts.of_constant(named), stated, self.scope.root)
 
     def check_reach(self, value: Value) -> None:
         origin = value._scope
@@ -104,6 +131,12 @@ class State:
             return
         if origin.unit is self.scope.unit:
             raise BuildError(f"{value!r} belongs to another graph: a subgraph that has ended")
-        if origin.call != self.scope.call:
+        if origin.state is not self:
             raise BuildError(f"{value!r} belongs to another graph, made by another builder")
         raise BuildError(f"{value!r} belongs to another graph; a function sees only its arguments")
+
+    def report_shapes(self, message: str, *, is_stated: bool = False) -> None:
+        """Shapes that were worked out raise only on request, and those that were given always."""
+        if self.infer or is_stated:
+            raise BuildError(message)
+        warn(message, ShapeWarning)

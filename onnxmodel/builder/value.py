@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, Any, NoReturn, TypeAlias
+from collections.abc import Callable, Iterator, Sequence
+from types import EllipsisType
+from typing import TYPE_CHECKING, Any, SupportsIndex, TypeAlias
 
-from attrs import frozen
-
+from onnxmodel.builder.references import AttributeRef
 from onnxmodel.errors import BuildError
-from onnxmodel.inference import data_types
-from onnxmodel.ir.data_types import DataType
-from onnxmodel.ir.enums import AttributeType
-from onnxmodel.ir.types import Shape, ShapedType, ValueType
+from onnxmodel.inference import data_types, declared, sizes
+from onnxmodel.inference.facts import Fact
+from onnxmodel.ir import arrays
+from onnxmodel.ir.data_types import DataType, DataTypeLike, facts_of
+from onnxmodel.ir.hints import MaybeNone
+from onnxmodel.ir.record import patch
+from onnxmodel.ir.types import Dim, Shape, ShapedType, ValueType
 
 if TYPE_CHECKING:
     import numpy.typing as npt
@@ -19,36 +22,10 @@ if TYPE_CHECKING:
     from onnxmodel.builder.scope import Scope
     from onnxmodel.ir.tensor import Tensor
 
-Operand: TypeAlias = "Value | AttributeRef | Tensor | npt.ArrayLike"
-
-
-@frozen(eq=False)
-class AttributeRef:
-    """Stands for an attribute of the function being defined, whose value is not known yet.
-
-    Even `==` and `hash` refuse it, or `if mode == "a"` would pick one branch for every call.
-    """
-
-    name: str
-    type: AttributeType
-
-    def _refuse(self, *_: object) -> NoReturn:
-        raise BuildError(
-            f"the attribute {self.name!r} has no value until the function is called; pass it to "
-            f"an operator, or make it a value with op.CastLike({self.name}, x)"
-        )
-
-    def _defer(self, other: object) -> Any:
-        """Leave the operation to the other operand, if that can add a node for it."""
-        return NotImplemented if isinstance(other, Value) else self._refuse()
-
-    __bool__ = __hash__ = __index__ = __float__ = __round__ = _refuse
-    __neg__ = __abs__ = __invert__ = __len__ = __iter__ = __getitem__ = __contains__ = _refuse
-    __eq__ = __ne__ = __lt__ = __le__ = __gt__ = __ge__ = _defer
-    __add__ = __sub__ = __mul__ = __truediv__ = __mod__ = __pow__ = __matmul__ = _defer
-    __radd__ = __rsub__ = __rmul__ = __rtruediv__ = __rmod__ = __rpow__ = __rmatmul__ = _defer
-    __and__ = __or__ = __xor__ = __rand__ = __ror__ = __rxor__ = _defer
-    __floordiv__ = __rfloordiv__ = _refuse
+Operand: TypeAlias = (
+    "Value | AttributeRef | Tensor | npt.ArrayLike | Sequence[Value | float | str | Dim | None]"
+)
+Index: TypeAlias = "SupportsIndex | Value | slice | EllipsisType | None"
 
 
 def _binary(op_type: str) -> Callable[[Value, Operand], Value]:
@@ -59,41 +36,93 @@ def _reflected(op_type: str) -> Callable[[Value, Operand], Value]:
     return lambda self, other: self._apply(op_type, other, self)
 
 
+def _is_natural(*operands: Operand) -> bool:
+    """Whether some integers are known not to be negative, as sizes are."""
+    for operand in operands:
+        values = operand._fact.values if isinstance(operand, Value) else None
+        elements = [operand] if values is None else values.reshape(-1).tolist()
+        if not all(isinstance(x, int | sizes.Expr) and sizes.low(x) >= 0 for x in elements):
+            return False
+    return True
+
+
 class Value:
     """An input, a constant or a node's output, in one `GraphBuilder`.
 
     Arithmetic, comparison, `@`, `&`, `|`, `^` and `~` add nodes, with ONNX's meaning: `/` on
-    integers truncates. `==` adds a node too, so compare values themselves with `is`.
+    integers truncates. `//` and `%` have Python's. `==` adds a node too, so compare values
+    themselves with `is`. Indexing follows numpy for integers, slices, `None` and `...`.
 
     Attributes:
         name: Its name in the graph, until `GraphBuilder.output` gives it another.
-        type: Its type, or `None` if that is not known.
     """
 
-    __slots__ = ("_scope", "name", "type")
+    __slots__ = ("_scope", "_stated", "name")
     __array_ufunc__ = None  # so that `array + value` comes to us, not to numpy
 
     def __init__(self, scope: Scope, name: str, type: ValueType | None) -> None:
         self._scope = scope
         self.name = name
-        self.type = type
+        self._stated = type  # as the caller gave it; `None` if it was worked out
+
+    @property
+    def _fact(self) -> Fact:
+        return self._scope.context.facts[self.name]
+
+    @property
+    def type(self) -> ValueType | None:
+        """Its type and shape, or `None` if not even the type is known."""
+        fact, stated = self._fact, self._stated
+        if stated is not None and declared.extents(stated) is not None:
+            return stated
+        shape = declared.spelled_shape(fact, self._scope.state.world.speller)
+        return declared.with_shape(stated or fact.type, shape)
+
+    @type.setter
+    def type(self, known: ValueType | None) -> None:
+        self._stated, self._scope.context.facts[self.name] = known, declared.stated(known)
 
     @property
     def dtype(self) -> DataType | None:
         """The element type of a tensor, if it is known."""
-        return data_types.dtype_of(self.type)
+        return self._fact.dtype
 
     @property
-    def shape(self) -> Shape | None:
-        """Known for inputs and constants, and for the rest with `GraphBuilder(infer=True)`."""
-        return self.type.shape if isinstance(self.type, ShapedType) else None
+    def shape(self) -> Shape | MaybeNone:
+        """A tensor's dimensions, as numbers and as expressions in the inputs' symbols."""
+        known = self.type
+        return known.shape if isinstance(known, ShapedType) else None
+
+    @property
+    def constant(self) -> npt.NDArray[Any] | MaybeNone:
+        """Its elements as a read-only array, if they are known before the model runs."""
+        if (stored := self._scope.unit.constants.get(self.name)) is not None:
+            return stored.numpy()
+        array = self._fact.constant()
+        return None if array is None else arrays.frozen(array.view())
+
+    def astype(self, dtype: DataTypeLike) -> Value:
+        """Return it cast to a data type."""
+        return self._apply("Cast", self, to=dtype)
+
+    def dim(self, axis: int) -> Value:
+        """Return the size of an axis, as an int64 scalar."""
+        from onnxmodel.builder.dimensions import size_of
+
+        return size_of(self._scope.state, self, axis)
+
+    def __getitem__(self, key: Index | tuple[Index, ...]) -> Value:
+        from onnxmodel.builder.indexing import subscript
+
+        return subscript(self._scope.state, self, key if isinstance(key, tuple) else (key,))
 
     @property
     def _is_float(self) -> bool:
-        return self.dtype is not None and self.dtype._facts.kind == "float"
+        return self.dtype is not None and facts_of(self.dtype).kind == "float"
 
     def __repr__(self) -> str:
-        return f"Value({self.name!r}, {data_types.show(data_types.spell(self.type)) or 'unknown'})"
+        shown = data_types.show(data_types.spell(self._fact.type))
+        return f"Value({self.name!r}, {shown or 'unknown'})"
 
     def __bool__(self) -> bool:
         raise BuildError(f"{self!r} is neither true nor false until the model runs; use op.If")
@@ -110,12 +139,30 @@ class Value:
         return self._apply(f"Bitwise{op_type}" if bitwise else op_type, *operands)
 
     def _modulo(self, left: Operand, right: Operand) -> Value:
+        if self.dtype is not None and not self._is_float:
+            return self._apply("Mod", left, right)
+        # Mod on floats takes the sign of the dividend, and Python's % that of the divisor.
+        rest = self._apply("Mod", left, right, fmod=1)
+        self._on_integers_use("Mod")
+        opposite = self._apply("Sign", rest) * right < 0
+        return self._apply("Where", opposite, rest + right, rest)
+
+    def _floor_divide(self, left: Operand, right: Operand) -> Value:
+        if self.dtype is not None and not self._is_float and _is_natural(left, right):
+            return self._apply("Div", left, right)
+        # Div on integers rounds toward zero, so it is given a multiple of the divisor.
+        quotient = self._apply("Sub", left, self._modulo(left, right)) / right
         if self.dtype is None or self._is_float:
-            # Mod on floats takes the sign of the dividend, and Python's % that of the divisor.
-            rest = self._apply("Mod", left, right, fmod=1)
-            opposite = self._apply("Sign", rest) * right < 0
-            return self._apply("Where", opposite, rest + right, rest)
-        return self._apply("Mod", left, right)
+            quotient = self._apply("Round", quotient)
+            self._on_integers_use("Identity")
+        return quotient
+
+    def _on_integers_use(self, op_type: str) -> None:
+        """If the type is open, note what must stand for the last node should it be an integer."""
+        if self.dtype is None:
+            state = self._scope.state
+            node = state.scope.nodes[-1]
+            state.generics.note_alternative(node, patch(node, op_type=op_type, attributes=()))
 
     __add__, __radd__ = _binary("Add"), _reflected("Add")
     __sub__, __rsub__ = _binary("Sub"), _reflected("Sub")
@@ -138,6 +185,12 @@ class Value:
 
     def __rmod__(self, other: Operand) -> Value:
         return self._modulo(other, self)
+
+    def __floordiv__(self, other: Operand) -> Value:
+        return self._floor_divide(self, other)
+
+    def __rfloordiv__(self, other: Operand) -> Value:
+        return self._floor_divide(other, self)
 
     def __neg__(self) -> Value:
         return self._apply("Neg", self)

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+import numbers
+from collections.abc import Iterable, Iterator, Mapping
 
 from onnxmodel.errors import BuildError
 from onnxmodel.ir.graph import Node
@@ -16,7 +17,7 @@ DEFAULT_OPSET = 21
 """Settled: runtimes have supported it since 2024. It stays, so that programs keep their output."""
 
 
-class Opsets:
+class Opsets(Mapping[str, int]):
     """The versions that each domain may still have.
 
     Most are fixed at once. `ai.onnx.ml`, unless it is given, starts as every version up to
@@ -29,15 +30,20 @@ class Opsets:
             domain = canonical_domain(domain)
             standard = domain in STANDARD_DOMAINS
             newest = newest_opset(domain) if standard else 2**63 - 1
-            if not 1 <= version <= newest:
-                raise BuildError(f"{domain or 'ai.onnx'} has opsets 1 to {newest}, not {version}")
+            if not isinstance(version, numbers.Integral) or not 1 <= version <= newest:
+                raise BuildError(
+                    f"{domain or 'ai.onnx'} has opsets 1 to {newest}, not {version!r:.60}"
+                )
             self.choices[domain] = [version]
 
     def __getitem__(self, domain: str) -> int:
         return self.choices[domain][-1]
 
-    def current(self) -> dict[str, int]:
-        return {domain: self[domain] for domain in self.choices}
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.choices)
+
+    def __len__(self) -> int:
+        return len(self.choices)
 
     def fix(self, domain: str, version: int | None) -> None:
         choices = self.choices.setdefault(domain, [version or 1])

@@ -2,68 +2,176 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, TypeVar, cast
 
 from onnxmodel.analysis import scopes
-from onnxmodel.edit.index import GraphIndex
+from onnxmodel.edit.editor import Editor
 from onnxmodel.errors import BuildError
-from onnxmodel.inference.data_types import map_dims, shapeless
+from onnxmodel.inference import declared
+from onnxmodel.inference.annotation import refreshed
+from onnxmodel.inference.data_types import is_fixed, map_dims, shapeless, shapes_clash
+from onnxmodel.inference.declared import Extent
 from onnxmodel.ir.graph import Graph, ValueInfo
 from onnxmodel.ir.model import Function, Model
 from onnxmodel.ir.record import replace
-from onnxmodel.ir.traversal import transform
-from onnxmodel.ir.types import Dim, ShapedType, plain
+from onnxmodel.ir.sharing import changed, each
+from onnxmodel.ir.traversal import transform, walk
+from onnxmodel.ir.types import Dim, ShapedType, TensorType, plain
+from onnxmodel.ops import signatures
 
 T = TypeVar("T", bound=Model | Graph)
-_RANK = object()  # stands for the rank among the extents that no longer hold
-Extent = int | str | None
 Change = Mapping[int, Extent] | Sequence[Extent]
+Restate = Callable[[ValueInfo], ValueInfo]
+_RANK = object()  # stands for the rank among the extents that no longer hold
 
 
-def set_dims(obj: T, dims: Mapping[str, Change]) -> T:
-    """Set dimensions of inputs and outputs: `{"x": {0: "batch"}}`, or a whole shape as a list.
+def set_dims(obj: T, dims: Mapping[str, Change | Extent]) -> T:
+    """Set dimensions, by symbol or by place.
 
-    Shapes that were worked out from the old dimensions would now be wrong. So those of the
-    inner values downstream are cleared, and outputs downstream keep only their rank, their
-    other symbols and what `dims` gives them; after a change of rank, only the last.
-    `infer_shapes` fills them in again.
+    `{"batch": 2}` puts a number or another symbol wherever a symbol stands. `{"x": {0: "batch"}}`
+    sets axes of an input or an output, and `{"x": [1, 3]}` its whole shape.
+
+    The shapes of outputs and inner values that follow from the old dimensions are inferred
+    again. A lone `Graph` has no opset to infer by, so in one they are cleared.
+
+    Raises:
+        BuildError: A name or an axis is unknown, or an input's initializer no longer fits.
     """
-    graph = scopes.main_graph(obj)
-    if unknown := dims.keys() - {info.name for info in (*graph.inputs, *graph.outputs)}:
+    places = {name: cast(Change, x) for name, x in dims.items() if _is_by_place(x)}
+    symbols = {name: cast(Extent, x) for name, x in dims.items() if name not in places}
+    _check_names(scopes.main_graph(obj), places, symbols)
+    obj = _with_symbols(obj, symbols) if symbols else obj
+    obj = _with_places(obj, places) if places else obj
+    _check_initializers(scopes.main_graph(obj), dims.keys() if not symbols else None)
+    if isinstance(obj, Graph):
+        return obj
+    model = refreshed(cast(Model, obj))
+    graph = scopes.main_graph(model)
+    outputs = each(
+        graph.outputs, lambda x: _with_dims(x, places[x.name]) if x.name in places else x
+    )
+    return cast(T, changed(model, graph=changed(graph, outputs=outputs)))
+
+
+def _is_by_place(change: object) -> bool:
+    return isinstance(change, Iterable) and not isinstance(change, str)
+
+
+def _symbols_in(infos: Iterable[ValueInfo]) -> set[str]:
+    extents = (extent for info in infos for extent in declared.extents(info.type) or ())
+    return {extent for extent in extents if isinstance(extent, str)}
+
+
+def _check_names(graph: Graph, places: Mapping[str, Change], symbols: Mapping[str, Extent]) -> None:
+    if unknown := places.keys() - {info.name for info in (*graph.inputs, *graph.outputs)}:
         raise BuildError(f"there is no input or output named {scopes.listing(sorted(unknown))}")
+    known = _symbols_in(walk(graph, ValueInfo)) if symbols else set()
+    if unknown := symbols.keys() - known:
+        hint = signatures.nearest(min(unknown), known)
+        raise BuildError(f"no shape has the symbol {scopes.listing(sorted(unknown))}{hint}")
+    for symbol, extent in symbols.items():
+        if isinstance(extent, int) and extent < 0:
+            raise BuildError(f"{symbol!r} cannot be {extent}; use None for any size")
+
+
+def _check_initializers(graph: Graph, names: Iterable[str] | None) -> None:
+    inputs = {info.name: info for info in graph.inputs if names is None or info.name in names}
+    for tensor in scopes.constants(graph):
+        info = inputs.get(tensor.name)
+        if info and shapes_clash(info.type, TensorType(tensor.dtype, tensor.shape)):
+            raise BuildError(
+                f"the initializer of {tensor.name!r} has the shape {list(tensor.shape)}, which "
+                "does not fit the new dimensions"
+            )
+
+
+def _mentions(extent: object, symbols: Iterable[object], given: set[str]) -> bool:
+    """Whether a dimension may be an expression in some symbols. An input's own is only a name."""
+    if not isinstance(extent, str) or extent in given:
+        return False
+    return not set(re.findall(r"\w+", extent)).isdisjoint(symbols)
+
+
+def _with_symbols(obj: T, symbols: Mapping[str, Extent]) -> T:
+    given = _symbols_in(scopes.main_graph(obj).inputs)
+
+    def change(dim: Any) -> Any:
+        extent = plain(dim)
+        if isinstance(extent, str) and extent in symbols:
+            return _set(dim, symbols[extent])
+        return _set(dim, None) if _mentions(extent, symbols, given) else dim
+
+    def restate(info: ValueInfo) -> ValueInfo:
+        new = map_dims(info, change)
+        return info if new == info else new
+
+    return transform(obj, ValueInfo, restate)
+
+
+def _with_places(obj: T, places: Mapping[str, Change]) -> T:
+    editor, graph = Editor(obj), scopes.main_graph(obj)
 
     def apply(info: ValueInfo) -> ValueInfo:
-        return _with_dims(info, dims[info.name]) if info.name in dims else info
+        return _with_dims(info, places[info.name]) if info.name in places else info
 
-    inputs = [apply(info) for info in graph.inputs]
-    dropped = {new.name: _dropped(old, new) for old, new in zip(graph.inputs, inputs, strict=True)}
-    stale = _downstream(graph, [name for name, extents in dropped.items() if extents])
+    inputs = {info.name: apply(info) for info in graph.inputs}
+    dropped = {info.name: _dropped(info, inputs[info.name]) for info in graph.inputs}
     gone = set().union(*dropped.values())
-    by_name = {info.name: info for info in inputs}
-    graph = replace(
-        graph,
-        inputs=inputs,
-        outputs=[
-            replace(x, type=by_name[x.name].type)
-            if x.name in by_name and x.name in dims
-            else apply(_loosened(x, gone) if x.name in stale else x)
-            for x in graph.outputs
-        ],
+    stale, steps = _downstream(editor, [name for name, extents in dropped.items() if extents])
+    given = _symbols_in(inputs.values())
+
+    def output(info: ValueInfo) -> ValueInfo:
+        if info.name in inputs and info.name in places:
+            return replace(info, type=inputs[info.name].type)
+        return apply(_loosened(info, gone, given) if info.name in stale else info)
+
+    editor.reshell(
+        editor.root,
+        inputs=[apply(info) for info in graph.inputs],
+        outputs=[output(info) for info in graph.outputs],
         value_infos=[
-            _cleared(x) if x.name in stale or x.name in dims else x for x in graph.value_infos
-        ],
-        nodes=[
-            transform(n, ValueInfo, _cleared) if scopes.subgraphs(n) and stale & {*n.outputs} else n
-            for n in graph.nodes
+            _cleared(x) if x.name in stale or x.name in places else x for x in graph.value_infos
         ],
     )
-    if isinstance(obj, Graph):
-        return cast(T, graph)
-    model = replace(obj, graph=graph)
-    return (
-        transform(model, Function, lambda f: transform(f, ValueInfo, _cleared)) if stale else model
-    )
+    for step in steps:
+        _clear_subgraphs(editor, step, _cleared if _RANK in gone else _rank_only)
+    result = cast(T, editor.freeze())
+    if not stale or isinstance(result, Graph):
+        return result
+    return transform(result, Function, lambda f: transform(f, ValueInfo, _cleared))
+
+
+def _downstream(editor: Editor, names: list[str]) -> tuple[set[str], set[int]]:
+    """The values of the main graph that depend on some others, and the nodes that make them."""
+    readers: dict[str, list[int]] = {}
+    for step in editor.steps(editor.root) if names else ():
+        for name in editor.reads(step):
+            readers.setdefault(name, []).append(step)
+    found, steps = set(names), set[int]()
+    while names:
+        for step in readers.pop(names.pop(), ()):
+            if step not in steps:
+                steps.add(step)
+                names += filter(None, editor.nodes[step].outputs)
+                found.update(editor.nodes[step].outputs)
+    return found, steps
+
+
+def _clear_subgraphs(editor: Editor, step: int, loosen: Restate) -> None:
+    """Runtimes need the ranks of a subgraph's ports, and all of a loop's turn and condition."""
+    counters = 2 if editor.nodes[step].op_type == "Loop" else 0
+    for block in editor.inner.get(step, ()):
+        shell = cast(Graph, block.shell)
+        editor.reshell(
+            block,
+            inputs=[*shell.inputs[:counters], *map(loosen, shell.inputs[counters:])],
+            outputs=[*map(loosen, shell.outputs)],
+            value_infos=[*map(_cleared, shell.value_infos)],
+        )
+        for inner in editor.steps(block):
+            _clear_subgraphs(editor, inner, loosen)
 
 
 def _with_dims(info: ValueInfo, change: Change) -> ValueInfo:
@@ -91,32 +199,29 @@ def _dropped(old: ValueInfo, new: ValueInfo) -> set[object]:
     before, after = ([*map(plain, shape or ())] for shape in shapes)
     if shapes[0] is not None and len(before) != len(after):
         return {_RANK}
-    return {a for a, b in zip(before, after, strict=False) if a is not None and a != b}
-
-
-def _downstream(graph: Graph, names: list[str]) -> set[str]:
-    index, found = GraphIndex(graph), set(names)
-    seen: set[int] = set()
-    while names:
-        for node in index.consumers(names.pop()):
-            if id(node) not in seen:
-                seen.add(id(node))
-                names += filter(None, node.outputs)
-                found.update(node.outputs)
-    return found
+    return {
+        a
+        for a, b in zip(before, after, strict=False)
+        if a != b and (isinstance(a, str) or is_fixed(a))
+    }
 
 
 def _cleared(info: ValueInfo) -> ValueInfo:
     return replace(info, type=shapeless(info.type) or info.type) if info.type else info
 
 
-def _loosened(info: ValueInfo, gone: set[object]) -> ValueInfo:
+def _rank_only(info: ValueInfo) -> ValueInfo:
+    return map_dims(info, lambda dim: _set(dim, None))
+
+
+def _loosened(info: ValueInfo, gone: set[object], given: set[str]) -> ValueInfo:
     if _RANK in gone:
         return _cleared(info)
     numbers_too = any(isinstance(extent, int) for extent in gone)
 
     def loosen(dim: Any) -> Any:
-        is_stale = plain(dim) in gone or (numbers_too and isinstance(plain(dim), int))
-        return _set(dim, None) if is_stale else dim
+        extent = plain(dim)
+        is_stale = extent in gone or _mentions(extent, gone, given)
+        return _set(dim, None) if is_stale or (numbers_too and isinstance(extent, int)) else dim
 
     return map_dims(info, loosen)

@@ -4,21 +4,22 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Iterable
+from typing import cast
 
 from onnxmodel.analysis import scopes
-from onnxmodel.analysis.functions import functions_of
-from onnxmodel.edit.pruning import live_part, without_unused_functions
-from onnxmodel.edit.sorting import sorted_body
+from onnxmodel.collector import paused_collector
+from onnxmodel.edit.editor import Editor
+from onnxmodel.edit.pruning import keep_live, without_unused_functions
 from onnxmodel.errors import BuildError
-from onnxmodel.inference import data_types
-from onnxmodel.inference.propagation import Propagator, Types
+from onnxmodel.inference import declared
+from onnxmodel.inference.annotation import Annotator, refreshed
+from onnxmodel.inference.whole import type_model
 from onnxmodel.ir import convert
-from onnxmodel.ir.graph import Graph, Node, ValueInfo
+from onnxmodel.ir.graph import Graph, ValueInfo
 from onnxmodel.ir.model import Model
-from onnxmodel.ir.record import replace
-from onnxmodel.ir.types import TensorType
+from onnxmodel.ir.record import patch
 from onnxmodel.ops import signatures
-from onnxmodel.ops.opsets import opsets_of
+from onnxmodel.ops.ir_versions import FREE_INITIALIZERS_SINCE
 
 Ports = Iterable[str | ValueInfo] | None
 
@@ -27,82 +28,92 @@ def extract(model: Model, inputs: Ports = None, outputs: Ports = None) -> Model:
     """Return the model that computes `outputs` from `inputs`, which are values of the main graph.
 
     Without `outputs` the model's own are used, and without `inputs` those of its own that
-    are needed. A value's type comes from the model's value info, or else its data type is
-    worked out from the operators; call `infer_shapes` first to have shapes too, or pass a
-    `ValueInfo` in place of a name. Training info is left behind.
+    are needed. A value's type and shape are inferred; to state them, pass a `ValueInfo` in
+    place of a name. Training info is left behind.
 
     Raises:
         BuildError: A name is unknown, or the outputs need a value that `inputs` lacks.
     """
     if not isinstance(model, Model):
         raise TypeError(f"expected a Model, got {type(model).__name__}")
-    graph, describe = scopes.main_graph(model), _Describer(model)
-    ins = [] if inputs is None else describe.all(inputs)
-    outs = list(graph.outputs) if outputs is None else describe.all(outputs)
-    cut = {info.name for info in ins}
-    part = live_part(replace(graph, inputs=ins, outputs=outs), cut=cut)
-    needed = {*scopes.captured(part), *(tensor.name for tensor in scopes.constants(part))}
-    own = [info for info in graph.inputs if info.name in needed and info.name not in cut]
-    ins += [info for info in own if inputs is None or info.name in describe.constants]
-    ports = {info.name for info in (*ins, *outs)}
-    overridden = cut - {info.name for info in graph.inputs}
-    part = replace(
-        part,
+    describer = _Describer(model)
+    starts = () if inputs is None else convert.items(inputs)
+    ins = describer.all(starts)
+    outs = describer.own_outputs() if outputs is None else describer.all(outputs)
+    with paused_collector():
+        editor = Editor(patch(model, training_infos=()))
+        editor.reshell(editor.root, inputs=ins, outputs=outs)
+        _cut(editor, model, {info.name for info in ins}, keeps_inputs=inputs is None)
+        if missing := editor.captured(editor.root):
+            names = scopes.listing(missing)
+            raise BuildError(f"the outputs also need {names}; add that to the inputs")
+        part = without_unused_functions(cast(Model, editor.freeze()))
+    # An input that the caller describes may differ from what the whole model made there.
+    is_restated = any(isinstance(start, ValueInfo) for start in starts)
+    return refreshed(part) if is_restated else part
+
+
+def _cut(editor: Editor, model: Model, cut: set[str], keeps_inputs: bool) -> None:
+    """Make the values in `cut` come from outside, and drop all that is then not needed."""
+    root, graph = editor.root, scopes.main_graph(model)
+    keep_live(editor, root, cut=cut)
+    for step in editor.steps(root):
+        # A node that is needed for one output must not also make a value that is now an input.
+        if not cut.isdisjoint((node := editor.nodes[step]).outputs):
+            names = (editor.fresh(f"{x}_unused") if x in cut else x for x in node.outputs)
+            editor.update(step, patch(node, outputs=tuple(names)))
+    shell = cast(Graph, root.shell)
+    # An input keeps its initializer as a default, in the IR versions where it can still be fed.
+    can_be_fed = not 0 < model.ir_version < FREE_INITIALIZERS_SINCE
+    fed = cut.difference(info.name for info in graph.inputs if can_be_fed)
+    needed = {tensor.name for tensor in scopes.constants(shell)}
+    needed.update(editor.captured(root) if keeps_inputs else ())
+    ins = [*shell.inputs, *(x for x in graph.inputs if x.name in needed and x.name not in cut)]
+    ports = {info.name for info in (*ins, *shell.outputs)}
+    editor.reshell(
+        root,
         inputs=ins,
-        nodes=[_without_outputs(node, cut, describe.names) for node in part.nodes],
-        initializers=[t for t in part.initializers if t.name not in overridden],
-        sparse_initializers=[t for t in part.sparse_initializers if t.name not in overridden],
-        value_infos=[info for info in part.value_infos if info.name not in ports],
+        initializers=[t for t in shell.initializers if t.name not in fed],
+        sparse_initializers=[t for t in shell.sparse_initializers if t.name not in fed],
+        value_infos=[info for info in shell.value_infos if info.name not in ports],
     )
-    if missing := scopes.captured(part):
-        raise BuildError(f"the outputs also need {scopes.listing(missing)}; add that to the inputs")
-    return without_unused_functions(replace(model, graph=part, training_infos=()))
-
-
-def _without_outputs(node: Node, cut: set[str], taken: set[str]) -> Node:
-    """A node that is needed for one output must not also make a value that is now an input."""
-    if cut.isdisjoint(node.outputs):
-        return node
-
-    def unused(name: str) -> str:
-        while name in taken:
-            name += "_unused"
-        return name
-
-    return replace(node, outputs=[unused(name) if name in cut else name for name in node.outputs])
 
 
 class _Describer:
-    """Finds the `ValueInfo` for a name."""
+    """Finds the `ValueInfo` for a name. The model is typed only if that turns out to be needed."""
 
     def __init__(self, model: Model) -> None:
-        self.model = model
-        self.graph: Graph = scopes.main_graph(model)
-        graph = self.graph
-        self.names = set(scopes.defined(graph))
-        self.constants = {tensor.name: tensor for tensor in scopes.constants(graph)}
-        self.declared = {
-            x.name: x for x in (*graph.value_infos, *graph.outputs, *graph.inputs) if x.type
-        }
+        self.model, self.graph = model, scopes.main_graph(model)
+        self.names = set(scopes.defined(self.graph))
+        self.inner = {info.name: info for info in self.graph.value_infos}
+        self.ports = {x.name: x for x in (*self.graph.outputs, *self.graph.inputs) if x.type}
 
     @functools.cached_property
-    def derived(self) -> Types:
-        opsets, functions = opsets_of(self.model), functions_of(self.model)
-        propagator = Propagator(opsets, functions, strict=False)
-        return propagator.through_graph(sorted_body(self.graph), {})
+    def annotator(self) -> Annotator:
+        annotator = Annotator(self.model, type_model(self.model), adds=False)
+        annotator.annotated()  # so that new symbols get the names that the model has for them
+        return annotator
+
+    def own_outputs(self) -> list[ValueInfo]:
+        return [self._completed(info) for info in self.graph.outputs]
 
     def all(self, ports: Iterable[str | ValueInfo]) -> list[ValueInfo]:
         named = {x.name if isinstance(x, ValueInfo) else x: x for x in convert.items(ports)}
         if unknown := [name for name in named if name not in self.names]:
             hint = signatures.nearest(unknown[0], self.names) if len(self.names) < 20_000 else ""
             raise BuildError(f"the main graph has no value named {scopes.listing(unknown)}{hint}")
-        return [x if isinstance(x, ValueInfo) else self.one(x) for x in named.values()]
+        return [x if isinstance(x, ValueInfo) else self._one(x) for x in named.values()]
 
-    def one(self, name: str) -> ValueInfo:
-        if name in self.declared:
-            return self.declared[name]
-        if tensor := self.constants.get(name):
-            return ValueInfo(name, TensorType(tensor.dtype, tensor.shape))
-        if not data_types.spell(self.derived.get(name)):
+    def _one(self, name: str) -> ValueInfo:
+        if name in self.ports:
+            return self._completed(self.ports[name])
+        info = self._inferred(self.inner.get(name) or ValueInfo(name))
+        if info.type is None:
             raise BuildError(f"the type of {name!r} is not known; pass a ValueInfo for it")
-        return ValueInfo(name, self.derived[name])
+        return info
+
+    def _completed(self, port: ValueInfo) -> ValueInfo:
+        return self._inferred(port) if declared.extents(port.type) is None else port
+
+    def _inferred(self, info: ValueInfo) -> ValueInfo:
+        return self.annotator.updated(info, self.annotator.context.fact(info.name))

@@ -6,6 +6,7 @@ from onnxmodel.analysis import scopes
 from onnxmodel.collector import paused_collector
 from onnxmodel.errors import BuildError
 from onnxmodel.ir.graph import Graph, Node
+from onnxmodel.ir.hints import MaybeNone
 from onnxmodel.ir.model import Function, Model
 
 
@@ -30,7 +31,7 @@ class GraphIndex:
             raise BuildError(f"the graph has no value {name!r}")
         return name
 
-    def producer(self, name: str) -> Node | None:
+    def producer(self, name: str) -> Node | MaybeNone:
         """Return the node that makes a value; `None` for an input, initializer or outer value."""
         index = self._producers.get(self._known(name))
         return None if index is None else self._nodes[index]

@@ -2,57 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable
-from typing import Any, cast
+from collections.abc import Collection, Iterable, Iterator
+from typing import cast
 
 from onnxmodel.analysis import scopes
 from onnxmodel.analysis.functions import called_functions, function_key, functions_of
-from onnxmodel.analysis.scopes import B, Editable
-from onnxmodel.edit.sorting import dependency_order, refuse_missing
+from onnxmodel.analysis.scopes import Editable
+from onnxmodel.edit.editor import Block, Editor, edit_all, needed_steps, refuse_missing
 from onnxmodel.ir.graph import Graph
 from onnxmodel.ir.model import Model
 from onnxmodel.ir.record import replace
-from onnxmodel.ir.sharing import changed, each
-from onnxmodel.ir.traversal import transform
-
-
-def live_part(body: B, also: Iterable[str] = (), cut: Collection[str] = ()) -> B:
-    """What the outputs and `also` need, not looking behind the values in `cut`."""
-    made = scopes.producers(body)
-    for name in cut:
-        made.pop(name, None)
-    wanted = [*scopes.results(body), *also]
-    live = sorted(dependency_order(body, [made[n] for n in wanted if n in made], made))
-    nodes = [body.nodes[index] for index in live]
-    kept: dict[str, list[Any]] = {"nodes": nodes}
-    if isinstance(body, Graph):
-        used = {name for node in nodes for name in scopes.reads(node)}
-        used.update(wanted, (info.name for info in body.inputs))
-        used.update(name for node in nodes for name in node.outputs)
-        notes = [note for note in body.quantization_annotations if note.tensor_name in used]
-        used.update(entry.value for note in notes for entry in note.quant_parameter_tensor_names)
-        kept["quantization_annotations"] = notes
-        for name in ("initializers", "sparse_initializers", "value_infos"):
-            kept[name] = [item for item in getattr(body, name) if item.name in used]
-    else:
-        used = {*body.inputs, *(name for node in nodes for name in node.outputs)}
-        kept["value_infos"] = [info for info in body.value_infos if info.name in used]
-    return replace(body, **{k: v for k, v in kept.items() if len(v) < len(getattr(body, k))})
-
-
-def without_unused_functions(model: Model) -> Model:
-    called = called_functions(
-        [scopes.main_graph(model), *model.training_infos], functions_of(model)
-    )
-    used = [function for function in model.functions if function_key(function) in called]
-    return replace(model, functions=used) if len(used) < len(model.functions) else model
-
-
-def _pruned(body: B, also: Iterable[str] = ()) -> B:
-    nodes = each(body.nodes, lambda n: transform(n, Graph, live_part) if scopes.subgraphs(n) else n)
-    body = live_part(changed(body, nodes=nodes), also)
-    refuse_missing(body)
-    return body
 
 
 def prune(obj: Editable) -> Editable:
@@ -63,8 +22,64 @@ def prune(obj: Editable) -> Editable:
     Raises:
         BuildError: What is left has a cycle, or a value that nothing defines.
     """
-    if not isinstance(obj, Model):
-        return cast(Editable, _pruned(scopes.body_of(obj)))
-    graph = _pruned(scopes.main_graph(obj), scopes.needed_by_training(obj))
-    model = changed(obj, graph=graph, functions=each(obj.functions, _pruned))
-    return cast(Editable, without_unused_functions(model))
+    pruned = edit_all(obj, _prune)
+    return cast(Editable, without_unused_functions(pruned)) if isinstance(pruned, Model) else pruned
+
+
+def _prune(editor: Editor) -> None:
+    # Inner blocks go first, since what they stop reading may then be dead further out.
+    for block in editor.blocks_in(editor.root):
+        keep_live(editor, block, _needed_by_training(editor) if block is editor.root else ())
+    refuse_missing(editor)
+
+
+def _needed_by_training(editor: Editor) -> Iterator[str]:
+    for info, _, algorithm in editor.training:
+        yield from (entry.key for entry in (*info.initialization_bindings, *info.update_bindings))
+        yield from (entry.value for entry in info.update_bindings)
+        yield from editor.captured(algorithm) if algorithm else ()
+
+
+def keep_live(
+    editor: Editor, block: Block, also: Iterable[str] = (), cut: Collection[str] = ()
+) -> None:
+    """Keep what a block's outputs and `also` need, not looking behind the values in `cut`."""
+    made = editor.made_in(block)
+    for key in cut:
+        made.pop(key, None)
+    wanted = [*scopes.results(block.shell), *also]
+    live = needed_steps(editor, block, [made[key] for key in wanted if key in made], made)
+    present = editor.steps(block)
+    if len(live) < len(present):
+        editor.arrange(block, [*filter(set(live).__contains__, present)])
+    _drop_unused_entries(editor, block, wanted)
+
+
+def _drop_unused_entries(editor: Editor, block: Block, wanted: list[str]) -> None:
+    shell = block.shell
+    fields = {"value_infos": "name"}
+    if isinstance(shell, Graph):
+        fields |= {"initializers": "name", "sparse_initializers": "name"}
+        fields |= {"quantization_annotations": "tensor_name"}
+    if not any(getattr(shell, field) for field in fields):
+        return
+    used = {key for step in editor.steps(block) for key in editor.reads(step)}
+    used.update(wanted, editor.made_in(block))
+    if isinstance(shell, Graph):
+        used.update(info.name for info in shell.inputs)
+        notes = [note for note in shell.quantization_annotations if note.tensor_name in used]
+        used.update(entry.value for note in notes for entry in note.quant_parameter_tensor_names)
+    else:
+        used.update(shell.inputs)
+    for field, name in fields.items():
+        kept = [item for item in getattr(shell, field) if getattr(item, name) in used]
+        if len(kept) < len(getattr(shell, field)):
+            editor.reshell(block, **{field: kept})
+
+
+def without_unused_functions(model: Model) -> Model:
+    called = called_functions(
+        [scopes.main_graph(model), *model.training_infos], functions_of(model)
+    )
+    used = [function for function in model.functions if function_key(function) in called]
+    return replace(model, functions=used) if len(used) < len(model.functions) else model

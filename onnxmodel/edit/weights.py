@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from onnxmodel.errors import BuildError
 from onnxmodel.ir import storage
+from onnxmodel.ir.internals import flips_of, with_flips
 from onnxmodel.ir.model import Model
 from onnxmodel.ir.record import patch
 from onnxmodel.ir.tensor import Tensor
@@ -72,5 +73,5 @@ def _with_values(old: Tensor, value: Tensor | npt.ArrayLike) -> Tensor:
         )
     if problem := storage.value_problem(new):
         raise BuildError(f"the new value of {old.name!r} cannot be read: {problem}")
-    flipped = new._flipped.difference(_DESCRIPTION) | old._flipped.intersection(_DESCRIPTION)
-    return patch(new, _flipped=flipped, **{name: getattr(old, name) for name in _DESCRIPTION})
+    flips = flips_of(new).difference(_DESCRIPTION) | flips_of(old).intersection(_DESCRIPTION)
+    return with_flips(new, flips, **{name: getattr(old, name) for name in _DESCRIPTION})

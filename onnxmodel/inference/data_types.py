@@ -1,6 +1,6 @@
 """Data types through operators: checking those of the inputs, and finding those of the outputs.
 
-Shapes are not followed; that is `onnx`'s job. `None` stands for a type that is not known.
+Types have no shapes here; `rules/` finds those. `None` stands for a type that is not known.
 """
 
 from __future__ import annotations
@@ -57,7 +57,12 @@ def shapes_clash(a: Known, b: Known) -> bool:
     if x is None or y is None:
         return False
     pairs = zip(map(plain, x), map(plain, y), strict=False)
-    return len(x) != len(y) or any(i != j and type(i) is type(j) is int for i, j in pairs)
+    return len(x) != len(y) or any(i != j and is_fixed(i) and is_fixed(j) for i, j in pairs)
+
+
+def is_fixed(extent: object) -> bool:
+    """Whether a dimension is a size. Some writers put a negative number for "any"."""
+    return isinstance(extent, int) and extent >= 0
 
 
 def map_dims(info: ValueInfo, change: Callable[[Any], Any]) -> ValueInfo:
@@ -136,7 +141,7 @@ def output_types(signature: Signature, node: Node, inputs: Sequence[Known]) -> l
         if parameter.mark == "**":
             known = None
         elif parameter.variable in bound:
-            known = shapeless(bound[parameter.variable])
+            known = bound[parameter.variable]
         else:
             known = _unbound(signature, parameter, node, inputs)
         found.append(known)
@@ -146,10 +151,14 @@ def output_types(signature: Signature, node: Node, inputs: Sequence[Known]) -> l
 def _unbound(signature: Signature, output: Parameter, node: Node, inputs: Sequence[Known]) -> Known:
     if len(output.allowed) == 1 and (only := TENSOR_DTYPES.get(*output.allowed)):
         return tensor(only)
-    if any(a.ref_attr_name for a in node.attributes if a.name not in _ANY_VALUE):
-        return None
+    for attribute in node.attributes:
+        is_open = attribute.ref_attr_name and attribute.name not in _ANY_VALUE
+        if is_open or attribute.type is not signature.attributes.get(
+            attribute.name, attribute.type
+        ):
+            return None
     rule = _RULES.get(signature.name)
-    known = rule(node, [*map(shapeless, inputs), None, None, None]) if rule else None
+    known = rule(node, [*inputs, None, None, None]) if rule else None
     if spell(known) and spell(known) not in output.allowed:
         raise BuildError(f"output {output.name} cannot be {show(spell(known))}")
     return known
@@ -214,7 +223,7 @@ _GROUPS: dict[str, Rule] = {
     "SequenceEmpty": lambda node, _: _wrap(SequenceType, _chosen(node, _FLOAT)),
     "SequenceConstruct SplitToSequence": lambda _, t: _wrap(SequenceType, t[0]),
     "SequenceAt ConcatFromSequence": lambda _, t: inside(t[0]),
-    "Optional": lambda node, t: _wrap(OptionalType, t[0] or node.get("type")),
+    "Optional": lambda node, t: _wrap(OptionalType, t[0] or shapeless(node.get("type"))),
     "OptionalGetElement": lambda _, t: inside(t[0]) if isinstance(t[0], OptionalType) else t[0],
     "LinearClassifier SVMClassifier TreeEnsembleClassifier": (
         lambda node, _: _by_name(node, "classlabels")

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import Any
+import operator
+from collections.abc import Callable, Iterable
+from typing import Any, TypeVar
 
 from onnxmodel.ir.record import R, patch
+
+T = TypeVar("T")
 
 
 def changed(obj: R, **slots: Any) -> R:
@@ -14,7 +17,12 @@ def changed(obj: R, **slots: Any) -> R:
     return patch(obj, **new) if new else obj
 
 
-def each(items: tuple[Any, ...], fn: Callable[[Any], Any]) -> tuple[Any, ...]:
+def shared(old: tuple[T, ...], items: Iterable[T]) -> tuple[T, ...]:
+    """The items as a tuple, or `old` itself if it holds these very objects."""
+    new = tuple(items)
+    return old if len(new) == len(old) and all(map(operator.is_, new, old)) else new
+
+
+def each(items: tuple[T, ...], fn: Callable[[T], T]) -> tuple[T, ...]:
     """The items passed through `fn`, or `items` itself if it changed none."""
-    new = tuple(map(fn, items))
-    return items if all(a is b for a, b in zip(new, items, strict=True)) else new
+    return shared(items, map(fn, items))

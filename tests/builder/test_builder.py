@@ -116,7 +116,7 @@ def test_optional_inputs_and_outputs(g):
     x = g.input("x", "float32", [1, 1, 2])
     g.op.Clip(x, max=6)
     g.op.Clip(x, 0, None)
-    skipped, last = g.op.RNN(x, x, x, outputs=["", "h"], hidden_size=1)
+    skipped, last = g.op.RNN(x, x, [[[1.0]]], outputs=["", "h"], hidden_size=1)
     assert [[bool(name) for name in node.inputs] for node in g.graph().nodes[:2]] == [
         [1, 0, 1],
         [1, 1],

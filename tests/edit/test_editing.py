@@ -90,17 +90,16 @@ def test_rename_refuses_unknown_and_clashing_names(names, cause):
         om.rename(models.branching(), names)
 
 
-def test_a_dynamic_batch_clears_stale_shapes_and_runs_at_another_size():
+def test_a_dynamic_batch_renews_stale_shapes_and_runs_at_another_size():
     model = om.set_dims(om.infer_shapes(models.branching()), {"x": {0: "batch"}})
     inner = [
         x
         for graph in om.walk(model.graph.nodes[-1], om.Graph)
         for x in om.walk(graph, om.ValueInfo)
     ]
-    assert {x.type.shape for x in (*inner, *model.graph.value_infos)} == {None}
-    assert model.graph.outputs[0].type.shape == (None, None)
+    assert {x.type.shape for x in (*inner, *model.graph.value_infos)} == {("batch", 3)}
+    assert model.graph.outputs[0].type.shape == ("batch", 3)
     assert both_branches(model, data=np.ones((5, 3), np.float32))[1].shape == (5, 3)
-    assert om.infer_shapes(model).graph.outputs[0].type.shape == ("batch", 3)
 
 
 def test_set_dims_keeps_shapes_that_do_not_depend_on_the_change():
@@ -109,9 +108,9 @@ def test_set_dims_keeps_shapes_that_do_not_depend_on_the_change():
         nodes, [info("a", ["n", 2]), info("b", [2])], [info("p", ["n", 2]), info("q", [2])]
     )
     fixed = om.set_dims(model, {"a": {-2: 4}})
-    assert [x.type.shape for x in fixed.graph.outputs] == [(None, 2), (2,)]
+    assert [x.type.shape for x in fixed.graph.outputs] == [(4, 2), (2,)]
     assert om.set_dims(model, {"a": [1, 2], "p": [1, 2]}).graph.outputs[0].type.shape == (1, 2)
-    assert om.set_dims(model, {"a": [1, 2, 2]}).graph.outputs[0].type.shape is None
+    assert om.set_dims(model, {"a": [1, 2, 2]}).graph.outputs[0].type.shape == (1, 2, 2)
     for dims in ({"z": {0: 1}}, {"a": {2: 1}}):
         with pytest.raises(om.BuildError, match=r"'z'|no axis 2"):
             om.set_dims(model, dims)
@@ -180,7 +179,7 @@ def test_extract_keeps_what_only_a_branch_reads():
 
 def test_extract_works_out_data_types_and_needed_inputs():
     part = om.extract(models.branching(), outputs=["b"])
-    assert (part.graph.inputs, part.graph.outputs) == ((info("x", [2, 3]),), (info("b", None),))
+    assert (part.graph.inputs, part.graph.outputs) == ((info("x", [2, 3]),), (info("b", [2, 3]),))
     np.testing.assert_allclose(oracle.run(part, x=X)[0], np.exp(np.maximum(X, 0)), rtol=1e-6)
 
 
@@ -207,19 +206,14 @@ def test_a_long_chain_needs_no_recursion():
     model = model_of(nodes, [info("v0")], [info("v20000")])
     assert om.sort(om.replace(model, graph=backwards(model.graph))) == om.prune(model) == model
     assert len(om.extract(model, ["v5"], ["v19005"]).graph.nodes) == 19_000
-    assert om.set_dims(model, {"v0": [2]}).graph.outputs[0].type.shape == (None,)
+    assert om.set_dims(model, {"v0": [2]}).graph.outputs[0].type.shape == (2,)
 
 
-def test_shape_inference_agrees_with_onnx_and_leaves_weights_alone(monkeypatch):
+def test_shape_inference_agrees_with_onnx_and_leaves_weights_alone():
     for model in (models.branching(), models.adder(size=100_000)):
         expected = onnx.shape_inference.infer_shapes(om.to_proto(model), data_prop=True)
         assert om.infer_shapes(model) == om.from_proto(expected)
-    sent, real = [], onnx.shape_inference.infer_shapes
-    monkeypatch.setattr(
-        onnx.shape_inference, "infer_shapes", lambda m, *a, **k: sent.append(m) or real(m, *a, **k)
-    )
     assert om.infer_shapes(model).graph.initializers is model.graph.initializers
-    assert len(sent[0]) < 1000
 
 
 def test_the_parts_of_a_type_convert_from_their_protos():

@@ -12,7 +12,7 @@ Attribute AttributeType BuildError Codec DataLocation DataType DecodeError Devic
 DeviceGroup Difference Dim EncodeError Entry ExternalData ExternalDataError Function Graph
 GraphBuilder GraphIndex LossWarning MapType MapValue Message Model Node NodeDeviceConfiguration
 Omitted OnnxModelError OpaqueType OpsetImport OptionalType OptionalValue Problem Segment
-SequenceType SequenceValue ShardedDim ShardingSpec SimpleShardedDim SparseTensor
+SequenceType SequenceValue ShapeWarning ShardedDim ShardingSpec SimpleShardedDim SparseTensor
 SparseTensorType StrayValue Tensor TensorAnnotation TensorError TensorType TrainingInfo Value
 ValueInfo ValueKind ValueType check codec_names diff dumps extract from_proto get_codec has
 infer_shapes load loads merge prune register_codec rename replace save set_dims set_weights sort

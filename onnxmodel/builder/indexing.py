@@ -1,0 +1,111 @@
+"""`value[...]`, with numpy's meaning, as a `Slice`, a `Gather` for each integer, an `Unsqueeze`."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from onnxmodel.builder.dimensions import size_named
+from onnxmodel.builder.scope import State
+from onnxmodel.builder.value import Value
+from onnxmodel.errors import BuildError
+from onnxmodel.inference.rules.slicing import is_open_end
+from onnxmodel.ir.data_types import facts_of
+
+_LAST, _FIRST = 2**63 - 1, -(2**63)
+Position = int | Value
+
+
+class _Cut(NamedTuple):
+    axis: int
+    start: Position
+    end: Position
+    step: int
+
+
+def subscript(state: State, value: Value, key: Sequence[Any]) -> Value:
+    state.check_reach(value)
+    shape = value._fact.shape
+    rank = None if shape is None else len(shape)
+    taken = _numbered([item for item in key if item is not None], rank)
+    cuts, picks = [], []
+    for axis, item in taken:
+        if isinstance(item, slice):
+            cuts += _cuts(state, value, axis, item)
+        else:
+            picks.append((axis, index := _position(state, value, item)))
+            size = shape[axis] if shape else None
+            if isinstance(index, int) and isinstance(size, int) and not -size <= index < size:
+                raise BuildError(f"axis {axis} of {value!r} has size {size}, so no index {index}")
+    value = _sliced(state, value, cuts)
+    # From the middle outwards, so that the axes still to go keep their numbers.
+    for axis, index in sorted(picks, key=lambda pick: -abs(pick[0])):
+        value = state.call("Gather", value, index, axis=axis)
+    left = [item for item in key if item is None or item is ... or isinstance(item, slice)]
+    added = sum(item is None for item in left)
+    new_rank = None if rank is None else rank - len(picks) + added
+    axes = [axis for axis, item in _numbered(left, new_rank) if item is None]
+    return state.call("Unsqueeze", value, axes=axes) if axes else value
+
+
+def _numbered(items: Sequence[Any], rank: int | None) -> list[tuple[int, Any]]:
+    """Each item with its axis. If the rank is unknown, those after `...` count from the back."""
+    gaps = [place for place, item in enumerate(items) if item is ...]
+    if len(gaps) > 1:
+        raise BuildError("an index can have only one ellipsis")
+    if rank is not None and len(items) - len(gaps) > rank:
+        raise BuildError(f"there are {len(items) - len(gaps)} indices for rank {rank}")
+    gap = gaps[0] if gaps else len(items)
+    return [
+        *enumerate(items[:gap]),
+        *enumerate(items[gap + 1 :], (rank or 0) - len(items) + gap + 1),
+    ]
+
+
+def _position(state: State, indexed: Value, item: Any) -> Position:
+    if isinstance(item, str) and (size := size_named(state, item, [indexed])) is not None:
+        return size
+    if isinstance(item, Value):
+        is_integer = item.dtype is None or facts_of(item.dtype).is_integer
+        if is_integer and not item._fact.shape:
+            return item if item.dtype == "int64" else item.astype("int64")
+    elif not isinstance(item, bool | np.bool_) and hasattr(item, "__index__") and not np.ndim(item):
+        return max(_FIRST, min(operator.index(item), _LAST))
+    raise BuildError(
+        f"{item!r:.60} is not an integer, a slice, None or ...; for others use op.Gather or "
+        "op.Compress"
+    )
+
+
+def _cuts(state: State, indexed: Value, axis: int, item: slice) -> list[_Cut]:
+    """The slices that together give one of numpy's: none, one, or two in turn."""
+    start, end, step = (
+        None if x is None else _position(state, indexed, x)
+        for x in (item.start, item.stop, item.step)
+    )
+    step = 1 if step is None else step
+    if not isinstance(step, int) or step == 0:
+        raise BuildError("a slice's step must be a number other than 0; for others use op.Slice")
+    if step > 0:
+        if start is None and end is None and step == 1:
+            return []
+        return [_Cut(axis, 0 if start is None else start, _LAST if end is None else end, step)]
+    start, end = -1 if start is None else start, _FIRST if end is None else end
+    if isinstance(start, int) and start >= -1 and isinstance(end, int) and not is_open_end(end):
+        return [_Cut(axis, start, end, step)]
+    # Going backwards, ONNX clamps a start before the axis to its first element, where numpy
+    # gives nothing. Forwards they agree, so the axis is turned round first.
+    return [_Cut(axis, -1, _FIRST, -1), _Cut(axis, -1 - start, -1 - end, min(-step, _LAST))]
+
+
+def _sliced(state: State, value: Value, cuts: list[_Cut]) -> Value:
+    last = {cut.axis: cut for cut in cuts}
+    for together in ([cut for cut in cuts if cut is not last[cut.axis]], [*last.values()]):
+        if together:
+            axes, starts, ends, steps = map(list, zip(*together, strict=True))
+            needed = steps if set(steps) != {1} else None  # opsets before 10 have no steps
+            value = state.call("Slice", value, starts=starts, ends=ends, axes=axes, steps=needed)
+    return value

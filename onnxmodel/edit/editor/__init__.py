@@ -1,0 +1,14 @@
+"""The one mutable form of a graph. Every edit that moves nodes or makes names goes through it.
+
+Scopes are dealt with at the two ends. On opening, each value gets a *key* that is unique at
+every depth: its name, marked if another value has that name too. So an edit sees one flat set
+of values, and cannot capture one by mistake. On freezing, each key gets its name back, unless
+the edit has put that name in the way of another.
+"""
+
+from onnxmodel.edit.editor.blocks import Block, name_in
+from onnxmodel.edit.editor.core import Editor
+from onnxmodel.edit.editor.ordering import needed_steps, refuse_missing
+from onnxmodel.edit.editor.whole import edit_all
+
+__all__ = ["Block", "Editor", "edit_all", "name_in", "needed_steps", "refuse_missing"]

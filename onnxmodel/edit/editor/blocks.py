@@ -1,0 +1,45 @@
+"""One scope of a graph that is being edited, and the keys of its values."""
+
+from __future__ import annotations
+
+from collections import ChainMap
+
+from onnxmodel.analysis.scopes import Body
+
+# No name can hold this lone surrogate, so a marked key is nobody's name.
+_MARK = "\ud800"
+
+
+def marked(name: str, number: int) -> str:
+    return f"{name}{_MARK}{number}"
+
+
+def name_in(key: str) -> str:
+    """The name that a value had when the editor met it."""
+    return key.partition(_MARK)[0]
+
+
+class Block:
+    """A main graph, a function or a subgraph.
+
+    Attributes:
+        given: The body as it came.
+        shell: Its present ports, initializers and notes, under keys. Its nodes are not used.
+        order: Its nodes, by step. `Editor.steps` also knows those inserted and erased.
+        keys: For a subgraph, the key of each name that it defined.
+        marks: The names that are not their own key here, this block's and those around it.
+    """
+
+    def __init__(self, body: Body, parent: Block | None) -> None:
+        self.given = self.shell = body
+        self.parent = parent
+        self.order: list[int] = []
+        self.keys: dict[str, str] = {}
+        self.marks: ChainMap[str, str] = parent.marks.new_child() if parent else ChainMap()
+
+    def hidden_by(self, key: str) -> str | None:
+        """The outer value that a value of this block hid when the block was opened."""
+        name, block = name_in(key), self.parent
+        while block and name not in block.keys:
+            block = block.parent
+        return block.keys[name] if block else None

@@ -1,0 +1,237 @@
+"""The editor's state, and the steps that change it."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Container, Iterator, Sequence
+from typing import NamedTuple
+
+from onnxmodel.analysis import scopes
+from onnxmodel.analysis.names import FreshNames
+from onnxmodel.analysis.scopes import Body
+from onnxmodel.edit.editor.blocks import Block, marked, name_in
+from onnxmodel.edit.editor.freezing import Freezer
+from onnxmodel.edit.editor.mentions import Respelling
+from onnxmodel.ir.graph import Graph, Node
+from onnxmodel.ir.model import Model, TrainingInfo
+from onnxmodel.ir.sharing import changed
+
+
+class Training(NamedTuple):
+    """A `TrainingInfo` with its bindings under keys, and its graphs as blocks."""
+
+    info: TrainingInfo
+    initialization: Block | None
+    algorithm: Block | None
+
+
+class Editor:
+    """Edits a graph, a function, or a model's main graph and training graphs.
+
+    A node is known by its *step*, a number that never changes. Nodes and shells are held with
+    keys for names. The indexes are built when first asked for, so that a simple edit pays for
+    none, and are then kept up to date.
+
+    Args:
+        obj: What to edit.
+        reserved: Names from elsewhere, which made-up ones must avoid too.
+    """
+
+    def __init__(self, obj: Model | Body, reserved: Container[str] = ()) -> None:
+        self.given = obj
+        self.nodes: list[Node] = []
+        self.homes: list[Block] = []
+        self.inner: dict[int, list[Block]] = {}
+        self.as_given: dict[int, Node] = {}  # the nodes that opening had to respell
+        self.renames: dict[str, str] = {}
+        self._reserved = reserved
+        self._fresh = FreshNames()
+        self._erased: set[int] = set()
+        self._before: dict[int, list[int]] = {}
+        self._is_changed = False
+        self.root = Block(scopes.body_of(obj), None)
+        self.root.order = self._open_nodes(self.root.given.nodes, self.root)
+        infos = obj.training_infos if isinstance(obj, Model) else ()
+        self.training = [self._open_training(info) for info in infos]
+
+    # Opening
+
+    @functools.cached_property
+    def _taken(self) -> set[str]:
+        """Every key and name in use. The root's keep their names, as do those it lacks."""
+        body = self.root.given
+        self.root.keys = {name: name for name in (*scopes.defined(body), *scopes.captured(body))}
+        return set(self.root.keys)
+
+    def _open_nodes(self, nodes: Sequence[Node], block: Block) -> list[int]:
+        steps = range(len(self.nodes), len(self.nodes) + len(nodes))
+        self.nodes += nodes
+        self.homes += [block] * len(nodes)
+        for step, node in zip(steps, nodes, strict=True):
+            if node.attributes and (graphs := scopes.subgraphs(node)):
+                self.inner[step] = [self._open_graph(graph, block) for graph in graphs]
+        return list(steps)
+
+    def _open_graph(self, graph: Graph, parent: Block) -> Block:
+        block, taken = Block(graph, parent), self._taken
+        for name in dict.fromkeys(scopes.defined(graph)):
+            if name in taken:
+                block.marks[name] = marked(name, len(taken))
+            block.keys[name] = key = block.marks.get(name, name)
+            taken.add(key)
+        block.order = self._open_nodes(graph.nodes, block)
+        if block.marks:
+            respelling = Respelling(block.marks)
+            block.shell = respelling.shell(graph)
+            for step, node in zip(block.order, graph.nodes, strict=True):
+                self.as_given[step], self.nodes[step] = node, respelling.node(node)
+        return block
+
+    def _open_training(self, info: TrainingInfo) -> Training:
+        graphs = info.initialization, info.algorithm
+        first, later = (self._open_graph(graph, self.root) if graph else None for graph in graphs)
+        first_values, others = (Respelling(b.marks if b else {}) for b in (first, later))
+        return Training(others.bindings(info, first_values), first, later)
+
+    # Looking
+
+    def steps(self, block: Block) -> list[int]:
+        """A block's nodes, in order."""
+        order = self._with_inserted(block.order) if self._before else block.order
+        return [step for step in order if step not in self._erased] if self._erased else [*order]
+
+    def _with_inserted(self, order: list[int]) -> list[int]:
+        backwards, pending = [], [*order]
+        while pending:
+            backwards.append(step := pending.pop())
+            pending += self._before.get(step, ())
+        return backwards[::-1]
+
+    def blocks(self) -> Iterator[Block]:
+        """Every block, each after those inside it."""
+        for training in self.training:
+            for block in filter(None, (training.initialization, training.algorithm)):
+                yield from self.blocks_in(block)
+        yield from self.blocks_in(self.root)
+
+    def blocks_in(self, block: Block) -> Iterator[Block]:
+        for step in self.steps(block) if self.inner else ():
+            for inner in self.inner.get(step, ()):
+                yield from self.blocks_in(inner)
+        yield block
+
+    def made_in(self, block: Block) -> dict[str, int]:
+        """The step that makes each value of a block's own nodes."""
+        nodes = self.nodes
+        made = {key: step for step in self.steps(block) for key in nodes[step].outputs}
+        made.pop("", None)
+        return made
+
+    def defined(self, block: Block) -> list[str]:
+        return [*filter(None, scopes.given(block.shell)), *self.made_in(block)]
+
+    def reads(self, step: int) -> Sequence[str]:
+        """What a node mentions, and the outer values that its subgraphs use."""
+        own = scopes.mentions(self.nodes[step])
+        if step not in self.inner:
+            return own
+        return [*own, *(key for block in self.inner[step] for key in self.captured(block))]
+
+    def captured(self, block: Block) -> list[str]:
+        """The values that a block reads but does not define."""
+        own = {"", *self.defined(block)}
+        read = [key for step in self.steps(block) for key in self.reads(step) if key not in own]
+        read += [key for key in scopes.results(block.shell) if key not in own]
+        return list(dict.fromkeys(read))
+
+    def readers(self, key: str) -> list[int]:
+        """The nodes that mention a value, at any depth."""
+        return list(self._readers.get(key, ()))
+
+    @functools.cached_property
+    def _readers(self) -> dict[str, dict[int, None]]:
+        readers: dict[str, dict[int, None]] = {}
+        for step, node in enumerate(self.nodes):
+            for key in () if step in self._erased else scopes.mentions(node):
+                readers.setdefault(key, {})[step] = None
+        return readers
+
+    def name(self, key: str) -> str:
+        """The name that a value is meant to have."""
+        return self.renames.get(key) or name_in(key)
+
+    # Changing
+
+    def fresh(self, name: str) -> str:
+        """A key for a new value: this name, or one like it if some value has it."""
+        key = self._fresh.like(name, self._taken)
+        while key in self._reserved:
+            key = self._fresh.numbered(name, self._taken)
+        self._taken.add(key)
+        return key
+
+    def rename(self, key: str, name: str) -> None:
+        """Choose a value's final name. Its key stays. An inner value may have to give way."""
+        self._taken.add(name)
+        self.renames[key] = name
+        self._is_changed = True
+
+    def insert(self, node: Node, block: Block, before: int | None = None) -> int:
+        """Add a node before a step of the block, or at its end. Its outputs must be fresh."""
+        first = len(self.nodes)
+        (step,) = self._open_nodes([node], block)
+        (block.order if before is None else self._before.setdefault(before, [])).append(step)
+        for added in range(first, len(self.nodes)):
+            self._note(added, is_reader=True)
+        return step
+
+    def erase(self, step: int) -> None:
+        """Remove a node, with all that its subgraphs hold."""
+        for block in self.inner.get(step, ()):
+            for inner in self.steps(block):
+                self.erase(inner)
+        self._note(step, is_reader=False)
+        self._erased.add(step)
+
+    def update(self, step: int, node: Node) -> None:
+        """Put a changed node in a step's place. It has the same subgraphs."""
+        self._note(step, is_reader=False)
+        self.nodes[step] = node
+        self._note(step, is_reader=True)
+
+    def redirect(self, old: str, new: str) -> None:
+        """Make every node that reads `old` read `new`. A block's outputs stay as they are."""
+        respelling = Respelling({old: new})
+        for step in self.readers(old):
+            self.update(step, respelling.node(self.nodes[step]))
+
+    def arrange(self, block: Block, order: list[int]) -> None:
+        """Put a block's nodes in another order, and erase those that are not listed."""
+        present = self.steps(block)
+        if order == present:
+            return
+        if len(order) < len(present):
+            for step in set(present).difference(order):
+                self.erase(step)
+        for step in present if self._before else ():
+            self._before.pop(step, None)
+        block.order, self._is_changed = order, True
+
+    def reshell(self, block: Block, **fields: Sequence[object]) -> None:
+        """Set a block's ports, initializers, value info or annotations."""
+        block.shell = changed(block.shell, **{key: tuple(new) for key, new in fields.items()})
+        self._is_changed = True
+
+    def _note(self, step: int, is_reader: bool) -> None:
+        self._is_changed = True
+        if "_readers" not in vars(self):
+            return
+        for key in scopes.mentions(self.nodes[step]):
+            if is_reader:
+                self._readers.setdefault(key, {})[step] = None
+            else:
+                self._readers[key].pop(step, None)
+
+    def freeze(self) -> Model | Body:
+        """The edited object, which shares all that was left alone. Editing can go on."""
+        return Freezer(self).result() if self._is_changed else self.given

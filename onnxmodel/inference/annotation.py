@@ -1,0 +1,158 @@
+"""`infer_shapes`: writing what is known into a model's value info."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from onnxmodel.analysis import scopes
+from onnxmodel.collector import paused_collector
+from onnxmodel.errors import BuildError, join_path
+from onnxmodel.inference import data_types, declared
+from onnxmodel.inference.context import Clash, Context
+from onnxmodel.inference.data_types import Known
+from onnxmodel.inference.declared import Extent
+from onnxmodel.inference.facts import Fact
+from onnxmodel.inference.whole import type_model
+from onnxmodel.ir.graph import Graph, Node, ValueInfo
+from onnxmodel.ir.model import Model
+from onnxmodel.ir.record import patch, replace, restore
+from onnxmodel.ir.sharing import changed, each, shared
+from onnxmodel.ir.traversal import walk
+from onnxmodel.ir.types import Dim, plain
+
+
+def infer_shapes(model: Model, *, strict: bool = False) -> Model:
+    """Return the model with the type and shape of every value, as far as they can be known.
+
+    A dimension is a number or an expression in the inputs' symbols, such as `"past+seq"`. One
+    that depends on data gets a new symbol. What is written holds in every run that succeeds.
+    No large weight is read, so the model may be of any size.
+
+    Raises:
+        BuildError: With `strict`, types or shapes clash at some node.
+    """
+    if not isinstance(model, Model):
+        raise TypeError(f"expected a Model, got {type(model).__name__}")
+    context = type_model(model)
+    if strict and context.clashes:
+        path, message = reported(context.clashes[0])
+        raise BuildError(f"shape inference failed: {path} {message}")
+    with paused_collector():
+        return Annotator(model, context, adds=True).annotated()
+
+
+def refreshed(model: Model) -> Model:
+    """Bring the value info that a model has up to date, and add none."""
+    return Annotator(model, type_model(model), adds=False).annotated()
+
+
+def reported(clash: Clash) -> tuple[str, str]:
+    """A clash in a model's main graph, as its path and a message that names the node."""
+    node = clash.node
+    label = f"{node.op_type} {node.name!r}" if node.name else node.op_type
+    return join_path("graph", clash.path), f"({label}): {clash.reason}"
+
+
+class Annotator:
+    """Turns facts into value info. Symbols are named in the order in which values are made."""
+
+    def __init__(self, model: Model, context: Context, adds: bool) -> None:
+        """With `adds`, values that have no value info get one."""
+        self.model, self.context, self.adds = model, context, adds
+        self.speller = context.world.speller
+        self._types: dict[object, Known] = {}  # a model has few shapes, each many times over
+        types = {id(x.type): x.type for x in walk(scopes.main_graph(model), ValueInfo)}
+        extents = (extent for known in types.values() for extent in declared.extents(known) or ())
+        self.speller.reserve(extent for extent in extents if isinstance(extent, str))
+
+    def annotated(self) -> Model:
+        graph = self.graph(scopes.main_graph(self.model), self.context, is_main=True)
+        return changed(self.model, graph=graph)
+
+    def graph(self, graph: Graph, context: Context, is_main: bool = False) -> Graph:
+        inputs = graph.inputs
+        if not is_main:
+            inputs = each(inputs, lambda info: self.updated(info, context.fact(info.name)))
+        stated = {info.name: info for info in graph.value_infos}
+        added: list[ValueInfo] = []
+        nodes = shared(graph.nodes, self._nodes(graph, context, stated, added))
+        outputs = each(graph.outputs, lambda x: self.updated(x, context.fact(x.name), is_main))
+        infos = shared(graph.value_infos, [*(stated[x.name] for x in graph.value_infos), *added])
+        return changed(graph, nodes=nodes, inputs=inputs, outputs=outputs, value_infos=infos)
+
+    def _nodes(
+        self,
+        graph: Graph,
+        context: Context,
+        stated: dict[str, ValueInfo],
+        added: list[ValueInfo],
+    ) -> Iterator[Node]:
+        """The nodes with their subgraphs annotated. This updates `stated` and extends `added`."""
+        ports = {info.name: info for info in graph.outputs}
+        for index, node in enumerate(graph.nodes):
+            yield self._with_subgraphs(node, index, context) if context.inner else node
+            for name in filter(None, node.outputs):
+                fact = context.fact(name)
+                if name in ports:
+                    self.updated(ports[name], fact)  # only to name its symbols in their turn
+                if name in stated:
+                    stated[name] = self.updated(stated[name], fact)
+                elif self.adds and name not in ports and (known := self.type_of(fact)):
+                    stated[name] = restore(ValueInfo, {"name": name, "type": known})
+                    added.append(stated[name])
+
+    def _with_subgraphs(self, node: Node, index: int, context: Context) -> Node:
+        attributes = [
+            changed(a, value=self.graph(a.value, inner))
+            if (inner := context.inner.get((index, a.name))) and isinstance(a.value, Graph)
+            else a
+            for a in node.attributes
+        ]
+        return changed(node, attributes=shared(node.attributes, attributes))
+
+    def type_of(self, fact: Fact) -> Known:
+        """A fact as a public type; `None` if even its data type is unknown."""
+        key = id(fact.type), fact.shape
+        if key not in self._types:
+            shape = declared.spelled_shape(fact, self.speller)
+            is_known = data_types.spell(fact.type)
+            self._types[key] = declared.with_shape(fact.type, shape) if is_known else None
+        return self._types[key]
+
+    def updated(self, info: ValueInfo, fact: Fact, is_output: bool = False) -> ValueInfo:
+        """The value info with what is known in place of what it said. Denotations stay."""
+        if not data_types.spell(fact.type):
+            return info
+        if data_types.spell(info.type) != data_types.spell(fact.type):
+            # An output's type is the model's interface, even if the nodes give another.
+            is_fixed = is_output and data_types.spell(info.type)
+            return info if is_fixed else patch(info, type=self._with_old_shape(info, fact))
+        inner, before = declared.innermost(info.type), declared.extents(info.type)
+        shape = declared.spelled_shape(fact, self.speller, before)
+        if inner is None or shape is None:
+            return info
+        dims: list[Extent | Dim] = list(shape)
+        if inner.shape is not None and before is not None and len(before) == len(shape):
+            dims = [
+                _merged(*sides, is_output) for sides in zip(inner.shape, before, shape, strict=True)
+            ]
+        if tuple(dims) == inner.shape:
+            return info
+        return patch(info, type=declared.with_innermost(info.type, replace(inner, shape=dims)))
+
+    def _with_old_shape(self, info: ValueInfo, fact: Fact) -> Known:
+        before = declared.extents(info.type)
+        shape = declared.spelled_shape(fact, self.speller, before)
+        return declared.with_shape(fact.type, before if shape is None else shape)
+
+
+def _merged(old: Extent | Dim, before: Extent, found: Extent, is_output: bool) -> Extent | Dim:
+    """One dimension. `before` is what `old` says, and `found` what was worked out."""
+    if is_output and isinstance(before, str):
+        return old
+    # Where an input's dimension has no name, an inner value's number cannot be right for all.
+    keeps = found is None and (is_output or isinstance(before, str))
+    extent = before if keeps else found
+    if extent == plain(old):
+        return old
+    return replace(old, value=extent) if isinstance(old, Dim) else extent

@@ -1,0 +1,172 @@
+"""Following the elements of small tensors, so that shapes which are computed become known."""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from onnxmodel.errors import OnnxModelError
+from onnxmodel.inference import sizes
+from onnxmodel.inference.facts import MOST_VALUES, Array, Fact
+from onnxmodel.inference.kernels import KERNELS, Call, symbolic
+from onnxmodel.inference.kernels.arithmetic import reduced_axes
+from onnxmodel.inference.ratios import Ratio
+from onnxmodel.inference.site import ShapeError, Site, UnknownError
+from onnxmodel.inference.sizes import Expr
+
+_MOST_SYMBOLIC = 64  # elements; each takes a call of its own
+_SYMBOLIC_TYPES = tuple(map(np.dtype, ("bool", "int32", "int64", "float32", "float64")))
+_REDUCTIONS = {"ReduceSum": "Add", "ReduceProd": "Mul", "ReduceMax": "Max", "ReduceMin": "Min"}
+_LARGEST_FACTOR = 2**31  # with a larger one, a size of ordinary magnitude could overflow
+
+
+def follow(site: Site, outputs: list[Fact]) -> list[Fact]:
+    """The outputs' facts with their elements added, where those follow from the inputs."""
+    if not any(fact.has_values for fact in site.facts) or site.signature is None:
+        return outputs
+    kernel = KERNELS.get(site.node.op_type)
+    if kernel is None or not outputs or not (dtype := outputs[0].dtype) or not dtype.bits:
+        return outputs
+    shapes = [shape for fact in outputs if (shape := _small_shape(fact, MOST_VALUES)) is not None]
+    if len(shapes) < len(outputs):
+        return outputs
+    places = range(len(site.facts))
+    try:
+        arrays = _arrays(site, places[kernel.reads], places[kernel.moves])
+        call = Call(site, arrays, shapes, dtype.numpy())
+        is_symbolic = any(
+            array is not None and array.dtype == object and place not in places[kernel.moves]
+            for place, array in enumerate(arrays)
+        )
+        with np.errstate(all="ignore"):
+            found = _symbolically(call) if is_symbolic else kernel.compute(call)
+            results = found if isinstance(found, list) else [found]
+            return [
+                Fact(fact.type, fact.shape, _settled(np.asarray(array).reshape(shape), call.dtype))
+                for fact, array, shape in zip(outputs, results, shapes, strict=True)
+            ]
+    except (UnknownError, ShapeError, OnnxModelError, ArithmeticError, IndexError, ValueError):
+        return outputs  # numpy's complaints are about nodes that would fail in a run too
+
+
+def _small_shape(fact: Fact, most: int) -> tuple[int, ...] | None:
+    if fact.shape is None:
+        return None
+    shape = tuple([size for size in fact.shape if isinstance(size, int)])
+    is_small = len(shape) == len(fact.shape) and math.prod([size or 1 for size in shape]) <= most
+    return shape if is_small else None
+
+
+def _arrays(site: Site, read: range, moved: range) -> list[Array | None]:
+    """The inputs that a kernel reads. One that it only moves may be unknown, if it is small."""
+    if any(site.has(i) and not site.facts[i].has_values for i in read if i not in moved):
+        raise UnknownError
+    if moved and not any(site.facts[place].has_values for place in moved):
+        raise UnknownError
+    arrays: list[Array | None] = [None] * len(site.facts)
+    for place in filter(site.has, read):
+        fact = site.facts[place]
+        arrays[place] = fact.values
+        if arrays[place] is None:
+            if (shape := _small_shape(fact, _MOST_SYMBOLIC)) is None:
+                raise UnknownError
+            arrays[place] = np.full(shape, None)
+    if read and arrays[0] is None:
+        raise UnknownError
+    return arrays
+
+
+def _settled(array: Array, dtype: np.dtype[Any]) -> Array | None:
+    """The form that `Fact.values` promises."""
+    if array.dtype != object:
+        return array.astype(dtype, copy=False)
+    elements = array.reshape(-1).tolist()
+    if all(element is None for element in elements) and elements:
+        return None
+    if any(element is None or isinstance(element, Expr | Ratio) for element in elements):
+        return array if array.size <= _MOST_SYMBOLIC else None
+    return array.astype(dtype)
+
+
+def _symbolically(call: Call) -> Array:
+    name, arrays = call.site.node.op_type, [array for array in call.arrays if array is not None]
+    if call.dtype not in _SYMBOLIC_TYPES or math.prod(call.shapes[0]) > _MOST_SYMBOLIC:
+        raise UnknownError
+    if name in _REDUCTIONS:
+        return _reduced(call, _REDUCTIONS[name], arrays[0])
+    if name == "Clip":
+        return _clipped(call)
+    if name not in symbolic.OPERATORS or call.site.get("axis") is not None:
+        raise UnknownError
+    if name == "Mod" and call.site.get("fmod"):
+        name = "Remainder"
+    return _each(call, name, arrays)
+
+
+def _each(call: Call, name: str, arrays: Sequence[Array]) -> Array:
+    columns = [np.broadcast_to(array, call.shapes[0]).reshape(-1).tolist() for array in arrays]
+    return _objects([_element(call, name, row) for row in zip(*columns, strict=True)])
+
+
+def _objects(elements: list[Any]) -> Array:
+    return np.array(elements, object)
+
+
+def _element(call: Call, name: str, operands: Sequence[Any]) -> Any:
+    if name == "Where" and isinstance(operands[0], int):
+        return operands[1] if operands[0] else operands[2]
+    if any(operand is None for operand in operands):
+        return None
+    if any(isinstance(operand, Expr | Ratio) for operand in operands):
+        return _checked(symbolic.compute(name, operands, call.dtype), call.dtype)
+    return _plainly(call, name, operands)
+
+
+def _plainly(call: Call, name: str, operands: Sequence[Any]) -> Any:
+    """Plain numbers that stand beside symbols get their own type's arithmetic."""
+    site = call.site
+    if name in ("Remainder", site.node.op_type):
+        dtypes = [fact.dtype.numpy() for fact in site.facts if fact.dtype]
+        arrays = [np.array(x, dtype) for x, dtype in zip(operands, dtypes, strict=False)]
+        result = KERNELS[site.node.op_type].compute(call._replace(arrays=arrays))
+    else:  # a step of a reduction or of a Clip
+        step = {"Add": np.add, "Mul": np.multiply, "Max": np.maximum, "Min": np.minimum}[name]
+        result = step(*(np.array(x, call.dtype) for x in operands))
+    return np.asarray(result).astype(call.dtype).item()
+
+
+def _checked(element: Any, dtype: np.dtype[Any]) -> Any:
+    """A symbolic result in its plainest form, or `None` if its type might not hold it."""
+    size = element.numerator if isinstance(element, Ratio) else element
+    if size is None:
+        return None
+    factors = size.terms.values() if isinstance(size, Expr) else [size]
+    if max(map(abs, factors)) >= (_LARGEST_FACTOR if dtype == np.int64 else 2**16):
+        return None
+    if isinstance(size, Expr):
+        return sizes.bounded(size, 0, 1) if dtype.kind == "b" else element
+    return np.array(size / element.denominator if dtype.kind == "f" else size, dtype).item()
+
+
+def _reduced(call: Call, step: str, data: Array) -> Array:
+    axes = reduced_axes(call.site, data.ndim)
+    rows = np.moveaxis(data, axes, range(-len(axes), 0)).reshape(math.prod(call.shapes[0]), -1)
+    if call.dtype.kind == "f" or not rows.size:
+        raise UnknownError
+    return _objects(
+        [functools.reduce(lambda *pair: _element(call, step, pair), row) for row in rows.tolist()]
+    )
+
+
+def _clipped(call: Call) -> Array:
+    data = call.arrays[0]
+    for place, step in ((1, "Max"), (2, "Min")):
+        if call.site.since < 11:
+            raise UnknownError
+        if call.site.has(place):
+            data = _each(call, step, [data, call.arrays[place].reshape(())]).reshape(data.shape)
+    return np.asarray(data)

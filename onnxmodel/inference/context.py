@@ -1,0 +1,176 @@
+"""What a name means at a place. `nodes.type_node` types a node here."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Mapping
+from typing import NamedTuple
+
+from onnxmodel.analysis.functions import FunctionKey
+from onnxmodel.analysis.scopes import Body
+from onnxmodel.inference.facts import UNKNOWN, Fact
+from onnxmodel.inference.sizes import Speller
+from onnxmodel.ir.attribute import Attribute
+from onnxmodel.ir.enums import AttributeType
+from onnxmodel.ir.graph import Node, ValueInfo
+from onnxmodel.ir.model import Function
+from onnxmodel.ir.record import patch
+from onnxmodel.ops import signatures
+from onnxmodel.ops.opsets import canonical_domain
+from onnxmodel.ops.signatures import Signature
+
+# Loops in loops, and functions that call functions, can ask for exponential work. So nodes are
+# typed at most this often on average, beyond a flat amount. After that, shapes are given up.
+_VISITS_PER_NODE, _FLAT_VISITS = 24, 50_000
+
+
+class Clash(NamedTuple):
+    """A node that no run can get through.
+
+    Attributes:
+        node: The node, which may be in a subgraph of the one that was being typed.
+        path: From the node that was being typed, or from the body, to `node`.
+        reason: What does not fit.
+        is_of_types: Whether data types clash, and not only shapes.
+    """
+
+    node: Node
+    path: str
+    reason: str
+    is_of_types: bool
+
+
+class CallResult(NamedTuple):
+    """What a function gave for some arguments. Symbols made since `mark` were made inside it."""
+
+    facts: list[Fact]
+    clash: Clash | None
+    mark: int
+
+
+class World:
+    """What all the scopes of one model share.
+
+    Attributes:
+        trusts_declared: Whether declared shapes fill in what cannot be worked out.
+        is_sorted: Whether nodes can be taken in the order in which they stand.
+        missed_a_name: Set when a node reads a value that has not been made yet.
+        watch: Sees each node of a function's body, and gives the node to type in its place. It
+            may raise `BuildError`.
+    """
+
+    def __init__(self, functions: Mapping[FunctionKey, Function], trusts_declared: bool) -> None:
+        self.functions = functions
+        self.trusts_declared = trusts_declared
+        self.is_sorted = True
+        self.missed_a_name = False
+        self.watch: Callable[[Context, Node], Node] | None = None
+        self.speller = Speller()
+        self.calls: dict[Hashable, CallResult] = {}
+        self.running: set[FunctionKey] = set()
+        self._met: dict[int, Body] = {}
+        self._visits, self._allowance = 0, _FLAT_VISITS
+
+    def count_visit(self, body: Body) -> None:
+        if id(body) not in self._met:
+            self._met[id(body)] = body  # held, so that its id cannot pass to another
+            self._allowance += _VISITS_PER_NODE * len(body.nodes)
+        self._visits += len(body.nodes)
+
+    def allow_one_more_node(self) -> None:
+        """For the builder, whose nodes come one at a time and not in a body."""
+        self._allowance += _VISITS_PER_NODE
+
+    @property
+    def effort(self) -> float:
+        """The share of the allowed work that has been done."""
+        return self._visits / self._allowance
+
+
+class Context:
+    """One scope: a main graph, a subgraph, or a function's body for one call.
+
+    Attributes:
+        facts: The scope's own values, so far.
+        declared: What the body itself says of them.
+        references: In a function, the attributes of the call. It is `None` while the function is
+            being written, when they are not known.
+        absent: In a function, the inputs that the call leaves out.
+        inner: The scope of each subgraph, by its node's index and its attribute's name.
+        clashes: Those found here or further in, for the caller to take.
+    """
+
+    __slots__ = (
+        "absent",
+        "clashes",
+        "declared",
+        "facts",
+        "in_function",
+        "inner",
+        "opsets",
+        "parent",
+        "references",
+        "world",
+    )
+
+    def __init__(self, world: World, opsets: Mapping[str, int]) -> None:
+        self.world, self.opsets = world, opsets
+        self.parent: Context | None = None
+        self.in_function = False
+        self.absent: frozenset[str] = frozenset()
+        self.references: Mapping[str, Attribute] | None = {}
+        self.facts: dict[str, Fact] = {}
+        self.declared: Mapping[str, ValueInfo] = {}
+        self.inner: dict[tuple[int, str], Context] = {}
+        self.clashes: list[Clash] = []
+
+    def of_subgraph(self) -> Context:
+        child = Context(self.world, self.opsets)
+        child.parent, child.in_function, child.references = self, self.in_function, self.references
+        child.absent = self.absent
+        return child
+
+    def of_function(
+        self, opsets: Mapping[str, int], references: Mapping[str, Attribute] | None
+    ) -> Context:
+        body = Context(self.world, opsets)
+        body.in_function, body.references = True, references
+        return body
+
+    def scope_of(self, name: str) -> Context | None:
+        """The innermost scope that has made a value of this name."""
+        scope: Context | None = self
+        while scope is not None and name not in scope.facts:
+            scope = scope.parent
+        return scope
+
+    def fact(self, name: str) -> Fact:
+        if found := self.facts.get(name):
+            return found
+        if scope := self.scope_of(name):
+            return scope.facts[name]
+        self.world.missed_a_name |= name != ""
+        return UNKNOWN
+
+    def signature(self, node: Node) -> Signature | None:
+        domain = canonical_domain(node.domain)
+        return signatures.find(domain, node.op_type, self.opsets.get(domain, 0))
+
+    def resolved(self, node: Node) -> Node:
+        """A function's node as this call runs it, with what the call gives and leaves out."""
+        if not self.absent.isdisjoint(node.inputs):
+            node = patch(node, inputs=tuple(map(self._unless_absent, node.inputs)))
+        if self.references is None or not any(a.ref_attr_name for a in node.attributes):
+            return node
+        attributes = []
+        for attribute in node.attributes:
+            source = self.references.get(attribute.ref_attr_name)
+            # A graph that is passed in reads the caller's names, which mean nothing here.
+            if not attribute.ref_attr_name or (source and source.type is AttributeType.GRAPH):
+                attributes.append(attribute)
+            elif source:
+                attributes.append(patch(source, name=attribute.name))
+        return patch(node, attributes=tuple(attributes))
+
+    def _unless_absent(self, name: str) -> str:
+        scope = self.scope_of(name) if name in self.absent else None
+        return "" if scope and scope.parent is None else name

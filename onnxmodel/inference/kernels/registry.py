@@ -1,0 +1,55 @@
+"""The table of kernels."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeAlias, TypeVar
+
+import numpy as np
+
+from onnxmodel.inference.facts import Array
+from onnxmodel.inference.site import Site
+
+
+class Call(NamedTuple):
+    """A node whose shapes have been worked out.
+
+    Attributes:
+        arrays: The inputs, with `None` for those that are left out or only looked at.
+        shapes: Those of the outputs.
+        dtype: That of the first output.
+    """
+
+    site: Site
+    arrays: list[Any]
+    shapes: list[tuple[int, ...]]
+    dtype: np.dtype[Any]
+
+
+Compute: TypeAlias = Callable[[Call], "Array | list[Array]"]
+C = TypeVar("C", bound=Compute)
+
+
+class Kernel(NamedTuple):
+    """How to compute an operator.
+
+    Attributes:
+        reads: The inputs whose elements it needs as arrays.
+        moves: Those of them whose elements it only moves, so that they may be symbolic.
+    """
+
+    compute: Compute
+    reads: slice
+    moves: slice
+
+
+KERNELS: dict[str, Kernel] = {}
+ALL, FIRST, NONE = slice(None), slice(1), slice(0)
+
+
+def kernel(names: str, reads: slice = ALL, moves: slice = NONE) -> Callable[[C], C]:
+    def register(compute: C) -> C:
+        KERNELS.update(dict.fromkeys(names.split(), Kernel(compute, reads, moves)))
+        return compute
+
+    return register

@@ -1,0 +1,98 @@
+"""Typing a node that has no body: data types from its signature, then shapes, then contents."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from onnxmodel.errors import BuildError
+from onnxmodel.inference import contents, data_types, declared, rules, sizes
+from onnxmodel.inference.context import Clash
+from onnxmodel.inference.data_types import Known
+from onnxmodel.inference.facts import UNKNOWN, Dims, Fact
+from onnxmodel.inference.rules import Outcome
+from onnxmodel.inference.site import MOST_RANK, ShapeError, Site, UnknownError
+from onnxmodel.ir.graph import Node
+
+_INFIX = {"MatMul": "@", "Add": "+", "Sub": "-", "Mul": "*", "Div": "/"}
+_MOST_SHOWN = 8
+
+MALFORMED = (ArithmeticError, IndexError, ValueError)
+"""What a rule meets on a node that is not valid, as with a stride of 0 or too few pads."""
+
+
+def type_operator(site: Site, given: Node) -> list[Fact]:
+    """`given` is the node as it stands in its body, which a clash names."""
+    rule = rules.find(site)
+    try:
+        types = _types(site)
+    except BuildError as error:
+        return refuse(site, given, str(error), is_of_types=True)
+    except UnknownError:
+        return [UNKNOWN] * len(given.outputs)
+    try:
+        outcome: Any = rule(site) if rule else None
+        facts = _facts(types, outcome if isinstance(outcome, list) else [outcome])
+    except ShapeError as error:
+        refuse(site, given, shape_reason(site, error), is_of_types=False)
+        return list(map(Fact, types))
+    except (UnknownError, *MALFORMED):
+        return list(map(Fact, types))
+    return contents.follow(site, facts)
+
+
+def refuse(site: Site, given: Node, reason: str, *, is_of_types: bool) -> list[Fact]:
+    site.context.clashes.append(Clash(given, "", reason, is_of_types))
+    return [UNKNOWN] * len(given.outputs)
+
+
+def shape_reason(site: Site, error: ShapeError) -> str:
+    """The operands' types, and what is wrong with them."""
+    speller = site.context.world.speller
+    present = [fact for index, fact in enumerate(site.facts) if site.has(index)]
+    shown = [declared.describe(fact, speller) for fact in present[:_MOST_SHOWN]]
+    if len(present) > _MOST_SHOWN:
+        shown.append("...")
+    sign = _INFIX.get(site.node.op_type)
+    return f"{(f' {sign} ' if sign else ', ').join(shown)}: {error}"
+
+
+def _types(site: Site) -> list[Known]:
+    signature, inputs = site.signature, [fact.type for fact in site.facts]
+    if signature is None:
+        return rules.contributed_types(site)
+    if (inputs and not signature.inputs) or not signature.outputs:
+        return [None] * len(site.node.outputs)
+    return data_types.output_types(signature, site.node, inputs)
+
+
+def _facts(types: list[Known], outcomes: list[Outcome]) -> list[Fact]:
+    facts = []
+    for place, known in enumerate(types):
+        outcome = outcomes[place] if place < len(outcomes) else None
+        if not isinstance(outcome, Fact):
+            facts.append(Fact(known, outcome and checked(outcome)))
+        elif outcome.type is not None and outcome.type == known:
+            facts.append(outcome)
+        else:
+            shape, values = outcome.shape and checked(outcome.shape), outcome.values
+            extras = {"items": outcome.items, "length": outcome.length}
+            facts.append(Fact(known, shape, values, **extras))  # type: ignore[arg-type]
+    return facts
+
+
+def checked(shape: Dims) -> Dims | None:
+    """A rule's shape, knowing that a run which has such a tensor has no negative size in it."""
+    if len(shape) > MOST_RANK:
+        return None
+    for size in shape:
+        if not (0 <= size < 2**63 if isinstance(size, int) else size.low >= 0):
+            return tuple(map(_checked_size, shape))
+    return shape
+
+
+def _checked_size(size: sizes.Size) -> sizes.Size:
+    if isinstance(size, int) and size < 0:
+        raise ShapeError(f"the result would have a size of {size}")
+    if sizes.high(size) < 0 or sizes.low(size) >= 2**63:
+        return sizes.new_size()
+    return sizes.bounded(size, 0)

@@ -1,0 +1,63 @@
+"""Attention, and what goes with it."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from onnxmodel.inference.facts import Dims
+from onnxmodel.inference.rules.registry import rule
+from onnxmodel.inference.site import (
+    Site,
+)
+from onnxmodel.inference.sizes import Size
+
+
+class Heads(NamedTuple):
+    batch: Size
+    heads: Size
+    length: Size
+    width: Size
+
+
+def _heads(site: Site, index: int, count: str) -> Heads:
+    """An operand by head, whether or not its heads are packed into its last axis."""
+    rank = len(site.fact(index).shape or site.shape(0))
+    if rank != 3:
+        return Heads(*site.shape(index, rank=4))
+    (batch, length, packed), heads = site.shape(index, rank=3), site.need(count)
+    return Heads(batch, heads, length, packed // heads)
+
+
+@rule("Attention")
+def _attention(site: Site) -> list[Dims]:
+    query = _heads(site, 0, "q_num_heads")
+    key, value = _heads(site, 1, "kv_num_heads"), _heads(site, 2, "kv_num_heads")
+    site.agree(query.width, key.width, "the head sizes of query and key")
+    length = site.agree(key.length, value.length, "the lengths of key and value")
+    total = length + (site.shape(4, rank=4)[2] if site.has(4) else 0)
+    result: Dims = query.batch, query.heads, query.length, value.width
+    if len(site.shape(0)) == 3:
+        result = query.batch, query.length, query.heads * value.width
+    caches = [(query.batch, x.heads, total, x.width) for x in (key, value)]
+    return [result, *caches, (query.batch, query.heads, query.length, total)]
+
+
+@rule("FlexAttention", "ai.onnx.preview")
+def _flex_attention(site: Site) -> Dims:
+    return *site.shape(0, rank=4)[:3], site.shape(2, rank=4)[3]
+
+
+@rule("RotaryEmbedding")
+def _rotary(site: Site) -> Dims:
+    return site.shape(0)
+
+
+@rule("LinearAttention")
+def _linear_attention(site: Site) -> list[Dims]:
+    batch, length, packed = site.shape(0, rank=3)
+    query_heads, own_heads = site.need("q_num_heads"), site.get("v_num_heads")
+    value_heads = own_heads or site.need("kv_num_heads")
+    width = site.shape(2, rank=3)[2] // value_heads
+    state = value_heads, packed // query_heads, width
+    result = batch, length, (own_heads or query_heads) * width
+    return [result, (batch, *state), (batch, length, *state)]

@@ -1,0 +1,117 @@
+"""Operators that make a tensor from attributes, from sizes, or from the shape of another."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from onnxmodel.inference import facts
+from onnxmodel.inference.facts import MOST_VALUES, Dims, Fact, new_dims
+from onnxmodel.inference.ratios import as_ratio
+from onnxmodel.inference.rules.registry import Outcome, rule
+from onnxmodel.inference.site import (
+    ShapeError,
+    Site,
+    as_size,
+    axis_in,
+)
+from onnxmodel.inference.sizes import Size, ceil_divide, maximum, new_size
+from onnxmodel.ir.data_types import DataType
+from onnxmodel.ir.sparse import SparseTensor
+from onnxmodel.ir.tensor import Tensor
+
+_PLAIN_TYPES = {"float": np.float32, "int": np.int64}
+
+
+@rule("Constant")
+def _constant(site: Site) -> Outcome:
+    if len(site.node.attributes) != 1:
+        return None
+    name = site.node.attributes[0].name
+    value = site.need(name)
+    if isinstance(value, Tensor | SparseTensor):
+        return facts.of_constant(value)
+    shape = (len(value),) if isinstance(value, tuple) else ()
+    dtype = _PLAIN_TYPES.get(name.removeprefix("value_").removesuffix("s"))
+    if dtype is None or not site.signature or name not in site.signature.attributes:
+        return shape
+    if shape and shape[0] > MOST_VALUES:
+        return facts.of_constant(Tensor.from_numpy(np.array(value, dtype), copy=False))
+    return Fact(None, shape, np.array(value, dtype))
+
+
+@rule("ConstantOfShape")
+def _constant_of_shape(site: Site) -> Dims:
+    return site.sizes(0)
+
+
+@rule("RandomNormal RandomUniform DequantizePacked")
+def _stated(site: Site) -> Dims:
+    return tuple(site.need("shape"))
+
+
+@rule("EyeLike")
+def _eye(site: Site) -> Dims:
+    return site.shape(0, rank=2)
+
+
+@rule("Multinomial")
+def _multinomial(site: Site) -> Dims:
+    return site.shape(0, rank=2)[0], site.get("sample_size")
+
+
+def _holding(shape: Dims, elements: Sequence[Size]) -> Fact:
+    is_plain = all(isinstance(size, int) for size in elements)
+    array = np.array(elements, np.int64 if is_plain else object)
+    return Fact(None, shape, array if shape else array.reshape(()))
+
+
+@rule("Shape")
+def _shape(site: Site) -> Outcome:
+    shape = site.fact(0).shape
+    if shape is None:
+        return new_dims(1)
+    part = shape[site.get("start") : site.get("end")]
+    return _holding((len(part),), part)
+
+
+@rule("Size")
+def _size(site: Site) -> Outcome:
+    shape = site.fact(0).shape
+    return () if shape is None else _holding((), [math.prod(shape)])
+
+
+@rule("Range")
+def _range(site: Site) -> Dims:
+    ends = [site.scalar(index) for index in range(3)]
+    if ends[2] == 0:
+        raise ShapeError("the step is 0")
+    if all(isinstance(end, float) for end in ends):
+        return (_float_count(ends[0], ends[1], ends[2], site.fact(0).dtype),)
+    start, limit, step = map(as_ratio, ends)
+    if start is None or limit is None or step is None:
+        return new_dims(1)
+    span = limit.numerator * start.denominator - start.numerator * limit.denominator
+    stride = step.numerator * start.denominator * limit.denominator
+    return (maximum(ceil_divide(span * step.denominator, stride), 0),)
+
+
+def _float_count(start: float, limit: float, step: float, dtype: DataType | None) -> Size:
+    """Runtimes round the span and the quotient in different widths, which can change the count."""
+    if dtype is None:
+        return new_size()
+    with np.errstate(all="ignore"):
+        span = dtype.numpy().type(limit - start)
+        counts = {np.ceil(np.float64(x) / step) for x in (limit - start, span)}
+    (count, *others) = counts
+    return new_size() if others or not np.isfinite(count) else max(int(count), 0)
+
+
+@rule("OneHot")
+def _one_hot(site: Site) -> Dims:
+    shape, depth = site.shape(0), site.scalar(1)
+    axis = axis_in(site.get("axis"), len(shape) + 1)
+    size = int(depth) if isinstance(depth, float) else as_size(depth)
+    return *shape[:axis], size, *shape[axis:]

@@ -1,0 +1,143 @@
+"""Operators that slide a window: convolutions and pools."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from onnxmodel.inference import sizes
+from onnxmodel.inference.facts import Dims, new_dims
+from onnxmodel.inference.rules.normalization import per_channel
+from onnxmodel.inference.rules.registry import rule
+from onnxmodel.inference.site import (
+    ShapeError,
+    Site,
+)
+from onnxmodel.inference.sizes import Size, ceil_divide, maximum, minimum, new_size
+
+
+class Window(NamedTuple):
+    """How a window moves along one axis. `reach` is its size with the gaps of dilation."""
+
+    reach: Size
+    stride: int
+    before: int
+    after: int
+    is_dilated: bool
+
+
+def windows(site: Site, kernel: Sequence[Size]) -> list[Window]:
+    rank = len(kernel)
+    strides, dilations = (site.get(name) or (1,) * rank for name in ("strides", "dilations"))
+    pads = site.get("pads") or (0,) * 2 * rank
+    if (len(strides), len(dilations), len(pads)) != (rank, rank, 2 * rank):
+        raise ShapeError(f"the strides, dilations and pads must be for {rank} axes")
+    if min(*strides, *dilations, 1) < 1:
+        raise ShapeError("strides and dilations must be positive")
+    if site.get("auto_pad") == "VALID":
+        pads = (0,) * 2 * rank
+    return [
+        Window((size - 1) * gap + 1, stride, before, after, gap > 1)
+        for size, gap, stride, before, after in zip(
+            kernel, dilations, strides, pads[:rank], pads[rank:], strict=True
+        )
+    ]
+
+
+def _is_same(site: Site) -> bool:
+    return site.get("auto_pad") in ("SAME_UPPER", "SAME_LOWER")
+
+
+def _places(size: Size, window: Window) -> Size:
+    """In how many places the window fits."""
+    return (size + window.before + window.after - window.reach) // window.stride + 1
+
+
+def _data_and_weights(site: Site, weights_at: int) -> tuple[Dims, Dims, Dims]:
+    """The shapes of the data, the weights and the kernel. Any one of them tells the rank."""
+    stated = site.get("kernel_shape")
+    either = site.fact(0).shape or site.fact(weights_at).shape
+    rank = len(either) if either is not None else len(site.need("kernel_shape")) + 2
+    if rank < 3:
+        raise ShapeError("the data needs a batch, channels and at least one more axis")
+    data, weights = site.shape(0, rank), site.shape(weights_at, rank)
+    kernel = site.agree_all(stated, weights[2:], "the kernel and the weights") if stated else None
+    return data, weights, kernel or weights[2:]
+
+
+@rule("Conv ConvInteger QLinearConv DeformConv")
+def convolution(site: Site) -> Dims:
+    weights_at, bias_at = _OPERANDS.get(site.node.op_type, (1, 2))
+    data, weights, kernel = _data_and_weights(site, weights_at)
+    site.agree(data[1], weights[1] * site.get("group", 1), "the channels given and expected")
+    channels = per_channel(site, weights[0], [bias_at] if bias_at else [])
+    pairs = zip(data[2:], windows(site, kernel), strict=True)
+    if _is_same(site):
+        return data[0], channels, *(ceil_divide(size, window.stride) for size, window in pairs)
+    return data[0], channels, *itertools.starmap(_places, pairs)
+
+
+# Where the weights and the bias are, if not second and third.
+_OPERANDS = {"ConvInteger": (1, 0), "QLinearConv": (3, 8), "DeformConv": (1, 3)}
+
+
+@rule("ConvTranspose")
+def _transposed(site: Site) -> Dims:
+    data, weights, kernel = _data_and_weights(site, 1)
+    site.agree(data[1], weights[0], "the channels given and expected")
+    channels = per_channel(site, weights[1] * site.get("group"), [2])
+    if stated := site.get("output_shape"):
+        return data[0], channels, *stated[-len(kernel) :]
+    extras = site.get("output_padding") or (0,) * len(kernel)
+    dims: list[Size] = []
+    for size, window, extra in zip(data[2:], windows(site, kernel), extras, strict=True):
+        full = (size - 1) * window.stride + window.reach + extra
+        if not _is_same(site):
+            dims.append(full - window.before - window.after)
+        elif sizes.is_at_most(size * window.stride, full):
+            dims.append(size * window.stride)
+        else:  # the specification would pad by less than nothing, which onnxruntime does not
+            dims.append(new_size())
+    return data[0], channels, *dims
+
+
+@rule("AveragePool LpPool MaxPool")
+def pool(site: Site) -> list[Dims]:
+    kernel = site.need("kernel_shape")
+    data = site.shape(0, rank=len(kernel) + 2)
+    pairs = zip(data[2:], windows(site, kernel), strict=True)
+    return [(*data[:2], *(_pooled(site, size, window) for size, window in pairs))] * 2
+
+
+def _pooled(site: Site, size: Size, window: Window) -> Size:
+    stride = window.stride
+    if _is_same(site):
+        # onnxruntime pads as if there were no dilation, and so gives less than it should.
+        return new_size() if window.is_dilated else ceil_divide(size, stride)
+    size = sizes.bounded(size, 1)
+    slack = size + window.before + window.after - window.reach
+    if site.get("ceil_mode"):
+        # A last window that would start beyond the data is dropped.
+        count = ceil_divide(slack, stride) + 1
+        return maximum(count - 1, minimum(count, ceil_divide(size + window.before, stride)))
+    # onnxruntime rounds toward zero, so a window that overhangs by less than a stride counts.
+    return minimum(maximum(_places(size, window), 1), slack + stride)
+
+
+@rule("MaxUnpool")
+def _unpool(site: Site) -> Dims:
+    kernel = site.need("kernel_shape")
+    data = site.shape(0, rank=len(kernel) + 2)
+    if site.has(2):
+        return site.sizes(2) if site.fact(2).has_values else new_dims(len(data))
+    pairs = zip(data[2:], windows(site, kernel), strict=True)
+    return *data[:2], *((n - 1) * w.stride + w.reach - w.before - w.after for n, w in pairs)
+
+
+@rule("CausalConvWithState")
+def _causal(site: Site) -> list[Dims]:
+    (batch, channels, length), weights = site.shape(0, rank=3), site.shape(1, rank=3)
+    channels = per_channel(site, site.agree(channels, weights[0], "the channels"), [2])
+    history = (weights[2] - 1) * site.get("dilation", 1)
+    return [(batch, channels, length), (batch, channels, history)]

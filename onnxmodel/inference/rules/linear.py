@@ -1,0 +1,89 @@
+"""Products of matrices."""
+
+from __future__ import annotations
+
+from onnxmodel.inference.facts import Dims
+from onnxmodel.inference.rules.elementwise import broadcast_shapes, check_fits
+from onnxmodel.inference.rules.registry import rule
+from onnxmodel.inference.site import (
+    ShapeError,
+    Site,
+)
+
+_ELLIPSIS = "..."
+
+
+def matrix_product(site: Site, a: Dims, b: Dims) -> Dims:
+    if not a or not b:
+        raise ShapeError("a scalar is not a matrix")
+    site.agree(a[-1], b[-2] if len(b) > 1 else b[0], "the inner sizes")
+    columns = b[-1:] if len(b) > 1 else ()
+    return *broadcast_shapes(a[:-2], b[:-2]), *a[-2:-1], *columns
+
+
+@rule("MatMul MatMulInteger")
+def _matmul(site: Site) -> Dims:
+    return matrix_product(site, site.shape(0), site.shape(1))
+
+
+@rule("QLinearMatMul")
+def _quantized_matmul(site: Site) -> Dims:
+    return matrix_product(site, site.shape(0), site.shape(3))
+
+
+@rule("Gemm")
+def _gemm(site: Site) -> Dims:
+    if site.since >= 29:
+        a = site.shape_from(0, 1)
+    elif len(site.fact(0).shape or ()) == 1:  # onnxruntime takes a vector for one row
+        a = (*site.shape(0), 1) if site.get("transA") else (1, *site.shape(0))
+    else:
+        a = site.shape(0, rank=2)
+    b = site.shape(1, rank=2)
+    if site.get("transA"):
+        a = *a[:-2], *a[-2:][::-1]
+    result = matrix_product(site, a, b[::-1] if site.get("transB") else b)
+    check_fits(site, 2, result)
+    return result
+
+
+@rule("GroupedMatMul")
+def _grouped_matmul(site: Site) -> Dims:
+    tokens, weights, picks = site.shape(0, rank=2), site.shape(1, rank=3), site.shape(2, rank=2)
+    matrix = weights[:0:-1] if site.get("transB") else weights[1:]
+    rows, columns = matrix_product(site, tokens, matrix)
+    return site.agree(rows, picks[0], "the numbers of tokens"), picks[1], columns
+
+
+@rule("Det")
+def _determinant(site: Site) -> Dims:
+    *batch, rows, columns = site.shape_from(0, 2)
+    site.agree(rows, columns, "the rows and the columns")
+    return tuple(batch)
+
+
+@rule("Einsum")
+def _einsum(site: Site) -> Dims:
+    left, arrow, right = site.need("equation").replace(" ", "").partition("->")
+    terms = left.split(",")
+    if len(terms) != len(site.facts):
+        raise ShapeError(f"the equation has {len(terms)} operands")
+    axes: dict[str, Dims] = {}  # a letter has one size, and the ellipsis any number
+    for index, term in enumerate(terms):
+        for label, dims in _labelled(site, index, term):
+            axes[label] = broadcast_shapes(axes.get(label, ()), dims)
+    if not arrow:
+        right = _ELLIPSIS + "".join(sorted(x for x in axes if x.isalpha() and left.count(x) == 1))
+    before, ellipsis, after = right.partition(_ELLIPSIS)
+    if unknown := set(before + after) - axes.keys():
+        raise ShapeError(f"no operand has the axis {min(unknown)!r}")
+    return tuple(size for label in (*before, ellipsis, *after) for size in axes.get(label, ()))
+
+
+def _labelled(site: Site, index: int, term: str) -> list[tuple[str, Dims]]:
+    before, ellipsis, after = term.partition(_ELLIPSIS)
+    letters = len(before + after)
+    shape = site.shape_from(index, letters) if ellipsis else site.shape(index, rank=letters)
+    end = len(shape) - len(after)
+    named = zip(before + after, shape[: len(before)] + shape[end:], strict=True)
+    return [(_ELLIPSIS, shape[len(before) : end]), *((label, (size,)) for label, size in named)]

@@ -1,0 +1,51 @@
+"""Operators that normalize, and what they ask of their weights."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from onnxmodel.inference.facts import Dims
+from onnxmodel.inference.rules.elementwise import check_fits
+from onnxmodel.inference.rules.registry import rule
+from onnxmodel.inference.site import (
+    Site,
+    axis_in,
+    with_dim,
+)
+from onnxmodel.inference.sizes import Size, new_size
+
+
+def per_channel(site: Site, channels: Size, indices: Iterable[int]) -> Size:
+    """Check that some inputs have one element for each channel."""
+    for index in indices:
+        if site.has(index):
+            (size,) = site.shape(index, rank=1)
+            channels = site.agree(channels, size, f"the channels and the length of input {index}")
+    return channels
+
+
+@rule("BatchNormalization")
+def _batch_norm(site: Site) -> list[Dims | None]:
+    shape = site.fact(0).shape
+    if site.since < 9:  # the statistics could then be for each position too
+        return [shape, *[site.fact(3).shape] * 4]
+    if shape is None:
+        return [None, *[(per_channel(site, new_size(), range(1, 5)),)] * 4]
+    channels = per_channel(site, shape[1] if len(shape) > 1 else 1, range(1, 5))
+    return [with_dim(shape, 1, channels) if len(shape) > 1 else shape, *[(channels,)] * 4]
+
+
+@rule("InstanceNormalization GroupNormalization")
+def _instance_norm(site: Site) -> Dims:
+    shape = site.shape_from(0, 2)
+    return with_dim(shape, 1, per_channel(site, shape[1], (1, 2)))
+
+
+@rule("LayerNormalization RMSNormalization")
+def layer_norm(site: Site) -> list[Dims]:
+    shape = site.shape(0)
+    axis = axis_in(site.get("axis", -1), len(shape))
+    for index in (1, 2):
+        check_fits(site, index, shape)
+    statistics = *shape[:axis], *[1] * (len(shape) - axis)
+    return [shape, statistics, statistics]

@@ -1,0 +1,173 @@
+"""Operators that keep the elements and rearrange or repeat the axes."""
+
+from __future__ import annotations
+
+import collections
+import math
+from collections.abc import Sequence
+
+from onnxmodel.inference import sizes
+from onnxmodel.inference.facts import Dims, new_dims
+from onnxmodel.inference.rules.elementwise import broadcast_shapes
+from onnxmodel.inference.rules.registry import rule
+from onnxmodel.inference.site import (
+    ShapeError,
+    Site,
+    UnknownError,
+    as_size,
+    axes_in,
+    axis_in,
+    with_dim,
+)
+from onnxmodel.inference.sizes import Size, ceil_divide, new_size
+from onnxmodel.ir.data_types import DataType
+
+
+@rule("Reshape")
+def _reshape(site: Site) -> Dims:
+    target, shape = site.listed(1, "shape"), site.fact(0).shape
+    if target is None:
+        raise UnknownError
+    if target.count(-1) > 1 or any(isinstance(size, int) and size < -1 for size in target):
+        raise ShapeError("the new shape may have one -1, and no other negative size")
+    copies = not site.get("allowzero")
+    # A size that may be -1 is open too, unless another is: there can only be one.
+    doubts = [-1 not in target and size is not None and sizes.low(size) < 0 for size in target]
+    dims = [
+        _copied(shape, axis) if size == 0 and copies else None if size == -1 or doubt else size
+        for axis, (size, doubt) in enumerate(zip(target, doubts, strict=True))
+    ]
+    known = [size for size in dims if size is not None]
+    if shape is not None and len(known) == len(dims):
+        site.agree(math.prod(shape), math.prod(known), "the numbers of elements before and after")
+    elif shape is not None and len(known) == len(dims) - 1:
+        # Beside a -1 the rest cannot be empty. A computed size is taken not to be 0.
+        written = [size for size in target if size is not None]
+        if -1 in target or (copies and 0 not in written) or all(sizes.low(x) > 0 for x in known):
+            dims[dims.index(None)] = _what_is_left(shape, known)
+    return tuple(map(as_size, dims))
+
+
+def _copied(shape: Dims | None, axis: int) -> Size:
+    if shape is not None and axis >= len(shape):
+        raise ShapeError(f"the 0 at place {axis} of the new shape has no dimension to copy")
+    return new_size() if shape is None else shape[axis]
+
+
+def _what_is_left(shape: Dims, known: Sequence[Size]) -> Size:
+    """The size that completes a shape. Equal factors are cancelled before any is multiplied out."""
+    before, after = collections.Counter(shape), collections.Counter(known)
+    total, taken = math.prod((before - after).elements()), math.prod((after - before).elements())
+    if 0 in known:
+        return new_size()
+    if isinstance(total, int) and isinstance(taken, int) and total % taken:
+        # Cancelled symbols cannot be 0 here, so they do not save it.
+        raise ShapeError(f"the elements do not divide: {total} by {taken}")
+    return total // taken
+
+
+@rule("Flatten")
+def _flatten(site: Site) -> Dims:
+    shape, axis = site.fact(0).shape, site.get("axis")
+    if shape is None:
+        return 1 if axis == 0 else new_size(), new_size()
+    if axis != len(shape):
+        axis = axis_in(axis, len(shape))
+    return math.prod(shape[:axis]), math.prod(shape[axis:])
+
+
+@rule("Squeeze")
+def _squeeze(site: Site) -> Dims:
+    shape, listed = site.shape(0), site.listed(1, "axes")
+    if listed and len(listed) == 1 and not isinstance(listed[0], int):
+        return new_dims(len(shape) - 1)
+    if axes := site.numbers(1, "axes"):
+        gone = axes_in(axes, len(shape))
+        for axis in gone:
+            site.agree(shape[axis], 1, f"the size of axis {axis} and the only one that can go")
+        return tuple(size for axis, size in enumerate(shape) if axis not in gone)
+    kept = tuple(size for size in shape if size != 1)
+    # An empty list means no axis to the specification, and every axis to onnxruntime.
+    if not all(sizes.differs(size, 1) for size in kept) or (listed == [] and kept != shape):
+        raise UnknownError
+    return kept
+
+
+@rule("Unsqueeze")
+def _unsqueeze(site: Site) -> Dims:
+    shape, listed = site.shape(0), site.listed(1, "axes") or []
+    rank = len(shape) + len(listed)
+    if not all(isinstance(axis, int) for axis in listed):
+        return new_dims(rank)
+    added, rest = set(axes_in(site.numbers(1, "axes") or (), rank)), iter(shape)
+    if len(added) < len(listed):
+        raise ShapeError("an axis is listed twice")
+    return tuple([1 if axis in added else next(rest) for axis in range(rank)])
+
+
+@rule("Transpose")
+def _transpose(site: Site) -> Dims:
+    order = site.get("perm")
+    if not order:
+        return site.shape(0)[::-1]
+    if sorted(order) != list(range(len(order))):
+        raise ShapeError(f"{list(order)} is not an order of axes")
+    shape = site.shape(0, rank=len(order))
+    return tuple([shape[axis] for axis in order])
+
+
+@rule("Expand")
+def _expand(site: Site) -> Dims:
+    return broadcast_shapes(site.shape(0), site.sizes(1))
+
+
+@rule("Tile")
+def _tile(site: Site) -> Dims:
+    if site.since < 6:  # that version repeats one axis
+        shape, times, axis = site.shape(0), site.scalar(1), site.scalar(2)
+        if not isinstance(times, int | float) or not isinstance(axis, int | float):
+            return new_dims(len(shape))
+        axis = axis_in(int(axis), len(shape))
+        return with_dim(shape, axis, shape[axis] * int(times))
+    try:
+        repeats = site.sizes(1)
+    except UnknownError:
+        return new_dims(len(site.shape(0)))
+    shape = site.shape(0, rank=len(repeats))
+    return tuple(size * times for size, times in zip(shape, repeats, strict=True))
+
+
+@rule("Concat")
+def _concat(site: Site) -> Dims:
+    given = [fact.shape for fact in site.facts if fact.shape is not None]
+    if not given:
+        raise UnknownError
+    # onnxruntime does not look at the other sizes of an empty operand.
+    filled = [shape for shape in given if 0 not in shape] or given[:1]
+    axis = axis_in(site.get("axis", 1), len(filled[0]))
+    filled.sort(key=lambda shape: sizes.low(shape[axis % len(shape)]) == 0 if shape else False)
+    rest = with_dim(filled[0], axis)
+    for shape in filled[1:]:
+        if len(shape) != len(filled[0]):
+            raise ShapeError(f"the ranks are {len(filled[0])} and {len(shape)}")
+        rest = site.agree_all(rest, with_dim(shape, axis), "another axis")
+    total = sum(shape[axis] for shape in given) if len(given) == len(site.facts) else new_size()
+    return *rest[:axis], total, *rest[axis:]
+
+
+@rule("Pack")
+def _pack(site: Site) -> Dims:
+    shape = site.shape(0)
+    axis = axis_in(site.get("axis"), len(shape))
+    group, width = 1, site.get("bits")
+    if width is None:
+        group = site.need("group_size")
+        width = (site.need("radix") ** min(group, 64) - 1).bit_length()
+    word = DataType(site.get("output_type")).bits
+    return with_dim(shape, axis, ceil_divide(ceil_divide(shape[axis], group) * width, word))
+
+
+@rule("Unpack")
+def _unpack(site: Site) -> Dims:
+    shape = site.shape(0)
+    return with_dim(shape, axis_in(site.get("axis"), len(shape)), site.size(1))

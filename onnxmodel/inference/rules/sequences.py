@@ -1,0 +1,134 @@
+"""Operators on sequences and optionals."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from onnxmodel.inference import declared, facts
+from onnxmodel.inference.facts import MOST_ITEMS, VARIED, Dims, Fact
+from onnxmodel.inference.rules.registry import Outcome, rule
+from onnxmodel.inference.site import (
+    ShapeError,
+    Site,
+    UnknownError,
+    as_size,
+    axis_in,
+    with_dim,
+)
+from onnxmodel.inference.sizes import Expr, Size, ceil_divide, new_size
+
+
+@rule("SequenceEmpty SequenceConstruct")
+def _construct(site: Site) -> Fact:
+    return facts.sequence_of(site.facts)
+
+
+def _place(site: Site, index: int, count: int, otherwise: int) -> int | None:
+    """A position among `count` items, from the front, if it is known."""
+    place = site.scalar(index) if site.has(index) else otherwise
+    if not isinstance(place, int):
+        return None
+    return place + count if place < 0 else place
+
+
+def _longer(sequence: Fact, by: int) -> Size | None:
+    return None if sequence.length is None else sequence.length + by
+
+
+@rule("SequenceInsert")
+def _insert(site: Site) -> Fact:
+    sequence, item = site.fact(0), site.fact(1)
+    if (items := sequence.items) is not None:
+        place = _place(site, 2, len(items), len(items))
+        if place is not None and 0 <= place <= len(items):
+            return facts.sequence_of([*items[:place], item, *items[place:]])
+    shapes = [item.shape] if sequence.length == 0 else [sequence.shape, item.shape]
+    return Fact(None, facts.common_shape(shapes, lambda: VARIED), length=_longer(sequence, 1))
+
+
+@rule("SequenceErase")
+def _erase(site: Site) -> Fact:
+    sequence = site.fact(0)
+    if items := sequence.items:
+        place = _place(site, 1, len(items), -1)
+        if place is not None and 0 <= place < len(items):
+            return facts.sequence_of([*items[:place], *items[place + 1 :]])
+    return Fact(None, sequence.shape, length=_longer(sequence, -1))
+
+
+@rule("SequenceAt")
+def _at(site: Site) -> Fact:
+    items = site.fact(0).items
+    if items is None or (place := _place(site, 1, len(items), 0)) is None:
+        return facts.item_of(site.fact(0))
+    if not 0 <= place < len(items):
+        raise ShapeError(f"there is no item {site.scalar(1)} among {len(items)}")
+    return items[place]
+
+
+@rule("SequenceLength")
+def _length(site: Site) -> Outcome:
+    length = site.fact(0).length
+    if length is None:
+        return ()
+    return Fact(None, (), np.array(length, np.int64 if isinstance(length, int) else object))
+
+
+@rule("SplitToSequence")
+def _split(site: Site) -> Fact:
+    shape = site.shape(0)
+    axis = axis_in(site.get("axis"), len(shape))
+    size, split = shape[axis], site.fact(1)
+    if not site.has(1):
+        return _alike(with_dim(shape, axis, *[1] * bool(site.get("keepdims"))), size)
+    if not site.get("keepdims") and split.shape in (None, ()):
+        raise UnknownError  # the specification ignores keepdims then, but onnxruntime does not
+    if split.has_values and split.shape:
+        return facts.sequence_of([Fact(None, with_dim(shape, axis, n)) for n in site.sizes(1)])
+    part = site.scalar(1)
+    if not isinstance(part, int | Expr):
+        return Fact(None, with_dim(shape, axis, VARIED))
+    count = ceil_divide(size, part)
+    if size % part == 0:
+        return _alike(with_dim(shape, axis, part), count)
+    if isinstance(count, Expr) or count > MOST_ITEMS:
+        return Fact(None, with_dim(shape, axis, VARIED), length=count)
+    parts = [*[part] * (count - 1), size % part]
+    return facts.sequence_of([Fact(None, with_dim(shape, axis, n)) for n in parts])
+
+
+def _alike(shape: Dims, count: Size) -> Fact:
+    return Fact(None, shape, length=count)
+
+
+@rule("ConcatFromSequence")
+def _concat(site: Site) -> Dims:
+    sequence, shape = site.fact(0), facts.item_of(site.fact(0)).shape
+    if shape is None:
+        raise UnknownError
+    count = as_size(sequence.length)
+    if site.get("new_axis"):
+        axis = axis_in(site.need("axis"), len(shape) + 1)
+        return *shape[:axis], count, *shape[axis:]
+    axis = axis_in(site.need("axis"), len(shape))
+    if sequence.items:
+        return with_dim(shape, axis, sum(x.shape[axis] for x in sequence.items if x.shape))
+    is_even = sequence.length is not None and site.shape(0)[axis] != VARIED
+    return with_dim(shape, axis, count * shape[axis] if is_even else new_size())
+
+
+@rule("Optional")
+def _optional(site: Site) -> Outcome:
+    if site.has(0):
+        return site.fact(0).shape
+    return declared.stated(site.get("type")).shape
+
+
+@rule("OptionalGetElement")
+def _get_element(site: Site) -> Dims | None:
+    return site.fact(0).shape
+
+
+@rule("OptionalHasElement")
+def _has_element(site: Site) -> Dims:
+    return ()

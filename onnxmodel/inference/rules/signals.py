@@ -1,0 +1,52 @@
+"""Fourier transforms and their windows."""
+
+from __future__ import annotations
+
+from onnxmodel.inference.facts import Dims, new_dims
+from onnxmodel.inference.rules.registry import rule
+from onnxmodel.inference.site import (
+    Site,
+    axis_in,
+    with_dim,
+)
+from onnxmodel.inference.sizes import Expr, new_size
+
+
+@rule("BlackmanWindow HammingWindow HannWindow")
+def _window(site: Site) -> Dims:
+    return (site.size(0),)
+
+
+@rule("MelWeightMatrix")
+def _mel_weights(site: Site) -> Dims:
+    return site.size(1) // 2 + 1, site.size(0)
+
+
+@rule("DFT")
+def _fourier(site: Site) -> Dims:
+    shape = site.shape_from(0, 2)
+    is_real = site.get("onesided") and site.get("inverse")
+    parts = 1 if is_real else 2
+    axis = site.scalar(2) if site.has(2) else site.get("axis", -2)
+    if not isinstance(axis, int):
+        keeps = not site.has(1) and not site.get("onesided")
+        return *(shape[:-1] if keeps else new_dims(len(shape) - 1)), parts
+    axis = axis_in(axis, len(shape))
+    length = site.size(1) if site.has(1) else 2 * (shape[axis] - 1) if is_real else shape[axis]
+    if site.get("onesided") and not is_real:
+        length = length // 2 + 1
+    return *with_dim(shape, axis, length)[:-1], parts
+
+
+@rule("STFT")
+def _short_time_fourier(site: Site) -> Dims:
+    # onnxruntime also takes a real signal without its last axis.
+    batch, length, *_ = site.fact(0).shape or new_dims(2)
+    frame = site.size(3) if site.has(3) else None
+    if site.has(2):
+        (window,) = site.shape(2, rank=1)
+        frame = window if frame is None else site.agree(frame, window, "the frame and the window")
+    frame = length if frame is None else frame
+    step = site.scalar(1)
+    frames = (length - frame) // step + 1 if isinstance(step, int | Expr) else new_size()
+    return batch, frames, frame // 2 + 1 if site.get("onesided") else frame, 2

@@ -1,0 +1,28 @@
+"""Operators on strings."""
+
+from __future__ import annotations
+
+from onnxmodel.inference.facts import Dims
+from onnxmodel.inference.rules.registry import rule
+from onnxmodel.inference.site import (
+    Site,
+)
+from onnxmodel.inference.sizes import maximum, new_size
+
+
+@rule("StringNormalizer")
+def _normalize(site: Site) -> Dims:
+    *rows, count = site.shape_from(0, 1)
+    # Dropping stop words leaves an unknown number, and no words at all give one empty string.
+    return *rows, new_size() if site.get("stopwords") else maximum(count, 1)
+
+
+@rule("StringSplit")
+def _split(site: Site) -> list[Dims]:
+    return [(*site.shape(0), new_size()), site.shape(0)]
+
+
+@rule("TfIdfVectorizer")
+def _count_grams(site: Site) -> Dims:
+    # onnxruntime takes a scalar for one word.
+    return *site.shape(0)[:-1], max(site.need("ngram_indexes")) + 1

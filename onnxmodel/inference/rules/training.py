@@ -1,0 +1,17 @@
+"""The optimizers of the training domain."""
+
+from __future__ import annotations
+
+from onnxmodel.inference.facts import Dims
+from onnxmodel.inference.rules.registry import rule
+from onnxmodel.inference.site import (
+    Site,
+)
+
+
+@rule("Adagrad Adam Momentum", "ai.onnx.preview.training")
+def _optimizer(site: Site) -> list[Dims | None]:
+    """After the rate and the count come the tensors, their gradients, and then their states."""
+    given = [fact.shape for fact in site.facts[2:]]
+    count = len(given) - len(site.node.outputs)
+    return [*given[:count], *given[2 * count :]]

@@ -1,0 +1,60 @@
+"""Typing a whole model or graph."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+
+from onnxmodel.analysis import scopes
+from onnxmodel.analysis.functions import functions_of
+from onnxmodel.collector import paused_collector
+from onnxmodel.errors import BuildError
+from onnxmodel.inference import declared, facts, nodes
+from onnxmodel.inference.context import Context, World
+from onnxmodel.inference.facts import Fact
+from onnxmodel.ir.graph import Graph
+from onnxmodel.ir.model import Model
+from onnxmodel.ops.ir_versions import FREE_INITIALIZERS_SINCE
+from onnxmodel.ops.opsets import opsets_of
+
+
+def type_model(model: Model, *, trusts_declared: bool = True) -> Context:
+    """The scope of the main graph, with every node typed. The nodes may be in any order."""
+    try:
+        with paused_collector():
+            context = _typed(model, trusts_declared, is_sorted=True)
+            if context.world.missed_a_name:
+                context = _typed(model, trusts_declared, is_sorted=False)
+    except RecursionError:
+        raise BuildError("the subgraphs are nested too deep to follow") from None
+    return context
+
+
+def _typed(model: Model, trusts_declared: bool, is_sorted: bool) -> Context:
+    graph, world = scopes.main_graph(model), World(functions_of(model), trusts_declared)
+    world.is_sorted = is_sorted
+    context = Context(world, opsets_of(model))
+    context.facts = given_facts(world, graph, _updated_by_training(model), model.ir_version)
+    nodes.finish(nodes.type_body(context, graph))
+    return context
+
+
+def _updated_by_training(model: Model) -> set[str]:
+    bindings = (x.initialization_bindings + x.update_bindings for x in model.training_infos)
+    return {entry.key for entries in bindings for entry in entries}
+
+
+def given_facts(
+    world: World, graph: Graph, variables: Collection[str], ir_version: int
+) -> dict[str, Fact]:
+    """The facts of a main graph's inputs and initializers."""
+    given = {tensor.name: facts.of_constant(tensor) for tensor in scopes.constants(graph)}
+    for name in given.keys() & variables:
+        given[name] = Fact(given[name].type, given[name].shape)
+    for info in graph.inputs:
+        fact, default = declared.of_input(world, info.type), given.get(info.name)
+        if default is None:
+            given[info.name] = fact
+        elif not 0 < ir_version < FREE_INITIALIZERS_SINCE:
+            # The initializer is only a default. Before, every initializer had to be an input.
+            given[info.name] = fact if fact.type else Fact(default.type)
+    return given
