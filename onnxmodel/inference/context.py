@@ -8,7 +8,7 @@ from typing import NamedTuple
 from onnxmodel.analysis.functions import FunctionKey
 from onnxmodel.analysis.scopes import Body
 from onnxmodel.inference.facts import UNKNOWN, Fact
-from onnxmodel.inference.sizes import Speller
+from onnxmodel.inference.sizes import Size, Speller
 from onnxmodel.ir.attribute import Attribute
 from onnxmodel.ir.enums import AttributeType
 from onnxmodel.ir.graph import Node, ValueInfo
@@ -97,11 +97,13 @@ class Context:
         absent: In a function, the inputs that the call leaves out.
         inner: The scope of each subgraph, by its node's index and its attribute's name.
         clashes: Those found here or further in, for the caller to take.
+        counts: How many elements of a value are not 0, for those that a node here has asked about.
     """
 
     __slots__ = (
         "absent",
         "clashes",
+        "counts",
         "declared",
         "facts",
         "in_function",
@@ -122,6 +124,7 @@ class Context:
         self.declared: Mapping[str, ValueInfo] = {}
         self.inner: dict[tuple[int, str], Context] = {}
         self.clashes: list[Clash] = []
+        self.counts: dict[str, Size] = {}
 
     def of_subgraph(self) -> Context:
         child = Context(self.world, self.opsets)

@@ -72,8 +72,10 @@ def _non_zero(site: Site) -> Dims:
     # For a scalar the specification has no rows, and onnxruntime one.
     rank = len(site.fact(0).shape or ()) or new_size()
     known = site.fact(0).values
-    is_plain = known is not None and known.dtype != object
-    return rank, int(np.count_nonzero(known)) if known is not None and is_plain else new_size()
+    if known is not None and known.dtype != object:
+        return rank, int(np.count_nonzero(known))
+    # Exporters write a NonZero for each use of one mask.
+    return rank, site.context.counts.setdefault(site.node.inputs[0], new_size())
 
 
 @rule("Compress")
