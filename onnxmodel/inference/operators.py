@@ -76,7 +76,7 @@ def _facts(types: list[Known], outcomes: list[Outcome]) -> list[Fact]:
         else:
             shape, values = outcome.shape and checked(outcome.shape), outcome.values
             extras = {"items": outcome.items, "length": outcome.length}
-            facts.append(Fact(known, shape, values, **extras))  # type: ignore[arg-type]
+            facts.append(Fact(known or outcome.type, shape, values, **extras))  # type: ignore[arg-type]
     return facts
 
 

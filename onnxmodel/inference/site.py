@@ -11,6 +11,7 @@ from onnxmodel.inference.facts import UNKNOWN, Dims, Fact, new_dims
 from onnxmodel.inference.sizes import Expr, Size
 from onnxmodel.ir.graph import Node
 from onnxmodel.ops.signatures import Signature
+from onnxmodel.ops.special import RUNTIME_ATTRIBUTES
 
 MOST_RANK = 256
 """A tensor that would have more axes is of unknown rank."""
@@ -71,7 +72,8 @@ class Site:
         """An attribute's value, or its default, or else `otherwise`."""
         for attribute in self.node.attributes:
             if attribute.name == name:
-                kind = self.signature.attributes.get(name) if self.signature else attribute.type
+                kinds = self.signature.attributes if self.signature else RUNTIME_ATTRIBUTES
+                kind = kinds.get(name)
                 if attribute.ref_attr_name or attribute.type is not kind:
                     raise UnknownError
                 return attribute.value

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sized
 
+from onnxmodel.ir.enums import AttributeType
 from onnxmodel.ir.graph import Node
 
 
@@ -23,6 +24,19 @@ COMMUTATIVE = names("Add Mul And Or Xor Equal BitwiseAnd BitwiseOr BitwiseXor")
 
 DTYPE_ATTRIBUTES = ("to", "dtype", "output_dtype", "output_datatype", "output_type")
 """Integer attributes that hold the data type of an output."""
+
+_RUNTIME_INTEGERS = names(
+    "K N axis bits ceil_mode channels_last gather_axis group hidden_size kv_cache_bit_width "
+    "kv_num_heads num_heads past_present_share_buffer sliding_window_cache stash_type transA "
+    "transB transBatchA transBatchB"
+)
+_RUNTIME_LISTS = names("dilations kernel_shape pads qkv_hidden_sizes strides")
+RUNTIME_ATTRIBUTES = {
+    **dict.fromkeys(_RUNTIME_INTEGERS, AttributeType.INT),
+    **dict.fromkeys(_RUNTIME_LISTS, AttributeType.INTS),
+    **dict.fromkeys(("auto_pad", "direction"), AttributeType.STRING),
+}
+"""The attributes that bear on shapes in onnxruntime's operators, which have no signatures."""
 
 _VECTOR_NAMES = names(
     "axes starts ends steps shape pads repeats scales sizes roi image_shape block_shape K"

@@ -10,6 +10,7 @@ from __future__ import annotations
 from onnxmodel.inference.data_types import Known
 from onnxmodel.inference.rules import (  # noqa: F401  (importing one registers its rules)
     attention,
+    classical,
     constants,
     convolution,
     elementwise,
@@ -20,6 +21,8 @@ from onnxmodel.inference.rules import (  # noqa: F401  (importing one registers 
     recurrent,
     reduction,
     reshaping,
+    runtime_attention,
+    runtime_layers,
     sequences,
     signals,
     slicing,

@@ -103,11 +103,13 @@ def _transposed(site: Site) -> Dims:
 
 
 @rule("AveragePool LpPool MaxPool")
-def pool(site: Site) -> list[Dims]:
-    kernel = site.need("kernel_shape")
-    data = site.shape(0, rank=len(kernel) + 2)
-    pairs = zip(data[2:], windows(site, kernel), strict=True)
-    return [(*data[:2], *(_pooled(site, size, window) for size, window in pairs))] * 2
+def _pool(site: Site) -> list[Dims]:
+    return [pooled_shape(site, site.shape(0, rank=len(site.need("kernel_shape")) + 2))] * 2
+
+
+def pooled_shape(site: Site, data: Dims) -> Dims:
+    pairs = zip(data[2:], windows(site, site.need("kernel_shape")), strict=True)
+    return *data[:2], *(_pooled(site, size, window) for size, window in pairs)
 
 
 def _pooled(site: Site, size: Size, window: Window) -> Size:

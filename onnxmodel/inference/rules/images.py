@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import math
 from typing import Any
 
@@ -95,10 +96,18 @@ def _space_to_depth(site: Site) -> Dims:
 @rule("Col2Im")
 def _columns_to_image(site: Site) -> Dims:
     batch, depth, _ = site.shape(0, rank=3)
-    image = site.sizes(1) if site.fact(1).shape else new_dims(len(site.elements(2)))
+    image = _image_sizes(site)
     block: list[Any] = site.elements(2) if site.fact(2).has_values else [None]
     channels = new_size() if None in block else _divided(depth, math.prod(block), "the depth")
     return batch, channels, *image
+
+
+def _image_sizes(site: Site) -> Dims:
+    """Those of `Col2Im`. If even their number is unknown, each of its other lists tells it."""
+    with contextlib.suppress(UnknownError):
+        return site.sizes(1)
+    lengths = [len(site.get(name, ())) for name in ("strides", "dilations")]
+    return new_dims(max(*lengths, len(site.get("pads", ())) // 2) or len(site.elements(2)))
 
 
 @rule("AffineGrid")

@@ -22,7 +22,7 @@ def matrix_product(site: Site, a: Dims, b: Dims) -> Dims:
 
 
 @rule("MatMul MatMulInteger")
-def _matmul(site: Site) -> Dims:
+def matmul(site: Site) -> Dims:
     return matrix_product(site, site.shape(0), site.shape(1))
 
 
@@ -32,18 +32,18 @@ def _quantized_matmul(site: Site) -> Dims:
 
 
 @rule("Gemm")
-def _gemm(site: Site) -> Dims:
+def gemm(site: Site, b_at: int = 1, c_at: int = 2) -> Dims:
     if site.since >= 29:
         a = site.shape_from(0, 1)
     elif len(site.fact(0).shape or ()) == 1:  # onnxruntime takes a vector for one row
         a = (*site.shape(0), 1) if site.get("transA") else (1, *site.shape(0))
     else:
         a = site.shape(0, rank=2)
-    b = site.shape(1, rank=2)
+    b = site.shape(b_at, rank=2)
     if site.get("transA"):
         a = *a[:-2], *a[-2:][::-1]
     result = matrix_product(site, a, b[::-1] if site.get("transB") else b)
-    check_fits(site, 2, result)
+    check_fits(site, c_at, result)
     return result
 
 

@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import TypeAlias, TypeVar
 
-from onnxmodel.inference.data_types import Known
+from onnxmodel.inference.data_types import Known, tensor
 from onnxmodel.inference.facts import Dims, Fact
 from onnxmodel.inference.site import Site
+from onnxmodel.ir.data_types import DataType
 
 Outcome: TypeAlias = Dims | Fact | None
 """What a rule says of one output: its shape, a fact if there is more to say, or nothing."""
@@ -36,8 +37,18 @@ def rule(names: str, domain: str = "") -> Callable[[R], R]:
 
 
 def contributed(names: str, types: TypeRule, domain: str = "com.microsoft") -> Callable[[R], R]:
+    """Make a function the rule of some operators of onnxruntime."""
+
     def register(function: R) -> R:
         CONTRIBUTED.update({(domain, name): (function, types) for name in names.split()})
         return function
 
     return register
+
+
+def typed_as(*sources: int | DataType) -> TypeRule:
+    """For each output, its data type or the index of the input whose type it has."""
+    return lambda site: [
+        tensor(source) if isinstance(source, DataType) else site.fact(source).type
+        for source in sources
+    ]

@@ -7,7 +7,7 @@ import math
 from collections.abc import Sequence
 
 from onnxmodel.inference import sizes
-from onnxmodel.inference.facts import Dims, new_dims
+from onnxmodel.inference.facts import Dims, Fact, new_dims
 from onnxmodel.inference.rules.elementwise import broadcast_shapes
 from onnxmodel.inference.rules.registry import rule
 from onnxmodel.inference.site import (
@@ -139,7 +139,11 @@ def _tile(site: Site) -> Dims:
 
 @rule("Concat")
 def _concat(site: Site) -> Dims:
-    given = [fact.shape for fact in site.facts if fact.shape is not None]
+    return joined(site, site.facts)
+
+
+def joined(site: Site, operands: Sequence[Fact]) -> Dims:
+    given = [fact.shape for fact in operands if fact.shape is not None]
     if not given:
         raise UnknownError
     # onnxruntime does not look at the other sizes of an empty operand.
@@ -151,7 +155,7 @@ def _concat(site: Site) -> Dims:
         if len(shape) != len(filled[0]):
             raise ShapeError(f"the ranks are {len(filled[0])} and {len(shape)}")
         rest = site.agree_all(rest, with_dim(shape, axis), "another axis")
-    total = sum(shape[axis] for shape in given) if len(given) == len(site.facts) else new_size()
+    total = sum(shape[axis] for shape in given) if len(given) == len(operands) else new_size()
     return *rest[:axis], total, *rest[axis:]
 
 

@@ -1,8 +1,8 @@
-"""The optimizers of the training domain."""
+"""The operators of the training domain."""
 
 from __future__ import annotations
 
-from onnxmodel.inference.facts import Dims
+from onnxmodel.inference.facts import Dims, Fact
 from onnxmodel.inference.rules.registry import rule
 from onnxmodel.inference.site import (
     Site,
@@ -15,3 +15,9 @@ def _optimizer(site: Site) -> list[Dims | None]:
     given = [fact.shape for fact in site.facts[2:]]
     count = len(given) - len(site.node.outputs)
     return [*given[:count], *given[2 * count :]]
+
+
+@rule("Gradient", "ai.onnx.preview.training")
+def _gradient(site: Site) -> list[Fact]:
+    """Each gradient is like the input that it is taken by, and those come first."""
+    return [Fact(fact.type, fact.shape) for fact in site.facts[: len(site.need("xs"))]]

@@ -1,0 +1,203 @@
+"""The operators of onnxruntime, against onnxruntime."""
+
+import numpy as np
+import pytest
+
+import onnxmodel as om
+from onnxmodel.inference.rules.registry import CONTRIBUTED
+from tests import feeds, oracle
+from tests.inference import claims
+from tests.inference.single import SIZES, assert_exact, given, inferred_and_true, model_of
+
+MS = "com.microsoft"
+
+
+def ones(*shape, dtype="float32"):
+    return np.ones(shape, dtype)
+
+
+def bytes_(*shape):
+    return given(*shape, dtype="uint8")
+
+
+X, BYTES, BIAS = given("batch", "seq", 16), bytes_("batch", "seq", 16), ones(16)
+ONE, ZERO = np.float32(1), np.uint8(0)
+Q = [ONE, ZERO]
+IDS = given("batch", "seq", dtype="int32")
+TABLE, SMALL_TABLE = ones(9, 16), ones(9, 16, dtype="uint8")
+CACHE, STACKED = given("batch", 2, "past", 8), given(2, "batch", 2, "past", 8)
+TOKENS, EXPERTS = given("seq", 16), given("seq", 2)
+PACKED = {"K": 16, "N": 5, "block_size": 16}
+LSTM_WEIGHTS = [ones(2, 16, 12, dtype="uint8"), ones(2, 3, 12, dtype="uint8"), *[None] * 5]
+LSTM_SCALES = [ones(2), ones(2, dtype="uint8")] * 2
+POOL = {"kernel_shape": [3, 2], "strides": [2, 2], "pads": [1, 1, 1, 1]}
+SUM_TOO = ["y", "", "", "sum"]
+HEADS = {"num_heads": 2}
+
+CASES = [
+    *[(op, [X], {}) for op in ("Gelu", "QuickGelu", "FastGelu", "Trilu")],
+    *[(op, [X, BIAS], {}) for op in ("BiasGelu", "FastGelu")],
+    *[(op, [BYTES, *Q, *Q], {}) for op in ("QLinearSigmoid", "QLinearLeakyRelu")],
+    *[(op, [bytes_("batch", 1, 1), *Q, BYTES, *Q, *Q], {}) for op in ("QLinearAdd", "QLinearMul")],
+    ("Inverse", [given("batch", 1, 1)], {}),
+    ("QLinearSoftmax", [BYTES, *Q, *Q], {"opset": 13}),
+    ("QLinearWhere", [given("seq", 1, dtype="bool"), bytes_(16), *Q, BYTES, *Q, *Q], {}),
+    ("QLinearConcat", [*Q, BYTES, *Q, bytes_("batch", "past", 16), *Q], {"axis": -2}),
+    *[
+        (op, [bytes_("batch", 4, "seq", 6), *Q, *Q], {"channels_last": last, **attributes})
+        for op, attributes in [("QLinearGlobalAveragePool", {}), ("QLinearAveragePool", POOL)]
+        for last in (0, 1)
+    ],
+    ("QuantizeLinear", [X, ONE, np.int8(0)], {}),
+    ("QuantizeLinear", [X, ONE], {}),
+    ("DequantizeLinear", [BYTES, *Q], {}),
+    ("FusedConv", [given("batch", 4, "seq", 6), ones(5, 4, 3, 2)], {"activation": "Relu", **POOL}),
+    ("FusedGemm", [TOKENS, ones(5, 16), ones(5)], {"transB": 1, "activation": "Relu"}),
+    ("QGemm", [bytes_("seq", 9), *Q, SMALL_TABLE, *Q], {}),
+    ("QGemm", [bytes_("seq", 16), *Q, SMALL_TABLE, *Q, None, *Q], {"transB": 1}),
+    ("FusedMatMul", [X, X], {"transB": 1}),
+    ("FusedMatMul", [X, BIAS], {"transB": 1}),
+    (
+        "FusedMatMul",
+        [X, given("batch", "seq", 3)],
+        {"transBatchA": 1, "transBatchB": 1, "transA": 1},
+    ),
+    ("TransposeMatMul", [X, X], {"transA": 1}),
+    ("DynamicQuantizeMatMul", [given("batch", "seq", 9), SMALL_TABLE, *Q], {}),
+    ("MatMulIntegerToFloat", [bytes_("batch", "seq", 9), SMALL_TABLE, ONE, ONE], {}),
+    ("MatMulNBits", [X, ones(5, 1, 8, dtype="uint8"), ones(5, 1)], {"bits": 4, **PACKED}),
+    ("MatMulBnb4", [X, ones(40, dtype="uint8"), ones(5)], {"quant_type": 1, **PACKED}),
+    *[
+        ("GatherBlockQuantized", [SMALL_TABLE, IDS, ones(9, 8 // n)], {"bits": n, "block_size": 16})
+        for n in (2, 4, 8)
+    ],
+    (
+        "DynamicQuantizeLSTM",
+        [X, *LSTM_WEIGHTS, *LSTM_SCALES],
+        {"outputs": 3, "hidden_size": 3, "direction": "bidirectional"},
+    ),
+    ("SkipLayerNormalization", [X, X, BIAS, BIAS, BIAS], {"outputs": 4}),
+    ("SkipLayerNormalization", [X, TOKENS, BIAS], {"outputs": SUM_TOO}),
+    ("SkipSimplifiedLayerNormalization", [TOKENS, TOKENS, BIAS], {"outputs": SUM_TOO}),
+    ("SimplifiedLayerNormalization", [X, BIAS], {"domain": "", "outputs": 2}),
+    ("LayerNormalization", [X, BIAS, BIAS], {"domain": "", "outputs": 3, "opsets": {"": 12}}),
+    ("EmbedLayerNormalization", [IDS, IDS, *[TABLE] * 3, BIAS, BIAS, IDS], {"outputs": 3}),
+    (
+        "QEmbedLayerNormalization",
+        [IDS, IDS, *[SMALL_TABLE] * 3, *[SMALL_TABLE[0]] * 2, IDS, *[ONE] * 5, *[ZERO] * 5],
+        {"outputs": 2},
+    ),
+    ("RotaryEmbedding", [X, given("batch", "seq", dtype="int64"), ones(9, 4), ones(9, 4)], {}),
+    ("MoE", [TOKENS, EXPERTS, ones(2, 32, 16), None, ones(2, 16, 32)], {"k": 1}),
+    (
+        "QMoE",
+        [
+            *(TOKENS, EXPERTS, ones(2, 64, 8, dtype="uint8"), ones(2, 64), None),
+            *(ones(2, 16, 16, dtype="uint8"), ones(2, 16)),
+        ],
+        {"k": 1, "activation_type": "swiglu", "swiglu_fusion": 1},
+    ),
+    ("Attention", [X, ones(16, 20), ones(20)], {"qkv_hidden_sizes": [4, 4, 12], **HEADS}),
+    ("Attention", [X, ones(16, 48), ones(48), None, STACKED], {"outputs": 2, **HEADS}),
+    (
+        "QAttention",
+        [BYTES, ones(16, 48, dtype="uint8"), ones(48), ONE, ONE, None, ZERO, ZERO, STACKED],
+        {"outputs": 2, **HEADS},
+    ),
+    ("MultiHeadAttention", [X, given("batch", 3, 16), given("batch", 3, 6)], HEADS),
+    ("MultiHeadAttention", [X, *[given("batch", 2, 3, 8)] * 2], HEADS),
+    ("MultiHeadAttention", [X, X, X], {"outputs": 3, **HEADS}),
+    ("MultiHeadAttention", [X, X, X, None, None, None, CACHE, CACHE], {"outputs": 3, **HEADS}),
+]
+
+
+@pytest.mark.parametrize(("op", "operands", "options"), CASES, ids=[case[0] for case in CASES])
+def test_every_output_is_exact(op, operands, options):
+    assert_exact(op, operands, **{"domain": MS, **options})
+
+
+def test_every_rule_has_a_case():
+    assert {name for _, name in CONTRIBUTED} == {"GroupQueryAttention", *(x[0] for x in CASES)}
+
+
+def grouped(operands, cache, **attributes):
+    """The total length is that of a mask, as exporters have it."""
+    lengths = given("batch", dtype="int32", fill="past+seq-1")
+    operands = [*operands, cache, cache, lengths, given("total")]
+    model = model_of("GroupQueryAttention", operands, domain=MS, num_heads=4, **attributes)
+    (node,) = model.graph.nodes
+    nodes = [
+        om.Node("Size", ["x6"], ["wide"]),
+        om.Node("Cast", ["wide"], ["total"], {"to": 6}),
+        om.replace(node, inputs=[*node.inputs[:6], "total"]),
+    ]
+    return om.replace(model, graph=om.replace(model.graph, nodes=nodes)), operands
+
+
+@pytest.mark.parametrize(
+    "operands", [[given("batch", "seq", 32), X, X], [given("batch", "seq", 64), None, None]]
+)
+@pytest.mark.parametrize("options", [{"outputs": 3}, {"outputs": 4, "qk_output": 1}])
+def test_a_grouped_cache_may_grow_or_be_shared(operands, options):
+    model, operands = grouped(operands, given("batch", 2, "room", 8), kv_num_heads=2, **options)
+    steps = [{**sizes, "total": sizes["past"] + sizes["seq"]} for sizes in SIZES]
+    runs = [{**sizes, "room": room} for sizes in steps for room in (sizes["past"], 20)]
+    result, key, value, *_ = inferred_and_true(model, operands, runs)
+    assert result.shape == ("batch", "seq", 32)
+    assert key.shape == value.shape == ("batch", 2, "max(room,total)", 8)
+
+
+def test_grouped_attention_starts_a_cache():
+    model, operands = grouped([given("batch", "seq", 32), X, X], None, kv_num_heads=2, outputs=3)
+    runs = [{**sizes, "past": 0, "total": sizes["seq"]} for sizes in SIZES]
+    assert inferred_and_true(model, operands, runs)[1].shape == ("batch", 2, "total", 8)
+
+
+def test_a_sliding_cache_keeps_its_size():
+    window = {"sliding_window_cache": 1, "local_window_size": 2, "kv_num_heads": 2, "outputs": 3}
+    model, operands = grouped([given("batch", "seq", 32), X, X], given("batch", 2, 4, 8), **window)
+    runs = [{"batch": 1, "seq": 1, "past": past, "total": past + 1} for past in (0, 2, 9)]
+    assert inferred_and_true(model, operands, runs)[1].shape == ("batch", 2, 4, 8)
+
+
+def test_a_shared_cache_of_multi_head_attention_does_not_grow():
+    step, cache = given("batch", 1, 16), given("batch", 2, 9, 8)
+    used, beams = given(1, dtype="int32", fill="past"), given("batch", 1, 9, dtype="int32", fill=0)
+    operands = [step, step, step, None, None, None, cache, cache, used, beams]
+    model = model_of("MultiHeadAttention", operands, outputs=3, domain=MS, **HEADS)
+    assert inferred_and_true(model, operands)[0].shape == ("batch", 1, 16)
+
+
+def test_multi_head_attention_scores_the_past_too():
+    operands = [X, X, X, None, None, None, CACHE, CACHE]
+    model = model_of("MultiHeadAttention", operands, outputs=4, domain=MS, **HEADS)
+    # onnxruntime does not find the type of the scores by itself.
+    outputs = [*model.graph.outputs[:3], om.ValueInfo("y3", om.TensorType("float32"))]
+    model = om.replace(model, graph=om.replace(model.graph, outputs=outputs))
+    assert inferred_and_true(model, operands)[3].shape == ("batch", 2, "seq", "past+seq")
+
+
+def test_weights_of_the_wrong_size_clash():
+    operands = [given("batch", 15), ones(5, 1, 8, dtype="uint8"), ones(5, 1)]
+    with pytest.raises(om.BuildError, match="the inner sizes are 15 and 16"):
+        claims.claims_of(model_of("MatMulNBits", operands, domain=MS, **PACKED))
+
+
+def test_a_local_function_wins_over_the_rule_of_its_name():
+    body = [om.Node("Shape", ["a"], ["b"])]
+    function = om.Function(
+        name="Gelu", domain=MS, inputs=["a"], outputs=["b"], nodes=body, opset_imports={"": 21}
+    )
+    model = om.replace(model_of("Gelu", [X], domain=MS), functions=[function])
+    assert claims.claims_of(model)["y0"] == om.TensorType("int64", [3])
+
+
+@pytest.mark.real
+def test_every_value_of_quantized_kokoro_has_a_rank_and_no_claim_is_wrong():
+    model = claims.without_declared_shapes(om.load(oracle.real_model("Kokoro-quantized")))
+    found, run = claims.claims_of(model), claims.run_every_value(model)
+    names = claims.computed_names(model)
+    assert [name for name in names if getattr(found.get(name), "shape", None) is None] == []
+    for sizes in feeds.SIZES[:2]:
+        fed = feeds.feeds_for(model, sizes)
+        assert claims.wrong_claims(found, run(fed), claims.input_sizes(model, fed)) == []
