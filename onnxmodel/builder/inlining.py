@@ -45,6 +45,7 @@ def _copy(state: State, graph: Graph, given: Mapping[str, Value], prefix: str) -
     """The graph with no inputs, reading the given values, and with every other name prefixed."""
     unit, fresh = state.scope.unit, FreshNames()
     editor = Editor(graph, unit.values)
+    editor.is_rewired = True  # by the nodes that will stand around the copy
     editor.reshell(
         editor.root,
         inputs=(),

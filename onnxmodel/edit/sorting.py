@@ -9,8 +9,8 @@ from onnxmodel.edit.editor import Editor, edit_all, needed_steps, refuse_missing
 def sort(obj: Editable) -> Editable:
     """Order the nodes of every graph and function so that each comes after those it needs.
 
-    Nodes that are in order stay as they are. A subgraph's value is renamed if an outer value
-    of its name now comes before it.
+    Nodes that are in order stay as they are. If any move, a subgraph's value is renamed where
+    an outer value of its name could be made before it.
 
     Raises:
         BuildError: There is a cycle, or a value that nothing defines.

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import os
 from collections import ChainMap
 
 from onnxmodel.analysis.scopes import Body
 
-# No name can hold this lone surrogate, so a marked key is nobody's name.
-_MARK = "\ud800"
+# A key must be text that a `Node` accepts, and yet nobody's name. No mark outlives freezing, so
+# results are the same on every run.
+_MARK = f"\0{os.urandom(8).hex()}:"
 
 
 def marked(name: str, number: int) -> str:
@@ -30,12 +32,12 @@ class Block:
         marks: The names that are not their own key here, this block's and those around it.
     """
 
-    def __init__(self, body: Body, parent: Block | None) -> None:
+    def __init__(self, body: Body, parent: Block | None, outer_marks: ChainMap[str, str]) -> None:
         self.given = self.shell = body
         self.parent = parent
         self.order: list[int] = []
         self.keys: dict[str, str] = {}
-        self.marks: ChainMap[str, str] = parent.marks.new_child() if parent else ChainMap()
+        self.marks: ChainMap[str, str] = outer_marks.new_child()
 
     def hidden_by(self, key: str) -> str | None:
         """The outer value that a value of this block hid when the block was opened."""

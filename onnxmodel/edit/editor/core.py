@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+from collections import ChainMap
 from collections.abc import Container, Iterator, Sequence
 from typing import NamedTuple
 
@@ -44,13 +45,14 @@ class Editor:
         self.inner: dict[int, list[Block]] = {}
         self.as_given: dict[int, Node] = {}  # the nodes that opening had to respell
         self.renames: dict[str, str] = {}
+        self.is_rewired = False  # whether nodes or edges have changed, and not just names or ports
         self._reserved = reserved
         self._fresh = FreshNames()
         self._erased: set[int] = set()
         self._before: dict[int, list[int]] = {}
         self._is_changed = False
-        self.root = Block(scopes.body_of(obj), None)
-        self.root.order = self._open_nodes(self.root.given.nodes, self.root)
+        self.root = Block(scopes.body_of(obj), None, ChainMap())
+        self.root.order = self._open_nodes(self.root.given.nodes, self.root, self.root.marks)
         infos = obj.training_infos if isinstance(obj, Model) else ()
         self.training = [self._open_training(info) for info in infos]
 
@@ -63,23 +65,26 @@ class Editor:
         self.root.keys = {name: name for name in (*scopes.defined(body), *scopes.captured(body))}
         return set(self.root.keys)
 
-    def _open_nodes(self, nodes: Sequence[Node], block: Block) -> list[int]:
+    def _open_nodes(
+        self, nodes: Sequence[Node], block: Block, marks: ChainMap[str, str]
+    ) -> list[int]:
+        """`marks` says which outer values the names in the nodes' subgraphs stand for."""
         steps = range(len(self.nodes), len(self.nodes) + len(nodes))
         self.nodes += nodes
         self.homes += [block] * len(nodes)
         for step, node in zip(steps, nodes, strict=True):
             if node.attributes and (graphs := scopes.subgraphs(node)):
-                self.inner[step] = [self._open_graph(graph, block) for graph in graphs]
+                self.inner[step] = [self._open_graph(graph, block, marks) for graph in graphs]
         return list(steps)
 
-    def _open_graph(self, graph: Graph, parent: Block) -> Block:
-        block, taken = Block(graph, parent), self._taken
+    def _open_graph(self, graph: Graph, parent: Block, marks: ChainMap[str, str]) -> Block:
+        block, taken = Block(graph, parent, marks), self._taken
         for name in dict.fromkeys(scopes.defined(graph)):
             if name in taken:
                 block.marks[name] = marked(name, len(taken))
             block.keys[name] = key = block.marks.get(name, name)
             taken.add(key)
-        block.order = self._open_nodes(graph.nodes, block)
+        block.order = self._open_nodes(graph.nodes, block, block.marks)
         if block.marks:
             respelling = Respelling(block.marks)
             block.shell = respelling.shell(graph)
@@ -89,7 +94,7 @@ class Editor:
 
     def _open_training(self, info: TrainingInfo) -> Training:
         graphs = info.initialization, info.algorithm
-        first, later = (self._open_graph(graph, self.root) if graph else None for graph in graphs)
+        first, later = (self._open_graph(g, self.root, ChainMap()) if g else None for g in graphs)
         first_values, others = (Respelling(b.marks if b else {}) for b in (first, later))
         return Training(others.bindings(info, first_values), first, later)
 
@@ -164,6 +169,7 @@ class Editor:
 
     def fresh(self, name: str) -> str:
         """A key for a new value: this name, or one like it if some value has it."""
+        name = name_in(name)
         key = self._fresh.like(name, self._taken)
         while key in self._reserved:
             key = self._fresh.numbered(name, self._taken)
@@ -177,9 +183,12 @@ class Editor:
         self._is_changed = True
 
     def insert(self, node: Node, block: Block, before: int | None = None) -> int:
-        """Add a node before a step of the block, or at its end. Its outputs must be fresh."""
+        """Add a node before a step of the block, or at its end.
+
+        Its outputs must be fresh. It reads outer values by their keys, and so do its subgraphs.
+        """
         first = len(self.nodes)
-        (step,) = self._open_nodes([node], block)
+        (step,) = self._open_nodes([node], block, ChainMap())
         (block.order if before is None else self._before.setdefault(before, [])).append(step)
         for added in range(first, len(self.nodes)):
             self._note(added, is_reader=True)
@@ -215,7 +224,8 @@ class Editor:
                 self.erase(step)
         for step in present if self._before else ():
             self._before.pop(step, None)
-        block.order, self._is_changed = order, True
+        block.order = order
+        self._is_changed = self.is_rewired = True
 
     def reshell(self, block: Block, **fields: Sequence[object]) -> None:
         """Set a block's ports, initializers, value info or annotations."""
@@ -223,7 +233,7 @@ class Editor:
         self._is_changed = True
 
     def _note(self, step: int, is_reader: bool) -> None:
-        self._is_changed = True
+        self._is_changed = self.is_rewired = True
         if "_readers" not in vars(self):
             return
         for key in scopes.mentions(self.nodes[step]):

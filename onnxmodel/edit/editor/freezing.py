@@ -21,10 +21,13 @@ class Freezer:
 
     def __init__(self, editor: Editor) -> None:
         self.editor = editor
-        self.names = dict(editor.renames)  # of the keys that are not their own name
+        # The names of the keys that are not their own name.
+        self.names = {key: name for key, name in editor.renames.items() if key != name}
         self.respelling = Respelling(self.names)
         self.around: dict[str, str] = {}  # the key behind each name of the enclosing scopes
         self.ready: set[str] = set()  # the keys that have been made at the place that is reached
+        self.awaited: set[str] = set()  # the outputs of the nodes around that place
+        self.order_is_open = False  # whether a runtime may make any other value before it
 
     def result(self) -> Model | Body:
         editor = self.editor
@@ -42,23 +45,41 @@ class Freezer:
         self.around = {editor.name(key): key for key in (*lacking, *editor.defined(editor.root))}
         # The first values are computed apart from the main graph, and the updates after it.
         for block in filter(None, (training.initialization for training in editor.training)):
-            self._settle(block)
+            self._settle([block])
         self.ready.update(lacking)
+        # onnxruntime orders nodes by their edges, so after any change to those, a later value
+        # may be made before a subgraph that has its name, and the model is refused.
+        self.order_is_open = editor.is_rewired
         self._settle_inside(editor.root)
         for block in filter(None, (training.algorithm for training in editor.training)):
-            self._settle(block)
+            self._settle([block])
 
     def _settle_inside(self, block: Block) -> None:
         self.ready.update(scopes.given(block.shell))
         for step in self.editor.steps(block):
-            for inner in self.editor.inner.get(step, ()):
+            outputs = self.editor.nodes[step].outputs
+            if inner := self.editor.inner.get(step):
+                self.awaited.update(outputs)
                 self._settle(inner)
-            self.ready.update(self.editor.nodes[step].outputs)
+                self.awaited.difference_update(outputs)
+            self.ready.update(outputs)
 
-    def _settle(self, block: Block) -> None:
-        """Name the values of a subgraph, and then of those inside it."""
+    def _settle(self, siblings: list[Block]) -> None:
+        """Name the values of one node's subgraphs, and then of those inside them."""
+        captures = [set(map(self.respelling.name, self.editor.captured(b))) for b in siblings]
+        if self.editor.is_rewired:
+            # onnxruntime prefers an outer value to an initializer if a sibling captures it.
+            captures = [set[str]().union(*captures)] * len(siblings)
+        for block, captured in zip(siblings, captures, strict=True):
+            self._settle_block(block, captured)
+
+    def _may_come_first(self, outer: str | None) -> bool:
+        if outer is None or outer in self.awaited:
+            return False
+        return self.order_is_open or outer in self.ready
+
+    def _settle_block(self, block: Block, captured: set[str]) -> None:
         editor = self.editor
-        captured = set(map(self.respelling.name, editor.captured(block)))
         given = set(scopes.given(block.shell))
         hidden: dict[str, str | None] = {}
         for key in dict.fromkeys(editor.defined(block)):
@@ -67,7 +88,7 @@ class Freezer:
             # ONNX lets only inputs and initializers hide an outer value. We make no new case of
             # it, since onnxruntime sometimes prefers the outer value to an initializer.
             may_hide = key in given and block.hidden_by(key) == outer
-            if name in captured or (outer in self.ready and not may_hide):
+            if name in captured or (self._may_come_first(outer) and not may_hide):
                 name, outer = editor.fresh(name), None
             if name != key:
                 self.names[key] = name
