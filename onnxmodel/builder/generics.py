@@ -14,7 +14,7 @@ from onnxmodel.builder import literals
 from onnxmodel.errors import BuildError
 from onnxmodel.inference import calls, nodes
 from onnxmodel.inference.context import Context
-from onnxmodel.ir.data_types import facts_of
+from onnxmodel.ir.data_types import DataType, facts_of
 from onnxmodel.ir.graph import Graph, Node
 from onnxmodel.ir.model import Function
 from onnxmodel.ir.record import Record, patch
@@ -33,6 +33,7 @@ class Generics:
         self.functions = functions
         self._literal_uses: dict[int, Node] = {}
         self._alternatives: dict[int, _Alternative] = {}
+        self._exact_exponents: dict[int, Node] = {}  # their `Pow` is held as a literal use
         self._variants: dict[object, Function] = {}
         self._varied: set[FunctionKey] = set()
         self._fresh = FreshNames()
@@ -40,6 +41,10 @@ class Generics:
     def note_literal(self, use: Node) -> None:
         """Note a `CastLike` of a literal, or a `Pow` with one as its exponent."""
         self._literal_uses[id(use)] = use
+
+    def note_exact_exponent(self, power: Node, constant: Node) -> None:
+        """Note the `Constant` that a `Pow` must read if its base turns out to be a float64."""
+        self._exact_exponents[id(power)] = constant
 
     def note_alternative(self, for_floats: Node, for_integers: Node) -> None:
         self._alternatives[id(for_floats)] = _Alternative(for_floats, for_integers)
@@ -60,11 +65,12 @@ class Generics:
         return node
 
     def specialized(self, context: Context, call: Node) -> Node:
-        """The call, or one of a variant of its function in which integers get their own nodes.
+        """The call, or one of a variant of its function in which some types get their own nodes.
 
-        ONNX has no remainder that is valid for both floats and integers.
+        ONNX has no remainder that is valid for both floats and integers, and no cast that gives
+        an exponent the precision of a float base but leaves it whole for an integer one.
         """
-        if not self._alternatives:
+        if not self._alternatives and not self._exact_exponents:
             return call
         function, inputs = self.functions[function_key(call)], [*map(context.fact, call.inputs)]
         resolved = context.resolved(call)
@@ -73,7 +79,9 @@ class Generics:
             body = calls.body_context(context, function, resolved, inputs)
             nodes.finish(nodes.type_body(body, function))
             variant = changed(function, nodes=self._nodes(body, function.nodes))
-            self._variants[key] = function if variant is function else self._added(variant)
+            is_wide = any(fact.dtype is DataType.DOUBLE for fact in inputs)
+            suffix = "float64" if is_wide and self._exact_exponents else "integer"
+            self._variants[key] = function if variant is function else self._added(variant, suffix)
         return (
             changed(call, op_type=self._variants[key].name)
             if self._variants[key] is not function
@@ -81,7 +89,14 @@ class Generics:
         )
 
     def _nodes(self, context: Context, body: tuple[Node, ...]) -> tuple[Node, ...]:
-        return shared(body, (self._node(context, index, node) for index, node in enumerate(body)))
+        made: list[Node] = []
+        for index, node in enumerate(body):
+            exact = self._exact_exponents.get(id(node))
+            if exact and context.fact(node.inputs[0]).dtype is DataType.DOUBLE:
+                made += [exact, patch(node, inputs=(node.inputs[0], *exact.outputs))]
+            else:
+                made.append(self._node(context, index, node))
+        return shared(body, made)
 
     def _node(self, context: Context, index: int, node: Node) -> Node:
         if function_key(node) in self.functions:
@@ -94,13 +109,13 @@ class Generics:
         ]
         return self._chosen(context, changed(node, attributes=shared(node.attributes, attributes)))
 
-    def _added(self, variant: Function) -> Function:
+    def _added(self, variant: Function, suffix: str) -> Function:
         self._varied.add(function_key(variant))
         for known in self.functions.values():
             if known.nodes == variant.nodes and known == patch(variant, name=known.name):
                 return known
         taken = {name for _, name, _ in self.functions}
-        variant = patch(variant, name=self._fresh.like(f"{variant.name}_integer", taken))
+        variant = patch(variant, name=self._fresh.like(f"{variant.name}_{suffix}", taken))
         self.functions[function_key(variant)] = variant
         return variant
 

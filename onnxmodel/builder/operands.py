@@ -18,6 +18,7 @@ from onnxmodel.errors import BuildError
 from onnxmodel.inference import data_types
 from onnxmodel.ir.data_types import DataType, facts_of
 from onnxmodel.ir.enums import AttributeType
+from onnxmodel.ir.graph import Node
 from onnxmodel.ir.sparse import SparseTensor
 from onnxmodel.ir.tensor import Tensor
 from onnxmodel.ir.types import Dim, plain
@@ -235,12 +236,9 @@ class _Operands:
         """An exponent for a base that is an integer, or in a function may be one."""
         if isinstance(literal, AttributeRef) or _has_symbols(literal) or _is_mixed(literal, False):
             return as_value(self.state, literal, self._usual_type(self._parameter(1), [1]))
-        dtype, exact = self._usual_type(self._parameter(1), [1]), np.asarray(literal)
         if base.dtype is not None:
-            literals.check_exponent(base.dtype, exact)
-        elif dtype is DataType.FLOAT and (exact.astype(np.float32) != exact).any():
-            dtype = DataType.DOUBLE  # which a float64 base would get
-        return as_value(self.state, literal, dtype)
+            literals.check_exponent(base.dtype, np.asarray(literal))
+        return as_value(self.state, literal, self._usual_type(self._parameter(1), [1]))
 
     def _like(self, literal: Any, other: Value) -> Value:
         """Give a literal the type of a value whose type only a call or the runtime will know."""
@@ -263,8 +261,16 @@ def _has_symbols(literal: Any) -> bool:
     return isinstance(literal, str) or _is_mixed(literal, True)
 
 
-def is_literal_use(op_type: str, operands: Sequence[Any]) -> bool:
-    """Whether a node's literal has yet to be checked against the type that a call will give."""
-    if op_type == "Pow":
-        return is_literal(operands[1])
-    return op_type == "CastLike" and isinstance(operands[0], AttributeRef)
+def note_literal_use(state: State, node: Node, operands: Sequence[Any]) -> None:
+    """Note a node of a function whose literal depends on the type that a call will give."""
+    if node.op_type == "CastLike" and isinstance(operands[0], AttributeRef):
+        state.generics.note_literal(node)
+    if node.op_type != "Pow" or not is_literal(operands[1]):
+        return
+    state.generics.note_literal(node)
+    stored = state.scope.unit.constants.get(node.inputs[1])
+    if stored is not None and stored.dtype is DataType.FLOAT:
+        exact = literal_tensor(operands[1], DataType.DOUBLE)
+        if not np.array_equal(exact.numpy(), stored.numpy(), equal_nan=True):
+            state.scope.unit.values[name := state.fresh("exponent")] = None
+            state.generics.note_exact_exponent(node, Node("Constant", [], [name], {"value": exact}))

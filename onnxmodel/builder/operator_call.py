@@ -103,9 +103,8 @@ class Call:
         result = append(state, node, _as_stated(state, facts, stated) if stated else facts, stated)
         if signature and self.domain:
             state.opsets.narrow(self.domain, signature)
-        is_generic = signature and state.scope.context.in_function
-        if is_generic and operands.is_literal_use(self.op_type, inputs):
-            state.generics.note_literal(node)
+        if signature and state.scope.context.in_function:
+            operands.note_literal_use(state, node, inputs)
         return result
 
     def _attributes(self, keywords: dict[str, Any], values: list[Any]) -> dict[str, Attribute]:
