@@ -89,6 +89,8 @@ def _cuts(state: State, indexed: Value, axis: int, item: slice) -> list[_Cut]:
     step = 1 if step is None else step
     if not isinstance(step, int) or step == 0:
         raise BuildError("a slice's step must be a number other than 0; for others use op.Slice")
+    if step != 1 and state.opsets[""] < 10:
+        raise BuildError(f"a slice with a step needs opset 10, not {state.opsets['']}")
     if step > 0:
         if start is None and end is None and step == 1:
             return []

@@ -27,6 +27,7 @@ def inline(state: State, model: Model, args: Sequence[Any], kwargs: Mapping[str,
     if not isinstance(model, Model):
         raise BuildError(f"expected a Model to inline, got {type(model).__name__}")
     given = _arguments(state, scopes.main_graph(model), args, kwargs)
+    fits = _check_arguments(state, scopes.main_graph(model), given)
     prefix = state.fresh("inlined")
     _adopt_opsets(state, model)
     _adopt_devices(state, model)
@@ -37,7 +38,7 @@ def inline(state: State, model: Model, args: Sequence[Any], kwargs: Mapping[str,
     translate = _symbol_translator(graph, given)
     graph = transform(graph, ValueInfo, lambda info: data_types.map_dims(info, translate))
     copy = _copy(state, graph, given, prefix)
-    values = _add(state, copy)
+    values = _add(state, copy, fits)
     return values[0] if len(values) == 1 else tuple(values)
 
 
@@ -72,8 +73,11 @@ def _copy(state: State, graph: Graph, given: Mapping[str, Value], prefix: str) -
     return cast(Graph, editor.freeze())
 
 
-def _add(state: State, copy: Graph) -> list[Value]:
-    """Add a renamed graph's contents to the current scope, and give its outputs."""
+def _add(state: State, copy: Graph, fits: bool) -> list[Value]:
+    """Add a renamed graph's contents to the current scope, and give its outputs.
+
+    If the arguments did not fit, that has been reported, and what follows from it is not.
+    """
     scope, unit = state.scope, state.scope.unit
     for tensor in scopes.constants(copy):
         state.constant(tensor, tensor.name)
@@ -82,7 +86,7 @@ def _add(state: State, copy: Graph) -> list[Value]:
     context = scope.context
     nodes.finish(nodes.type_body(context, copy))
     clashes, context.clashes, context.declared = context.clashes, [], {}
-    for clash in clashes[:1]:
+    for clash in clashes[:1] if fits else ():
         state.report_shapes(f"in the inlined model, {clash.node.op_type}: {clash.reason}")
     state.warned |= {id(clash.node): clash.node for clash in clashes}
     scope.nodes += copy.nodes
@@ -182,16 +186,20 @@ def _arguments(
         given[name] = operand
     if missing := [name for name in order if name not in given and name not in optional]:
         raise BuildError(f"the model needs the inputs {scopes.listing(missing)}")
-    values = {
-        n: operands.as_value(state, x, data_types.dtype_of(types[n])) for n, x in given.items()
-    }
-    for name, value in values.items():
+    return {n: operands.as_value(state, x, data_types.dtype_of(types[n])) for n, x in given.items()}
+
+
+def _check_arguments(state: State, graph: Graph, given: Mapping[str, Value]) -> bool:
+    """Report the arguments that differ from what the model declares, and say if none did."""
+    types, fits = {info.name: info.type for info in graph.inputs}, True
+    for name, value in given.items():
         if pair := data_types.clash(types[name], value.type):
             raise BuildError(f"input {name!r} is {pair[0]}, not {pair[1]}")
         if data_types.shapes_clash(types[name], value.type):
             message = f"input {name!r} cannot have the shape {value.shape}; see set_dims"
             state.report_shapes(message, is_stated=value._stated is not None)
-    return values
+            fits = False
+    return fits
 
 
 def _adopt_opsets(state: State, model: Model) -> None:

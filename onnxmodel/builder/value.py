@@ -6,14 +6,14 @@ from collections.abc import Callable, Iterator, Sequence
 from types import EllipsisType
 from typing import TYPE_CHECKING, Any, SupportsIndex, TypeAlias
 
+from onnxmodel.builder import division
 from onnxmodel.builder.references import AttributeRef
 from onnxmodel.errors import BuildError
-from onnxmodel.inference import data_types, declared, sizes
+from onnxmodel.inference import data_types, declared
 from onnxmodel.inference.facts import Fact
 from onnxmodel.ir import arrays
 from onnxmodel.ir.data_types import DataType, DataTypeLike, facts_of
 from onnxmodel.ir.hints import MaybeNone
-from onnxmodel.ir.record import patch
 from onnxmodel.ir.types import Dim, Shape, ShapedType, ValueType
 
 if TYPE_CHECKING:
@@ -34,16 +34,6 @@ def _binary(op_type: str) -> Callable[[Value, Operand], Value]:
 
 def _reflected(op_type: str) -> Callable[[Value, Operand], Value]:
     return lambda self, other: self._apply(op_type, other, self)
-
-
-def _is_natural(*operands: Operand) -> bool:
-    """Whether some integers are known not to be negative, as sizes are."""
-    for operand in operands:
-        values = operand._fact.values if isinstance(operand, Value) else None
-        elements = [operand] if values is None else values.reshape(-1).tolist()
-        if not all(isinstance(x, int | sizes.Expr) and sizes.low(x) >= 0 for x in elements):
-            return False
-    return True
 
 
 class Value:
@@ -138,32 +128,6 @@ class Value:
         bitwise = self.dtype not in (DataType.BOOL, None)
         return self._apply(f"Bitwise{op_type}" if bitwise else op_type, *operands)
 
-    def _modulo(self, left: Operand, right: Operand) -> Value:
-        if self.dtype is not None and not self._is_float:
-            return self._apply("Mod", left, right)
-        # Mod on floats takes the sign of the dividend, and Python's % that of the divisor.
-        rest = self._apply("Mod", left, right, fmod=1)
-        self._on_integers_use("Mod")
-        opposite = self._apply("Sign", rest) * right < 0
-        return self._apply("Where", opposite, rest + right, rest)
-
-    def _floor_divide(self, left: Operand, right: Operand) -> Value:
-        if self.dtype is not None and not self._is_float and _is_natural(left, right):
-            return self._apply("Div", left, right)
-        # Div on integers rounds toward zero, so it is given a multiple of the divisor.
-        quotient = self._apply("Sub", left, self._modulo(left, right)) / right
-        if self.dtype is None or self._is_float:
-            quotient = self._apply("Round", quotient)
-            self._on_integers_use("Identity")
-        return quotient
-
-    def _on_integers_use(self, op_type: str) -> None:
-        """If the type is open, note what must stand for the last node should it be an integer."""
-        if self.dtype is None:
-            state = self._scope.state
-            node = state.scope.nodes[-1]
-            state.generics.note_alternative(node, patch(node, op_type=op_type, attributes=()))
-
     __add__, __radd__ = _binary("Add"), _reflected("Add")
     __sub__, __rsub__ = _binary("Sub"), _reflected("Sub")
     __mul__, __rmul__ = _binary("Mul"), _reflected("Mul")
@@ -181,16 +145,16 @@ class Value:
         return NotImplemented if other is None else ~(self == other)
 
     def __mod__(self, other: Operand) -> Value:
-        return self._modulo(self, other)
+        return division.modulo(self, self, other)
 
     def __rmod__(self, other: Operand) -> Value:
-        return self._modulo(other, self)
+        return division.modulo(self, other, self)
 
     def __floordiv__(self, other: Operand) -> Value:
-        return self._floor_divide(self, other)
+        return division.floor_divide(self, self, other)
 
     def __rfloordiv__(self, other: Operand) -> Value:
-        return self._floor_divide(other, self)
+        return division.floor_divide(self, other, self)
 
     def __neg__(self) -> Value:
         return self._apply("Neg", self)

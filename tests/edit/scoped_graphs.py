@@ -56,7 +56,8 @@ def _loads(model):
     try:
         oracle.session(model)
     except Exception as error:  # its errors share no narrower base
-        assert "single static assignment" in str(error)
+        if "single static assignment" not in str(error):
+            raise
         return False
     return True
 
