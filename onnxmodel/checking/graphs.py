@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Hashable, Mapping, Sequence
 
 from onnxmodel.analysis import scopes
 from onnxmodel.analysis.functions import FunctionKey, function_key
 from onnxmodel.checking.problem import Findings, repeats, under
+from onnxmodel.ir.enums import AttributeType
 from onnxmodel.ir.graph import Graph, Node, ValueInfo
 from onnxmodel.ir.model import Function
 from onnxmodel.ir.traversal import locate
@@ -15,6 +16,8 @@ from onnxmodel.ops import signatures, special
 from onnxmodel.ops.ir_versions import FREE_INITIALIZERS_SINCE
 from onnxmodel.ops.opsets import CLOSED_DOMAINS, PREVIEW_DOMAINS, STANDARD_DOMAINS, canonical_domain
 from onnxmodel.ops.signatures import Parameter, Signature
+
+_GRAPH_TYPES = AttributeType.GRAPH, AttributeType.GRAPHS
 
 
 class BodyChecker:
@@ -37,6 +40,7 @@ class BodyChecker:
         self.functions = functions
         self.references = references
         self.visible: set[str] = {""}
+        self._sound_forms: set[Hashable] = set()
 
     def graph(self, graph: Graph, is_main: bool) -> Findings:
         if not graph.name:
@@ -99,23 +103,31 @@ class BodyChecker:
                 yield f"inputs[{place}]", f"the value {name!r} {why}"
 
     def node(self, node: Node) -> list[tuple[str, str]]:
-        found = list(self._operator(node))
-        if not node.attributes:
-            return found
-        if len(node.attributes) > 1:
-            found += repeats("attributes", (a.name for a in node.attributes), "attribute")
+        # A model has few forms of node, each many times over.
+        attributes = [(a.name, a.type, a.ref_attr_name) for a in node.attributes]
+        form = function_key(node), len(node.inputs), len(node.outputs), *attributes
+        is_plain = "" not in node.inputs and "" not in node.outputs
+        if is_plain and form in self._sound_forms:
+            return []
+        found = [*self._operator(node), *self._attributes(node)]
+        if scopes.subgraphs(node):
+            found += self._subgraphs(node)
+        elif is_plain and not found and not any(a.type in _GRAPH_TYPES for a in node.attributes):
+            self._sound_forms.add(form)
+        return found
+
+    def _attributes(self, node: Node) -> Findings:
+        yield from repeats("attributes", (a.name for a in node.attributes), "attribute")
         for index, attribute in enumerate(node.attributes):
             name = attribute.ref_attr_name
             if name and self.references is not None and name not in self.references:
-                found.append(
-                    (f"attributes[{index}]", f"no enclosing function has an attribute {name!r}")
-                )
-        if scopes.subgraphs(node):
-            for path, graph in locate(node, Graph, nested=False):
-                found += under(path, self.graph(graph, is_main=False))
-                if not node.domain and self.ir_version >= FREE_INITIALIZERS_SINCE:
-                    found += under(path, _initialized_inputs(graph))
-        return found
+                yield f"attributes[{index}]", f"no enclosing function has an attribute {name!r}"
+
+    def _subgraphs(self, node: Node) -> Findings:
+        for path, graph in locate(node, Graph, nested=False):
+            yield from under(path, self.graph(graph, is_main=False))
+            if not node.domain and self.ir_version >= FREE_INITIALIZERS_SINCE:
+                yield from under(path, _initialized_inputs(graph))
 
     def _operator(self, node: Node) -> Findings:
         domain = canonical_domain(node.domain)

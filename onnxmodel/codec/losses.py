@@ -12,6 +12,7 @@ from onnxmodel.ir import floats
 from onnxmodel.ir.attribute import Attribute, StrayValue
 from onnxmodel.ir.blob import Blob
 from onnxmodel.ir.enums import AttributeType
+from onnxmodel.ir.graph import Node
 from onnxmodel.ir.internals import slots_of
 from onnxmodel.ir.record import Message, Record, hints, per_class
 from onnxmodel.ir.storage import NUMBER_FIELDS
@@ -67,12 +68,20 @@ def _fragile_slots(cls: type[Record]) -> list[tuple[str, str]]:
 
 def fields_not_in_utf8(record: Record) -> list[str]:
     """The fields of one object that protobuf takes for text, and that hold other bytes."""
+    if record.__class__ is Node and _is_all_ascii(record):
+        return []
     found = []
     for name in _text_fields(type(record)):
         value = getattr(record, name)
         if value and _has_escapes(value):
             found.append(name)
     return found
+
+
+def _is_all_ascii(node: Node) -> bool:
+    """Most objects are nodes, so theirs is judged at one stroke."""
+    scalars = node.op_type, node.name, node.domain, node.overload, node.doc_string
+    return "".join(scalars + node.inputs + node.outputs).isascii()
 
 
 @per_class
