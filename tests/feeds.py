@@ -2,6 +2,8 @@
 
 import numpy as np
 
+import onnxmodel as om
+
 SIZES = [
     {"batch": 1, "seq": 1, "past": 0, "height": 32, "width": 32, "samples": 400},
     {"batch": 2, "seq": 7, "past": 3, "height": 45, "width": 64, "samples": 777},
@@ -25,4 +27,15 @@ def feeds_for(model, sizes):
         else:
             array = rng.standard_normal(shape) / 4
         feeds[info.name] = array.astype(info.dtype.numpy())
+    return feeds
+
+
+def any_feeds(model, size):
+    """Inputs for a model that nothing is known of, with `size` for each open dimension."""
+    rng, feeds = np.random.default_rng(size), {}
+    for info in model.graph.inputs:
+        if isinstance(info.type, om.TensorType) and info.name not in om.weights(model):
+            shape = [x if isinstance(x, int) and x >= 0 else size for x in info.shape or ()]
+            array = rng.standard_normal(shape) if "float" in str(info.dtype) else np.ones(shape)
+            feeds[info.name] = np.asarray(array).astype(info.dtype.numpy())
     return feeds

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 
 Operand: TypeAlias = (
     "Value | AttributeRef | Tensor | npt.ArrayLike | Sequence[Value | float | str | Dim | None]"
+    " | list[object]"  # what mypy makes of a list of symbols and numbers
 )
 Index: TypeAlias = "SupportsIndex | Value | slice | EllipsisType | None"
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+
 from onnxmodel.analysis import scopes
 from onnxmodel.analysis.functions import functions_of
 from onnxmodel.checking import data
@@ -9,6 +11,9 @@ from onnxmodel.checking.functions import check_function, check_functions
 from onnxmodel.checking.graphs import BodyChecker
 from onnxmodel.checking.problem import Findings, Problem, repeats, under
 from onnxmodel.collector import paused_collector
+from onnxmodel.errors import BuildError
+from onnxmodel.inference.annotation import reported
+from onnxmodel.inference.whole import type_model
 from onnxmodel.ir.graph import Graph
 from onnxmodel.ir.model import Function, Model, TrainingInfo
 from onnxmodel.ir.record import Message
@@ -16,18 +21,38 @@ from onnxmodel.ir.traversal import survey
 from onnxmodel.ops.ir_versions import NEWEST_IR
 from onnxmodel.ops.opsets import OPSET_IMPORTS_SINCE, opsets_of
 
+_UP_TO_NODE = re.compile(r".*nodes\[\d+\](?=\.(inputs|outputs|attributes)(\[\d+\])?$)")
 
-def check(obj: Message) -> list[Problem]:
+
+def check(obj: Message, *, shapes: bool = False) -> list[Problem]:
     """Return every problem found, each with its path. The list is empty if `obj` is sound.
 
     It is meant for a model. Any other object gets the rules that need no more than itself.
     No weights are read, except for sparse indices and the padding of inline float6 values.
+
+    With `shapes`, types and shapes are followed through a model's nodes, and each clash is a
+    problem too. That reads the small constants that shapes depend on.
     """
+    if shapes and not isinstance(obj, Model):
+        raise TypeError(f"shapes=True needs a Model, for its opsets; got {type(obj).__name__}")
     with paused_collector():
         ir_version = (obj.ir_version if isinstance(obj, Model) else 0) or NEWEST_IR
         contents = survey(obj, Message, lambda item: data.check_one(item, ir_version))
         found = [*_structure(obj), *contents]
+        if shapes and isinstance(obj, Model) and obj.graph is not None:
+            found += _clashes(obj, [path for path, _ in found])
     return [Problem(path, message) for path, message in found]
+
+
+def _clashes(model: Model, faulty: list[str]) -> Findings:
+    """A node that breaks its signature is reported for that, and not for what it then gives."""
+    nodes = {match[0] for path in faulty if (match := _UP_TO_NODE.match(path))}
+    try:
+        clashes = type_model(model).clashes
+    except BuildError as error:
+        yield "graph", str(error)
+        return
+    yield from (found for found in map(reported, clashes) if found[0] not in nodes)
 
 
 def _structure(obj: Message) -> Findings:

@@ -22,7 +22,8 @@ class Problem:
     message: str
 
     def __str__(self) -> str:
-        return f"{self.path}: {self.message}" if self.path else self.message
+        joint = " " if self.message.startswith("(") else ": "  # a clash begins with its node
+        return f"{self.path}{joint}{self.message}" if self.path else self.message
 
 
 def under(step: str, findings: Iterable[tuple[str, str]]) -> Findings:

@@ -47,9 +47,14 @@ def info(model: str, source_codec: str | None, as_json: bool) -> None:
 @click.option(
     "--hash", "hashes", is_flag=True, help="In text, add a hash of values too long to show."
 )
-def show(model: str, source_codec: str | None, data: str | None, form: str, hashes: bool) -> None:
+@click.option("--shapes", is_flag=True, help="Infer every value's type and shape, and show them.")
+def show(
+    model: str, source_codec: str | None, data: str | None, form: str, hashes: bool, shapes: bool
+) -> None:
     """Print a listing, or the source of a Graphviz or Mermaid drawing."""
     loaded = read(model, source_codec, data)
+    if shapes:
+        loaded = om.infer_shapes(loaded)
     if form == "text":
         print_lines(Listing(hashes).model(loaded))
     else:
@@ -60,9 +65,12 @@ def show(model: str, source_codec: str | None, data: str | None, form: str, hash
 @click.argument("model")
 @input_options
 @json_option
-def check(model: str, source_codec: str | None, data: str | None, as_json: bool) -> int:
+@click.option("--shapes", is_flag=True, help="Also report types and shapes that clash.")
+def check(
+    model: str, source_codec: str | None, data: str | None, as_json: bool, shapes: bool
+) -> int:
     """Print every problem in a model. Exit with 1 if there is any."""
-    problems = om.check(read(model, source_codec, data))
+    problems = om.check(read(model, source_codec, data), shapes=shapes)
     if as_json:
         print_json([{"path": problem.path, "message": problem.message} for problem in problems])
     else:

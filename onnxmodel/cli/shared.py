@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 import sys
 from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
@@ -22,6 +23,25 @@ from_option = click.option(
 def input_options(command: F) -> F:
     data_help = "The input's data file, or the folder of its data files, if not beside it."
     return from_option(click.option("--data", metavar="PATH", help=data_help)(command))
+
+
+def dim_option(help: str) -> Callable[[F], F]:
+    return click.option(
+        "--dim", "dims", multiple=True, metavar="SYMBOL=SIZE", callback=_dims, help=help
+    )
+
+
+def _dims(_context: object, _option: object, given: Iterable[str]) -> dict[str, int | str]:
+    dims: dict[str, int | str] = {}
+    for text in given:
+        symbol, _, size = (part.strip() for part in text.rpartition("="))
+        is_number = re.fullmatch(r"[0-9]{1,18}", size)
+        if not symbol or not (is_number or size.isidentifier()):
+            raise click.BadParameter(f"{text!r} is not like batch=1 or batch=rows")
+        extent = int(size) if is_number else size
+        if dims.setdefault(symbol, extent) != extent:
+            raise click.BadParameter(f"{symbol!r} is given two sizes")
+    return dims
 
 
 def describe(error: BaseException) -> str:

@@ -12,7 +12,7 @@ from typing import Any
 import click
 
 import onnxmodel as om
-from onnxmodel.cli.shared import F, input_options, read
+from onnxmodel.cli.shared import F, dim_option, input_options, read
 from onnxmodel.codec.built_in import Ability, codec_that
 from onnxmodel.codec.table import ROOTS
 from onnxmodel.files.locations import anchored
@@ -99,6 +99,8 @@ def _write(obj: om.Message, target: str, codec: str | None, placement: Any) -> N
 @click.option("--verify-checksums", is_flag=True, help="Check the input's data files first.")
 @click.option("--no-weights", is_flag=True, help="Leave large tensors out; writes readable JSON.")
 @click.option("--hash", "hashes", is_flag=True, help="With --no-weights, add each one's SHA-256.")
+@click.option("--shapes", "--infer", is_flag=True, help="Add every value's type and shape.")
+@dim_option("Fix a symbol, as in batch=1, or rename it. May be repeated.")
 @click.option(
     "--type",
     "cls",
@@ -116,6 +118,8 @@ def convert(
     verify_checksums: bool,
     no_weights: bool,
     hashes: bool,
+    shapes: bool,
+    dims: dict[str, int | str],
     cls: str,
     **layout: Any,
 ) -> None:
@@ -124,8 +128,14 @@ def convert(
         raise click.UsageError("--hash goes with --no-weights")
     if no_weights and not codec and not (target == "-" or target.lower().endswith("json")):
         raise click.UsageError("an export without weights is not a whole model; name it .json")
+    if (shapes or dims) and cls != "Model":
+        raise click.UsageError(f"--shapes and --dim need a Model, not a {cls}")
     placement = _placement(source, target, **layout)
     obj = read(source, source_codec, data, _CLASSES[cls], verify_checksums=verify_checksums)
+    if dims:
+        obj = om.set_dims(obj, dims)
+    if shapes:
+        obj = om.infer_shapes(obj)
     if no_weights:
         obj = om.strip_weights(obj, hash=hashes)
         codec = codec or codec_that(Ability.WRITES_OUTLINES)
@@ -139,7 +149,7 @@ def convert(
     "-i", "--input", "inputs", multiple=True, metavar="NAME", help="A value to start from."
 )
 @click.option("-o", "--output", "outputs", multiple=True, metavar="NAME", help="A value to end at.")
-@click.option("--infer", is_flag=True, help="Infer shapes first. Needs the onnx package.")
+@click.option("--infer", is_flag=True, help="Write the shapes of inner values too.")
 @input_options
 @_output_options
 def extract(

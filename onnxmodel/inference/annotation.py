@@ -29,16 +29,24 @@ def infer_shapes(model: Model, *, strict: bool = False) -> Model:
     No large weight is read, so the model may be of any size.
 
     Raises:
-        BuildError: With `strict`, types or shapes clash at some node.
+        BuildError: With `strict`, types or shapes clash at some node, or the main graph declares
+            a rank or a size that cannot be true.
     """
     if not isinstance(model, Model):
         raise TypeError(f"expected a Model, got {type(model).__name__}")
     context = type_model(model)
-    if strict and context.clashes:
-        path, message = reported(context.clashes[0])
-        raise BuildError(f"shape inference failed: {path} {message}")
+    if strict and (fault := next(_faults(scopes.main_graph(model), context), None)):
+        raise BuildError(f"shape inference failed: {fault}")
     with paused_collector():
         return Annotator(model, context, adds=True).annotated()
+
+
+def _faults(graph: Graph, context: Context) -> Iterator[str]:
+    yield from (" ".join(reported(clash)) for clash in context.clashes)
+    for info in (*graph.value_infos, *graph.outputs):
+        if declared.contradicts(fact := context.fact(info.name), info.type):
+            found = declared.describe(fact, context.world.speller)
+            yield f"{info.name!r} is {found}, but is declared as {declared.extents(info.type)}"
 
 
 def refreshed(model: Model) -> Model:

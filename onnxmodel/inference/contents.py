@@ -17,6 +17,8 @@ from onnxmodel.inference.kernels.arithmetic import reduced_axes
 from onnxmodel.inference.ratios import Ratio
 from onnxmodel.inference.site import ShapeError, Site, UnknownError
 from onnxmodel.inference.sizes import Expr
+from onnxmodel.ops import signatures
+from onnxmodel.ops.signatures import Signature
 
 _MOST_SYMBOLIC = 64  # elements; each takes a call of its own
 _SYMBOLIC_TYPES = tuple(map(np.dtype, ("bool", "int32", "int64", "float32", "float64")))
@@ -32,7 +34,7 @@ def follow(site: Site, outputs: list[Fact]) -> list[Fact]:
     if kernel is None or not outputs or not (dtype := outputs[0].dtype) or not dtype.bits:
         return outputs
     shapes = [shape for fact in outputs if (shape := _small_shape(fact, MOST_VALUES)) is not None]
-    if len(shapes) < len(outputs):
+    if len(shapes) < len(outputs) or not _has_its_inputs(site, site.signature):
         return outputs
     places = range(len(site.facts))
     try:
@@ -51,6 +53,13 @@ def follow(site: Site, outputs: list[Fact]) -> list[Fact]:
             ]
     except (UnknownError, ShapeError, OnnxModelError, ArithmeticError, IndexError, ValueError):
         return outputs  # numpy's complaints are about nodes that would fail in a run too
+
+
+def _has_its_inputs(site: Site, signature: Signature) -> bool:
+    if signatures.input_count_problem(signature, len(site.facts)):
+        return False
+    left_out = (place for place, name in enumerate(site.node.inputs) if not name)
+    return all(signatures.at(signature.inputs, place).mark == "?" for place in left_out)
 
 
 def _small_shape(fact: Fact, most: int) -> tuple[int, ...] | None:

@@ -55,8 +55,10 @@ def stated(known: Known) -> Fact:
     is_many = is_sequence(fact)
 
     def size(extent: Extent) -> Size:
+        if is_many and not isinstance(extent, int):
+            return VARIED  # writers use one symbol for items that differ
         if extent is None:
-            return VARIED if is_many else sizes.new_size(is_blank=True)
+            return sizes.new_size(is_blank=True)
         return sizes.new_size(extent) if isinstance(extent, str) else extent
 
     return Fact(fact.type, tuple(map(size, shape)))
@@ -126,3 +128,14 @@ def describe(fact: Fact, speller: Speller) -> str:
     if shape is None:
         return text
     return f"{text}[{', '.join('?' if extent is None else str(extent) for extent in shape)}]"
+
+
+def contradicts(fact: Fact, known: Known) -> bool:
+    """Whether a declared rank or number cannot be true."""
+    shape, declared = fact.shape, extents(known)
+    if shape is None or declared is None:
+        return False
+    if len(shape) != len(declared):
+        return True
+    pairs = zip(shape, declared, strict=True)
+    return any(isinstance(a, int) and isinstance(b, int) and a != b for a, b in pairs)

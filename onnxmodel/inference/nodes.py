@@ -15,11 +15,11 @@ from onnxmodel.analysis.functions import function_key
 from onnxmodel.analysis.order import CycleError, dependency_order
 from onnxmodel.analysis.scopes import Body
 from onnxmodel.errors import BuildError, join_path
-from onnxmodel.inference import calls, control, declared, operators, sizes
+from onnxmodel.inference import calls, control, data_types, declared, operators, sizes
 from onnxmodel.inference.context import Clash, Context
 from onnxmodel.inference.facts import UNKNOWN, Fact
 from onnxmodel.inference.site import Site
-from onnxmodel.ir.graph import Graph, Node
+from onnxmodel.ir.graph import Graph, Node, ValueInfo
 from onnxmodel.ops.signatures import Signature
 
 T = TypeVar("T")
@@ -78,20 +78,29 @@ def type_body(context: Context, body: Body) -> Task[list[Fact]]:
         node, mark, found = body.nodes[index], sizes.moment(), len(clashes)
         started = _start(context, node, index)
         facts = started if isinstance(started, list) else (yield started)
+        _record(context, node, facts, mark if len(clashes) == found else None)
         if len(clashes) > found:
             clashes[found:] = _placed(clashes[found:], f"nodes[{index}]")
-        record(context, node, facts, mark if len(clashes) == found else None)
     return [context.fact(name) for name in scopes.results(body)]
 
 
-def record(context: Context, node: Node, facts: Sequence[Fact], mark: int | None) -> None:
+def _record(context: Context, node: Node, facts: Sequence[Fact], mark: int | None) -> None:
     """Enter a node's outputs. With a `mark` from before it was typed, declarations fill in."""
     for place, name in enumerate(node.outputs):
         if name:
             fact = facts[place] if place < len(facts) else UNKNOWN
             if mark is not None and (info := context.declared.get(name)):
-                fact = declared.filled_in(context, fact, info, mark)
+                fact = _as_declared(context, node, fact, info, mark)
             context.facts[name] = fact
+
+
+def _as_declared(context: Context, node: Node, fact: Fact, info: ValueInfo, mark: int) -> Fact:
+    # Runtimes overlook a wrong declared shape, but not a wrong type. One function's value info
+    # cannot fit each of its calls.
+    if not context.in_function and (pair := data_types.clash(fact.type, info.type)):
+        reason = f"it makes {info.name!r} as {pair[0]}, which is declared as {pair[1]}"
+        context.clashes.append(Clash(node, "", reason, is_of_types=True))
+    return declared.filled_in(context, fact, info, mark)
 
 
 def _placed(clashes: Iterable[Clash], step: str) -> list[Clash]:

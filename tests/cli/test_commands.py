@@ -12,6 +12,7 @@ import pytest
 import onnxmodel as om
 from onnxmodel import cli
 from tests import models, oracle
+from tests.texts import parse
 
 COMMAND = [sys.executable, "-m", "onnxmodel"]
 NASTY = '\x1b[2J\u202e"]<script>\\N`$x$`\n\udcff'
@@ -222,3 +223,20 @@ def test_git_shows_readable_diffs_with_the_documented_setting(tmp_path):
     changes = shell("git diff --no-color")
     assert "+  total: float32[1024] = Sum(w0, w1)" in changes
     assert "+  const w0 = float32[1024] #" in changes
+
+
+def test_shapes_are_checked_shown_added_and_fixed(run):
+    text = """g (float[batch, 4] x, float[{}, 2] w) => (float[batch, 2] y) {{
+        h = MatMul(x, w)  y = Neg(h) }}"""
+    om.save(parse(text.format(3)), "bad.onnx")
+    om.save(parse(text.format(4)), "good.onnx")
+    assert run("check bad.onnx")[0] == run("check good.onnx --shapes")[0] == 0
+    status, printed, _ = run("check bad.onnx --shapes")
+    assert (status, printed.split(":")[0]) == (1, "graph.nodes[0] (MatMul)")
+    assert "h: float32[batch, 2] = MatMul" in run("show good.onnx --shapes")[1]
+    assert run("convert good.onnx fixed.onnx --shapes --dim batch=1") == (0, "", "")
+    graph = om.load("fixed.onnx").graph
+    assert [x.shape for x in (graph.inputs[0], *graph.value_infos)] == [(1, 4), (1, 2)]
+    for dim, cause in [("batch", "like batch=1"), ("batch=-1", "like"), ("bach=1", "'batch'")]:
+        status, _, error = run(f"convert good.onnx no.onnx --dim {dim}")
+        assert (status, cause in error, os.path.exists("no.onnx")) == (2, True, False)

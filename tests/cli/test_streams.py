@@ -77,7 +77,7 @@ def test_extract_follows_thousands_of_nested_functions(shell, tmp_path):
 
 
 def test_running_out_of_stack_is_one_line(tmp_path, monkeypatch, capsys):
-    def endless(model):
+    def endless(model, **options):
         return endless(model)
 
     om.save(models.adder(), tmp_path / "m.onnx")

@@ -54,9 +54,7 @@ class Bodies:
         inner = self.contexts[name]
         inner.clashes = [clash for clash in inner.clashes if clash.is_of_types]
 
-    def settle(
-        self, before: list[Fact], carried: list[Fact], after: list[Fact], what: str
-    ) -> Task[tuple[list[Fact], list[Fact]]]:
+    def settle(self, turn: Fact, carried: list[Fact]) -> Task[tuple[list[Fact], list[Fact]]]:
         """What holds of the carried values at every turn, and the body's results given that.
 
         Start from the first turn, and forget whatever the body does not hand back unchanged.
@@ -66,8 +64,8 @@ class Bodies:
         while True:
             if world.effort > 1:
                 carried = [Fact(fact.type) for fact in carried]
-            results = yield from self.run("body", [*before, *carried, *after])
-            _check_carried(carried, results, what)
+            results = yield from self.run("body", [turn, *carried])
+            check_carried(carried, results, "the condition and each carried value")
             inner = self.contexts["body"]
             if first_clashes is None:  # forgetting may hide these, but the first turn meets them
                 first_clashes = [clash for clash in inner.clashes if "." not in clash.path]
@@ -107,7 +105,7 @@ def in_each_item(shape: Dims | None, mark: int) -> Dims | None:
     return shape and tuple(VARIED if sizes.is_new_since(size, mark) else size for size in shape)
 
 
-def _check_carried(carried: Sequence[Fact], results: Sequence[Fact], what: str) -> None:
+def check_carried(carried: Sequence[Fact], results: Sequence[Fact], what: str) -> None:
     if len(results) < len(carried):
         count = len(carried)
         raise BuildError(f"the body must return {what}, {count} in all, but gives {len(results)}")

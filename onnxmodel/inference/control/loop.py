@@ -31,8 +31,7 @@ def type_loop(site: Site, bodies: Bodies) -> Task[list[Fact]]:
     renewal = Renewal(sizes.moment())
     turn, going = Fact(_INT64, _counter_shape(body, 0)), _counter_shape(body, 1)
     start = [Fact(_BOOL, going, np.ones([1] * len(going), bool)), *map(_start, site.facts[2:])]
-    what = "the condition and each carried value"
-    carried, results = yield from bodies.settle([turn], start, [], what)
+    carried, results = yield from bodies.settle(turn, start)
     check_stackable(results, len(carried))
     limit = (
         sizes.maximum(count, 0) if isinstance(count := site.scalar(0), int | sizes.Expr) else None

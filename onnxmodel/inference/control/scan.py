@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from onnxmodel.errors import BuildError
 from onnxmodel.inference import sizes
-from onnxmodel.inference.control.bodies import Bodies, check_stackable
+from onnxmodel.inference.control.bodies import Bodies, check_carried, check_stackable
 from onnxmodel.inference.facts import Fact, Renewal
 from onnxmodel.inference.site import ShapeError, Site, UnknownError, axis_in, with_dim
 from onnxmodel.inference.sizes import Size
@@ -69,19 +69,21 @@ def any_turn(site: Site) -> list[Fact]:
         _, _, states, slices = _first_turn(site)
     except (ShapeError, UnknownError):  # reported when the finished node is typed
         return [Fact(fact.type) for fact in site.facts[site.since < 9 :]]
-    return [*(Fact(state.type) for state in states), *slices]
+    return [*states, *slices]
 
 
 def type_scan(site: Site, bodies: Bodies) -> Task[list[Fact]]:
     batch, turns, states, slices = _first_turn(site)
     renewal = Renewal(sizes.moment())
-    carried, results = yield from bodies.settle([], states, slices, "each state")
+    # Unlike a loop's carried value, a state keeps its first shape in every run that succeeds.
+    results = yield from bodies.run("body", [*states, *slices])
+    check_carried(states, results, "each state")
     check_stackable(results, 0)
     outputs = [
-        renewal.fact(Fact(first.type or last.type, first.shape))
-        for first, last in zip(carried, results, strict=False)
+        Fact(first.type or last.type, first.shape)
+        for first, last in zip(states, results, strict=False)
     ]
-    for place, result in enumerate(results[len(carried) :]):
+    for place, result in enumerate(results[len(states) :]):
         axis = _axis(site, "scan_output_axes", place)
         outputs.append(_put_together(renewal.fact(result), axis, turns))
     return outputs if batch is None else [_put_together(fact, 0, batch) for fact in outputs]

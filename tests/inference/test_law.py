@@ -1,0 +1,159 @@
+"""A claim holds in every run that succeeds, also where that is easy to get wrong."""
+
+import numpy as np
+import pytest
+
+import onnxmodel as om
+from tests import oracle
+from tests.inference import claims
+from tests.texts import noise, parse
+
+YES, NO = np.array(True), np.array(False)
+
+
+def held(model, *runs):
+    """The shapes that are claimed, once each run has borne them out."""
+    found, run = claims.claims_of(model), claims.run_every_value(model)
+    for feeds in runs:
+        assert claims.wrong_claims(found, run(feeds), claims.input_sizes(model, feeds)) == []
+    inferred = om.infer_shapes(model)
+    assert om.infer_shapes(inferred) == inferred
+    return {name: getattr(known, "shape", None) for name, known in found.items()}
+
+
+def test_a_prefix_is_no_longer_than_its_axis():
+    model = parse("""g (float[seq] x) => (float[?] y) <int64[1] a = {0}, int64[1] b = {512}> {
+        y = Slice(x, a, b) }""")
+    assert held(model, *({"x": noise(n)} for n in (0, 3, 600)))["y"] == ("min(seq,512)",)
+
+
+def test_no_length_is_claimed_where_the_specification_and_the_runtime_differ():
+    model = parse("""g (float[7] x) => (float[?] y)
+        <int64[1] back = {-1}, int64[1] end = {9223372036854775807}, int64[1] axis = {0}> {
+        y = Slice(x, back, end, axis, back) }""")
+    assert not isinstance(held(model, {"x": noise(7)})["y"][0], int)
+
+
+def test_broadcasting_proves_nothing_of_either_symbol():
+    model = parse("""g (float[A] a, float[B] b, float[4] c) => (float[?] ab) {
+        ab = Sub(a, b)  ba = Sub(b, a)  ac = Sub(a, c)  later = Abs(a) }""")
+    sizes = [(1, 3), (1, 1), (4, 1), (1, 0)]
+    shapes = held(model, *({"a": noise(a), "b": noise(b), "c": noise(4)} for a, b in sizes))
+    assert shapes["ab"] == shapes["ba"]
+    assert (shapes["ac"], shapes["later"]) == ((4,), ("A",))
+
+
+def test_equal_sizes_are_spelled_alike():
+    model = parse("""g (float[past] a, float[seq] b) => (float[?] ab) {
+        ab = Concat<axis = 0>(a, b)  ba = Concat<axis = 0>(b, a) }""")
+    shapes = held(model, {"a": noise(0), "b": noise(2)})
+    assert shapes["ab"] == shapes["ba"] == ("past+seq",)
+
+
+def test_a_symbol_is_a_name_and_is_never_parsed():
+    inputs = [("a", "n"), ("b", "2*n"), ("c", -1)]
+    infos = [om.ValueInfo(name, om.TensorType("float32", [size])) for name, size in inputs]
+    model = parse("g () => (float[?] y) { y = Concat<axis = 0>(a, a)  z = Neg(b)  w = Neg(c) }")
+    model = om.replace(model, graph=om.replace(model.graph, inputs=infos))
+    shapes = held(model, {"a": noise(2), "b": noise(5), "c": noise(3)})
+    assert (shapes["z"], shapes["w"]) == (("2*n",), (None,))
+    assert shapes["y"] != shapes["z"]
+
+
+def test_a_size_that_depends_on_data_carries_on():
+    model = parse("""g (float[n] x) => (int64[?, ?] z) {
+        y = NonZero(x)  z = Concat<axis = 1>(y, y) }""")
+    shapes = held(model, {"x": np.float32([0, 1, 2])})
+    assert (shapes["y"], shapes["z"]) == ((1, "size_0"), (1, "2*size_0"))
+
+
+def test_a_carried_value_keeps_only_what_the_body_preserves():
+    model = parse("""g (float[2, 3] x, int64 n, bool on) => (float[?, ?] y) {
+        y = Loop(n, on, x) <body = b (int64 i, bool go, float[?, ?] v) => (bool c, float[?, ?] w) {
+            c = Identity(go)  w = Concat<axis = 0>(v, v) }> }""")
+    runs = ({"x": noise(2, 3), "n": np.array(n), "on": YES} for n in (0, 1, 3))
+    rows, columns = held(model, *runs)["y"]
+    assert (rows.startswith("size_"), columns) == (True, 3)
+
+
+def test_a_state_of_a_scan_keeps_its_shape():
+    model = parse("""g (float[a] s, float[n, b] x) => (float[?] y) {
+        y = Scan<num_scan_inputs = 1, body = b (float[?] p, float[?] q) => (float[?] r) {
+            r = Add(p, q) }>(s, x) }""")
+    assert held(model, {"s": noise(3), "x": noise(2, 1)})["y"] == ("a",)
+    with pytest.raises(Exception, match="computed output shape"):
+        oracle.run(model, s=noise(1), x=noise(2, 3))
+
+
+def test_branches_may_differ_in_rank():
+    model = parse("""g (float[4, 5] x, bool c) => (int64[?] y) {
+        r = If(c) <then_branch = a () => (float t) { t = ReduceMax<keepdims = 0>(x) },
+                   else_branch = b () => (float[4, 5] e) { e = Abs(x) }>
+        y = Shape(r) }""")
+    assert held(model, *({"x": noise(4, 5), "c": c} for c in (YES, NO)))["r"] is None
+
+
+def test_a_default_that_can_be_overridden_is_no_constant():
+    model = parse("""g (float[6] x, int64[2] to) => (float[?, ?] y) <int64[2] to = {2, 3}> {
+        y = Reshape(x, to) }""")
+    held(model, {"x": noise(6)}, {"x": noise(6), "to": np.array([6, 1])})
+
+
+def test_each_call_of_a_function_has_its_own_shapes():
+    model = parse("""g (float[n] x, float[3] z) => (float[?] a) {
+        a = local.Twice(x)  b = local.Twice(z) }
+        FUNCTION Twice (v) => (w) { w = Concat<axis = 0>(v, v) }""")
+    shapes = held(model, {"x": noise(2), "z": noise(3)})
+    assert (shapes["a"], shapes["b"]) == (("2*n",), (6,))
+
+
+def test_a_declared_shape_fills_in_only_what_cannot_be_worked_out():
+    model = parse("""g (float[n] x) => (float[rows] y) <float[7] a, float[n, 2] b> {
+        a = Neg(x)  b = local.Unknown(a)  c = Neg(b)  y = Abs(a) }""")
+    graph = om.infer_shapes(model).graph
+    shapes = {info.name: info.shape for info in (*graph.value_infos, *graph.outputs)}
+    assert shapes == {"a": ("n",), "b": ("n", 2), "c": ("n", 2), "y": ("rows",)}
+
+
+def test_a_wrong_declared_shape_is_no_clash_but_is_not_strict():
+    model = parse("g (float[2] x) => (float[3] y) { y = Neg(x) }")
+    assert oracle.run(model, x=noise(2))[0].shape == (2,)
+    assert om.check(model, shapes=True) == []
+    with pytest.raises(om.BuildError, match=r"'y' is float32\[2\], but is declared as \[3\]"):
+        om.infer_shapes(model, strict=True)
+
+
+def problems(text):
+    return [str(problem) for problem in om.check(parse(text), shapes=True)]
+
+
+def test_a_clash_is_reported_once_with_its_operands():
+    (problem,) = problems("""g (float[n, 4] x, float[3, 2] w) => (float[n, 2] y) {
+        [dense] h = MatMul(x, w)  k = Add(h, x)  y = MatMul(k, w) }""")
+    assert problem.startswith("graph.nodes[0] (MatMul 'dense'): float32[n, 4] @ float32[3, 2]")
+
+
+def test_a_wrong_declared_type_is_a_clash():
+    text = "g (float[2] x) => (int64[2] y) { y = Neg(x) }"
+    assert problems(text) == [
+        "graph.nodes[0] (Neg): it makes 'y' as float32, which is declared as int64"
+    ]
+    with pytest.raises(Exception, match="Type Error"):
+        oracle.session(parse(text))
+
+
+def test_a_clash_in_a_branch_has_the_whole_path():
+    (problem,) = problems("""g (float[2] x, int64[2] k, bool c) => (float[2] y) {
+        y = If(c) <then_branch = a () => (float[2] t) { t = Neg(x) },
+                   else_branch = b () => (float[2] e) { e = Add(x, k) }> }""")
+    assert problem.startswith("graph.nodes[0].attributes[1].value.nodes[0] (Add): ")
+
+
+def test_a_node_that_breaks_its_signature_is_not_reported_again():
+    text = "g (float[2] x, float[3] z) => (float[2] y) { y = Add(x, z, x) }"
+    assert problems(text) == [str(problem) for problem in om.check(parse(text))]
+
+
+def test_only_a_model_has_shapes_to_check():
+    with pytest.raises(TypeError, match="needs a Model"):
+        om.check(om.Graph(), shapes=True)
