@@ -5,6 +5,7 @@ nav:
   - index.md
   - Guides:
       - building.md
+      - shapes.md
       - editing.md
       - checking.md
       - from-onnx-helper.md

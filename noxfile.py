@@ -29,7 +29,7 @@ def lint(session: nox.Session) -> None:
 def types(session: nox.Session) -> None:
     """mypy --strict on the source; mypy and pyright on the examples, as users' code."""
     checkers = ("mypy==2.5.*", "pyright[nodejs]==1.1.414")  # the extra brings Node.js as a wheel
-    session.install("-e", ".[onnx,testing]", *checkers, "types-protobuf")
+    session.install("-e", ".[dev]", *checkers, "types-protobuf")
     session.run("mypy")
     session.run(
         "mypy", "docs/examples/quickstart.py", "docs/examples/onnxmodel-gzip/onnxmodel_gzip.py"

@@ -7,7 +7,7 @@ import onnxmodel as om
 g = om.GraphBuilder("mlp")
 x = g.input("x", "float32", ["batch", 4])
 weights = np.arange(8, dtype=np.float32).reshape(4, 2)
-g.output(g.op.Relu(x @ weights + 1), "y", shape=["batch", 2])
+g.output(g.op.Relu(x @ weights + 1), "y")
 model = g.model()
 
 for codec in om.codec_names():
