@@ -33,12 +33,12 @@ def windows(site: Site, kernel: Sequence[Size]) -> list[Window]:
     pads = site.get("pads") or (0,) * 2 * rank
     if (len(strides), len(dilations), len(pads)) != (rank, rank, 2 * rank):
         raise ShapeError(f"the strides, dilations and pads must be for {rank} axes")
-    if min(*strides, *dilations, 1) < 1:
+    if min((*strides, *dilations), default=1) < 1:
         raise ShapeError("strides and dilations must be positive")
     if site.get("auto_pad") == "VALID":
         pads = (0,) * 2 * rank
     return [
-        Window((size - 1) * gap + 1, stride, before, after, gap > 1)
+        Window((size - 1) * gap + 1, stride, before, after, gap > 1 and size != 1)
         for size, gap, stride, before, after in zip(
             kernel, dilations, strides, pads[:rank], pads[rank:], strict=True
         )
@@ -124,7 +124,8 @@ def _pooled(site: Site, size: Size, window: Window) -> Size:
         count = ceil_divide(slack, stride) + 1
         return maximum(count - 1, minimum(count, ceil_divide(size + window.before, stride)))
     # onnxruntime rounds toward zero, so a window that overhangs by less than a stride counts.
-    return minimum(maximum(_places(size, window), 1), slack + stride)
+    count = maximum(_places(size, window), 1)
+    return count if sizes.low(slack) > -stride else minimum(count, ceil_divide(slack, stride) + 1)
 
 
 @rule("MaxUnpool")

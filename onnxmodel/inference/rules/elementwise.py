@@ -80,8 +80,7 @@ def broadcasting(site: Site) -> Dims:
 @rule("PRelu")
 def _prelu(site: Site) -> Dims:
     # onnxruntime also stretches the data to fit the slope.
-    slope = site.fact(1).shape if site.since >= 7 else None
-    return broadcast_shapes(site.shape(0), slope or ())
+    return broadcast_shapes(site.shape(0), site.shape(1) if site.since >= 7 else ())
 
 
 @rule("SwiGLU GeGLU")
@@ -95,7 +94,7 @@ def _gated(site: Site) -> Dims | None:
 @rule("QuantizeLinear DequantizeLinear")
 def _quantizing(site: Site) -> Dims:
     shape, scales = site.shape(0), site.fact(1).shape
-    is_per_axis = scales is not None and len(scales) == 1 and scales != (1,)
+    is_per_axis = scales is not None and len(scales) == 1 and sizes.differs(scales[0], 1)
     if scales and is_per_axis and site.since >= 13 and not site.get("block_size"):
         site.agree(
             shape[axis_in(site.get("axis"), len(shape))], scales[0], "the axis and its scales"

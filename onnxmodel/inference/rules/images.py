@@ -68,7 +68,8 @@ def _to_sizes(site: Site, before: Dims) -> Dims:
     policy = site.get("keep_aspect_ratio_policy", "stretch")
     if policy == "stretch":
         return wanted
-    if not all(isinstance(size, int) and size for size in (*before, *wanted)):
+    is_heeded = min(site.get("axes") or (0,)) >= 0  # onnxruntime misreads a negative axis here
+    if not is_heeded or not all(isinstance(size, int) and size for size in (*before, *wanted)):
         return new_dims(len(before))
     old, new = np.array(before, np.float32), np.array(wanted, np.float32)
     scale = (new / old).min() if policy == "not_larger" else (new / old).max()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable
 
 from onnxmodel.inference.facts import Dims
@@ -12,7 +13,7 @@ from onnxmodel.inference.site import (
     axis_in,
     with_dim,
 )
-from onnxmodel.inference.sizes import Size, new_size
+from onnxmodel.inference.sizes import Size, differs, new_size
 
 
 def per_channel(site: Site, channels: Size, indices: Iterable[int]) -> Size:
@@ -35,7 +36,17 @@ def _batch_norm(site: Site) -> list[Dims | None]:
     return [with_dim(shape, 1, channels) if len(shape) > 1 else shape, *[(channels,)] * 4]
 
 
-@rule("InstanceNormalization GroupNormalization")
+@rule("GroupNormalization")
+def _group_norm(site: Site) -> Dims:
+    shape = site.shape_from(0, 2)
+    for weights in (site.fact(1).shape, site.fact(2).shape):
+        # onnxruntime flattens the weights, and stretches a single one.
+        if weights is not None and differs(count := math.prod(weights), 1):
+            site.agree(shape[1], count, "the channels and their weights")
+    return shape
+
+
+@rule("InstanceNormalization")
 def _instance_norm(site: Site) -> Dims:
     shape = site.shape_from(0, 2)
     return with_dim(shape, 1, per_channel(site, shape[1], (1, 2)))

@@ -16,6 +16,8 @@ from onnxmodel.inference.sizes import new_size
 
 
 def reduced(shape: Dims, axes: Iterable[int], keeps: bool) -> Dims:
+    if not shape:  # onnxruntime reduces a scalar over whatever axes
+        return ()
     gone = set(axes_in(axes, len(shape)))
     if keeps:
         return tuple([1 if axis in gone else size for axis, size in enumerate(shape)])
@@ -41,7 +43,7 @@ def _reduce(site: Site) -> Dims:
 
 def _over_unknown_axes(site: Site, keeps: bool) -> Dims:
     shape = site.shape(0)
-    if keeps:
+    if keeps or not shape:
         return tuple(1 if size == 1 else new_size() for size in shape)
     if len(site.elements(1)) > 1:  # onnxruntime lets an axis be listed twice
         raise UnknownError

@@ -144,10 +144,11 @@ def _concat(site: Site) -> Dims:
 
 def joined(site: Site, operands: Sequence[Fact]) -> Dims:
     given = [fact.shape for fact in operands if fact.shape is not None]
-    if not given:
-        raise UnknownError
     # onnxruntime does not look at the other sizes of an empty operand.
-    filled = [shape for shape in given if 0 not in shape] or given[:1]
+    filled = [shape for shape in given if 0 not in shape]
+    if not filled and len(given) < len(operands):
+        raise UnknownError
+    filled = filled or given[:1]
     axis = axis_in(site.get("axis", 1), len(filled[0]))
     filled.sort(key=lambda shape: sizes.low(shape[axis % len(shape)]) == 0 if shape else False)
     rest = with_dim(filled[0], axis)

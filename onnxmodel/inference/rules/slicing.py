@@ -125,7 +125,8 @@ def _parts(site: Site, size: Size, count: int) -> Sequence[Size]:
 def _pad(site: Site) -> Dims:
     shape = list(site.shape(0))
     try:
-        axes = axes_in(site.numbers(3, "axes") or range(len(shape)), len(shape))
+        listed = site.numbers(3, "axes")
+        axes = axes_in(range(len(shape)) if listed is None else listed, len(shape))
         pads = site.listed(1, "paddings" if site.since == 1 else "pads") or []
     except UnknownError:
         axes = list(_axes_or_all(site, 3, len(shape)))
