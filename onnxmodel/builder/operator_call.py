@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import inspect
 from collections.abc import Sequence
 from typing import Any
@@ -24,7 +25,7 @@ from onnxmodel.inference import control, data_types, declared
 from onnxmodel.inference.data_types import Known
 from onnxmodel.inference.declared import Extent
 from onnxmodel.inference.facts import UNKNOWN, Fact
-from onnxmodel.inference.site import Site, vagueness
+from onnxmodel.inference.site import Site, UnknownError, vagueness
 from onnxmodel.inference.sizes import Speller
 from onnxmodel.ir.attribute import Attribute
 from onnxmodel.ir.graph import Graph, Node
@@ -138,9 +139,7 @@ class Call:
         given = [
             declared.stated(v._stated or v._fact.type) if v is not None else UNKNOWN for v in values
         ]
-        facts, shown = (
-            control.body_inputs(Site(context, node, self.signature, x)) for x in (known, given)
-        )
+        facts, shown = (_passed(Site(context, node, self.signature, x)) for x in (known, given))
         speller = self.state.world.speller
         types = [declared.with_shape(x.type, _named_only(x, speller)) for x in shown]
         return list(zip(facts, types, strict=True))
@@ -180,6 +179,16 @@ class Call:
             raise BuildError(f"its arguments ask for {parts} parts, not {count}")
         if self.signature and self.signature.since >= 18 and all(v is None for v in values[1:]):
             attributes.setdefault("num_outputs", Attribute("num_outputs", count))
+
+
+def _passed(site: Site) -> list[Fact]:
+    """The facts of a body's inputs. A `Scan` must keep its states' shapes, so they are known."""
+    facts = control.body_inputs(site)
+    if site.node.op_type == "Scan" and site.since >= 9:
+        with contextlib.suppress(UnknownError):  # a function may leave the number to its calls
+            states = site.facts[: -site.need("num_scan_inputs")]
+            facts[: len(states)] = [Fact(state.type, state.shape) for state in states]
+    return facts
 
 
 def _named_only(fact: Fact, speller: Speller) -> list[Extent] | None:

@@ -109,3 +109,14 @@ def test_a_scan_body_sees_slices_along_scan_input_axes(axis, infer):
     found = computed(program, cube * 3, np.moveaxis(cube, axis, 0).copy(), infer=infer)
     np.testing.assert_array_equal(found, cube * 2)
     assert seen == [cube.take(0, axis).shape] * 2
+
+
+def test_a_function_may_leave_the_number_of_scanned_inputs_to_its_call():
+    def program(g, x):
+        @g.function
+        def total(start, rows, *, count: int):
+            return g.op.Scan(start, rows, body=lambda a, row: a + row, num_scan_inputs=count)
+
+        return total(x[0], x, count=1)
+
+    np.testing.assert_array_equal(computed(program, X), X[0] + X.sum(0))

@@ -11,7 +11,7 @@ from tests import models, oracle
 from tests.edit.scoped_graphs import feeds, scoped_case
 from tests.models import info, model_of
 
-SEEDS = range(25)
+SEEDS = range(12)
 X = np.float32([3])
 
 

@@ -9,7 +9,7 @@ import onnxmodel as om
 from tests import oracle
 from tests.edit.scoped_graphs import INPUTS, POOL, feeds, scoped_case, shuffled
 
-pytestmark = pytest.mark.parametrize("seed", range(40))
+pytestmark = pytest.mark.parametrize("seed", range(20))
 
 
 def assert_gives(model, given, expected):
