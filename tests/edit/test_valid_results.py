@@ -111,7 +111,7 @@ def test_the_halves_of_a_split_model_are_valid_and_chain_to_the_same_result(name
     middle = "/encoder/layer.2/output/LayerNorm/Add_1_output_0"
     head = om.extract(model, outputs=[middle])
     tail = om.extract(model, inputs=[middle, "attention_mask"])
-    assert all(om.infer_shapes(half, strict=True) for half in (head, tail))
+    assert om.check(head, shapes=True) == om.check(tail, shapes=True) == []
     assert head.graph.outputs[0].shape == ("batch_size", "sequence_length", 384)
     (hidden,) = checked_run(head, **feeds)
     (found,) = checked_run(tail, **{middle: hidden}, attention_mask=feeds["attention_mask"])
@@ -131,6 +131,6 @@ def test_a_real_model_runs_with_fixed_sizes_and_with_free_ones_again(name):
     free = om.set_dims(fixed, {name: ["b", "s"] for name in feeds})
     larger = {name: np.tile(array, (2, 3)) for name, array in feeds.items()}
     for edited, given, shape in [(fixed, feeds, (1, 4, 384)), (free, larger, ("b", "s", 384))]:
-        om.infer_shapes(edited, strict=True)
+        assert om.check(edited, shapes=True) == []
         assert edited.graph.outputs[0].shape == shape
         np.testing.assert_array_equal(checked_run(edited, **given), oracle.run(model, **given))
