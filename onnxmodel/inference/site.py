@@ -11,7 +11,7 @@ from onnxmodel.inference.facts import UNKNOWN, Dims, Fact, new_dims
 from onnxmodel.inference.sizes import Expr, Size
 from onnxmodel.ir.graph import Node
 from onnxmodel.ops.signatures import Signature
-from onnxmodel.ops.special import RUNTIME_ATTRIBUTES
+from onnxmodel.ops.special import FLAGS, RUNTIME_ATTRIBUTES
 
 MOST_RANK = 256
 """A tensor that would have more axes is of unknown rank."""
@@ -75,6 +75,8 @@ class Site:
                 kinds = self.signature.attributes if self.signature else RUNTIME_ATTRIBUTES
                 kind = kinds.get(name)
                 if attribute.ref_attr_name or attribute.type is not kind:
+                    raise UnknownError
+                if name in FLAGS and attribute.value not in (0, 1):
                     raise UnknownError
                 return attribute.value
         return self.signature.defaults.get(name, otherwise) if self.signature else otherwise

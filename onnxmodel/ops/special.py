@@ -25,6 +25,12 @@ COMMUTATIVE = names("Add Mul And Or Xor Equal BitwiseAnd BitwiseOr BitwiseXor")
 DTYPE_ATTRIBUTES = ("to", "dtype", "output_dtype", "output_datatype", "output_type")
 """Integer attributes that hold the data type of an output."""
 
+FLAGS = names(
+    "allowzero ceil_mode exclusive fmod inverse keepdims new_axis noop_with_empty_axes onesided "
+    "reverse"
+)
+"""Attributes that are 0 or 1. Runtimes differ on what another number means."""
+
 _RUNTIME_INTEGERS = names(
     "K N axis bits ceil_mode channels_last gather_axis group hidden_size kv_cache_bit_width "
     "kv_num_heads num_heads past_present_share_buffer sliding_window_cache stash_type transA "

@@ -71,7 +71,7 @@ class Draw(random.Random):
         self.set(**{name: value for name, value in attributes.items() if self.chance(0.6)})
 
     def flags(self, *names):
-        self.maybe(**{name: self.randint(0, 1) for name in names})
+        self.maybe(**{name: self.choice([0, 1] * 4 + [2]) for name in names})
 
     def optional(self, value):
         return value if self.chance(0.6) else None

@@ -25,6 +25,7 @@ ONE, ZERO = np.float32(1), np.uint8(0)
 Q = [ONE, ZERO]
 IDS = given("batch", "seq", dtype="int32")
 TABLE, SMALL_TABLE = ones(9, 16), ones(9, 16, dtype="uint8")
+NIBBLES = ones(9, 16, dtype=om.DataType.INT4.numpy())
 CACHE, STACKED = given("batch", 2, "past", 8), given(2, "batch", 2, "past", 8)
 TOKENS, EXPERTS = given("seq", 16), given("seq", 2)
 PACKED = {"K": 16, "N": 5, "block_size": 16}
@@ -71,6 +72,7 @@ CASES = [
         ("GatherBlockQuantized", [SMALL_TABLE, IDS, ones(9, 8 // n)], {"bits": n, "block_size": 16})
         for n in (2, 4, 8)
     ],
+    ("GatherBlockQuantized", [NIBBLES, IDS, ones(9, 1)], {"block_size": 16}),
     (
         "DynamicQuantizeLSTM",
         [X, *LSTM_WEIGHTS, *LSTM_SCALES],
@@ -158,6 +160,16 @@ def test_a_sliding_cache_keeps_its_size():
     model, operands = grouped([given("batch", "seq", 32), X, X], given("batch", 2, 4, 8), **window)
     runs = [{"batch": 1, "seq": 1, "past": past, "total": past + 1} for past in (0, 2, 9)]
     assert inferred_and_true(model, operands, runs)[1].shape == ("batch", 2, 4, 8)
+
+
+def test_a_quantized_cache_keeps_its_type_and_its_packed_width():
+    cache = given(1, 2, "past", 4, dtype="uint8")
+    lengths = given(1, dtype="int32", fill="past"), given(dtype="int32", fill="past+1")
+    operands = [given(1, 1, 64), None, None, cache, cache, *lengths, *[None] * 5, ones(1), ones(1)]
+    kinds = {"k_quant_type": "PER_TENSOR", "v_quant_type": "PER_TENSOR", "kv_cache_bit_width": 4}
+    model = model_of("GroupQueryAttention", operands, 3, MS, num_heads=4, kv_num_heads=2, **kinds)
+    result, key, _ = inferred_and_true(model, operands)
+    assert (result.shape, key.dtype, key.shape[3]) == ((1, 1, 32), "uint8", 4)
 
 
 def test_a_shared_cache_of_multi_head_attention_does_not_grow():

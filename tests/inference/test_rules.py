@@ -54,6 +54,12 @@ def test_what_onnxruntime_runs_has_no_clash(op, operands, attributes, shape):
     assert known.shape == shape
 
 
+def test_a_flag_that_is_neither_0_nor_1_is_not_taken_for_true():
+    operands = [given(2, 3)]
+    model = model_of("ReduceSum", operands, keepdims=2)
+    assert inferred_and_true(model, operands)[0].shape is None
+
+
 def test_scales_of_unknown_length_may_be_for_the_whole_tensor():
     model = model_of("QuantizeLinear", [given(4), given("count")])
     assert claims.claims_of(model)["y0"].shape == (4,)

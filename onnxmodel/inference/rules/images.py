@@ -125,7 +125,7 @@ def _affine_grid(site: Site) -> Dims:
 
 @rule("GridSample")
 def _grid_sample(site: Site) -> Dims:
-    rank = 4 if site.since < 20 else len(site.fact(0).shape or site.shape(1))
+    rank = len(site.fact(0).shape or site.shape(1))
     data, grid = site.shape(0, rank), site.shape(1, rank)
     return site.agree(data[0], grid[0], "the batch sizes"), data[1], *grid[1:-1]
 

@@ -32,7 +32,7 @@ def _gather_elements(site: Site) -> Dims:
 
 @rule("GatherND")
 def _gather_nd(site: Site) -> Dims:
-    data, (*outer, depth) = site.shape_from(0, 1), site.shape_from(1, 1)
+    data, (*outer, depth) = site.shape(0), site.shape_from(1, 1)
     if not isinstance(depth, int):
         raise UnknownError
     used = site.get("batch_dims", 0) + depth

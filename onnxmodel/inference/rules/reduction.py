@@ -64,7 +64,9 @@ def _global_pool(site: Site) -> Dims:
 @rule("NegativeLogLikelihoodLoss SoftmaxCrossEntropyLoss")
 def _loss(site: Site) -> list[Dims | None]:
     scores, labels = site.fact(0).shape, site.fact(1).shape
-    if scores is not None:
-        each = with_dim(scores, 1)
-        labels = each if labels is None else site.agree_all(each, labels, "scores and labels")
+    if scores is not None and labels is None:
+        labels = with_dim(scores, 1)
+    elif scores is not None and labels is not None:
+        # The labels decide, since onnxruntime lets there be fewer of them.
+        site.agree_all(with_dim(scores, 1), labels, "scores and labels")
     return [labels if site.get("reduction") == "none" else (), scores]
