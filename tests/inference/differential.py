@@ -9,8 +9,8 @@ import onnxmodel as om
 from onnxmodel.inference import whole
 from onnxmodel.ops import signatures
 from tests import oracle
-from tests.inference import claims
-from tests.inference.random_nodes import MAKERS, Draw
+from tests.inference import claims, random_layers, random_nodes  # noqa: F401  (they register)
+from tests.inference.draw import MAKERS, Draw
 
 OPSETS = range(7, 25)  # those that onnxruntime has kernels for
 FORMS = ["constant", "constant", "fixed", "symbolic", "symbolic", "computed", "no rank"]

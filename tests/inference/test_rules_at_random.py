@@ -9,7 +9,7 @@ import pytest
 import onnxmodel as om
 from onnxmodel.inference.rules.registry import CONTRIBUTED
 from tests.inference import differential, nonsense
-from tests.inference.random_nodes import MAKERS
+from tests.inference.draw import MAKERS
 
 
 def test_no_run_contradicts_what_is_inferred():
