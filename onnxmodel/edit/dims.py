@@ -6,6 +6,8 @@ import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, TypeVar, cast
 
+import numpy as np
+
 from onnxmodel.analysis import scopes
 from onnxmodel.edit.editor import Editor
 from onnxmodel.errors import BuildError
@@ -13,6 +15,7 @@ from onnxmodel.inference import declared
 from onnxmodel.inference.annotation import refreshed
 from onnxmodel.inference.data_types import is_fixed, map_dims, shapeless, shapes_clash
 from onnxmodel.inference.declared import Extent
+from onnxmodel.inference.sizes.spelling import is_made_up
 from onnxmodel.ir.graph import Graph, ValueInfo
 from onnxmodel.ir.model import Function, Model
 from onnxmodel.ir.record import replace
@@ -24,6 +27,7 @@ from onnxmodel.ops import signatures
 T = TypeVar("T", bound=Model | Graph)
 Change = Mapping[int, Extent] | Sequence[Extent]
 Restate = Callable[[ValueInfo], ValueInfo]
+_WORD = re.compile(r"[^\W\d]\w*")
 _RANK = object()  # stands for the rank among the extents that no longer hold
 
 
@@ -72,7 +76,7 @@ def _check_names(graph: Graph, places: Mapping[str, Change], symbols: Mapping[st
         hint = signatures.nearest(min(unknown), known)
         raise BuildError(f"no shape has the symbol {scopes.listing(sorted(unknown))}{hint}")
     for symbol, extent in symbols.items():
-        if isinstance(extent, int) and extent < 0:
+        if isinstance(extent, int | np.integer) and extent < 0:
             raise BuildError(f"{symbol!r} cannot be {extent}; use None for any size")
 
 
@@ -88,10 +92,13 @@ def _check_initializers(graph: Graph, names: Iterable[str] | None) -> None:
 
 
 def _mentions(extent: object, symbols: Iterable[object], given: set[str]) -> bool:
-    """Whether a dimension may be an expression in some symbols. An input's own is only a name."""
+    """Whether a dimension may follow from some symbols. An input's own is only a name."""
     if not isinstance(extent, str) or extent in given:
         return False
-    return not set(re.findall(r"\w+", extent)).isdisjoint(symbols)
+    # A new symbol may stand for any expression. An extracted input may be called `a+b`.
+    names = " ".join(symbol for symbol in symbols if isinstance(symbol, str))
+    words = set(_WORD.findall(extent))
+    return any(map(is_made_up, words - given)) or not words.isdisjoint(_WORD.findall(names))
 
 
 def _with_symbols(obj: T, symbols: Mapping[str, Extent]) -> T:

@@ -19,6 +19,14 @@ from onnxmodel.inference.sizes.expression import (
     symbol_of,
 )
 
+_STEM = "size"
+
+
+def is_made_up(name: str) -> bool:
+    """Whether a symbol is named as new ones are."""
+    stem, _, number = name.rpartition("_")
+    return stem == _STEM and number.isdigit()
+
 
 def _fits_in_python(name: str | None) -> bool:
     if name is None or name in ("min", "max"):
@@ -76,7 +84,7 @@ class Speller:
         if size.key not in self._names and isinstance(declared, str) and declared.isidentifier():
             self.adopt(size, declared, size)
         if size.key not in self._names:
-            self._names[size.key] = self._fresh.numbered("size", self.taken)
+            self._names[size.key] = self._fresh.numbered(_STEM, self.taken)
         return self._names[size.key]
 
     def _sum(self, size: Size) -> str:
