@@ -157,3 +157,36 @@ def test_a_node_that_breaks_its_signature_is_not_reported_again():
 def test_only_a_model_has_shapes_to_check():
     with pytest.raises(TypeError, match="needs a Model"):
         om.check(om.Graph(), shapes=True)
+
+
+@pytest.mark.parametrize("axes", ["scan_input_axes", "scan_output_axes"])
+def test_a_scan_whose_shapes_clash_keeps_its_data_types(axes):
+    model = parse(f"""g (float[3] s, float[n, 3] x) => (float[?] y) {{
+        last, all = Scan<num_scan_inputs = 1, {axes} = [5],
+            body = b (float[?] p, float[?] q) => (float[?] r, bool[?] t) {{
+                r = Add(p, q)  t = Less(p, q) }}>(s, x)
+        y = Neg(last) }}""")
+    (problem,) = om.check(model, shapes=True)
+    assert "there is no axis 5" in str(problem)
+    found = {x.name: (x.dtype, x.shape) for x in om.infer_shapes(model).graph.value_infos}
+    assert found == {"last": ("float32", None), "all": ("bool", None)}
+
+
+def test_pads_that_may_be_negative_add_up_through_a_cast():
+    model = parse("""g (float[a] x, float[b] skip) => (float[?] y) <int64[1] two = {2}> {
+        have = Shape(x)  want = Shape(skip)  gap = Sub(want, have)
+        left = Div(gap, two)  right = Sub(gap, left)
+        both = Concat<axis = 0>(left, right)  pads = Cast<to = 7>(both)  y = Pad(x, pads) }""")
+    runs = ({"x": noise(a), "skip": noise(b)} for a, b in [(4, 7), (7, 4), (1, 1)])
+    assert held(model, *runs)["y"] == ("b",)
+
+
+@pytest.mark.parametrize("rows", [0, 2])
+def test_a_known_index_past_its_axis_is_a_clash(rows):
+    text = "g (float[n, 4] x) => (float[?] y) <int64 i = {%d}> { y = Gather<axis = 1>(x, i) }"
+    assert problems(text % 3) == problems(text % -4) == []
+    for index in (4, -5):
+        (problem,) = problems(text % index)
+        assert problem.endswith(f"there is no index {index} among 4 elements")
+        with pytest.raises(Exception, match="out of data bounds"):
+            oracle.run(parse(text % index), x=noise(rows, 4))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
@@ -43,6 +44,9 @@ def type_control(site: Site, given: Node, index: int, type_body: TypeBody) -> Ta
         operators.refuse(site, given, str(error), is_of_types=True)
     except ShapeError as error:
         operators.refuse(site, given, operators.shape_reason(site, error), is_of_types=False)
+        if site.node.op_type == "Scan":
+            with contextlib.suppress(UnknownError):
+                found = yield from scan.data_types_alone(site, bodies)
     except UnknownError:
         pass
     for place, attribute in enumerate(given.attributes):

@@ -87,3 +87,9 @@ def type_scan(site: Site, bodies: Bodies) -> Task[list[Fact]]:
         axis = _axis(site, "scan_output_axes", place)
         outputs.append(_put_together(renewal.fact(result), axis, turns))
     return outputs if batch is None else [_put_together(fact, 0, batch) for fact in outputs]
+
+
+def data_types_alone(site: Site, bodies: Bodies) -> Task[list[Fact]]:
+    """The outputs of a `Scan` whose shapes clash."""
+    inputs = [Fact(fact.type) for fact in site.facts[site.since < 9 :]]
+    return [Fact(result.type) for result in (yield from bodies.run("body", inputs))]

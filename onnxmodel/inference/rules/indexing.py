@@ -15,13 +15,23 @@ from onnxmodel.inference.site import (
     axis_in,
     with_dim,
 )
-from onnxmodel.inference.sizes import new_size
+from onnxmodel.inference.sizes import Size, new_size
 
 
 @rule("Gather")
 def _gather(site: Site) -> Dims:
     shape = site.shape_from(0, 1)
-    return with_dim(shape, axis_in(site.get("axis"), len(shape)), *site.shape(1))
+    axis = axis_in(site.get("axis"), len(shape))
+    _check_indices(site, shape[axis])
+    return with_dim(shape, axis, *site.shape(1))
+
+
+def _check_indices(site: Site, size: Size) -> None:
+    indices = site.fact(1).values
+    if indices is not None and isinstance(size, int):
+        for index in indices.reshape(-1).tolist():
+            if isinstance(index, int) and not -size <= index < size:
+                raise ShapeError(f"there is no index {index} among {size} elements")
 
 
 @rule("GatherElements")

@@ -135,7 +135,7 @@ def _pad(site: Site) -> Dims:
         raise ShapeError(f"there are {len(pads)} pads for {len(axes)} axes")
     for axis, before, after in zip(axes, pads, pads[len(axes) :], strict=False):
         shape[axis] = (
-            new_size() if before is None or after is None else shape[axis] + before + after
+            new_size() if before is None or after is None else shape[axis] + (before + after)
         )
     return tuple(shape)
 

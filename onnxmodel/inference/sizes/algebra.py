@@ -127,7 +127,7 @@ def ceil_divide(a: Size, b: Size) -> Size:
 
 def truncate_divide(a: Size, b: Size) -> Size:
     """`a / b` rounded toward zero, as C has it, for a `b` that is positive."""
-    return maximum(a, 0) // b - maximum(-a, 0) // b
+    return a if b == 1 else maximum(a, 0) // b - maximum(-a, 0) // b
 
 
 def is_positive(size: Size) -> Size:
