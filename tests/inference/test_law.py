@@ -190,3 +190,18 @@ def test_a_known_index_past_its_axis_is_a_clash(rows):
         assert problem.endswith(f"there is no index {index} among 4 elements")
         with pytest.raises(Exception, match="out of data bounds"):
             oracle.run(parse(text % index), x=noise(rows, 4))
+
+
+def test_each_way_to_halve_an_axis_is_spelled_alike():
+    g = om.GraphBuilder()
+    x, w = g.input("x", "float32", [1, 1, "h"]), noise(1, 1, 3)
+    ways = [
+        lambda v: v[..., ::2],
+        lambda v: g.op.Conv(v, w, strides=[2], pads=[1, 1]),
+        lambda v: g.op.Conv(v, w, strides=[2], auto_pad="SAME_UPPER"),
+        lambda v: g.op.MaxPool(v, kernel_shape=[2], strides=[2], ceil_mode=1),
+    ]
+    assert {halve(x).shape[2] for halve in ways} == {"(h+1)//2"}
+    assert {halve(halve(halve(x))).shape[2] for halve in ways} == {"(h+7)//8"}
+    g.output(g.op.Concat(x[..., ::2], x[..., 1::2], axis=2), "y")
+    assert held(g.model(), *({"x": noise(1, 1, h)} for h in (1, 8, 9)))["y"] == (1, 1, "h")

@@ -122,7 +122,24 @@ def exact_quotient(a: Size, b: Size) -> Size | None:
 
 
 def ceil_divide(a: Size, b: Size) -> Size:
-    return -(-a // b)
+    # The first form is that of a convolution's output, which a strided slice should match.
+    return (a + b - 1) // b if isinstance(b, int) and b > 0 else -(-a // b)
+
+
+def with_halves_joined(size: Size) -> Size:
+    """`n // 2 + (n + 1) // 2` as `n`, as when the even and the odd elements are put together."""
+    halves = {
+        atom.parts[0]: (atom, factor)
+        for monomial, factor in terms_of(size).items()
+        if len(monomial) == 1 and isinstance(atom := monomial[0], Compound)
+        if atom.kind == "//" and atom.parts[1] == 2
+    }
+    for whole, (lower, factor) in halves.items() if len(halves) > 1 else ():
+        upper, upper_factor = halves.get(whole + 1, (lower, 0))
+        if upper_factor == factor:
+            rest = from_terms({**terms_of(size), (lower,): 0, (upper,): 0})
+            return bounded(rest + factor * whole, low(size), high(size))
+    return size
 
 
 def truncate_divide(a: Size, b: Size) -> Size:

@@ -106,7 +106,8 @@ class Expr:
         terms = dict(self.terms)
         for monomial, factor in terms_of(other).items():
             terms[monomial] = terms.get(monomial, 0) + factor
-        return from_terms(terms, self.low + low(other), self.high + high(other))
+        total = from_terms(terms, self.low + low(other), self.high + high(other))
+        return algebra.with_halves_joined(total) if isinstance(other, Expr) else total
 
     def __mul__(self, other: Size) -> Size:
         if other == 1:
