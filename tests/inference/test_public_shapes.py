@@ -1,6 +1,7 @@
 """Inference on models that others exported, against every value of a run in onnxruntime."""
 
 import numpy as np
+import onnxruntime
 import pytest
 
 import onnxmodel as om
@@ -38,6 +39,7 @@ def test_a_real_model_has_every_rank_and_no_wrong_claim(name, least):
 
 @pytest.mark.real
 def test_what_is_open_in_piper_changes_with_the_data():
+    onnxruntime.set_seed(1)  # Piper draws noise, which must reach the tails of each spline
     model = claims.without_declared_shapes(om.load(oracle.real_model("Piper")))
     found, run = claims.claims_of(model), claims.run_every_value(model)
     fed = feeds.feeds_for(model, feeds.SIZES[2])
