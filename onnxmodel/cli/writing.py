@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import os
 import re
 import sys
 from collections.abc import Callable, Iterator
@@ -15,7 +14,6 @@ import onnxmodel as om
 from onnxmodel.cli.shared import F, dim_option, input_options, read
 from onnxmodel.codec.built_in import Ability, codec_that
 from onnxmodel.codec.table import ROOTS
-from onnxmodel.files.locations import anchored
 
 _CLASSES = {cls.__name__: cls for cls in ROOTS}
 _UNITS = {"": 0, "k": 10, "m": 20, "g": 30, "t": 40}
@@ -49,9 +47,7 @@ def _output_options(command: F) -> F:
     return command
 
 
-def _placement(
-    source: str, target: str, external_data: bool, inline: bool, keep: bool, **layout: Any
-) -> Any:
+def _placement(external_data: bool, inline: bool, keep: bool, **layout: Any) -> Any:
     given = {
         key: value for key, value in layout.items() if value is not None and value is not False
     }
@@ -60,10 +56,6 @@ def _placement(
         raise click.UsageError("choose one of --inline, --keep and the external data options")
     if not external_data:
         return False if inline else "keep" if keep else None
-    if anchored(os.path.join(os.path.dirname(target), given.get("location", ""))) == anchored(
-        source
-    ):
-        raise click.UsageError("--location names IN itself; choose another name")
     try:
         return om.ExternalData(**given)
     except ValueError as error:
@@ -130,7 +122,7 @@ def convert(
         raise click.UsageError("an export without weights is not a whole model; name it .json")
     if (shapes or dims) and cls != "Model":
         raise click.UsageError(f"--shapes and --dim need a Model, not a {cls}")
-    placement = _placement(source, target, **layout)
+    placement = _placement(**layout)
     obj = read(source, source_codec, data, _CLASSES[cls], verify_checksums=verify_checksums)
     if dims:
         obj = om.set_dims(obj, dims)
@@ -164,7 +156,7 @@ def extract(
     **layout: Any,
 ) -> None:
     """Write the part of a model between some of its values. -i and -o may be repeated."""
-    placement, model = _placement(source, target, **layout), read(source, source_codec, data)
+    placement, model = _placement(**layout), read(source, source_codec, data)
     part = om.extract(om.infer_shapes(model) if infer else model, inputs or None, outputs or None)
     _write(part, target, codec, placement)
 

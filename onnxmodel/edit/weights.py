@@ -6,11 +6,14 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 from onnxmodel.errors import BuildError
+from onnxmodel.files import safetensors_format as safetensors
 from onnxmodel.ir import storage
+from onnxmodel.ir.data_types import DataType
 from onnxmodel.ir.internals import flips_of, with_flips
 from onnxmodel.ir.model import Model
 from onnxmodel.ir.record import patch
 from onnxmodel.ir.tensor import Tensor
+from onnxmodel.ir.traversal import transform, walk
 
 if TYPE_CHECKING:
     import numpy.typing as npt
@@ -33,22 +36,36 @@ def set_weights(model: Model, values: Mapping[str, Tensor | npt.ArrayLike]) -> M
     Each keeps its name, doc string and metadata, and the rest of the model is shared.
     An array is copied; a `Tensor` is not, and its data stays where it is.
 
+    It takes all that a safetensors file of the model holds: the keys of the other stored
+    tensors too, and packed bytes for a type which that format lacks.
+
     Raises:
-        BuildError: A name is not an initializer's, or a value has another type or shape.
+        BuildError: A name is unknown, or a value has another type or shape.
     """
     current = weights(model)
     if not isinstance(values, Mapping):
         raise TypeError(f"expected a dict of names and arrays, got {type(values).__name__}")
-    for name in values:
-        if name not in current:
-            raise BuildError(_why_unknown(model, name))
     if not values:
         return model
+    if values.keys() - current.keys():
+        return _set_anywhere(model, values)
     initializers = tuple(
         _with_values(old, values[old.name]) if old.name in values else old
         for old in model.graph.initializers
     )
     return patch(model, graph=patch(model.graph, initializers=initializers))
+
+
+def _set_anywhere(model: Model, values: Mapping[str, Tensor | npt.ArrayLike]) -> Model:
+    tensors = list(walk(model, Tensor))
+    keys = safetensors.keys_for(model, tensors)
+    known = set(keys)
+    for name in values:
+        if name not in known:
+            raise BuildError(_why_unknown(model, name))
+    pairs = zip(keys, tensors, strict=True)
+    new = iter([_with_values(old, values[key]) if key in values else old for key, old in pairs])
+    return transform(model, Tensor, lambda _: next(new))
 
 
 def _why_unknown(model: Model, name: str) -> str:
@@ -66,6 +83,9 @@ def _with_values(old: Tensor, value: Tensor | npt.ArrayLike) -> Tensor:
         new = value if isinstance(value, Tensor) else Tensor.from_numpy(value)
     except (TypeError, ValueError) as error:
         raise BuildError(f"the new value of {old.name!r} is not a tensor: {error}") from None
+    is_packed = (new.dtype, new.shape) == (DataType.UINT8, (old.nbytes,)) and old.dtype.bits
+    if is_packed and safetensors.is_stored_as_bytes(old):
+        new = patch(new, dtype=old.dtype, shape=old.shape)
     if (new.dtype, new.shape) != (old.dtype, old.shape):
         raise BuildError(
             f"the initializer {old.name!r} is {old.dtype}{list(old.shape)}, "

@@ -11,14 +11,18 @@ so over an existing model the switch takes three steps, each of which leaves a w
 from __future__ import annotations
 
 import contextlib
+import errno
 import os
 import stat
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import BinaryIO
 
-from onnxmodel.files.data_file import outliving
+from onnxmodel.errors import ExternalDataError
+from onnxmodel.files import renaming
+from onnxmodel.files.locking import locked
 
 Fill = Callable[[BinaryIO], None]
+_NO_SYNC = errno.EINVAL, errno.ENOSYS, errno.ENOTSUP, errno.EOPNOTSUPP
 
 
 class Replacement:
@@ -37,18 +41,33 @@ class Replacement:
         self.interim, self.final = f"{stem}.0.tmp", f"{stem}.1.tmp"
         self.created: list[str] = []
 
-    def run(self, model: Callable[[str], Fill]) -> None:
-        """Do it. `model(suffix)` writes a model whose new data files have that name suffix."""
-        try:
-            self._prepare(model)
-        except BaseException:
-            _remove(self.created)
-            raise
-        try:
-            with _locked(os.path.dirname(self.target)) if self.data else contextlib.nullcontext():
+    def run(self, model: Callable[[str], Fill], is_current: Callable[[], bool] | None) -> bool:
+        """Do it, unless another save has changed what this one was planned for.
+
+        Args:
+            model: `model(suffix)` writes a model whose new data files have that name suffix.
+            is_current: Whether the old data files that the model relies on are still there.
+        """
+        with contextlib.ExitStack() as stack:
+            try:
+                self._prepare(model)
+                if self.data or is_current:
+                    stack.enter_context(locked(os.path.dirname(self.target)))
+                is_overtaken = self._lacks_interim() or (is_current and not is_current())
+            except BaseException:
+                _remove(self.created)
+                raise
+            if is_overtaken:
+                _remove(self.created)
+                return False
+            try:
                 self._switch()
-        finally:
-            self._clean_up()
+            finally:
+                self._clean_up()
+        return True
+
+    def _lacks_interim(self) -> bool:
+        return bool(self.data) and not self.overwrites and os.path.lexists(self.target)
 
     def _prepare(self, model: Callable[[str], Fill]) -> None:
         for path, fill in self.data.items():
@@ -65,22 +84,28 @@ class Replacement:
         try:
             with open(temporary, "xb") as stream:
                 self.created.append(temporary)
+                self._refuse_second_name(temporary, destination)
                 _inherit_permissions(temporary, self.target)
                 _inherit_permissions(temporary, destination)
                 fill(stream)
                 if self.overwrites:  # only then could a power cut lose something
-                    stream.flush()
-                    os.fsync(stream.fileno())
+                    _sync(stream)
         except OSError as error:
             if error.errno and error.filename in (None, temporary):
                 error.filename = destination
             raise
 
+    def _refuse_second_name(self, temporary: str, destination: str) -> None:
+        """Only the disk can tell whether it takes `M.onnx` for `m.onnx`, once there is one."""
+        if temporary == destination + self.suffix and os.path.lexists(self.target + self.suffix):
+            name = os.path.basename(destination)
+            raise ExternalDataError(f"{name!r} is the model itself; choose another name")
+
     def _link(self, existing: str, new: str, destination: str) -> None:
         try:
             os.link(existing, new)
             self.created.append(new)
-        except OSError:  # a file system without hard links
+        except (AttributeError, OSError):  # a system or a disk without hard links
             import shutil
 
             with open(existing, "rb") as source:
@@ -88,10 +113,10 @@ class Replacement:
 
     def _switch(self) -> None:
         if self.needs_interim:
-            _replace(self.interim, self.target)
+            renaming.replace(self.interim, self.target)
         for path in self.data:
-            _replace(path + self.spare, path)
-        _replace(self.final, self.target)
+            renaming.replace(path + self.spare, path)
+        renaming.replace(self.final, self.target)
 
     def _clean_up(self) -> None:
         # What happened is read from the disk, since an interrupt can come between any two lines.
@@ -103,18 +128,13 @@ class Replacement:
         _remove(sorted(doomed))
 
 
-@contextlib.contextmanager
-def _locked(folder: str) -> Iterator[None]:
-    """Keep two saves to one folder from mixing their renames, where the system has such locks."""
-    with contextlib.ExitStack() as stack:
-        with contextlib.suppress(ImportError, OSError):
-            import fcntl
-
-            descriptor = os.open(folder, os.O_RDONLY)
-            stack.callback(os.close, descriptor)
-            fcntl.flock(descriptor, fcntl.LOCK_EX)
-            stack.callback(fcntl.flock, descriptor, fcntl.LOCK_UN)  # a fork may share it
-        yield
+def _sync(stream: BinaryIO) -> None:
+    stream.flush()
+    try:
+        os.fsync(stream.fileno())
+    except OSError as error:
+        if error.errno not in _NO_SYNC:
+            raise
 
 
 def _inherit_permissions(temporary: str, destination: str) -> None:
@@ -123,12 +143,6 @@ def _inherit_permissions(temporary: str, destination: str) -> None:
             os.chmod(temporary, mode & 0o777)
 
 
-def _replace(source: str, destination: str) -> None:
-    with outliving(destination):
-        os.replace(source, destination)
-
-
 def _remove(paths: list[str]) -> None:
     for path in paths:
-        with contextlib.suppress(OSError):
-            os.unlink(path)
+        renaming.remove(path)

@@ -2,7 +2,8 @@
 
 Touching a mapping of a file that has been truncated kills the process. So the library itself
 never does: it copies with `pread`, and checks afterwards that the file is as it was loaded.
-Only arrays handed to the caller are views of the mapping, after the same check.
+Only arrays handed to the caller are views of the mapping, after the same check. On Windows
+they are copies, since a mapped file cannot be deleted there.
 
 The most recent files keep a descriptor, which follows them through a rename or a delete.
 Older ones give theirs up and are found again by path.
@@ -12,46 +13,36 @@ from __future__ import annotations
 
 import contextlib
 import os
+import re
 import stat
+import sys
 import threading
 import time
 import weakref
 from collections.abc import Hashable, Iterator
 
 from onnxmodel.errors import ExternalDataError
+from onnxmodel.files.descriptor import Descriptor
+from onnxmodel.files.identity import folded, stamp
 from onnxmodel.ir.blob import Blob
 
 MAX_DESCRIPTORS = 32
 SMALL_FILE = 1 << 18
 """Below this size a file is copied to memory instead of being mapped."""
 _CLOCK_TICK_NS = 10_000_000
-_LARGEST_READ = 1 << 30
-
-
-class Descriptor:
-    """An open file that closes when no thread is using it any more."""
-
-    number = -1
-
-    def __init__(self, path: str) -> None:
-        # Not blocking, so that a named pipe in place of a data file cannot hang us.
-        extra = getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_BINARY", 0)
-        self.number = os.open(path, os.O_RDONLY | extra)
-
-    def __del__(self, close=os.close) -> None:  # type: ignore[no-untyped-def]
-        if self.number >= 0:
-            close(self.number)
+_INTERIM = re.compile(r".*\.[0-9a-f]{8}", re.S)  # the name that data has while a save switches
+_WINDOWS = sys.platform == "win32"
 
 
 class DataFile:
     """One file, as it was when it was first opened."""
 
     def __init__(self, path: str, descriptor: Descriptor) -> None:
-        status = os.fstat(descriptor.number)
+        status = descriptor.status()
         if not stat.S_ISREG(status.st_mode):
             raise ExternalDataError(f"{path!r} is not a regular file")
         self.path = path
-        self.size = status.st_size
+        self.size, self.stamp = status.st_size, stamp(status)
         self._seen = status, True  # and whether the path led to it
         self._descriptor: Descriptor | None = descriptor
         self._mapping: memoryview | None = None
@@ -65,7 +56,8 @@ class DataFile:
 
     def is_unchanged_at(self, path: str) -> bool:
         try:
-            self._verify(os.stat(path))
+            # Not by `stat`, whose change time means another thing than `fstat`'s on Windows.
+            self.check(Descriptor(path))
         except (OSError, ExternalDataError):
             return False
         return True
@@ -73,19 +65,38 @@ class DataFile:
     def _changed(self, how: str) -> ExternalDataError:
         return ExternalDataError(f"{self.path!r} was {how} after it was loaded; load it again")
 
-    def _verify(self, now: os.stat_result) -> None:
+    def check(self, descriptor: Descriptor) -> None:
+        if not self._looks_the_same(descriptor):
+            time.sleep(_CLOCK_TICK_NS / 1e9)  # a rename or a delete may be half done
+            if not self._looks_the_same(descriptor):
+                raise self._changed("changed")
+
+    def _looks_the_same(self, descriptor: Descriptor) -> bool:
         then, was_at_path = self._seen
+        now = descriptor.status()
         if not os.path.samestat(now, then):
             raise self._changed("replaced")
-        if (now.st_size, now.st_mtime_ns) != (then.st_size, then.st_mtime_ns):
+        if stamp(now) != self.stamp:
             raise self._changed("changed")
-        if now.st_ctime_ns != then.st_ctime_ns:
-            # A writer can put the modification time back, but not this one. It also moves on
-            # a rename, link or chmod, so it counts only when nothing of that kind explains it.
-            at_path = self.is_at(self.path)
-            if at_path == was_at_path and _metadata(now) == _metadata(then):
-                raise self._changed("changed")
-            self._seen = now, at_path
+        if now.st_ctime_ns == then.st_ctime_ns or _WINDOWS:
+            return True
+        # A writer can put the modification time back, but not this one. It also moves on a
+        # rename, link or chmod, so it counts only when nothing of that kind explains it.
+        at_path = self.is_at(self.path)
+        is_in_a_save = now.st_nlink == 2 and _INTERIM.fullmatch(self.path)
+        is_gone = now.st_nlink == 0
+        is_explained = at_path != was_at_path or _metadata(now) != _metadata(then)
+        if not (is_explained or is_in_a_save or is_gone):
+            return False
+        self._seen = now, at_path
+        return True
+
+    def settle(self, descriptor: Descriptor) -> None:
+        """Wait out the clock's tick in which the file last changed, as a write in it is unseen."""
+        age = time.time_ns() - self._seen[0].st_ctime_ns
+        if 0 <= age < _CLOCK_TICK_NS:
+            time.sleep((_CLOCK_TICK_NS - age) / 1e9)
+            self._seen = descriptor.status(), self.is_at(self.path)
 
     def open(self) -> Descriptor:
         try:
@@ -95,36 +106,34 @@ class DataFile:
         except OSError as error:
             raise ExternalDataError(f"cannot open {self.path!r}: {error.strerror}") from None
 
-    def check(self, descriptor: Descriptor) -> None:
-        self._verify(os.fstat(descriptor.number))
-
     def read(self, start: int, stop: int) -> bytes | memoryview:
         if self._private is not None:
             return self._private[start:stop]
-        descriptor, parts = self.open(), []
+        descriptor = self.open()
         try:
-            while start < stop and (
-                part := os.pread(descriptor.number, min(stop - start, _LARGEST_READ), start)
-            ):
-                parts.append(part)
-                start += len(part)
+            data = descriptor.read(start, stop)
             self.check(descriptor)
         except OSError as error:
             raise ExternalDataError(f"cannot read {self.path!r}: {error.strerror}") from None
-        if start < stop:
+        if len(data) < stop - start:
             raise self._changed("truncated")
-        return b"".join(parts)
+        return data
 
     def view(self, start: int, stop: int) -> memoryview:
-        if self._private is not None or self.size < SMALL_FILE:
-            return memoryview(self.read(start, stop))
+        mapping = None if self._private is not None else self._mapped()
+        return memoryview(self.read(start, stop)) if mapping is None else mapping[start:stop]
+
+    def _mapped(self) -> memoryview | None:
+        if self.size < SMALL_FILE or _WINDOWS:
+            return None
         descriptor = self.open()
         self.check(descriptor)
         if self._mapping is None:
             from onnxmodel.files.mapping import map_file
 
-            self._mapping = map_file(descriptor.number, self.size)
-        return self._mapping[start:stop]
+            with contextlib.suppress(OSError):  # some mounts cannot map
+                self._mapping = map_file(descriptor.number, self.size)
+        return self._mapping
 
     def copy_to_memory(self) -> None:
         descriptor = self.open()
@@ -135,11 +144,15 @@ class DataFile:
 
     def release(self) -> None:
         """Give up the descriptor, after securing the bytes if the path no longer leads to them."""
-        if self._descriptor and not self.is_at(self.path):
-            if self.size >= SMALL_FILE and os.fstat(self._descriptor.number).st_nlink:
-                return  # too large to copy, and another name could be used to change it
+        descriptor = self._descriptor
+        if descriptor and not self.is_at(self.path):
             with contextlib.suppress(ExternalDataError, OSError):
-                self._private = self.view(0, self.size)
+                if self.size < SMALL_FILE:
+                    self._private = self.view(0, self.size)
+                elif descriptor.status().st_nlink or self._mapped() is None:
+                    return  # too large to copy, and a mapping is unsafe or cannot be had
+                else:
+                    self._private = self._mapping
         self._descriptor = None
 
 
@@ -148,10 +161,10 @@ def _metadata(status: os.stat_result) -> tuple[int, ...]:
 
 
 class _OpenFiles:
-    """The files in use, by real path, and which of them hold a descriptor."""
+    """The files in use, by number and path, and which of them hold a descriptor."""
 
     def __init__(self) -> None:
-        self.by_path: weakref.WeakValueDictionary[str, DataFile] = weakref.WeakValueDictionary()
+        self.known = weakref.WeakValueDictionary[tuple[int, str], DataFile]()
         self.holders: list[weakref.ref[DataFile]] = []
         self.renew_lock()
 
@@ -172,22 +185,20 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_files.renew_lock)
 
 
-def open_file(path: str, *, mmap: bool) -> DataFile:
-    """Open the regular file at a real path, sharing it with other models that use it."""
-    descriptor = Descriptor(path)
+def open_file(path: str, descriptor: Descriptor, *, mmap: bool) -> DataFile:
+    """The regular file at a real path, shared with other models that use it."""
     file = DataFile(path, descriptor)
     if not mmap:
         file.copy_to_memory()
         return file
-    # A write in the same tick of the clock as the last one would leave the times as they are.
-    age = time.time_ns() - file._seen[0].st_ctime_ns
-    if 0 <= age < _CLOCK_TICK_NS:
-        time.sleep((_CLOCK_TICK_NS - age) / 1e9)
+    file.settle(descriptor)
+    key = descriptor.status().st_ino, folded(path)
     with _files.lock:
-        known = _files.by_path.get(path)
-        if known and known.is_unchanged_at(path):
-            file = known
-        _files.by_path[path] = file
+        if (known := _files.known.get(key)) and known.path == path:
+            with contextlib.suppress(ExternalDataError):
+                known.check(descriptor)
+                file = known
+        _files.known[key] = file
         _files.hold(file, descriptor)
     return file
 
@@ -195,9 +206,11 @@ def open_file(path: str, *, mmap: bool) -> DataFile:
 @contextlib.contextmanager
 def outliving(path: str) -> Iterator[None]:
     """Keep models that read from `path` readable, while the block replaces that file."""
-    file, descriptor = _files.by_path.get(path), None
-    if file and file.is_at(path):
-        descriptor = file._descriptor = file.open()
+    file, descriptor = None, None
+    with contextlib.suppress(OSError, ExternalDataError):
+        if file := _files.known.get((os.lstat(path).st_ino, folded(path))):
+            file.check(opened := file.open())
+            descriptor = file._descriptor = opened
     try:
         yield
     finally:

@@ -11,10 +11,13 @@ from typing import TypeVar
 from onnxmodel.codec.source import Source
 from onnxmodel.errors import ExternalDataError, MissingDataError
 from onnxmodel.files.data_file import DataFile, FileBlob, open_file
+from onnxmodel.files.descriptor import Descriptor
 from onnxmodel.files.locations import Folder, StrPath
 from onnxmodel.ir import storage
 from onnxmodel.ir.blob import Blob, Origin, Unavailable
-from onnxmodel.ir.internals import link_of, with_link
+from onnxmodel.ir.graph import Graph
+from onnxmodel.ir.internals import link_of, set_origin, with_link
+from onnxmodel.ir.model import Model
 from onnxmodel.ir.record import Message
 from onnxmodel.ir.tensor import Tensor
 from onnxmodel.ir.traversal import transform, walk
@@ -30,28 +33,33 @@ def location_of(tensor: Tensor) -> str:
     return reference(tensor).get("location", "")
 
 
-def link(
-    obj: M, source: Source, owner: str | None, moved_to: StrPath | None, mmap: bool, verify: bool
-) -> M:
-    """Tie the external tensors in `obj`, which was read from the file `owner` if from any."""
-    if not source.may_have_external:
-        return obj
-    external = [tensor for tensor in walk(obj, Tensor) if tensor.data_location]
-    if external and (owner is not None or moved_to is not None):
-        locations = list(dict.fromkeys(map(location_of, external)))
-        obj = transform(obj, Tensor, _Linker(owner, locations, moved_to, mmap).link)
-    if external and verify:
-        _verify_checksums(obj)
-    return obj
+def link(obj: M, source: Source, origin: Origin, moved_to: StrPath | None, mmap: bool) -> M:
+    """Tie the external tensors in `obj` to their files, and record where it came from."""
+    external = [t for t in walk(obj, Tensor) if t.data_location] if source.may_have_external else []
+    linker = None
+    if external and (origin.model is not None or moved_to is not None):
+        linker = _Linker(origin, list(dict.fromkeys(map(location_of, external))), moved_to, mmap)
+        origin = linker.origin
+    if origin.stamp or linker:
+        _record(obj, origin)
+    return transform(obj, Tensor, linker.link) if linker else obj
+
+
+def _record(obj: Message, origin: Origin) -> None:
+    """The weights are marked too, so that a model which is made of them spares their source."""
+    graph = obj.graph if isinstance(obj, Model) else obj
+    for holder in (obj, *(graph.initializers if isinstance(graph, Graph) else ())):
+        if isinstance(holder, Model | Tensor):
+            set_origin(holder, origin)
 
 
 class _Linker:
     def __init__(
-        self, owner: str | None, locations: list[str], moved_to: StrPath | None, mmap: bool
+        self, origin: Origin, locations: list[str], moved_to: StrPath | None, mmap: bool
     ) -> None:
         self.mmap = mmap
         self.moved_to = None if moved_to is None else os.path.realpath(moved_to)
-        self.folder = Folder.of_model(owner) if owner else None
+        self.folder = Folder.of_model(origin.model) if origin.model else None
         if self.moved_to and os.path.isdir(self.moved_to):
             self.folder = Folder(
                 self.moved_to, self.folder.linked if self.folder else self.moved_to
@@ -65,7 +73,7 @@ class _Linker:
                 )
         self.files = {location: self._open(location) for location in locations}
         opened = (file.path for file in self.files.values() if isinstance(file, DataFile))
-        self.origin = Origin(owner, frozenset(opened))
+        self.origin = origin._replace(data_files=frozenset(opened))
 
     def link(self, tensor: Tensor) -> Tensor:
         if not tensor.data_location:
@@ -81,7 +89,7 @@ class _Linker:
         path = self.moved_to or location
         try:
             path = self.folder.resolve(location) if self.folder else path
-            return open_file(path, mmap=self.mmap)
+            return open_file(path, Descriptor(path), mmap=self.mmap)
         except ExternalDataError as error:
             return Unavailable(ExternalDataError, str(error))
         except (FileNotFoundError, NotADirectoryError):
@@ -89,7 +97,8 @@ class _Linker:
             reason = f"its data file {path!r} did not exist when the model was loaded; {hint}"
             return Unavailable(MissingDataError, reason)
         except OSError as error:
-            reason = f"cannot open {path!r}: {error.strerror}"
+            cause = "it is not a regular file" if os.path.isdir(path) else error.strerror
+            reason = f"cannot open {path!r}: {cause}"
             return Unavailable(ExternalDataError, reason)
 
     def _range(self, file: DataFile, tensor: Tensor) -> Blob:
@@ -115,7 +124,7 @@ def _number(keys: dict[str, str], key: str) -> int:
     return int(digits)
 
 
-def _verify_checksums(obj: Message) -> None:
+def check_checksums(obj: Message) -> None:
     """The specification's checksum is the SHA-1 of the whole data file."""
     digests: dict[DataFile, str] = {}
     for tensor in walk(obj, Tensor):

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 import mmap as memory_map
 import os
-from typing import Any, TypeVar, overload
+from typing import Any, BinaryIO, TypeVar, overload
 
 from onnxmodel.codec.base import Codec, Readable, decode_source
 from onnxmodel.codec.built_in import codec_by_content
@@ -13,15 +14,19 @@ from onnxmodel.codec.source import Bytes, Source
 from onnxmodel.codec.table import layout_of
 from onnxmodel.errors import DecodeError, ExternalDataError
 from onnxmodel.files.data_file import SMALL_FILE, DataFile, FileBlob, open_file
-from onnxmodel.files.linking import link
+from onnxmodel.files.descriptor import Descriptor, open_stream
+from onnxmodel.files.identity import stamp
+from onnxmodel.files.linking import check_checksums, link
 from onnxmodel.files.locations import StrPath, anchored
-from onnxmodel.ir.blob import Blob, MemoryBlob
+from onnxmodel.files.locking import locked
+from onnxmodel.ir.blob import Blob, MemoryBlob, Origin
 from onnxmodel.ir.model import Model
 from onnxmodel.ir.record import Message
 
 M = TypeVar("M", bound=Message)
 
-_CAN_MAP = os.name == "posix"
+_ATTEMPTS = 10
+_PATIENCE = 2  # seconds that a load waits for a save
 _TINY = 1024  # bytes; such data is copied, which costs less than a system call for each use
 
 
@@ -77,25 +82,21 @@ def load(
         type: The class that the file holds.
         external_data: The data file, or the folder of the data files, if that is not beside
             the model. A stream has no folder, so its external tensors need this.
-        mmap: Leave weights in their files until they are used. With `False`, and always on
-            Windows, the model and its data files are read into memory.
+        mmap: Leave weights in their files until they are used. With `False` the model and its
+            data files are read into memory.
         verify_checksums: Read each data file that has a checksum, and compare.
 
     Raises:
         DecodeError: The file is not a `type` in this codec, or is an empty model.
         ExternalDataError: A checksum is wrong, or cannot be verified.
     """
-    mmap = mmap and _CAN_MAP
     if isinstance(file, str | os.PathLike):
-        return _load_path(anchored(file), codec, type, external_data, mmap, verify_checksums)
-    if not hasattr(file, "read"):
-        raise TypeError(f"expected a path or a stream, got {file.__class__.__name__}; see loads")
-    data = file.read()
-    if isinstance(data, str):
-        raise TypeError("the stream gives text; open the file in binary mode")
-    source = Source.of(data)
-    obj = _decode_file(source, stream_name(file), codec, type)
-    return link(obj, source, None, external_data, mmap, verify_checksums)
+        obj = _load_path(anchored(file), codec, type, external_data, mmap)
+    else:
+        obj = _load_stream(file, codec, type, external_data, mmap)
+    if verify_checksums:
+        check_checksums(obj)
+    return obj
 
 
 @overload
@@ -134,42 +135,73 @@ def loads(
             raise TypeError("expected bytes, got str; name a text codec, or use load for a path")
         data = data.encode("utf-8", "surrogatepass")
     source = Source.of(data)
-    obj = decode_source(chosen, source, type)
-    return link(obj, source, None, external_data, _CAN_MAP, verify_checksums)
+    obj = link(decode_source(chosen, source, type), source, _origin(), external_data, True)
+    if verify_checksums:
+        check_checksums(obj)
+    return obj
+
+
+def _origin(path: str | None = None, stream: Any = None) -> Origin:
+    try:
+        return Origin(path, frozenset(), stamp(os.fstat(stream.fileno())))
+    except (AttributeError, OSError):  # not a file
+        return Origin(path, frozenset())
+
+
+def _load_stream(
+    stream: Readable, codec: str | Codec | None, cls: type[M], moved_to: StrPath | None, mmap: bool
+) -> M:
+    if not hasattr(stream, "read"):
+        raise TypeError(f"expected a path or a stream, got {type(stream).__name__}; see loads")
+    data = stream.read()
+    if isinstance(data, str):
+        raise TypeError("the stream gives text; open the file in binary mode")
+    source = Source.of(data)
+    obj = _decode_file(source, stream_name(stream), codec, cls)
+    return link(obj, source, _origin(None, stream), moved_to, mmap)
 
 
 def _load_path(
-    path: str,
-    codec: str | Codec | None,
-    cls: type[M],
-    moved_to: StrPath | None,
-    mmap: bool,
-    verify: bool,
+    path: str, codec: str | Codec | None, cls: type[M], moved_to: StrPath | None, mmap: bool
 ) -> M:
+    """Only if a save gets in the way does the load take the lock that holds saves back."""
     layout_of(cls)
-    for _ in range(10):
-        with open(path, "rb") as stream:  # held open, so that its inode cannot pass to another file
-            before = os.fstat(stream.fileno())
-            if mmap and before.st_size >= SMALL_FILE and os.path.isfile(path):
-                obj, source = _decode_mapped(path, codec, cls)
-            else:
-                source = Source(stream.read())
-                obj = _decode_file(source, path, codec, cls)
-            linked = link(obj, source, path, moved_to, mmap, verify)
-            # A save in between would pair the old model with the new data files.
-            if linked is obj or os.path.samestat(before, os.stat(path)):
-                return linked
+    with contextlib.suppress(FileNotFoundError):  # on Windows a save may move the file aside
+        if (obj := _try_path(path, codec, cls, moved_to, mmap)) is not None:
+            return obj
+    for _ in range(_ATTEMPTS):
+        with locked(os.path.dirname(path), _PATIENCE):
+            if (obj := _try_path(path, codec, cls, moved_to, mmap)) is not None:
+                return obj
     raise ExternalDataError(f"{path!r} keeps being replaced while it is loaded")
 
 
-def _decode_mapped(path: str, codec: str | Codec | None, cls: type[M]) -> tuple[M, Source]:
-    file = open_file(os.path.realpath(path), mmap=True)
-    descriptor = file.open()
-    with memory_map.mmap(descriptor.number, 0, access=memory_map.ACCESS_READ) as buffer:
-        source = _MappedSource(buffer, file)
-        obj = _decode_file(source, path, codec, cls)
-    file.check(descriptor)
-    return obj, source
+def _try_path(
+    path: str, codec: str | Codec | None, cls: type[M], moved_to: StrPath | None, mmap: bool
+) -> M | None:
+    with open_stream(path) as stream:  # held open, so that its number cannot pass to another file
+        before = os.fstat(stream.fileno())
+        buffer = _map(stream) if mmap and before.st_size >= SMALL_FILE else None
+        if buffer is None:
+            source = Source(stream.read())
+            obj = _decode_file(source, path, codec, cls)
+        else:
+            with buffer:
+                descriptor = Descriptor(stream)
+                file = open_file(os.path.realpath(path), descriptor, mmap=True)
+                source = _MappedSource(buffer, file)
+                obj = _decode_file(source, path, codec, cls)
+            file.check(descriptor)
+        linked = link(obj, source, _origin(path, stream), moved_to, mmap)
+        # A save in between would pair the old model with the new data files.
+        return linked if linked is obj or os.path.samestat(before, os.stat(path)) else None
+
+
+def _map(stream: BinaryIO) -> memory_map.mmap | None:
+    try:
+        return memory_map.mmap(stream.fileno(), 0, access=memory_map.ACCESS_READ)
+    except (OSError, ValueError):  # some mounts cannot map
+        return None
 
 
 def _decode_file(source: Source, name: str, codec: str | Codec | None, cls: type[M]) -> M:

@@ -52,3 +52,12 @@ class Folder(NamedTuple):
         if location.endswith("/") or (os.path.exists(real) and not os.path.isfile(real)):
             raise ExternalDataError(f"the location {location!r} is not a regular file")
         return path
+
+    def portable(self, location: str) -> str:
+        """A location to write to, spelled with no `..`, which `onnx` refuses."""
+        path = self.destination(location)
+        if ".." in location.split("/"):
+            location = os.path.relpath(path, self.path).replace(os.sep, "/")
+        if ".." in re.split(r"[/\\]", location):
+            raise ExternalDataError(f"the location {location!r} has '..', which onnx refuses")
+        return location

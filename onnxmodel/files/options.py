@@ -22,8 +22,9 @@ class ExternalData:
 
     Attributes:
         location: The data file, relative to the model. By default the model's name plus `.data`.
+            A name that ends in `.safetensors` gives a file in that format.
         threshold: Tensors of at least this many bytes go out; smaller ones go inline.
-        alignment: Each tensor starts at a multiple of this.
+        alignment: Each tensor starts at a multiple of this. In safetensors, only the first does.
         max_file_size: Start another file (`location.1`, `location.2`, ...) rather than pass
             this size. A larger tensor gets a file of its own.
         checksum: Record each file's SHA-1 in the tensors that it holds.

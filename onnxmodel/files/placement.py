@@ -9,14 +9,18 @@ from collections.abc import Callable, Iterator
 from typing import Generic, TypeVar
 
 from onnxmodel.codec import wire
-from onnxmodel.codec.base import Writable
 from onnxmodel.errors import EncodeError, ExternalDataError
-from onnxmodel.files.data_file import FileBlob
+from onnxmodel.files import safetensors_format as safetensors
+from onnxmodel.files.data_file import DataFile, FileBlob
+from onnxmodel.files.guard import SOURCE, Guard
+from onnxmodel.files.identity import same_entry
 from onnxmodel.files.linking import location_of
 from onnxmodel.files.locations import Folder
 from onnxmodel.files.options import ExternalData
+from onnxmodel.files.pinned import pinned
+from onnxmodel.files.shards import Keyed, Shard, Spot, raw_layout, safetensors_layout
 from onnxmodel.ir import storage
-from onnxmodel.ir.blob import CHUNK, Blob
+from onnxmodel.ir.blob import Blob
 from onnxmodel.ir.enums import DataLocation
 from onnxmodel.ir.internals import link_of, origin_of, unlinked, with_link
 from onnxmodel.ir.metadata import Entry
@@ -25,8 +29,6 @@ from onnxmodel.ir.tensor import PLACE_FIELDS, Tensor
 from onnxmodel.ir.traversal import transform
 
 M = TypeVar("M", bound=Message)
-_SOURCE = "the source model"
-_REWRITTEN_KEYS = ("location", "offset", "length", "checksum", "basepath")
 
 
 def external_bytes(tensor: Tensor) -> Blob:
@@ -68,32 +70,6 @@ def movable_bytes(tensor: Tensor, threshold: int) -> Blob | None:
     return data if len(data) >= max(threshold, 1) else None
 
 
-class Shard:
-    """One data file to be written."""
-
-    def __init__(self) -> None:
-        self.blobs: list[tuple[int, Blob]] = []
-        self.size = 0
-        self.location = self.path = self.checksum = ""
-
-    def chunks(self) -> Iterator[bytes | memoryview]:
-        position = 0
-        for offset, blob in self.blobs:
-            yield from (bytes(min(CHUNK, offset - at)) for at in range(position, offset, CHUNK))
-            yield from blob.chunks()
-            position = offset + len(blob)
-
-    def write(self, stream: Writable, checksum: bool) -> None:
-        import hashlib
-
-        digest = hashlib.sha1(usedforsecurity=False)
-        for chunk in self.chunks():
-            stream.write(chunk)
-            if checksum:
-                digest.update(chunk)
-        self.checksum = digest.hexdigest() if checksum else ""
-
-
 class Placement(Generic[M]):
     """The plan for saving `obj`, whose tensors are `tensors`, to the path `target`."""
 
@@ -105,8 +81,10 @@ class Placement(Generic[M]):
         self.folder = Folder.of_model(target)
         self.shards: list[Shard] = []
         self.staying: set[int] = set()
-        self.moving: dict[int, tuple[Shard, int, Blob]] = {}
-        self._placed: dict[object, tuple[Shard, int, Blob]] = {}
+        self.moving: dict[int, Blob] = {}
+        self.spots: dict[int, Spot] = {}
+        self.relied_on: dict[str, DataFile] = {}
+        self._is_target = functools.cache(lambda path: same_entry(path, target))
         self._reachable = functools.cache(self._resolve_after_saving)
 
     def keep_external(self) -> None:
@@ -118,8 +96,9 @@ class Placement(Generic[M]):
                 self._move(tensor, movable_bytes(tensor, 0))
 
     def move_large(self) -> None:
+        fixed = self.staying | pinned(self.obj, self.tensors)
         for tensor in self.tensors:
-            if id(tensor) not in self.staying:
+            if id(tensor) not in fixed:
                 self._move(tensor, movable_bytes(tensor, self.options.threshold))
 
     def _resolve_after_saving(self, location: str) -> str | None:
@@ -142,7 +121,7 @@ class Placement(Generic[M]):
 
     def _is_own(self, tensor: Tensor) -> bool:
         origin = origin_of(tensor)
-        return origin is not None and origin.model == self.target
+        return bool(origin and origin.model and self._is_target(origin.model))
 
     def _can_stay(self, tensor: Tensor) -> bool:
         data = link_of(tensor)
@@ -151,58 +130,61 @@ class Placement(Generic[M]):
         if not isinstance(data, Blob):
             return True  # it was unavailable before, and is no worse off
         path = self._reachable(location_of(tensor))
-        return isinstance(data, FileBlob) and path is not None and data.file.is_unchanged_at(path)
+        if not isinstance(data, FileBlob) or path is None:
+            return False
+        if path not in self.relied_on and data.file.is_unchanged_at(path):
+            self.relied_on[path] = data.file
+        known = self.relied_on.get(path)
+        return known is not None and known.stamp == data.file.stamp
+
+    def is_current(self) -> bool:
+        """Whether the data that stays where it is has not been replaced since."""
+        return all(file.is_unchanged_at(path) for path, file in self.relied_on.items())
 
     def _move(self, tensor: Tensor, data: Blob | None) -> None:
-        if data is None or id(tensor) in self.moving:
-            return
-        if data.identity() not in self._placed:  # tied weights stay tied
-            alignment, limit = self.options.alignment, self.options.max_file_size
-            offset = -(-self.shards[-1].size // alignment) * alignment if self.shards else 0
-            if not self.shards or (limit and offset + len(data) > limit):
-                self.shards.append(Shard())
-                offset = 0
-            self.shards[-1].blobs.append((offset, data))
-            self.shards[-1].size = offset + len(data)
-            self._placed[data.identity()] = self.shards[-1], offset, data
-        self.moving[id(tensor)] = self._placed[data.identity()]
+        if data is not None:
+            self.moving.setdefault(id(tensor), data)
 
     def name_files(self) -> None:
         """Choose the data files' names, never taking a file that a model still needs."""
-        needed = self._needed_files()
-        if needed.get(self.target, _SOURCE) is not _SOURCE:
-            raise ExternalDataError(f"{self.target!r} is {needed[self.target]}")
-        needed[self.target] = "the model itself"
+        guard = Guard(self.obj, self.tensors, self.target)
+        staying = {
+            location_of(t) for t in self.tensors if t.data_location and id(t) in self.staying
+        }
+        for location in staying:
+            paths = os.path.join(self.folder.path, location), self._reachable(location)
+            guard.keep(filter(None, paths), "a data file that stays in use")
+        if (role := guard.role_of(self.target)) not in (None, SOURCE):
+            raise ExternalDataError(f"{self.target!r} is {role}")
+        guard.keep([self.target], "the model itself")
         for location in self._candidates():
-            for index, shard in enumerate(self.shards):
-                shard.location = f"{location}.{index}" if index else location
-                shard.path = self.folder.destination(shard.location)
-            clash = next((shard for shard in self.shards if shard.path in needed), None)
+            self._lay_out(location)
+            clash = next((shard for shard in self.shards if guard.role_of(shard.path)), None)
             if clash is None:
                 return
         assert clash is not None
-        raise ExternalDataError(f"{clash.location!r} is {needed[clash.path]}; choose another name")
+        role = guard.role_of(clash.path)
+        raise ExternalDataError(f"{clash.location!r} is {role}; choose another name")
 
-    def _needed_files(self) -> dict[str, str]:
-        needed: dict[str, str] = {}
-        for origin in set(filter(None, map(origin_of, self.tensors))):
-            if origin.model != self.target and os.path.exists(origin.model or "."):
-                needed |= dict.fromkeys(origin.data_files, "a data file of the source model")
-                needed[origin.model or ""] = _SOURCE
-        for tensor in self.tensors:
-            for data in storage.inline_blobs(tensor):
-                if isinstance(data, FileBlob):
-                    needed[data.file.path] = _SOURCE
-            if tensor.data_location and id(tensor) in self.staying:
-                location = location_of(tensor)
-                for path in (os.path.join(self.folder.path, location), self._reachable(location)):
-                    needed[path or ""] = "a data file that stays in use"
-        return needed
+    def _lay_out(self, location: str) -> None:
+        if location.lower().endswith(safetensors.SUFFIX):
+            keyed: dict[int, Keyed] = {}
+            for key, tensor in zip(
+                safetensors.keys_for(self.obj, self.tensors), self.tensors, strict=True
+            ):
+                if id(tensor) in self.moving:
+                    keyed.setdefault(id(tensor), Keyed(key, tensor, self.moving[id(tensor)]))
+            spots = safetensors_layout([keyed[key] for key in self.moving], location, self.options)
+        else:
+            spots = raw_layout(list(self.moving.values()), location, self.options)
+        self.spots = dict(zip(self.moving, spots, strict=True))
+        self.shards = list(dict.fromkeys(spot.shard for spot in spots))
+        for shard in self.shards:
+            shard.path = self.folder.destination(shard.location)
 
     def _candidates(self) -> Iterator[str]:
         if self.options.location is not None:
-            self.folder.destination(self.options.location)  # refused even if nothing moves
-            yield self.options.location
+            yield self.folder.portable(self.options.location)  # refused even if nothing moves
             return
         own = {location_of(t) for t in self.tensors if t.data_location and self._is_own(t)}
         if len(own) == 1 and os.path.islink(os.path.join(self.folder.path, *own)):
@@ -216,7 +198,7 @@ class Placement(Generic[M]):
 
         def place(tensor: Tensor) -> Tensor:
             if id(tensor) in self.moving:
-                return _referring(tensor, *self.moving[id(tensor)], suffix)
+                return _referring(tensor, *self.spots[id(tensor)], suffix)
             return without_basepath(tensor) if id(tensor) in self.staying else inline(tensor)
 
         changes = self.moving or any(tensor.data_location for tensor in self.tensors)
@@ -224,10 +206,10 @@ class Placement(Generic[M]):
 
 
 def _referring(tensor: Tensor, shard: Shard, offset: int, data: Blob, suffix: str) -> Tensor:
+    # Any other key that the old reference had is one that onnxruntime refuses.
     keys = {"location": shard.location + suffix, "offset": offset, "length": len(data)}
     keys |= {"checksum": shard.checksum} if shard.checksum else {}
     entries = [Entry(key, str(value)) for key, value in keys.items()]
-    entries += [entry for entry in tensor.external_data if entry.key not in _REWRITTEN_KEYS]
     source = storage.value_field(tensor)
     emptied = clear(tensor, "data_location", *([source] if source else []))
     referring = patch(emptied, external_data=tuple(entries), data_location=DataLocation.EXTERNAL)

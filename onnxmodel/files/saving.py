@@ -5,6 +5,7 @@ from __future__ import annotations
 import io
 import os
 import re
+import warnings
 from typing import Literal
 
 from onnxmodel.codec import wire
@@ -19,14 +20,19 @@ from onnxmodel.files.atomic import Fill, Replacement
 from onnxmodel.files.loading import stream_name
 from onnxmodel.files.locations import StrPath, anchored
 from onnxmodel.files.options import ExternalData
-from onnxmodel.files.placement import Placement, Shard
+from onnxmodel.files.placement import Placement
 from onnxmodel.files.progress import Meter, Progress
+from onnxmodel.files.shards import Shard
 from onnxmodel.ir import storage
 from onnxmodel.ir.record import Message
 from onnxmodel.ir.tensor import Tensor
 from onnxmodel.ir.traversal import walk
 
 Choice = bool | Literal["keep"] | ExternalData | None
+_FOREIGN_SUFFIXES = """
+bson cbor ckpt csv dot engine ggml gguf gz h5 hdf5 html json5 jsonl keras md mlmodel mmd msgpack npy
+npz ort pickle pkl png pt pth safetensors svg tar tflite toml txt xml xz yaml yml zip zst
+""".split()  # noqa: SIM905
 
 
 def dumps(
@@ -85,7 +91,12 @@ def save(
             save(obj, stream, codec, external_data=external_data, progress=progress)
     else:
         target = anchored(file)
-        _save_path(obj, target, codec_for(target, codec), external_data, meter)
+        chosen = codec_for(target, codec)
+        if codec is None and chosen.binary:
+            _warn_of_foreign_suffix(target, chosen)
+        # Each time that another save gets in first, this one has less to rely on.
+        while not _save_path(obj, target, chosen, external_data, meter):
+            pass
 
 
 def _check(obj: Message, choice: Choice) -> None:
@@ -93,6 +104,18 @@ def _check(obj: Message, choice: Choice) -> None:
     if not (choice is None or choice == "keep" or isinstance(choice, bool | ExternalData)):
         raise ValueError(
             f"external_data must be True, False, 'keep' or an ExternalData, got {choice!r}"
+        )
+
+
+def _warn_of_foreign_suffix(path: str, codec: Codec) -> None:
+    suffix = os.path.splitext(path)[1].lower()
+    if suffix[1:] in _FOREIGN_SUFFIXES and suffix not in codec.suffixes:
+        advice = "name a codec if you mean that"
+        if suffix == ".safetensors":
+            advice = "for weights in that format, give a .onnx file a location with that suffix"
+        name = os.path.basename(path)
+        warnings.warn(
+            f"{name!r} is written as binary ONNX, not as {suffix}; {advice}", stacklevel=3
         )
 
 
@@ -110,7 +133,7 @@ def _without_folder(obj: Message, choice: Choice) -> Message:
     raise EncodeError("external data needs a folder; save to a path instead of bytes or a stream")
 
 
-def _save_path(obj: Message, target: str, codec: Codec, choice: Choice, meter: Meter) -> None:
+def _save_path(obj: Message, target: str, codec: Codec, choice: Choice, meter: Meter) -> bool:
     plan = _plan(obj, target, codec, choice)
     result = plan.result()
 
@@ -127,8 +150,10 @@ def _save_path(obj: Message, target: str, codec: Codec, choice: Choice, meter: M
     if meter.callback:
         models = codec.size(result) * (2 if replacement.needs_interim else 1)
         meter.total = models + sum(shard.size for shard in plan.shards)
-    replacement.run(fill_model)
-    meter.finish()
+    is_done = replacement.run(fill_model, plan.is_current if plan.relied_on else None)
+    if is_done:
+        meter.finish()
+    return is_done
 
 
 def _plan(obj: Message, target: str, codec: Codec, choice: Choice) -> Placement[Message]:

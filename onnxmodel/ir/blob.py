@@ -89,7 +89,8 @@ class Unavailable(NamedTuple):
 
 
 class Origin(NamedTuple):
-    """Where an external tensor was loaded from, so that a save can leave those files alone."""
+    """Where a model or a tensor was loaded from, so that a save can leave those files alone."""
 
     model: str | None  # unknown for bytes and streams
     data_files: frozenset[str]  # all of that model's, as real paths
+    stamp: tuple[int, ...] = ()  # knows the model's file under any name

@@ -14,7 +14,8 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from onnxmodel.ir.attribute import Attribute, StrayValue
 from onnxmodel.ir.blob import Blob, Origin, Unavailable
 from onnxmodel.ir.enums import NamedCode
-from onnxmodel.ir.record import Flips, Record, Slot, draft, patch
+from onnxmodel.ir.model import Model
+from onnxmodel.ir.record import Flips, Record, Slot, draft, patch, put
 from onnxmodel.ir.sparse import SparseTensor
 from onnxmodel.ir.tensor import Tensor
 
@@ -40,8 +41,8 @@ raw_blob: Callable[[Tensor], Blob | None] = attrgetter("_raw_data")
 link_of: Callable[[Tensor], Link] = attrgetter("_external")
 """An external tensor's bytes, or why they cannot be had; `None` if its folder is not known."""
 
-origin_of: Callable[[Tensor], Origin | None] = attrgetter("_origin")
-"""The files that an external tensor was loaded from."""
+origin_of: Callable[[Tensor | Model], Origin | None] = attrgetter("_origin")
+"""The files that a model, an initializer or an external tensor was loaded from."""
 
 
 def with_flips(obj: R, flips: Flips, **slots: Any) -> R:
@@ -58,6 +59,11 @@ def draft_with_flips(cls: type[Record]) -> Any:
 
 def with_link(tensor: Tensor, link: Link, origin: Origin | None) -> Tensor:
     return patch(tensor, _external=link, _origin=origin)
+
+
+def set_origin(fresh: Tensor | Model, origin: Origin) -> None:
+    """Mark an object that has just been decoded, and that nobody else has seen."""
+    put(fresh, "_origin", origin)
 
 
 def unlinked(tensor: Tensor, raw_data: Blob | None, **slots: Any) -> Tensor:

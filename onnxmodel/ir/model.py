@@ -8,6 +8,7 @@ from attrs import field, frozen
 
 from onnxmodel.ir import attribute, convert, metadata
 from onnxmodel.ir.attribute import Attribute
+from onnxmodel.ir.blob import Origin
 from onnxmodel.ir.devices import DeviceConfiguration
 from onnxmodel.ir.graph import Graph, Node, ValueInfo, node_tuple, value_info_tuple
 from onnxmodel.ir.hints import MaybeNone
@@ -99,6 +100,7 @@ class Model(Message):
     configurations: tuple[DeviceConfiguration, ...] = field(
         default=(), converter=_device_configuration_tuple, kw_only=True
     )
+    _origin: Origin | None = field(default=None, init=False, eq=False)
 
     @property
     def opsets(self) -> dict[str, int]:

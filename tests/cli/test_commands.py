@@ -85,7 +85,7 @@ def test_convert_takes_other_messages_and_warns_of_losses(run):
         ("convert w.onnx out.onnx --no-weights", "not a whole model"),
         ("convert m.onnx - --external-data", "needs a folder"),
         ("convert m.onnx /dev/null --external-data", "needs a folder"),
-        ("convert w.onnx out.onnx --location w.onnx", "IN itself"),
+        ("convert w.onnx out.onnx --location w.onnx", "the source model"),
         ("convert m.onnx", "Missing argument"),
         ("extract m.onnx out.onnx -o bb", "no value named 'bb'"),
         ("diff m.onnx none.onnx", "No such file"),

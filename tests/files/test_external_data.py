@@ -81,7 +81,9 @@ def test_weights_anywhere_move_out_and_back(tmp_path, any_codec):
     before = om.dumps(model)
     om.save(model, tmp_path / "m", external_data=True)
     loaded = om.load(tmp_path / "m")
-    assert [keys["location"] for keys in references(loaded)] == ["m.data"] * 11
+    inline = [tensor for tensor in om.walk(loaded, om.Tensor) if not tensor.data_location]
+    assert inline == [sparse.indices for sparse in om.walk(model, om.SparseTensor)]
+    assert [keys["location"] for keys in references(loaded) if keys] == ["m.data"] * 9
     assert loaded == model == om.loads(om.dumps(loaded, external_data=False))
     assert om.dumps(model) == before
 

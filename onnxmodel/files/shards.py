@@ -1,0 +1,109 @@
+"""Laying tensors out in data files."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterator
+from typing import NamedTuple
+
+from onnxmodel.codec.base import Writable
+from onnxmodel.files import safetensors_format as safetensors
+from onnxmodel.files.options import ExternalData
+from onnxmodel.ir.blob import CHUNK, Blob, MemoryBlob
+from onnxmodel.ir.tensor import Tensor
+
+_LONGEST_HEADER = 90_000_000  # the safetensors library refuses one of 100 MB
+
+
+class Shard:
+    """One data file to be written."""
+
+    def __init__(self, location: str) -> None:
+        self.location = location
+        self.blobs: list[tuple[int, Blob]] = []
+        self.size = 0
+        self.path = self.checksum = ""
+
+    def add(self, data: Blob, offset: int) -> Spot:
+        self.blobs.append((offset, data))
+        self.size = offset + len(data)
+        return Spot(self, offset, data)
+
+    def chunks(self) -> Iterator[bytes | memoryview]:
+        position = 0
+        for offset, blob in self.blobs:
+            yield from (bytes(min(CHUNK, offset - at)) for at in range(position, offset, CHUNK))
+            yield from blob.chunks()
+            position = offset + len(blob)
+
+    def write(self, stream: Writable, checksum: bool) -> None:
+        import hashlib
+
+        digest = hashlib.sha1(usedforsecurity=False)
+        for chunk in self.chunks():
+            stream.write(chunk)
+            if checksum:
+                digest.update(chunk)
+        self.checksum = digest.hexdigest() if checksum else ""
+
+
+class Spot(NamedTuple):
+    """Where one tensor's bytes go."""
+
+    shard: Shard
+    offset: int
+    data: Blob
+
+
+class Keyed(NamedTuple):
+    """A tensor on its way into a safetensors file."""
+
+    key: str
+    tensor: Tensor
+    data: Blob
+
+
+def raw_layout(blobs: list[Blob], location: str, options: ExternalData) -> list[Spot]:
+    """A spot for each blob. Tied weights stay tied."""
+    spots: dict[Hashable, Spot] = {}
+    shards, limit = [Shard(location)], options.max_file_size
+    for data in blobs:
+        if data.identity() not in spots:
+            offset = -(-shards[-1].size // options.alignment) * options.alignment
+            if offset and limit and offset + len(data) > limit:
+                shards.append(Shard(f"{location}.{len(shards)}"))
+                offset = 0
+            spots[data.identity()] = shards[-1].add(data, offset)
+    return [spots[data.identity()] for data in blobs]
+
+
+def safetensors_layout(items: list[Keyed], location: str, options: ExternalData) -> list[Spot]:
+    """A spot for each item. The format allows no gaps and no sharing."""
+    spots: dict[str, Spot] = {}
+    stem, suffix = location[: -len(safetensors.SUFFIX)], location[-len(safetensors.SUFFIX) :]
+    for index, group in enumerate(_groups(items, options)):
+        # With the widest first, each starts at a multiple of its element's size.
+        group.sort(key=lambda item: -item.tensor.dtype.bits)
+        entries, offset = [], 0
+        for key, tensor, data in group:
+            entries.append(safetensors.entry(key, tensor, offset, len(data)))
+            offset += len(data)
+        shard = Shard(f"{stem}.{index}{suffix}" if index else location)
+        shard.add(MemoryBlob(safetensors.header(entries, options.alignment)), 0)
+        spots |= {item.key: shard.add(item.data, shard.size) for item in group}
+    return [spots[item.key] for item in items]
+
+
+def _groups(items: list[Keyed], options: ExternalData) -> Iterator[list[Keyed]]:
+    group: list[Keyed] = []
+    text = size = 0
+    for item in items:
+        # The offset is not known yet, so it is taken to be as long as it can be.
+        more = len(safetensors.entry(item.key, item.tensor, 10**15, len(item.data))) + 1
+        total = safetensors.header_size(text + more, options.alignment) + size + len(item.data)
+        if group and (total > (options.max_file_size or total) or text + more > _LONGEST_HEADER):
+            yield group
+            group, text, size = [], 0, 0
+        group.append(item)
+        text, size = text + more, size + len(item.data)
+    if group:
+        yield group
