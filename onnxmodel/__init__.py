@@ -145,8 +145,8 @@ if _typing.TYPE_CHECKING:
     from onnxmodel.edit.pruning import prune
     from onnxmodel.edit.renaming import rename
     from onnxmodel.edit.sorting import sort
-    from onnxmodel.edit.stripping import strip_weights
     from onnxmodel.edit.weights import set_weights, weights
+    from onnxmodel.files.stripping import strip_weights
     from onnxmodel.inference.annotation import infer_shapes
     from onnxmodel.interop import from_proto, to_proto
 else:
@@ -164,7 +164,7 @@ else:
         "prune": "edit.pruning",
         "rename": "edit.renaming",
         "sort": "edit.sorting",
-        "strip_weights": "edit.stripping",
+        "strip_weights": "files.stripping",
         "set_weights": "edit.weights",
         "weights": "edit.weights",
         "from_proto": "interop",
