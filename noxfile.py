@@ -67,6 +67,14 @@ def large(session: nox.Session) -> None:
 
 
 @nox.session
+def overlap(session: nox.Session) -> None:
+    """Processes and threads load, edit and save one path, for longer than in `tests`."""
+    session.install("-e", ".[dev]")
+    seconds = {"ONNXMODEL_OVERLAP_SECONDS": "15"}
+    session.run("pytest", "-q", "tests/files/test_overlap.py", env=seconds)
+
+
+@nox.session
 def fuzz(session: nox.Session) -> None:
     """A long run of the random and mutated inputs."""
     session.install("-e", ".[dev]")

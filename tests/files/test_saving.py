@@ -17,6 +17,7 @@ from tests import models, oracle
 OLD, NEW = models.adder(0, count=3), models.adder(7, size=1500, count=3)
 SHARDED = om.ExternalData(max_file_size=13000)
 LAYOUTS = [(False, False), (True, True), (SHARDED, SHARDED), (True, False), (None, SHARDED)]
+LAYOUTS += [(om.ExternalData("w.safetensors"),) * 2]
 
 
 def intercept(patch, hook):
