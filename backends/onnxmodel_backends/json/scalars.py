@@ -79,7 +79,8 @@ def read_text(value: Any) -> str:
         raise DecodeError(str(error)) from None
 
 
-def read_int(value: Any, low: int, high: int) -> int:
+def read_int(value: Any, low: int, high: int, *, rounds: bool = False) -> int:
+    """With `rounds`, a bare `1e18` stands for the nearest double, as it does in protobuf."""
     number = value
     if value.__class__ is str and len(value) < 60 and _NUMBER.fullmatch(value):
         number = int(value) if value.isdigit() else decimal.Decimal(value)
@@ -87,7 +88,7 @@ def read_int(value: Any, low: int, high: int) -> int:
         raise unexpected("an integer", value)
     if not low <= number <= high or number != int(number):
         raise unexpected(f"an integer from {low} to {high}", value)
-    if value.__class__ is float and abs(value) > 2**53:
+    if value.__class__ is float and abs(value) > 2**53 and not rounds:
         raise DecodeError(f"{value} has lost digits as a float; write the integer in full")
     return int(number)
 

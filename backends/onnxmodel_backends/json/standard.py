@@ -126,7 +126,7 @@ def _reader(field: Field) -> Step | None:
     if field.holds is Blob:
         return lambda value: MemoryBlob(scalars.read_bytes(value))
     if limits := RANGES.get(field.type):
-        return lambda value: scalars.read_int(value, *limits)
+        return lambda value: scalars.read_int(value, *limits, rounds=True)
     return {
         Scalar.STRING: scalars.read_text,
         Scalar.BYTES: scalars.read_bytes,
