@@ -25,6 +25,9 @@ class Ability(enum.Enum):
     WRITES_OUTLINES = enum.auto()
     """It holds what `strip_weights` leaves."""
 
+    SKIPS_WEIGHTS = enum.auto()
+    """It reads from a `Window`, and does not look at the weights in it."""
+
     HAS_SCHEMA = enum.auto()
     """Its `schema()` gives the format's JSON Schema."""
 
@@ -38,7 +41,7 @@ class BuiltIn(NamedTuple):
 
 
 BUILT_IN = {
-    "pure": BuiltIn("pure", "PureCodec"),
+    "pure": BuiltIn("pure", "PureCodec", abilities=(Ability.SKIPS_WEIGHTS,)),
     "protobuf": BuiltIn("protobuf", "ProtobufCodec", abilities=(Ability.ACTS_AS_OFFICIAL_RUNTIME,)),
     "json": BuiltIn("json", "JsonCodec", (".json", ".onnxjson")),
     "readable": BuiltIn(

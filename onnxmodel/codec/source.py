@@ -7,6 +7,7 @@ from typing import Any
 
 from onnxmodel.errors import DecodeError
 from onnxmodel.ir.blob import Blob, MemoryBlob
+from onnxmodel.ir.tensor import Tensor
 
 Bytes = bytes | bytearray | memoryview
 
@@ -43,6 +44,10 @@ class Source:
 
     def blob(self, start: int, stop: int) -> Blob:
         return MemoryBlob(memoryview(self.buffer)[start:stop])
+
+    def tensor(self, decoded: Tensor) -> Tensor:
+        """What stands for a tensor in the result. A decoder that skips weights asks this."""
+        return decoded
 
     def explain(self, error: DecodeError, binary: bool) -> DecodeError:
         """Name the real cause of `error` if the input is a well-known other thing."""

@@ -102,17 +102,22 @@ class _Linker:
             return Unavailable(ExternalDataError, reason)
 
     def _range(self, file: DataFile, tensor: Tensor) -> Blob:
-        keys = reference(tensor)
-        offset = _number(keys, "offset")
-        implied = storage.raw_size(tensor.dtype, tensor.shape)
-        # As in onnxruntime, a length of 0 counts as none.
-        length = _number(keys, "length") or (implied if tensor.dtype.bits else file.size - offset)
-        if offset + max(length, 0) > file.size:
-            raise ExternalDataError(
-                f"its data, {length} bytes at offset {offset}, runs past the end of "
-                f"{file.path!r}, which has {file.size} bytes"
-            )
-        return FileBlob(file, offset, length)
+        return FileBlob(file, *extent(tensor, file.path, file.size))
+
+
+def extent(tensor: Tensor, path: str, size: int) -> tuple[int, int]:
+    """The offset and the length of an external tensor's bytes, in a file of that size."""
+    keys = reference(tensor)
+    offset = _number(keys, "offset")
+    implied = storage.raw_size(tensor.dtype, tensor.shape)
+    # As in onnxruntime, a length of 0 counts as none.
+    length = _number(keys, "length") or (implied if tensor.dtype.bits else size - offset)
+    if offset + max(length, 0) > size:
+        raise ExternalDataError(
+            f"its data, {length} bytes at offset {offset}, runs past the end of "
+            f"{path!r}, which has {size} bytes"
+        )
+    return offset, length
 
 
 def _number(keys: dict[str, str], key: str) -> int:

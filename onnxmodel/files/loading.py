@@ -5,13 +5,14 @@ from __future__ import annotations
 import contextlib
 import mmap as memory_map
 import os
-from typing import Any, BinaryIO, TypeVar, overload
+from typing import Any, BinaryIO, NamedTuple, TypeVar, overload
 
 from onnxmodel.codec.base import Codec, Readable, decode_source
-from onnxmodel.codec.built_in import codec_by_content
+from onnxmodel.codec.built_in import Ability, can, codec_by_content
 from onnxmodel.codec.registry import codec_for, get_codec
 from onnxmodel.codec.source import Bytes, Source
 from onnxmodel.codec.table import layout_of
+from onnxmodel.codec.window import Window
 from onnxmodel.errors import DecodeError, ExternalDataError
 from onnxmodel.files.data_file import SMALL_FILE, DataFile, FileBlob, open_file
 from onnxmodel.files.descriptor import Descriptor, open_stream
@@ -19,6 +20,7 @@ from onnxmodel.files.identity import stamp
 from onnxmodel.files.linking import check_checksums, link
 from onnxmodel.files.locations import StrPath, anchored
 from onnxmodel.files.locking import locked
+from onnxmodel.files.outlines import OutlineSource, outline
 from onnxmodel.ir.blob import Blob, MemoryBlob, Origin
 from onnxmodel.ir.model import Model
 from onnxmodel.ir.record import Message
@@ -41,6 +43,16 @@ class _MappedSource(Source):
         return FileBlob(self.file, start, stop - start)
 
 
+class _Request(NamedTuple):
+    """The arguments of `load`."""
+
+    codec: str | Codec | None
+    cls: type[Message]
+    moved_to: StrPath | None
+    mmap: bool
+    weights: bool
+
+
 def stream_name(stream: object) -> str:
     name = getattr(stream, "name", "")
     return name if isinstance(name, str) else ""
@@ -52,6 +64,7 @@ def load(
     codec: str | Codec | None = ...,
     *,
     external_data: StrPath | None = ...,
+    weights: bool = ...,
     mmap: bool = ...,
     verify_checksums: bool = ...,
 ) -> Model: ...
@@ -62,6 +75,7 @@ def load(
     *,
     type: type[M],
     external_data: StrPath | None = ...,
+    weights: bool = ...,
     mmap: bool = ...,
     verify_checksums: bool = ...,
 ) -> M: ...
@@ -71,6 +85,7 @@ def load(
     *,
     type: Any = Model,
     external_data: StrPath | None = None,
+    weights: bool = True,
     mmap: bool = True,
     verify_checksums: bool = False,
 ) -> Any:
@@ -82,6 +97,8 @@ def load(
         type: The class that the file holds.
         external_data: The data file, or the folder of the data files, if that is not beside
             the model. A stream has no folder, so its external tensors need this.
+        weights: With `False` the result is that of `strip_weights`, and the weights of a binary
+            model are stepped over.
         mmap: Leave weights in their files until they are used. With `False` the model and its
             data files are read into memory.
         verify_checksums: Read each data file that has a checksum, and compare.
@@ -90,13 +107,14 @@ def load(
         DecodeError: The file is not a `type` in this codec, or is an empty model.
         ExternalDataError: A checksum is wrong, or cannot be verified.
     """
+    request = _Request(codec, type, external_data, mmap or not weights, weights)
     if isinstance(file, str | os.PathLike):
-        obj = _load_path(anchored(file), codec, type, external_data, mmap)
+        obj = _load_path(anchored(file), request)
     else:
-        obj = _load_stream(file, codec, type, external_data, mmap)
+        obj = _load_stream(file, request)
     if verify_checksums:
         check_checksums(obj)
-    return obj
+    return obj if weights else outline(obj, mmap)
 
 
 @overload
@@ -124,7 +142,7 @@ def loads(
     external_data: StrPath | None = None,
     verify_checksums: bool = False,
 ) -> Any:
-    """Read a model, or any other message, from bytes. The arguments are those of `load`.
+    """Read a model, or any other message, from bytes. The arguments are as for `load`.
 
     Weights stay views of a `bytes` object; a buffer that could change is copied once.
     The text formats also take a `str`.
@@ -148,53 +166,57 @@ def _origin(path: str | None = None, stream: Any = None) -> Origin:
         return Origin(path, frozenset())
 
 
-def _load_stream(
-    stream: Readable, codec: str | Codec | None, cls: type[M], moved_to: StrPath | None, mmap: bool
-) -> M:
+def _load_stream(stream: Readable, request: _Request) -> Message:
     if not hasattr(stream, "read"):
         raise TypeError(f"expected a path or a stream, got {type(stream).__name__}; see loads")
-    data = stream.read()
-    if isinstance(data, str):
-        raise TypeError("the stream gives text; open the file in binary mode")
-    source = Source.of(data)
-    obj = _decode_file(source, stream_name(stream), codec, cls)
-    return link(obj, source, _origin(None, stream), moved_to, mmap)
+    obj, source = _decode_stream(stream, stream_name(stream), request)
+    return link(obj, source, _origin(None, stream), request.moved_to, request.mmap)
 
 
-def _load_path(
-    path: str, codec: str | Codec | None, cls: type[M], moved_to: StrPath | None, mmap: bool
-) -> M:
+def _load_path(path: str, request: _Request) -> Message:
     """Only if a save gets in the way does the load take the lock that holds saves back."""
-    layout_of(cls)
+    layout_of(request.cls)
     with contextlib.suppress(FileNotFoundError):  # on Windows a save may move the file aside
-        if (obj := _try_path(path, codec, cls, moved_to, mmap)) is not None:
+        if (obj := _try_path(path, request)) is not None:
             return obj
     for _ in range(_ATTEMPTS):
         with locked(os.path.dirname(path), _PATIENCE):
-            if (obj := _try_path(path, codec, cls, moved_to, mmap)) is not None:
+            if (obj := _try_path(path, request)) is not None:
                 return obj
     raise ExternalDataError(f"{path!r} keeps being replaced while it is loaded")
 
 
-def _try_path(
-    path: str, codec: str | Codec | None, cls: type[M], moved_to: StrPath | None, mmap: bool
-) -> M | None:
+def _try_path(path: str, request: _Request) -> Message | None:
     with open_stream(path) as stream:  # held open, so that its number cannot pass to another file
         before = os.fstat(stream.fileno())
-        buffer = _map(stream) if mmap and before.st_size >= SMALL_FILE else None
+        maps = request.mmap and request.weights and before.st_size >= SMALL_FILE
+        buffer = _map(stream) if maps else None
         if buffer is None:
-            source = Source(stream.read())
-            obj = _decode_file(source, path, codec, cls)
+            obj, source = _decode_stream(stream, path, request)
         else:
             with buffer:
                 descriptor = Descriptor(stream)
                 file = open_file(os.path.realpath(path), descriptor, mmap=True)
                 source = _MappedSource(buffer, file)
-                obj = _decode_file(source, path, codec, cls)
+                obj = decode_file(source, path, request.codec, request.cls)
             file.check(descriptor)
-        linked = link(obj, source, _origin(path, stream), moved_to, mmap)
+        linked = link(obj, source, _origin(path, stream), request.moved_to, request.mmap)
         # A save in between would pair the old model with the new data files.
         return linked if linked is obj or os.path.samestat(before, os.stat(path)) else None
+
+
+def _decode_stream(stream: Readable, name: str, request: _Request) -> tuple[Message, Source]:
+    if request.weights:
+        data = stream.read()
+        if isinstance(data, str):
+            raise TypeError("the stream gives text; open the file in binary mode")
+        source = Source.of(data)
+        return decode_file(source, name, request.codec, request.cls), source
+    from onnxmodel.files.seeking import window_on  # its imports would slow every first load
+
+    with window_on(stream) as window:
+        source = OutlineSource(window)
+        return decode_file(source, name, request.codec, request.cls), source
 
 
 def _map(stream: BinaryIO) -> memory_map.mmap | None:
@@ -204,9 +226,13 @@ def _map(stream: BinaryIO) -> memory_map.mmap | None:
         return None
 
 
-def _decode_file(source: Source, name: str, codec: str | Codec | None, cls: type[M]) -> M:
+def decode_file(source: Source, name: str, codec: str | Codec | None, cls: type[M]) -> M:
+    """Decode with the codec that was asked for, or else by the content or the file's name."""
     if not len(source.buffer) and cls is Model:
         raise DecodeError("the file is empty; was its download or export cut short?", offset=0)
     if codec is None:
         codec = codec_by_content(source)
-    return decode_source(codec_for(name, codec), source, cls)
+    chosen = codec_for(name, codec)
+    if isinstance(source.buffer, Window) and not can(chosen, Ability.SKIPS_WEIGHTS):
+        source = Source(source.buffer[:])
+    return decode_source(chosen, source, cls)

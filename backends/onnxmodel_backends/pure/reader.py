@@ -30,6 +30,7 @@ from onnxmodel.errors import DecodeError
 from onnxmodel.ir import floats
 from onnxmodel.ir.blob import Blob
 from onnxmodel.ir.convert import from_bytes
+from onnxmodel.ir.tensor import Tensor
 from onnxmodel_backends.pure import packed, unusual
 from onnxmodel_backends.pure.generated import Generated
 from onnxmodel_backends.pure.level import Level, identifier
@@ -88,8 +89,13 @@ def _source(layout: Layout) -> list[str]:
         "except (DecodeError, IndexError) as error:",
         f" raise unusual.placed(error, layout, buf, start, {{{repeats}}}) from None",
         "if unknown: unknown = bytes(unknown)",
-        *layout.lift_source(),
+        *_result(layout),
     ]
+
+
+def _result(layout: Layout) -> list[str]:
+    *lines, last = layout.lift_source()
+    return [*lines, "return level.source.tensor(obj)" if layout.cls is Tensor else last]
 
 
 _UNKNOWN = [

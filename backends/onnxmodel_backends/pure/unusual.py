@@ -9,13 +9,18 @@ from typing import Any, NoReturn
 
 from onnxmodel.codec import wire
 from onnxmodel.codec.layout import FIXED32, Layout, under_step
+from onnxmodel.codec.window import SHORT, DeferredBlob, FetchedBlob, Window
 from onnxmodel.errors import DecodeError
 from onnxmodel.ir.blob import Blob, MemoryBlob
 from onnxmodel_backends.pure import packed
 from onnxmodel_backends.pure.level import Level
 
+_LONG_RUN = 4 * SHORT  # bytes; more than the varints of any small tensor take
+
 
 def blob(buffer: Any, start: int, end: int, level: Level) -> Blob:
+    if isinstance(buffer, Window):
+        return buffer.blob(start, end)
     if buffer is level.source.buffer:
         return level.source.blob(start, end)  # type: ignore[no-any-return]
     return MemoryBlob(buffer[start:end])
@@ -24,6 +29,8 @@ def blob(buffer: Any, start: int, end: int, level: Level) -> Blob:
 def entries(buffer: Any, start: int, end: int, code: str, level: Level) -> Blob:
     """A packed run as fixed-width entries. Floats are that already, and stay where they are."""
     if code not in "fd":
+        if isinstance(buffer, Window) and end - start > _LONG_RUN and buffer[end - 1] < 128:
+            return DeferredBlob(lambda: packed.read_varints(buffer, start, end, code))
         return MemoryBlob(packed.read_varints(buffer, start, end, code))
     if (end - start) % struct.calcsize(code):
         raise DecodeError("a packed field is truncated in the middle of a float", offset=start)
@@ -39,6 +46,9 @@ def rest_of_list(items: list[Any], buffer: Any, start: int, end: int, tag: int) 
     """Add the numbers that follow under the same one-byte tag, and return where they stop."""
     import numpy as np
 
+    if isinstance(buffer, Window):  # a pattern needs real bytes
+        part = buffer[start : min(start + _LONG_RUN, end)]
+        return start + rest_of_list(items, part, 0, len(part), tag)
     is_float = tag & 7 == FIXED32
     number = rb"(?s:.{4})" if is_float else rb"[\x80-\xff]{0,9}+[\x00-\x7f]"
     run = re.compile(rb"(?:\x%02x%b){1,65536}" % (tag, number))
@@ -54,6 +64,8 @@ def rest_of_list(items: list[Any], buffer: Any, start: int, end: int, tag: int) 
 def joined(parts: list[Blob | bytes]) -> Blob | None:
     if len(parts) == 1 and isinstance(parts[0], Blob):
         return parts[0] or None
+    if any(isinstance(part, FetchedBlob | DeferredBlob) for part in parts):
+        return DeferredBlob(lambda: b"".join(map(bytes, parts)))
     return MemoryBlob(b"".join(map(bytes, parts))) or None
 
 
@@ -64,7 +76,11 @@ def merged(read: Callable[..., Any], buffer: Any, noted: list[int], level: Level
     for start, end in spans:  # or else two broken parts could make a valid whole
         for _ in wire.field_starts(buffer, start, end, inner.depth):
             pass
-    whole = b"".join(buffer[start:end] for start, end in spans)
+    whole: Window | bytes
+    if isinstance(buffer, Window):
+        whole = buffer.spliced(spans)
+    else:
+        whole = b"".join(buffer[start:end] for start, end in spans)
     try:
         return read(whole, 0, len(whole), inner)
     except DecodeError as error:
