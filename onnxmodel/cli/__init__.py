@@ -12,6 +12,7 @@ import click
 
 from onnxmodel import LossWarning, OnnxModelError, __version__
 from onnxmodel.cli import reading, streams, writing
+from onnxmodel.cli.advice import with_flags
 from onnxmodel.cli.shared import describe
 from onnxmodel.views.text import printable
 
@@ -41,7 +42,7 @@ for _command in (*writing.COMMANDS, *reading.COMMANDS):
 
 def _report(kind: str, message: object) -> None:
     with contextlib.suppress(OSError):  # a broken standard error leaves nobody to tell
-        click.echo(f"onnxmodel: {kind}: {printable(str(message))}", err=True)
+        click.echo(f"onnxmodel: {kind}: {printable(with_flags(str(message)))}", err=True)
 
 
 def main() -> None:

@@ -8,6 +8,7 @@ from typing import Any
 import click
 
 import onnxmodel as om
+from onnxmodel.cli.advice import with_flags
 from onnxmodel.cli.shared import (
     from_option,
     input_options,
@@ -15,6 +16,7 @@ from onnxmodel.cli.shared import (
     print_json,
     print_lines,
     read,
+    read_anywhere,
 )
 from onnxmodel.codec.built_in import Ability, codec_that
 from onnxmodel.ir.record import Record
@@ -32,8 +34,8 @@ _TOLERANCE = click.FloatRange(min=0)
 @from_option
 @json_option
 def info(model: str, source_codec: str | None, as_json: bool) -> None:
-    """Print versions, inputs, outputs, operator counts and sizes."""
-    loaded = read(model, source_codec)
+    """Print versions, inputs, outputs, operator counts and sizes. MODEL may be a URL."""
+    loaded = read_anywhere(model, source_codec, uses_values=False)
     if as_json:
         print_json(summary.summary(loaded))
     else:
@@ -51,8 +53,8 @@ def info(model: str, source_codec: str | None, as_json: bool) -> None:
 def show(
     model: str, source_codec: str | None, data: str | None, form: str, hashes: bool, shapes: bool
 ) -> None:
-    """Print a listing, or the source of a Graphviz or Mermaid drawing."""
-    loaded = read(model, source_codec, data)
+    """Print a listing, or the source of a Graphviz or Mermaid drawing. MODEL may be a URL."""
+    loaded = read_anywhere(model, source_codec, data)
     if shapes:
         loaded = om.infer_shapes(loaded)
     if form == "text":
@@ -72,9 +74,11 @@ def check(
     """Print every problem in a model. Exit with 1 if there is any."""
     problems = om.check(read(model, source_codec, data), shapes=shapes)
     if as_json:
-        print_json([{"path": problem.path, "message": problem.message} for problem in problems])
+        print_json(
+            [{"path": problem.path, "message": with_flags(problem.message)} for problem in problems]
+        )
     else:
-        print_lines(printable(str(problem)) for problem in problems)
+        print_lines(printable(with_flags(str(problem))) for problem in problems)
     return 1 if problems else 0
 
 

@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 import re
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, TypeVar
 
 import click
 
 from onnxmodel import DecodeError, Model, load
+from onnxmodel.cli import remote
+from onnxmodel.files.linking import check_checksums
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -57,9 +60,39 @@ def describe(error: BaseException) -> str:
 def read(
     path: str, codec: str | None, data: str | None = None, cls: Any = Model, **options: Any
 ) -> Any:
-    try:
+    if remote.is_url(path):
+        raise click.UsageError("only info, show and convert --no-weights take a URL")
+    with _naming(path):
         file = sys.stdin.buffer if path == "-" else path
         return load(file, codec, type=cls, external_data=data, **options)
+
+
+def read_anywhere(
+    path: str,
+    codec: str | None,
+    data: str | None = None,
+    cls: Any = Model,
+    *,
+    uses_values: bool = True,
+    verify_checksums: bool = False,
+    mmap: bool = True,
+) -> Any:
+    """`read`, for the commands that need few weights or none, and so take a URL too."""
+    if not remote.is_url(path):
+        return read(path, codec, data, cls, verify_checksums=verify_checksums, mmap=mmap)
+    if verify_checksums and data is None:
+        raise click.UsageError("with a URL, --verify-checksums needs local files; pass --data")
+    with _naming(path):
+        obj = remote.read_url(path, codec, data, cls)
+    if verify_checksums:
+        check_checksums(obj)
+    return remote.with_data_beside(obj, path) if uses_values and data is None else obj
+
+
+@contextlib.contextmanager
+def _naming(path: str) -> Iterator[None]:
+    try:
+        yield
     except DecodeError as error:
         raise click.ClickException(
             f"{'standard input' if path == '-' else path}: {error}"

@@ -11,7 +11,7 @@ from typing import Any
 import click
 
 import onnxmodel as om
-from onnxmodel.cli.shared import F, dim_option, input_options, read
+from onnxmodel.cli.shared import F, dim_option, input_options, read, read_anywhere
 from onnxmodel.codec.built_in import Ability, codec_that
 from onnxmodel.codec.table import ROOTS
 
@@ -41,6 +41,7 @@ def _output_options(command: F) -> F:
         click.option("--checksum", is_flag=True, help="Record each data file's SHA-1."),
         click.option("--inline", is_flag=True, help="Put all weights in OUT itself."),
         click.option("--keep", is_flag=True, help="Write references to data files as they stand."),
+        click.option("--no-mmap", is_flag=True, help="Read IN into memory, and let go of it."),
     ]
     for option in reversed(options):
         command = option(command)
@@ -89,7 +90,11 @@ def _write(obj: om.Message, target: str, codec: str | None, placement: Any) -> N
 @input_options
 @_output_options
 @click.option("--verify-checksums", is_flag=True, help="Check the input's data files first.")
-@click.option("--no-weights", is_flag=True, help="Leave large tensors out; writes readable JSON.")
+@click.option(
+    "--no-weights",
+    is_flag=True,
+    help="Leave large tensors out; writes readable JSON. IN may be a URL.",
+)
 @click.option("--hash", "hashes", is_flag=True, help="With --no-weights, add each one's SHA-256.")
 @click.option("--shapes", "--infer", is_flag=True, help="Add every value's type and shape.")
 @dim_option("Fix a symbol, as in batch=1, or rename it. May be repeated.")
@@ -113,6 +118,7 @@ def convert(
     shapes: bool,
     dims: dict[str, int | str],
     cls: str,
+    no_mmap: bool,
     **layout: Any,
 ) -> None:
     """Write a model in another format, or with its weights elsewhere."""
@@ -123,7 +129,15 @@ def convert(
     if (shapes or dims) and cls != "Model":
         raise click.UsageError(f"--shapes and --dim need a Model, not a {cls}")
     placement = _placement(**layout)
-    obj = read(source, source_codec, data, _CLASSES[cls], verify_checksums=verify_checksums)
+    reader = read_anywhere if no_weights else read
+    obj = reader(
+        source,
+        source_codec,
+        data,
+        _CLASSES[cls],
+        verify_checksums=verify_checksums,
+        mmap=not no_mmap,
+    )
     if dims:
         obj = om.set_dims(obj, dims)
     if shapes:
@@ -153,10 +167,11 @@ def extract(
     source_codec: str | None,
     data: str | None,
     codec: str | None,
+    no_mmap: bool,
     **layout: Any,
 ) -> None:
     """Write the part of a model between some of its values. -i and -o may be repeated."""
-    placement, model = _placement(**layout), read(source, source_codec, data)
+    placement, model = _placement(**layout), read(source, source_codec, data, mmap=not no_mmap)
     part = om.extract(om.infer_shapes(model) if infer else model, inputs or None, outputs or None)
     _write(part, target, codec, placement)
 

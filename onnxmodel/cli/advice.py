@@ -1,0 +1,25 @@
+"""The library's advice names Python arguments. Here it is put in terms of flags."""
+
+from __future__ import annotations
+
+_FLAGS = {
+    "load with external_data=<its new path>": "pass --data with its new path",
+    "pass external_data=<folder> when loading": "pass --data with the folder",
+    "external_data must be their folder": "--data must be their folder",
+    "external_data='keep'": "--keep",
+    "external_data=True": "--external-data",
+    "save to a path instead of bytes or a stream": "name a file as OUT",
+    "load with mmap=False": "pass --no-mmap",
+    "save to an open stream": "redirect the output, with - as OUT",
+    "name a codec if you mean that": "pass --to if you mean that",
+    "a location with that suffix": "a --location with that suffix",
+    "'max_file_size' must": "--max-file-size must",
+    "'alignment' must": "--alignment must",
+    "'threshold' must": "--threshold must",
+}
+
+
+def with_flags(message: str) -> str:
+    for argument, flag in _FLAGS.items():
+        message = message.replace(argument, flag)
+    return message
