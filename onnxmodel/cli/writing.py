@@ -23,7 +23,7 @@ _LONG_WORK = 32 << 20  # bytes
 def _size(text: str) -> int:
     match = re.fullmatch(r"(\d{1,15}(?:\.\d+)?) ?([kmgt]?)(?:i?b)?", text.strip().lower())
     if not match:
-        raise ValueError(f"{text!r} is not a size such as 4096, 64K or 2G")
+        raise click.BadParameter(f"{text!r} is not a size such as 4096, 64K or 2G")
     return int(float(match[1]) * (1 << _UNITS[match[2]]))
 
 

@@ -38,23 +38,26 @@ def _starts_with_text(given: object) -> bool:
 
 def _integers(given: npt.ArrayLike, dtype: DataType) -> Array:
     """Fractions are cut off, as in numpy, but nothing wraps around."""
+    if isinstance(given, np.ndarray) and given.dtype.kind == "V":
+        given = given.astype(np.float32)  # old ml_dtypes cannot cast between its own types
     with np.errstate(invalid="ignore"):
-        converted = np.asarray(given, dtype.numpy())
+        _check_range(given, dtype)  # first, since numpy 1 would warn and wrap
+        return np.asarray(given, dtype.numpy())
+
+
+def _check_range(given: npt.ArrayLike, dtype: DataType) -> None:
     source = np.asarray(given)
     if source.dtype.kind == "f" and isinstance(given, Sequence):
         source = np.asarray(given, object)  # large integers may have been rounded
     if source.dtype.kind in "SUTO":
         source = np.array([int(item) for item in source.flat], object)
     if not source.size:
-        return converted
+        return
     lowest = -(1 << dtype.bits - 1) if dtype._facts.kind == "int" else 0
-    with np.errstate(invalid="ignore"):
-        extremes = source.real.min(), source.real.max()
-    for extreme in extremes:
+    for extreme in (source.real.min(), source.real.max()):
         is_finite = isinstance(extreme, int) or np.isfinite(extreme)
         if not is_finite or not lowest <= int(extreme) < lowest + (1 << dtype.bits):
             raise OverflowError(f"{extreme} is out of bounds for {dtype}")
-    return converted
 
 
 def _small_floats(given: npt.ArrayLike, dtype: DataType) -> Array:

@@ -152,6 +152,13 @@ def _to_numpy(dtype: DataType) -> np.dtype[Any]:
     return np.dtype(getattr(ml_dtypes, dtype._facts.numpy_name))  # type: ignore[no-any-return]
 
 
+# Old numpy takes each of these for one of its members.
+_FAMILIES = (
+    "generic", "number", "integer", "signedinteger", "unsignedinteger",
+    "inexact", "floating", "complexfloating", "flexible", "character",
+)  # fmt: skip
+
+
 def _from_numpy(value: Any) -> DataType:
     import numpy as np
 
@@ -159,6 +166,8 @@ def _from_numpy(value: Any) -> DataType:
         return DataType(int(value))
     if not isinstance(value, np.dtype | type):
         raise TypeError(f"expected a data type, its name or its code, got {type(value).__name__}")
+    if isinstance(value, type) and value.__name__ in _FAMILIES and issubclass(value, np.generic):
+        raise TypeError(f"numpy's {value.__name__} is a family of types; name one of them")
     dtype = np.dtype(value)
     found = DataType.STRING if dtype.kind in "OSUT" else _BY_NUMPY_NAME.get(dtype.name)
     if found is None:

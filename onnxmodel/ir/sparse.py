@@ -70,6 +70,8 @@ class SparseTensor(Message):
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> npt.NDArray[Any]:
         import numpy as np
 
+        if copy is None:  # which numpy 1 does not take
+            return np.asarray(self.numpy(), dtype)
         return np.array(self.numpy(), dtype, copy=copy)
 
     def _error(self, reason: str) -> TensorError:

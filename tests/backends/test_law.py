@@ -4,6 +4,7 @@ import os
 import random
 import tracemalloc
 
+import google.protobuf
 import onnx
 import pytest
 from google.protobuf.message import DecodeError
@@ -40,16 +41,31 @@ def assert_lawful(data, cls):
 
 @pytest.mark.parametrize("cls", ROOTS)
 @given(data=st.data())
+@pytest.mark.slow
 def test_unusual_encodings(cls, data):
     assert assert_lawful(data.draw(encoding(OFFICIAL[cls].DESCRIPTOR)), cls)
 
 
 @pytest.mark.parametrize("cls", ROOTS)
 @given(data=st.data())
+@pytest.mark.slow
 def test_random_objects(cls, data):
     obj = data.draw(strategies.messages(cls))
     assert assert_lawful(om.dumps(obj), cls)
     assert om.loads(OFFICIAL[cls].FromString(om.dumps(obj)).SerializeToString(), type=cls) == obj
+
+
+def test_old_runtimes_differ_as_the_manual_says():
+    version = tuple(map(int, google.protobuf.__version__.split(".")[:2]))
+    length, enum = b"\x0a\x81\x80\x80\x80\x80\0a", b"\xa0\x81\0\xe3\x80\0"
+    if version < (7, 0):
+        assert om.loads(length, "protobuf", type=om.Node).inputs == ("a",)
+    else:
+        assert not assert_lawful(length, om.Node)
+    with pytest.raises(om.DecodeError):
+        om.loads(length, "pure", type=om.Node)
+    ours, theirs = (om.dumps(om.loads(enum, c, type=om.Attribute)) for c in ("pure", "protobuf"))
+    assert (ours, theirs) == (enum, b"\xa0\x01\x63" if version < (6, 33) else enum)
 
 
 def mutated(data, chance):
@@ -67,6 +83,7 @@ def mutated(data, chance):
     return bytes(data)
 
 
+@pytest.mark.slow
 def test_mutated_input_is_accepted_and_refused_alike():
     chance = random.Random(1)
     long_run = om.Tensor("int64", [100], int64_data=range(-50, 50))
@@ -89,6 +106,7 @@ def test_every_truncation_is_accepted_and_refused_alike():
 
 
 @pytest.mark.parametrize("codec", ["json", "readable", "textproto"])
+@pytest.mark.slow
 def test_mutated_text_gives_a_model_or_a_decode_error(codec):
     chance, data = random.Random(2), om.dumps(models.branching(), codec)
     words = data.replace(b",", b" ,").split()
@@ -124,6 +142,7 @@ def test_a_shared_attribute_is_judged_at_each_depth():
     assert not assert_lawful(graph, om.Graph)
 
 
+@pytest.mark.slow
 def test_messages_split_at_every_level_are_merged_in_reasonable_time():
     data = b""
     for _ in range(99):
@@ -136,6 +155,7 @@ def test_two_broken_parts_do_not_make_a_whole():
     assert not assert_lawful(delimited(7, b"\x12\x02a") + delimited(7, b"b"), om.Model)
 
 
+@pytest.mark.slow
 def test_long_packed_runs_cross_block_boundaries():
     chance = random.Random(3)
     numbers = [chance.getrandbits(chance.randrange(1, 65)) for _ in range(150_000)]
@@ -146,6 +166,7 @@ def test_long_packed_runs_cross_block_boundaries():
 
 
 @pytest.mark.parametrize("tail", [b"", b"\x40", b"\x3d\0", b"\x40" + b"\x80" * 10 + b"\0"])
+@pytest.mark.slow
 def test_long_lists_that_are_not_packed(tail):
     chance = random.Random(4)
     ints = [b"\x40" + varint(chance.getrandbits(chance.randrange(1, 65))) for _ in range(70_000)]

@@ -19,6 +19,7 @@ def assert_carried(data, cls=om.Model, official=onnx.ModelProto):
     assert om.dumps(om.loads(text, "json", type=cls)) == data
 
 
+@pytest.mark.slow
 def test_the_generated_models():
     for case in oracle.generated_cases():
         assert_carried(case.model.SerializeToString())

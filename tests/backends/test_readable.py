@@ -33,6 +33,7 @@ def as_javascript_would_save_it(text):
 
 
 @given(strategies.messages() | strategies.tensors())
+@pytest.mark.slow
 def test_any_object_is_valid_and_survives_javascript_byte_for_byte(obj):
     text = om.dumps(obj, "readable")
     VALIDATOR.validate(json.loads(text, parse_constant=pytest.fail))

@@ -234,7 +234,7 @@ print(om.check(g.model()), om.dumps(g.model()))"""
 def test_the_generated_files_are_current():
     made = {"ops/signatures.json": table(), "builder/operators.pyi": generate.stubs()}
     for name, text in made.items():
-        stored = (oracle.ROOT / "onnxmodel" / name).read_text()
+        stored = (oracle.ROOT / "onnxmodel" / name).read_text("utf-8")
         assert stored.splitlines()[1:] == text.splitlines()[1:]
 
 

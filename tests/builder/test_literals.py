@@ -44,7 +44,8 @@ def test_an_exponent_in_a_function_is_as_exact_as_outside_one(dtype):
 
     inside, outside = computed(lambda g, x: (g.function(root)(x), root(x)), dtype([6e4, 27]))
     tolerance = np.finfo(dtype).eps * 4 if dtype is np.float16 else 0
-    np.testing.assert_allclose(inside, outside, rtol=tolerance, strict=True)
+    assert (inside.dtype, inside.shape) == (outside.dtype, outside.shape)
+    np.testing.assert_allclose(inside, outside, rtol=tolerance)
 
 
 def test_each_call_gets_the_exponent_for_its_type_at_any_depth():

@@ -163,4 +163,6 @@ def test_python_operators_mean_what_they_do_in_numpy(expression, dtype):
     g, data, a = om.GraphBuilder(), np.array([-4, 2, 5], dtype), np.array([1, 2, 3], dtype)
     expected = eval(expression, {"x": data, "a": a})
     g.output(eval(expression, {"x": g.input("x", dtype, [3]), "a": a}), "y", shape=expected.shape)
-    np.testing.assert_allclose(checked_run(g.model(), x=data)[0], expected, rtol=1e-6, strict=True)
+    (found,) = checked_run(g.model(), x=data)
+    assert (found.dtype, found.shape) == (expected.dtype, expected.shape)
+    np.testing.assert_allclose(found, expected, rtol=1e-6)

@@ -7,7 +7,7 @@ import pytest
 
 from tests.builder import released_programs
 
-DIGESTS = json.loads(Path(__file__).with_name("released_digests.json").read_text())
+DIGESTS = json.loads(Path(__file__).with_name("released_digests.json").read_text("utf-8"))
 
 
 @pytest.mark.parametrize("program", released_programs.PROGRAMS)

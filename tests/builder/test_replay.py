@@ -2,6 +2,8 @@
 
 import functools
 
+import pytest
+
 import onnxmodel as om
 from onnxmodel.inference import data_types
 from tests import oracle
@@ -27,6 +29,7 @@ def replay(model):
     return g.graph().nodes[0], results if isinstance(results, tuple) else (results,)
 
 
+@pytest.mark.slow
 def test_replaying_gives_the_same_node_and_the_declared_types():
     models = {case.name: om.from_proto(case.model) for case in oracle.generated_cases()}
     singles = {name: model for name, model in models.items() if len(model.graph.nodes) == 1}

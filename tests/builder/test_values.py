@@ -49,6 +49,7 @@ def size_of(claim, symbols):
 @pytest.mark.parametrize("opset", [9, 10, 11, 13, 21])
 @pytest.mark.parametrize("sizes", ["fixed", "symbolic"])
 @pytest.mark.parametrize("seed", range(10))
+@pytest.mark.slow
 def test_indexing_gives_numpys_values_and_shapes(seed, sizes, opset):
     chance = random.Random(f"{seed}{sizes}{opset}")
     shape = [chance.choice([0, 1, 1, 2, 3, 4, 5, 5]) for _ in range(seed % 5)]

@@ -33,7 +33,13 @@ class TextCodec(Backend):
             raise DecodeError(f"not valid protobuf text: {str(error)[:300]}") from None
         except (RecursionError, message.EncodeError):
             raise DecodeError(wire.TOO_DEEP) from None
-        return ProtobufCodec()._read(Source(data), cls)
+        try:
+            return ProtobufCodec()._read(Source(data), cls)
+        except DecodeError:
+            if len(data) > wire.MAX_SIZE:
+                raise
+            # Nothing else makes the runtime refuse its own bytes, and old ones give no reason.
+            raise DecodeError(wire.TOO_DEEP) from None
 
     def _pieces(self, obj: Message) -> Iterable[bytes]:
         data = ProtobufCodec().encode(obj)
