@@ -3,6 +3,7 @@
 import os
 import shutil
 import tarfile
+import tomllib
 import zipfile
 from pathlib import Path
 
@@ -14,6 +15,10 @@ nox.options.error_on_missing_interpreters = True
 ROOT = Path(__file__).parent
 # Sessions inherit the environment, so the HF_HUB_* settings reach the tests that download.
 PYTEST = ("pytest", "-q", "-n", "auto", "--maxprocesses", "4")
+# Other environments leave the slow tests to `tests`.
+QUICK = ("-m", "not (corpus or real or large or slow)")
+# uv compiles nothing as it installs, and tests start many processes.
+CACHED = {"PYTHONDONTWRITEBYTECODE": None}
 
 
 @nox.session
@@ -31,6 +36,7 @@ def types(session: nox.Session) -> None:
     checkers = ("mypy==2.5.*", "pyright[nodejs]==1.1.414")  # the extra brings Node.js as a wheel
     session.install("-e", ".[dev]", *checkers, "types-protobuf")
     session.run("mypy")
+    session.run("mypy", "--platform", "win32")
     session.run(
         "mypy", "docs/examples/quickstart.py", "docs/examples/onnxmodel-gzip/onnxmodel_gzip.py"
     )
@@ -44,10 +50,57 @@ def tests(session: nox.Session) -> None:
     session.run(*PYTEST, *session.posargs)
 
 
-@nox.session(python=["3.12", "3.13"])
+@nox.session(python=["3.12", "3.13", "3.14"], venv_backend="uv")
 def pythons(session: nox.Session) -> None:
-    """The same tests on the other supported versions."""
-    tests(session)
+    """The tests that are not slow, on the other supported versions."""
+    session.install("-e", ".[dev]")
+    session.run(*PYTEST, *QUICK, *session.posargs, env=CACHED)
+
+
+def lower_bounds(*extras: str) -> list[str]:
+    """Each requirement of the package and its extras, pinned to the oldest version allowed."""
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]
+    optional = [line for extra in extras for line in project["optional-dependencies"][extra]]
+    return [line.replace(">=", "==") for line in project["dependencies"] + optional]
+
+
+@nox.session(python="3.11", venv_backend="uv")
+def lowest(session: nox.Session) -> None:
+    """The oldest versions that pyproject.toml allows."""
+    # The pinned onnx needs a newer protobuf, so that waits for the second round.
+    session.install(
+        "-e", ".[dev]", *(pin for pin in lower_bounds("remote") if "protobuf" not in pin)
+    )
+    session.run(*PYTEST, *QUICK, env=CACHED)
+    session.install("--no-deps", *lower_bounds("onnx", "testing"))
+    folders = ("tests/backends", "tests/testing", "tests/codec/test_registry.py")
+    session.run(*PYTEST, *QUICK, *folders, env=CACHED)
+
+
+@nox.session(venv_backend="uv")
+def windows(session: nox.Session) -> None:
+    """The tests that are not slow, on Windows Python under Wine. Needs wine and micromamba."""
+    folder = scratch(session)
+    python = folder / "python"
+    # From 3.12, Python calls a function that Wine 8 lacks.
+    create = ("create", "-qy", "--platform", "win-64", "-c", "conda-forge", "python=3.11")
+    session.run("micromamba", *create, "-p", str(python), external=True)
+    # Later releases of these two load a DLL that Wine 8 lacks.
+    (overrides := folder / "overrides.txt").write_text("jsonschema==4.17.3\nsafetensors==0.4.3\n")
+    platform = ("--python-platform", "windows", "--python-version", "3.11")
+    target = ("--target", str(python / "Lib/site-packages"), "--overrides", str(overrides))
+    session.install(*platform, *target, "--reinstall-package", "onnxmodel", ".[dev]")
+    env = CACHED | {
+        "WINEPREFIX": str(folder / "wine"),
+        "WINEDEBUG": "-all",
+        # numpy needs Microsoft's C runtime, and a crash must not wait in a debugger.
+        "WINEDLLOVERRIDES": "ucrtbase,msvcp140,vcruntime140,vcruntime140_1=n,b;winedbg.exe=d",
+    }
+    session.run("wine", "winecfg", "-v", "win10", env=env, external=True)
+    # Under Wine, Python starts only if its standard streams are pipes.
+    piped = ("bash", "-o", "pipefail", "-c", 'true | wine "$@" 2>&1 | cat', "-")
+    pytest = (str(python / "python.exe"), "-m", "pytest", "-q", "-rsfE", *QUICK, *session.posargs)
+    session.run(*piped, *pytest, env=env, external=True)
 
 
 @nox.session

@@ -57,6 +57,7 @@ def trespasses(sources):
     ]
 
 
+@pytest.mark.slow
 def test_no_module_reaches_a_private_name_of_another_package():
     packages = {}
     for top in ("onnxmodel", "backends"):

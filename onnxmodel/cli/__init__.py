@@ -21,11 +21,20 @@ _FAILURES = click.ClickException, OnnxModelError, OSError, ImportError, MemoryEr
 
 
 class _Commands(click.Group):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        if not args and not ctx.resilient_parsing:  # click's own way differs between versions
+            with contextlib.suppress(OSError):
+                click.echo(ctx.get_help(), err=True)
+            ctx.exit(_FAILED)
+        return super().parse_args(ctx, args)
+
     def invoke(self, ctx: click.Context) -> Any:
         try:
             status = super().invoke(ctx)
             sys.stdout.flush()
-        except BrokenPipeError:
+        except OSError as error:
+            if not streams.is_broken_pipe(error):
+                raise
             return _PIPE_CLOSED
         return status
 
@@ -54,10 +63,6 @@ def main() -> None:
         warnings.showwarning = lambda message, *_, **__: _report("warning", message)
         try:
             status = commands.main(prog_name="onnxmodel", standalone_mode=False)
-        except click.exceptions.NoArgsIsHelpError as error:
-            with contextlib.suppress(OSError):
-                error.show()
-            status = _FAILED
         except click.Abort:
             status = _INTERRUPTED
         except _FAILURES as error:

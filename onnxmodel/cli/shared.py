@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import contextlib
+import errno
 import json
+import os
 import re
 import sys
 from collections.abc import Callable, Iterable, Iterator
@@ -51,7 +53,10 @@ def describe(error: BaseException) -> str:
     if isinstance(error, click.ClickException):
         return error.format_message()
     if isinstance(error, OSError) and error.filename:
-        return f"{error.filename2 or error.filename}: {error.strerror}"
+        path = error.filename2 or error.filename
+        # Windows reports a folder in place of a file as a matter of permissions.
+        is_folder = sys.platform == "win32" and os.path.isdir(path)
+        return f"{path}: {os.strerror(errno.EISDIR) if is_folder else error.strerror}"
     if isinstance(error, RecursionError):
         return "the model is nested too deeply for this command"
     return str(error) or "out of memory"

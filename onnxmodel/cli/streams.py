@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import contextlib
+import errno
 import io
 import os
+import stat
 import sys
 from typing import NoReturn, TextIO
 
@@ -51,6 +53,12 @@ def replace_closed() -> None:
         sys.stdout = _stand_in("standard output")
     if _is_closed(sys.stderr):
         sys.stderr = io.StringIO()  # the exit code still tells the outcome
+
+
+def is_broken_pipe(error: OSError) -> bool:
+    if sys.platform == "win32" and error.errno == errno.EINVAL and error.filename is None:
+        return stat.S_ISFIFO(os.fstat(1).st_mode)  # Windows has no error of its own for it
+    return isinstance(error, BrokenPipeError)
 
 
 def flush_or_drop() -> None:

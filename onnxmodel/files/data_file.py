@@ -23,7 +23,7 @@ from collections.abc import Hashable, Iterator
 
 from onnxmodel.errors import ExternalDataError
 from onnxmodel.files.descriptor import Descriptor
-from onnxmodel.files.identity import folded, stamp
+from onnxmodel.files.identity import folded, same_file, stamp
 from onnxmodel.ir.blob import Blob
 
 MAX_DESCRIPTORS = 32
@@ -74,9 +74,9 @@ class DataFile:
     def _looks_the_same(self, descriptor: Descriptor) -> bool:
         then, was_at_path = self._seen
         now = descriptor.status()
-        if not os.path.samestat(now, then):
+        if not same_file(now, then):
             raise self._changed("replaced")
-        if stamp(now) != self.stamp:
+        if (now.st_size, now.st_mtime_ns) != (self.size, then.st_mtime_ns):
             raise self._changed("changed")
         if now.st_ctime_ns == then.st_ctime_ns or _WINDOWS:
             return True
@@ -96,7 +96,8 @@ class DataFile:
         age = time.time_ns() - self._seen[0].st_ctime_ns
         if 0 <= age < _CLOCK_TICK_NS:
             time.sleep((_CLOCK_TICK_NS - age) / 1e9)
-            self._seen = descriptor.status(), self.is_at(self.path)
+            if stamp(now := descriptor.status()) == self.stamp:
+                self._seen = now, self.is_at(self.path)
 
     def open(self) -> Descriptor:
         try:
@@ -128,7 +129,7 @@ class DataFile:
             return None
         descriptor = self.open()
         self.check(descriptor)
-        if self._mapping is None:
+        if sys.platform != "win32" and self._mapping is None:
             from onnxmodel.files.mapping import map_file
 
             with contextlib.suppress(OSError):  # some mounts cannot map

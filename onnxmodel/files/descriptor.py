@@ -50,7 +50,7 @@ class Descriptor:
         return b"".join(parts)
 
     def _some(self, start: int, count: int) -> bytes:
-        if hasattr(os, "pread"):
+        if sys.platform != "win32" and hasattr(os, "pread"):
             return os.pread(self.number, count, start)
         with self._position:
             os.lseek(self.number, start, os.SEEK_SET)

@@ -31,6 +31,11 @@ def same_entry(a: str, b: str) -> bool:
     return a == b or entry_at(a) == entry_at(b)
 
 
+def same_file(a: os.stat_result, b: os.stat_result) -> bool:
+    """Wine gives an open file the device 0 once it has been renamed."""
+    return a.st_ino == b.st_ino and (a.st_dev == b.st_dev or 0 in (a.st_dev, b.st_dev))
+
+
 def stamp(status: os.stat_result) -> tuple[int, ...]:
     """Knows a file after a rename, and does not take a later one with its number for it."""
     return status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns

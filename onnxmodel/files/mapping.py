@@ -12,6 +12,8 @@ import sys
 import weakref
 from collections.abc import Callable
 
+assert sys.platform != "win32"  # where a mapped file cannot be replaced
+
 _MAX_HOLDERS = 32
 _LARGEST_READ = 1 << 30
 _holders: weakref.WeakSet[mmap.mmap] = weakref.WeakSet()

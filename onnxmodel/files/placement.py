@@ -70,6 +70,15 @@ def movable_bytes(tensor: Tensor, threshold: int) -> Blob | None:
     return data if len(data) >= max(threshold, 1) else None
 
 
+def _resolve_after_saving(folder: Folder, location: str) -> str | None:
+    # If the target is a link, it is about to be replaced, and with it the right to
+    # reach into the folder that it leads to.
+    try:
+        return Folder(folder.path, folder.path).resolve(location)
+    except ExternalDataError:
+        return None
+
+
 class Placement(Generic[M]):
     """The plan for saving `obj`, whose tensors are `tensors`, to the path `target`."""
 
@@ -85,7 +94,8 @@ class Placement(Generic[M]):
         self.spots: dict[int, Spot] = {}
         self.relied_on: dict[str, DataFile] = {}
         self._is_target = functools.cache(lambda path: same_entry(path, target))
-        self._reachable = functools.cache(self._resolve_after_saving)
+        # Not a method, as that cycle would keep the model's files open until the next collection.
+        self._reachable = functools.cache(functools.partial(_resolve_after_saving, self.folder))
 
     def keep_external(self) -> None:
         """Leave the target's own data where it is, and give all other external data a file."""
@@ -100,14 +110,6 @@ class Placement(Generic[M]):
         for tensor in self.tensors:
             if id(tensor) not in fixed:
                 self._move(tensor, movable_bytes(tensor, self.options.threshold))
-
-    def _resolve_after_saving(self, location: str) -> str | None:
-        # If the target is a link, it is about to be replaced, and with it the right to
-        # reach into the folder that it leads to.
-        try:
-            return Folder(self.folder.path, self.folder.path).resolve(location)
-        except ExternalDataError:
-            return None
 
     def keep_references(self) -> None:
         """Leave every reference as it stands, unless that would break the model at the target."""

@@ -79,20 +79,28 @@ def remove(path: str) -> None:
 
 
 def _discard(path: str) -> None:
-    if sys.platform == "win32":
+    with contextlib.suppress(OSError):
+        if sys.platform == "win32":
+            return _discard_on_windows(path)
+        try:
+            os.unlink(path)
+        except PermissionError:  # a Windows share keeps a file that is read-only
+            os.chmod(path, stat.S_IMODE(os.stat(path).st_mode) | stat.S_IWRITE)
+            os.unlink(path)
+
+
+if sys.platform == "win32":
+
+    def _discard_on_windows(path: str) -> None:
         import tempfile
+
+        from onnxmodel.files.windows import remove_stubborn
 
         # A file that is open may keep its name until it is closed, so it goes out of sight.
         with contextlib.suppress(OSError):
             os.rename(path, hidden := os.path.join(tempfile.gettempdir(), os.urandom(8).hex()))
             path = hidden
-    try:
-        os.unlink(path)
-    except PermissionError:  # on Windows, because it is read-only or mapped
-        with contextlib.suppress(OSError):
-            os.chmod(path, stat.S_IMODE(os.stat(path).st_mode) | stat.S_IWRITE)
-            if sys.platform == "win32":
-                os.close(os.open(path, os.O_RDONLY | os.O_TEMPORARY))
+        try:
             os.unlink(path)
-    except OSError:
-        pass
+        except PermissionError:
+            remove_stubborn(path)

@@ -1,18 +1,21 @@
-"""The two calls to Windows that Python lacks. Nothing else imports this on other systems."""
+"""The calls to Windows that Python lacks. Nothing else imports this on other systems."""
 
 from __future__ import annotations
 
 import ctypes
+import errno
 import os
+import stat
+import struct
 import sys
 from ctypes import wintypes
 
 assert sys.platform == "win32"
 import msvcrt  # noqa: E402
 
-_READ, _DELETE = 0x8000_0000, 0x1_0000
+_READ, _DELETE, _ATTRIBUTES = 0x8000_0000, 0x1_0000, 0x180
 _SHARE_ALL, _OPEN_EXISTING = 7, 3
-_RENAME_WITH_FLAGS = 22  # FileRenameInfoEx
+_SET_ATTRIBUTES, _RENAME_WITH_FLAGS = 0, 22  # FileBasicInfo, FileRenameInfoEx
 _REPLACE, _AS_POSIX = 1, 2
 
 _kernel = ctypes.WinDLL("kernel32", use_last_error=True)
@@ -28,6 +31,8 @@ def open_shared(path: str, access: int = _READ) -> int:
     handle = _create(path, access, _SHARE_ALL, None, _OPEN_EXISTING, 0, None)
     if handle == _HANDLE(-1).value:
         error = ctypes.WinError(ctypes.get_last_error())
+        if isinstance(error, FileNotFoundError):  # worded as by `open`, on any system
+            error.strerror = os.strerror(errno.ENOENT)
         raise OSError(error.errno, error.strerror, path, error.winerror)
     return msvcrt.open_osfhandle(handle, os.O_RDONLY | os.O_NOINHERIT)
 
@@ -49,5 +54,23 @@ def replace_open(source: str, destination: str, request: int = _RENAME_WITH_FLAG
     try:
         handle = msvcrt.get_osfhandle(descriptor)
         return bool(_set_information(handle, request, ctypes.byref(rename), ctypes.sizeof(rename)))
+    finally:
+        os.close(descriptor)
+
+
+def remove_stubborn(path: str) -> None:
+    """Remove a file that is read-only or mapped. Its other hard links stay read-only."""
+    descriptor = open_shared(path, _ATTRIBUTES)
+    try:
+        # Four times, where 0 means no change, and then the attributes.
+        before = struct.pack("4qI4x", 0, 0, 0, 0, os.stat(path).st_file_attributes)
+        is_shared = os.fstat(descriptor).st_nlink > 1
+        os.chmod(path, stat.S_IREAD | stat.S_IWRITE)
+        try:
+            os.close(os.open(path, os.O_RDONLY | os.O_TEMPORARY))
+        finally:
+            if is_shared:
+                handle = msvcrt.get_osfhandle(descriptor)
+                _set_information(handle, _SET_ATTRIBUTES, before, len(before))
     finally:
         os.close(descriptor)

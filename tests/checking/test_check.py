@@ -95,6 +95,7 @@ def assert_agreement_when_broken(named_models, tries):
     assert refused > total / 2
 
 
+@pytest.mark.slow
 def test_we_agree_with_onnx_on_the_generated_models_whole_and_broken():
     named = [(case.name, om.from_proto(case.model)) for case in oracle.generated_cases()]
     assert {name: text for name, model in named if (text := disagreement(model))} == {}

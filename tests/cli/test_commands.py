@@ -1,7 +1,6 @@
 import html
 import json
 import os
-import pty
 import re
 import subprocess
 import sys
@@ -11,7 +10,7 @@ import pytest
 
 import onnxmodel as om
 from onnxmodel import cli
-from tests import models, oracle
+from tests import models, oracle, systems
 from tests.texts import parse
 
 COMMAND = [sys.executable, "-m", "onnxmodel"]
@@ -76,7 +75,7 @@ def test_convert_takes_other_messages_and_warns_of_losses(run):
         ("convert cut.onnx out.onnx", "cut.onnx: the data is truncated"),
         ("convert . out.onnx", "Is a directory"),
         ("convert m.onnx .", "Is a directory"),
-        ("convert m.onnx none/out.onnx", "none/out.onnx: No such file"),
+        ("convert m.onnx none/out.onnx", "none.out.onnx: No such file"),
         ("convert m.onnx out.onnx --to yaml", "no codec is named 'yaml'"),
         ("convert m.onnx out.onnx --inline --external-data", "choose one"),
         ("convert m.onnx out.onnx --alignment 0", "alignment"),
@@ -84,7 +83,7 @@ def test_convert_takes_other_messages_and_warns_of_losses(run):
         ("convert m.onnx out.onnx --location ../x", "outside"),
         ("convert w.onnx out.onnx --no-weights", "not a whole model"),
         ("convert m.onnx - --external-data", "needs a folder"),
-        ("convert m.onnx /dev/null --external-data", "needs a folder"),
+        (f"convert m.onnx {os.devnull} --external-data", "needs a folder"),
         ("convert w.onnx out.onnx --location w.onnx", "the source model"),
         ("convert m.onnx", "Missing argument"),
         ("extract m.onnx out.onnx -o bb", "no value named 'bb'"),
@@ -192,11 +191,12 @@ def test_a_closed_pipe_is_quiet(tmp_path, arguments):
     assert (done.returncode, done.stderr) == (141, b"")
 
 
+@systems.windows_lacks("pseudo-terminals")
 def test_long_work_shows_a_bar_on_a_terminal_only(tmp_path):
     om.save(models.adder(size=5 * 10**6), tmp_path / "m.onnx")
     command = [*COMMAND, "convert", tmp_path / "m.onnx", tmp_path / "n.onnx"]
     assert subprocess.run(command, capture_output=True, check=True).stderr == b""
-    screen, terminal = pty.openpty()
+    screen, terminal = os.openpty()
     process, shown = subprocess.Popen(command, stderr=terminal), b""
     os.close(terminal)
     while b"100%" not in shown:
@@ -205,8 +205,9 @@ def test_long_work_shows_a_bar_on_a_terminal_only(tmp_path):
     os.close(screen)
 
 
+@systems.needs_shell
 def test_git_shows_readable_diffs_with_the_documented_setting(tmp_path):
-    page = (oracle.ROOT / "docs/command-line.md").read_text()
+    page = (oracle.ROOT / "docs/command-line.md").read_text("utf-8")
     (setup,) = [
         block for block in re.findall(r"```sh\n(.*?)```", page, re.S) if "textconv" in block
     ]

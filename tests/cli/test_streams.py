@@ -8,7 +8,7 @@ import pytest
 
 import onnxmodel as om
 from onnxmodel import cli
-from tests import models
+from tests import models, systems
 
 NO_INPUT = "onnxmodel: error: standard input is closed\n"
 NO_OUTPUT = "onnxmodel: error: standard output is closed\n"
@@ -48,16 +48,19 @@ def shell(tmp_path):
         ("info m.onnx >&- 2>&-", (2, "")),
     ],
 )
+@systems.needs_shell
 def test_a_closed_stream_fails_only_a_command_that_uses_it(shell, line, expected):
     assert shell(line) == expected
 
 
 @pytest.mark.parametrize("line", ["info m.onnx", "convert m.onnx -", "--version"])
+@systems.needs_shell
 def test_output_that_cannot_be_written_is_one_line(shell, line):
     status, text = shell(f"{line} 1</dev/null")
     assert (status, text.count("\n")) == (2, 1)
 
 
+@systems.needs_shell
 def test_files_are_written_with_every_stream_closed(shell, tmp_path):
     before = (tmp_path / "m.onnx").read_bytes()
     for target in ("n.onnx", "/dev/stdout"):
@@ -65,14 +68,15 @@ def test_files_are_written_with_every_stream_closed(shell, tmp_path):
     assert (tmp_path / "m.onnx").read_bytes() == (tmp_path / "n.onnx").read_bytes() == before
 
 
-def test_extract_follows_thousands_of_nested_functions(shell, tmp_path):
+def test_extract_follows_thousands_of_nested_functions(tmp_path):
     def call(number):
         return om.Node(f"f{number}", ["x"], ["y"], domain="d")
 
     chain = [om.Function(f"f{i}", ["x"], ["y"], [call(i + 1)], domain="d") for i in range(2000)]
     model = models.model_of([call(0)], [models.info("x")], [models.info("y")], functions=chain)
     om.save(model, tmp_path / "deep.onnx")
-    assert shell("extract deep.onnx part.onnx -o y") == (0, "")
+    command = [sys.executable, "-m", "onnxmodel", "extract", "deep.onnx", "part.onnx", "-o", "y"]
+    assert subprocess.check_output(command, cwd=tmp_path, stderr=subprocess.STDOUT) == b""
     assert len(om.load(tmp_path / "part.onnx").functions) == 2000
 
 

@@ -74,6 +74,7 @@ def test_each_sample_sets_the_field_that_it_is_named_for(path, obj):
 
 @pytest.mark.parametrize("cls", ROOTS)
 @given(data=st.data())
+@pytest.mark.slow
 def test_merge_follows_the_official_runtime(cls, data):
     a, b = data.draw(strategies.messages(cls)), data.draw(strategies.messages(cls))
     expected = om.to_proto(a)

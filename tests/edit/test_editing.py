@@ -201,6 +201,7 @@ def test_the_index_counts_reads_from_subgraphs():
         index.producer("t")
 
 
+@pytest.mark.slow
 def test_a_long_chain_needs_no_recursion():
     nodes = [om.Node("Neg", [f"v{i}"], [f"v{i + 1}"]) for i in range(20_000)]
     model = model_of(nodes, [info("v0")], [info("v20000")])

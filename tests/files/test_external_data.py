@@ -8,7 +8,7 @@ import onnx
 import pytest
 
 import onnxmodel as om
-from tests import models, oracle
+from tests import models, oracle, systems
 
 
 def names(folder):
@@ -174,6 +174,7 @@ def test_tied_weights_are_written_once(tmp_path):
     assert (tmp_path / "g.data").stat().st_size == 4096
 
 
+@systems.needs_links
 def test_a_download_cache_loads_and_saving_there_leaves_the_blobs_alone(saved, tmp_path):
     blobs, snapshot = tmp_path / "blobs", tmp_path / "snapshots/main"
     om.save(om.load(saved), saved, external_data=om.ExternalData("m.onnx_data"))
@@ -261,9 +262,11 @@ def inner(tmp_path):
     folder.mkdir()
     for path in (tmp_path / "outside", tmp_path / "model2", folder / "w"):
         path.write_bytes(bytes(16))
-    (folder / "link").symlink_to(tmp_path / "outside")
-    (folder / "up").symlink_to(tmp_path)
-    os.mkfifo(folder / "pipe")
+    if systems.HAS_LINKS:
+        (folder / "link").symlink_to(tmp_path / "outside")
+        (folder / "up").symlink_to(tmp_path)
+    if not systems.WINDOWS:
+        os.mkfifo(folder / "pipe")
     return folder
 
 
@@ -272,12 +275,13 @@ UNSAFE = [
     "../model2",
     "{root}/outside",
     "{root}/model/w",
-    "link",
-    "up/outside",
+    pytest.param("link", marks=systems.needs_links),
+    pytest.param("up/outside", marks=systems.needs_links),
     "",
     "a\0b",
     ".",
-    "pipe",
+    pytest.param("pipe", marks=systems.needs_fifo),
+    *[r"..\outside", r"\outside", "NUL"] * systems.WINDOWS,
 ]
 
 

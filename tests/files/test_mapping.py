@@ -9,7 +9,7 @@ import pytest
 
 import onnxmodel as om
 from onnxmodel.files import data_file
-from tests import models, oracle
+from tests import models, oracle, systems
 
 SIZE = 100_000
 MODEL = models.adder(size=SIZE)
@@ -24,6 +24,8 @@ DAMAGE = {
     "deleted": "os.unlink(path)",
     "replaced": "open(path + '2', 'wb').write(bytes(10**6)); os.replace(path + '2', path)",
 }
+if systems.WINDOWS:  # where `os.replace` refuses a file that is open
+    DAMAGE["replaced"] = "os.rename(path, path + '2'); open(path, 'wb').write(bytes(10**6))"
 USES = [
     lambda m, _: np.array_equal(m.graph.initializers[1].numpy(), models.weights(1, SIZE)),
     lambda m, _: (
@@ -47,6 +49,8 @@ def crowd_out(folder):
 @pytest.mark.parametrize("external", [False, True])
 @pytest.mark.parametrize("crowded", [False, True])
 def test_another_process_cannot_change_a_value_or_crash_us(tmp_path, damage, external, crowded):
+    if systems.WINDOWS and "keeping its times" in damage:
+        pytest.skip("on Windows, `stat` lacks the time of the last change")
     om.save(MODEL, tmp_path / "m.onnx", external_data=external)
     model = om.load(tmp_path / "m.onnx")
     assert all(use(model, tmp_path / "n.onnx") for use in USES)
@@ -113,13 +117,19 @@ def test_without_mapping_a_model_needs_no_file(tmp_path, external):
     assert model == MODEL
 
 
-def test_loading_and_hashing_read_no_weights_and_arrays_are_views(tmp_path, monkeypatch):
+def test_loading_and_hashing_read_no_weights(tmp_path, monkeypatch):
     om.save(MODEL, tmp_path / "m.onnx", external_data=True)
-    monkeypatch.setattr(os, "pread", pytest.fail)
+    monkeypatch.setattr(data_file.Descriptor, "read", pytest.fail)
     model = om.load(tmp_path / "m.onnx")
     assert (hash(model), om.check(model)) == (hash(MODEL), [])
     assert b"omitted" in om.dumps(om.strip_weights(model), "readable")
-    tensor = model.graph.initializers[0]
+
+
+@systems.windows_lacks("a way to replace a mapped file, so its arrays are copies")
+def test_arrays_are_views(tmp_path, monkeypatch):
+    om.save(MODEL, tmp_path / "m.onnx", external_data=True)
+    monkeypatch.setattr(data_file.Descriptor, "read", pytest.fail)
+    tensor = om.load(tmp_path / "m.onnx").graph.initializers[0]
     assert np.shares_memory(tensor.numpy(), tensor.numpy())
     with pytest.raises(ValueError, match="WRITEABLE"):
         tensor.numpy().flags.writeable = True
@@ -148,8 +158,13 @@ print([array[-1] for array in arrays] == [*range(count)] * 3)
 
 
 @pytest.mark.parametrize(
-    "size", [128, pytest.param(data_file.SMALL_FILE // 8, marks=pytest.mark.large)]
+    "size",
+    [
+        pytest.param(128, marks=pytest.mark.slow),
+        pytest.param(data_file.SMALL_FILE // 8, marks=pytest.mark.large),
+    ],
 )
+@systems.windows_lacks("a limit on descriptors that a test can set")
 def test_thousands_of_files_and_models_need_few_descriptors(tmp_path, size):
     assert oracle.python(FEW_DESCRIPTORS, tmp_path, size) == "True\n"
 

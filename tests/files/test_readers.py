@@ -32,6 +32,7 @@ def test_the_sizes_of_a_split_stay_inline(tmp_path, where):
     assert_read_by_all(g.model(), tmp_path / "m.onnx", x=noise(128, 4))
 
 
+@pytest.mark.slow
 def test_with_no_threshold_the_operator_cases_still_load(tmp_path):
     tried = set()
     for case in oracle.generated_cases():

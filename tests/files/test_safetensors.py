@@ -42,6 +42,10 @@ def test_each_shard_is_a_safetensors_file_within_the_limit(tmp_path):
     np.testing.assert_equal(oracle.run(path), oracle.run(model))
 
 
+@pytest.mark.skipif(
+    safetensors.__version__.startswith("0.4."),
+    reason="Wine 8 lacks a DLL for the releases of safetensors that know every type",
+)
 def test_every_type_comes_back_equal_and_aligned(tmp_path):
     tensors = [random_tensor(dtype, str(dtype)) for dtype in NUMERIC]
     model = om.Model(om.Graph(initializers=tensors))

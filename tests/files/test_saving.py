@@ -12,7 +12,8 @@ import pytest
 
 import onnxmodel as om
 from onnxmodel.codec import wire
-from tests import models, oracle
+from onnxmodel.files import descriptor, renaming
+from tests import models, oracle, systems
 
 OLD, NEW = models.adder(0, count=3), models.adder(7, size=1500, count=3)
 SHARDED = om.ExternalData(max_file_size=13000)
@@ -48,11 +49,14 @@ def intercept(patch, hook):
 
     for name in ("replace", "link", "unlink", "fsync", "chmod", "mkdir"):
         patch.setattr(os, name, wrap(getattr(os, name)))
+    patch.setattr(renaming, "_PAUSES", (0, 1e-6))
     real = open
     patch.setattr(
         builtins,
         "open",
-        lambda p, mode: Stream(wrap(real)(p, mode)) if "x" in mode else real(p, mode),
+        lambda p, mode, **more: (
+            Stream(wrap(real)(p, mode)) if "x" in mode else real(p, mode, **more)
+        ),
     )
 
 
@@ -64,7 +68,14 @@ def prepare(folder, before):
 
 
 @pytest.mark.parametrize(("before", "after"), LAYOUTS)
-@pytest.mark.parametrize("code", [errno.ENOSPC, errno.EACCES, None])
+@pytest.mark.parametrize(
+    "code",
+    [
+        pytest.param(errno.ENOSPC, marks=pytest.mark.slow),
+        errno.EACCES,
+        pytest.param(None, marks=pytest.mark.slow),
+    ],
+)
 @pytest.mark.parametrize("lasting", [False, True])
 def test_a_failure_at_any_operation_leaves_a_whole_model(tmp_path, before, after, code, lasting):
     outcomes = set()
@@ -112,6 +123,7 @@ for case, (before, after) in enumerate(LAYOUTS):
 """
 
 
+@systems.needs_fork
 def test_a_kill_at_any_operation_leaves_a_whole_model(tmp_path):
     rows = [line.split() for line in oracle.python(KILLER, tmp_path, cwd=oracle.ROOT).splitlines()]
     assert {int(status) for _, status, _ in rows} == {0, -signal.SIGKILL}
@@ -121,15 +133,17 @@ def test_a_kill_at_any_operation_leaves_a_whole_model(tmp_path):
 
 
 def test_a_reader_never_pairs_one_model_with_the_data_of_another(tmp_path, monkeypatch):
-    path, real_open = prepare(tmp_path / "d", True), os.open
+    path, real_open = prepare(tmp_path / "d", True), descriptor._open_number
 
-    def save_first(*args):
+    def save_first(name):
+        if not name.endswith(".data"):
+            return real_open(name)
         monkeypatch.undo()
         for _ in range(2):  # the second could get the inode that the first freed
             om.save(NEW, path, external_data=True)
-        return real_open(*args)
+        return real_open(name)
 
-    monkeypatch.setattr(os, "open", save_first)
+    monkeypatch.setattr(descriptor, "_open_number", save_first)
     assert om.load(path) == NEW
 
 
@@ -149,6 +163,7 @@ def test_two_saves_at_once_do_not_mix(tmp_path, monkeypatch):
     assert om.load(path) == OLD
 
 
+@systems.windows_lacks("permission bits")
 def test_permissions_are_ordinary_or_stay_as_they_were(tmp_path):
     (tmp_path / "plain").touch()
     om.save(OLD, tmp_path / "m.onnx", external_data=True)
@@ -158,6 +173,7 @@ def test_permissions_are_ordinary_or_stay_as_they_were(tmp_path):
     assert {stat.S_IMODE((tmp_path / name).stat().st_mode) for name in ("m.onnx", "new")} == {0o600}
 
 
+@systems.needs_fifo
 def test_a_pipe_is_written_to_and_not_replaced(tmp_path):
     os.mkfifo(pipe := tmp_path / "pipe")
     writer = threading.Thread(target=om.save, args=(OLD, pipe))
@@ -168,7 +184,7 @@ def test_a_pipe_is_written_to_and_not_replaced(tmp_path):
 
 
 def test_an_error_names_the_path_that_was_asked_for(tmp_path):
-    with pytest.raises(FileNotFoundError, match=r"nowhere/m\.onnx'"):
+    with pytest.raises(FileNotFoundError, match=r"nowhere[/\\]+m\.onnx'"):
         om.save(OLD, tmp_path / "nowhere/m.onnx")
 
 

@@ -10,8 +10,8 @@ import threading
 import pytest
 
 import onnxmodel as om
-from onnxmodel.files import locking, mapping
-from tests import models
+from onnxmodel.files import locking
+from tests import models, systems
 
 OLD, NEW = models.adder(0, size=100_000), models.adder(7, size=100_000)
 
@@ -106,7 +106,8 @@ def test_a_source_whose_weights_were_copied_is_no_data_file(tmp_path, name, load
 
 def without_mmap(patch):
     patch.setattr(mmap, "mmap", failing(errno.ENODEV))
-    patch.setattr(mapping, "map_file", failing(errno.ENODEV))
+    if not systems.WINDOWS:
+        patch.setattr("onnxmodel.files.mapping.map_file", failing(errno.ENODEV))
 
 
 def without_locks(patch):

@@ -85,12 +85,14 @@ def faults(case, form):
 
 
 @pytest.mark.parametrize("form", [as_it_is, with_constant_inputs, with_symbolic_inputs])
+@pytest.mark.slow
 def test_no_claim_is_wrong_and_none_that_onnx_makes_is_missing(form):
     cases = oracle.generated_cases()
     assert [f"{case.name}: {fault}" for case in cases for fault in faults(case, form)] == []
 
 
 @pytest.mark.parametrize("name", DISPUTED)
+@pytest.mark.slow
 def test_onnxruntime_disputes_the_shapes_that_we_leave_open(name):
     case = next(case for case in oracle.generated_cases() if case.name == name)
     (x,), (expected,) = case.data_sets[0]

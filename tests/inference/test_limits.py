@@ -70,6 +70,7 @@ def test_functions_may_nest_deeper_than_pythons_stack():
     assert shapes_of(nested_functions(5000, 1))["y"] == ("2*n", 3)
 
 
+@pytest.mark.slow
 def test_calls_that_multiply_take_bounded_work():
     model = nested_functions(80, 2)  # 2**80 nodes, if inlined
     assert type_model(model).world.effort < 3
@@ -100,6 +101,7 @@ def broken(model, rng):
 
 
 @pytest.mark.parametrize("seed", range(2))
+@pytest.mark.slow
 def test_a_broken_model_gives_a_result_or_a_build_error(seed):
     rng, faulty = random.Random(seed), 0
     for case in oracle.generated_cases():

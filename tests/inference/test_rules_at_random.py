@@ -12,6 +12,7 @@ from tests.inference import differential, nonsense
 from tests.inference.draw import MAKERS
 
 
+@pytest.mark.slow
 def test_no_run_contradicts_what_is_inferred():
     trials = [differential.trial(op, seed, tries=2) for op in MAKERS for seed in range(10)]
     ran = [faults for faults in trials if faults is not None]
@@ -25,6 +26,7 @@ def infer_or_refuse(model):
 
 
 @pytest.mark.filterwarnings("error")
+@pytest.mark.slow
 def test_nonsense_gets_what_can_be_inferred_or_a_build_error():
     schemas = onnx.defs.get_all_schemas_with_history()
     versions = [(x.domain, x.name, x.since_version) for x in schemas]
@@ -34,6 +36,7 @@ def test_nonsense_gets_what_can_be_inferred_or_a_build_error():
 
 
 @pytest.mark.filterwarnings("error")
+@pytest.mark.slow
 def test_a_spoiled_node_gets_what_can_be_inferred_or_a_build_error():
     for op in MAKERS:
         for seed in range(15):

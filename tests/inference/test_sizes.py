@@ -45,6 +45,7 @@ def random_size(chance, depth):
     return (ours(a, b), truth) if truth else (a, left)
 
 
+@pytest.mark.slow
 def test_random_expressions_are_spelled_and_bounded_truly():
     chance, exact = random.Random(0), 0
     for _ in range(1500):
@@ -58,6 +59,7 @@ def test_random_expressions_are_spelled_and_bounded_truly():
     assert exact > 1400
 
 
+@pytest.mark.slow
 def test_what_is_proved_of_two_sizes_is_true():
     chance, proved = random.Random(1), 0
     for _ in range(3000):

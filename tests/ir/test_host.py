@@ -1,7 +1,6 @@
 """The library fits the interpreter that it finds, and leaves it as it was."""
 
 import gc
-import os
 import sys
 import threading
 
@@ -9,7 +8,7 @@ import pytest
 
 import onnxmodel as om
 from onnxmodel.collector import paused_collector
-from tests import models, oracle
+from tests import models, oracle, systems
 
 
 def collector():
@@ -97,7 +96,7 @@ assert os.wait()[1] == 0
 """
 
 
-@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+@systems.needs_fork
 def test_a_child_forked_during_a_load_has_the_hosts_collector():
     oracle.python(FORK)
 
@@ -131,5 +130,6 @@ for codec in om.codec_names():
     ],
     ids=["no ctypes", "32 bits"],
 )
+@systems.windows_lacks("the C library's mmap, and a limit on descriptors")
 def test_everything_works_without_calls_to_the_c_library(lack, tmp_path):
     oracle.python(lack + MANY_FILES, cwd=tmp_path)

@@ -65,6 +65,7 @@ def test_every_type_reads_from_raw_typed_and_external_data(dtype, any_codec, tmp
         )
 
 
+@pytest.mark.slow
 def test_the_generated_cases_data_converts_as_onnx_converts_it():
     values = [
         x

@@ -33,5 +33,5 @@ def test_no_name_shadows_one_from_typing():
 
 
 def test_the_reference_lists_every_name():
-    listed = re.findall(r"^::: .*\.(\w+)$", (oracle.ROOT / "docs/api.md").read_text(), re.M)
+    listed = re.findall(r"^::: .*\.(\w+)$", (oracle.ROOT / "docs/api.md").read_text("utf-8"), re.M)
     assert sorted(listed) == sorted([*om.__all__, *TEST_KIT, *STRATEGIES])

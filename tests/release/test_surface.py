@@ -36,7 +36,9 @@ def broken(released, current):
 @pytest.mark.parametrize("path", RELEASES, ids=lambda path: path.stem)
 def test_released_signatures_and_flags_hold(path):
     commands = {f"$ {key}": value for key, value in surface.command_surface().items()}
-    assert list(broken(json.loads(path.read_text()), surface.python_surface() | commands)) == []
+    assert (
+        list(broken(json.loads(path.read_text("utf-8")), surface.python_surface() | commands)) == []
+    )
 
 
 @pytest.mark.parametrize(

@@ -104,6 +104,7 @@ def test_the_suite_fails_a_codec_that_changes_weights():
 
 
 @pytest.mark.parametrize("cls", ROOTS)
+@pytest.mark.slow
 def test_the_strategies_reach_every_field(cls):
     seen = set()
 
