@@ -23,9 +23,10 @@ from onnxmodel.ir.enums import AttributeType
 from onnxmodel.ir.model import Model
 from onnxmodel.ir.record import Message
 from onnxmodel.ir.tensor import Tensor
+from onnxmodel.testing.runnable import runnable_models
 from onnxmodel.testing.samples import assemble
 
-__all__ = ["messages", "models", "tensors"]
+__all__ = ["messages", "models", "runnable_models", "tensors"]
 
 M = TypeVar("M", bound=Message)
 _DEPTH = 6

@@ -19,7 +19,7 @@ infer_shapes load loads merge prune register_codec rename replace save set_dims 
 strip_weights to_proto transform use_codec walk weights
 """
 TEST_KIT = ["CodecConformance", "any_codec", "assert_equal", "binary_codec"]
-STRATEGIES = ["messages", "models", "tensors"]
+STRATEGIES = ["messages", "models", "runnable_models", "tensors"]
 
 
 def test_the_public_names_are_these():

@@ -1,0 +1,62 @@
+"""Random models that run.
+
+A model is drawn as a list of steps, each a recipe and a seed. Every list gives a valid model, since
+a recipe that finds no operand to its taste makes one. So Hypothesis can shrink by dropping steps.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+
+from hypothesis import strategies as st
+
+from onnxmodel.ir.model import Model
+from onnxmodel.ops import signatures
+from onnxmodel.ops.opsets import newest_opset
+from onnxmodel.testing.runnable import arithmetic, bodies, layers, movement  # noqa: F401  (they register)
+from onnxmodel.testing.runnable.sketch import RECIPES, Feeds, Recipe, Sketch
+
+_OLDEST_OPSET = 7  # onnxruntime runs none before it
+_MOST_STEPS = 24
+
+
+def runnable_models(
+    opset: int = 21, *, ops: Iterable[str] | None = None
+) -> st.SearchStrategy[tuple[Model, Feeds]]:
+    """Pairs of a valid model and inputs for it, for fuzzing a pass or a runtime.
+
+    A model passes `check(shapes=True)`, and runs at any sizes from 1 up for its symbols.
+
+    Args:
+        opset: The models' opset, from 7 on.
+        ops: The only operators to use, apart from `Identity`, and no functions.
+
+    Raises:
+        ValueError: No models can be made of this opset, or with one of `ops`.
+    """
+    if not _OLDEST_OPSET <= opset <= newest_opset(""):
+        raise ValueError(f"the opset must be from {_OLDEST_OPSET} to {newest_opset('')}: {opset}")
+    recipes = [recipe for recipe in RECIPES if recipe.fits(opset)]
+    if ops is not None:
+        recipes = _only(recipes, [ops] if isinstance(ops, str) else list(ops), opset)
+    weighted = [recipe for recipe in recipes for _ in range(recipe.weight)]
+    step = st.tuples(st.sampled_from(weighted), st.integers(0, 2**16))
+    # Left to itself, Hypothesis would draw too few lists long enough for steps to meet.
+    steps = st.lists(step, min_size=1) | st.lists(step, min_size=8, max_size=_MOST_STEPS)
+    return steps.map(lambda drawn: Sketch(opset, drawn[:_MOST_STEPS]).finished())
+
+
+def _only(recipes: list[Recipe], ops: list[str], opset: int) -> list[Recipe]:
+    chosen = [recipe for recipe in recipes if recipe.ops and set(recipe.ops) <= {*ops, "Identity"}]
+    chosen = [recipe for recipe in chosen if not set(recipe.ops).isdisjoint(ops)]
+    known = {op for recipe in recipes for op in recipe.ops}
+    for op in ops:
+        if op not in known:
+            hint = signatures.nearest(op, known)
+            raise ValueError(f"no models of opset {opset} can be made with {op!r}{hint}")
+        if not any(op in recipe.ops for recipe in chosen):
+            needs = min((recipe.ops for recipe in recipes if op in recipe.ops), key=len)
+            raise ValueError(f"{op} is only made together with others: pass all of {list(needs)}")
+    if not chosen:
+        raise ValueError("ops must name at least one operator")
+    return chosen
