@@ -138,7 +138,7 @@ def transform(
             changes = {}
             for name in routes[type(obj)]:
                 old = getattr(obj, name)
-                if old and (new := visit_field(name, old)) is not old:
+                if old and (new := visit_field(name, old)) is not old:  # noqa: F821
                     changes[name] = new
             if changes:
                 obj = replace(obj, **changes)
@@ -160,7 +160,11 @@ def transform(
                 new += _several(result)
         return new if changed else old
 
-    return _only(visit(root), "the root")  # type: ignore[no-any-return]
+    try:
+        return _only(visit(root), "the root")  # type: ignore[no-any-return]
+    finally:
+        # The two refer to each other, and would hold `fn` and its files until the next collection.
+        del visit_field
 
 
 def _several(result: Any) -> list[Any]:

@@ -1,9 +1,11 @@
 """What is hard on Windows, where an open file is not easily replaced. Most of it runs anywhere."""
 
+import gc
 import os
 import stat
 import tempfile
 import tracemalloc
+import weakref
 
 import numpy as np
 import pytest
@@ -62,6 +64,22 @@ def test_a_loaded_model_is_saved_over_and_leaves_nothing(
     assert {bool(file.stat().st_mode & stat.S_IWRITE) for file in files} == {not read_only}
     del model, saved, held
     assert os.listdir(temporary) == []
+
+
+@either_layout
+def test_a_file_is_closed_as_soon_as_its_model_is_dropped(tmp_path, monkeypatch, external):
+    om.save(OLD, path := tmp_path / "m.onnx", external_data=external)
+    real, opened = Descriptor.__init__, weakref.WeakSet()
+    monkeypatch.setattr(Descriptor, "__init__", lambda d, file: opened.add(d) or real(d, file))
+    gc.disable()
+    try:
+        model = om.load(path)
+        om.save(model, tmp_path / "n.onnx")
+        assert opened
+        del model
+        assert not opened
+    finally:
+        gc.enable()
 
 
 @pytest.mark.skipif(not systems.WINDOWS, reason="only Windows has the call")
