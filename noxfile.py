@@ -54,7 +54,9 @@ def tests(session: nox.Session) -> None:
 def pythons(session: nox.Session) -> None:
     """The tests that are not slow, on the other supported versions."""
     session.install("-e", ".[dev]")
-    session.run(*PYTEST, *QUICK, *session.posargs, env=CACHED)
+    # Between the oldest and the newest, only what lies close to the interpreter.
+    folders = ["tests"] if session.python == "3.14" else ["tests/codec", "tests/files", "tests/ir"]
+    session.run(*PYTEST, *QUICK, *(session.posargs or folders), env=CACHED)
 
 
 def lower_bounds(*extras: str) -> list[str]:
@@ -74,7 +76,9 @@ def lowest(session: nox.Session) -> None:
     session.run(*PYTEST, *QUICK, env=CACHED)
     session.install("--no-deps", *lower_bounds("onnx", "testing"))
     folders = ("tests/backends", "tests/testing", "tests/codec/test_registry.py")
-    session.run(*PYTEST, *QUICK, *folders, env=CACHED)
+    # As their oracle, the oldest onnx lacks the newest types and the suffix .txtpb.
+    able = ("-k", "not (small_tensors_of_every_type or the_format_that_onnx_expects)")
+    session.run(*PYTEST, *QUICK, *able, *folders, env=CACHED)
 
 
 @nox.session(venv_backend="uv")

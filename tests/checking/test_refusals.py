@@ -5,7 +5,7 @@ import onnx
 import pytest
 
 import onnxmodel as om
-from tests import oracle
+from tests import oracle, systems
 from tests.models import info, model_of
 
 NOT_UTF8 = "\udcff"
@@ -172,7 +172,7 @@ ACCEPTED = [
 def written(tmp_path):
     """Write a model as it stands, beside every data file that the cases name."""
     (tmp_path / "sub").mkdir()
-    for name in ("d", "..d", "..\\d", "sub\\..\\d"):
+    for name in ("d", "..d", *["..\\d", "sub\\..\\d"] * (not systems.WINDOWS)):
         (tmp_path / name).write_bytes(bytes(16))
 
     def written(model):
@@ -193,6 +193,8 @@ def refusal(path):
 
 @pytest.mark.parametrize(("place", "cause", "model"), REFUSED, ids=[row[1] for row in REFUSED])
 def test_what_an_oracle_refuses_is_one_problem_with_its_place(written, place, cause, model):
+    if systems.WINDOWS and cause == "'..'":
+        pytest.skip("Windows lacks file names with a backslash")
     path = written(model)
     assert refusal(path)
     (problem,) = om.check(om.load(path))

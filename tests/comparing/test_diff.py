@@ -19,6 +19,7 @@ def lines(a, b, **tolerance):
 
 
 @given(data=st.data())
+@pytest.mark.slow
 def test_there_are_differences_exactly_when_objects_are_unequal(data):
     a = data.draw(strategies.messages())
     b = data.draw(strategies.messages(om.ValueType if isinstance(a, om.ValueType) else type(a)))

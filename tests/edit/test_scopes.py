@@ -20,6 +20,7 @@ def names_of(items):
     return [item.name for item in items]
 
 
+@pytest.mark.slow
 def test_a_generated_model_is_valid_and_equals_its_twin(seed):
     case, given = scoped_case(seed), feeds(seed)
     assert_gives(case.model, given, case.expected(given))
@@ -76,6 +77,7 @@ def test_extract(seed):
 
 
 @pytest.mark.parametrize(("before", "after"), [(2, "batch"), (2, 5), ("n", 5), (-1, 5)])
+@pytest.mark.slow
 def test_set_dims_by_place(seed, before, after):
     model = om.set_dims(scoped_case(seed, before).model, {name: {0: after} for name in INPUTS})
     assert {info.type.shape for info in model.graph.outputs} == {(after, 3)}
@@ -97,6 +99,7 @@ def test_inline(seed, arguments):
 
 
 @pytest.mark.parametrize("place", ["main", "loop", "function"])
+@pytest.mark.slow
 def test_inline_of_a_model_into_itself(seed, place):
     case, given, g = scoped_case(seed), feeds(seed), om.GraphBuilder()
     inputs = [g.input(name, "float32", ["rows", 3]) for name in INPUTS]

@@ -124,6 +124,7 @@ for case, (before, after) in enumerate(LAYOUTS):
 
 
 @systems.needs_fork
+@pytest.mark.slow
 def test_a_kill_at_any_operation_leaves_a_whole_model(tmp_path):
     rows = [line.split() for line in oracle.python(KILLER, tmp_path, cwd=oracle.ROOT).splitlines()]
     assert {int(status) for _, status, _ in rows} == {0, -signal.SIGKILL}

@@ -70,6 +70,7 @@ FIELDS = [
 
 
 @pytest.mark.parametrize(("cls", "name"), FIELDS)
+@pytest.mark.slow
 def test_the_suite_fails_a_codec_that_drops_any_one_field(cls, name):
     def drop(obj):
         return om.transform(obj, cls, lambda item: om.ir.record.clear(item, name))
