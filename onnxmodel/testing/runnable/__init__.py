@@ -6,7 +6,7 @@ a recipe that finds no operand to its taste makes one. So Hypothesis can shrink 
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
 from hypothesis import strategies as st
 
