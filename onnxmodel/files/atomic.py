@@ -23,6 +23,8 @@ from onnxmodel.files.locking import locked
 
 Fill = Callable[[BinaryIO], None]
 _NO_SYNC = errno.EINVAL, errno.ENOSYS, errno.ENOTSUP, errno.EOPNOTSUPP
+_CLOCK_STEPS_NS = 1000, 10**7, 2 * 10**9
+_FAR_AHEAD_NS = 3600 * 10**9  # such a date comes of a wrong clock, and is not passed on
 
 
 class Replacement:
@@ -112,6 +114,9 @@ class Replacement:
                 self._write(new, destination, lambda stream: shutil.copyfileobj(source, stream))
 
     def _switch(self) -> None:
+        for path in self.data:
+            for name in {path + self.suffix, path + self.spare}:
+                _date_after(name, path)
         if self.needs_interim:
             renaming.replace(self.interim, self.target)
         for path in self.data:
@@ -135,6 +140,17 @@ def _sync(stream: BinaryIO) -> None:
     except OSError as error:
         if error.errno not in _NO_SYNC:
             raise
+
+
+def _date_after(temporary: str, destination: str) -> None:
+    """New data may get the old data's size and number, so its time at least must differ."""
+    with contextlib.suppress(OSError):
+        new, old = os.lstat(temporary), os.lstat(destination)
+        if 0 <= old.st_mtime_ns - new.st_mtime_ns < _FAR_AHEAD_NS:
+            for step in _CLOCK_STEPS_NS:
+                os.utime(temporary, ns=(new.st_atime_ns, old.st_mtime_ns + step))
+                if os.lstat(temporary).st_mtime_ns > old.st_mtime_ns:
+                    return
 
 
 def _inherit_permissions(temporary: str, destination: str) -> None:

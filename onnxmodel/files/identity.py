@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import stat
 import unicodedata
 from collections.abc import Hashable
 
@@ -34,6 +35,14 @@ def same_entry(a: str, b: str) -> bool:
 def same_file(a: os.stat_result, b: os.stat_result) -> bool:
     """Wine gives an open file the device 0 once it has been renamed."""
     return a.st_ino == b.st_ino and (a.st_dev == b.st_dev or 0 in (a.st_dev, b.st_dev))
+
+
+def is_irregular(path: str) -> bool:
+    """Whether something other than a file is there. One look, as a save may move a file aside."""
+    try:
+        return not stat.S_ISREG(os.stat(path).st_mode)
+    except (OSError, ValueError):
+        return False
 
 
 def stamp(status: os.stat_result) -> tuple[int, ...]:

@@ -12,6 +12,7 @@ from onnxmodel.codec.source import Source
 from onnxmodel.errors import ExternalDataError, MissingDataError
 from onnxmodel.files.data_file import DataFile, FileBlob, open_file
 from onnxmodel.files.descriptor import Descriptor
+from onnxmodel.files.identity import stamp_at
 from onnxmodel.files.locations import Folder, StrPath
 from onnxmodel.ir import storage
 from onnxmodel.ir.blob import Blob, Origin, Unavailable
@@ -82,7 +83,7 @@ class _Linker:
         try:
             data = file if isinstance(file, Unavailable) else self._range(file, tensor)
         except ExternalDataError as error:
-            data = Unavailable(ExternalDataError, str(error))
+            data = Unavailable(ExternalDataError, str(error), file.stamp)
         return with_link(tensor, data, self.origin)
 
     def _open(self, location: str) -> DataFile | Unavailable:
@@ -99,7 +100,7 @@ class _Linker:
         except OSError as error:
             cause = "it is not a regular file" if os.path.isdir(path) else error.strerror
             reason = f"cannot open {path!r}: {cause}"
-            return Unavailable(ExternalDataError, reason)
+            return Unavailable(ExternalDataError, reason, stamp_at(path))
 
     def _range(self, file: DataFile, tensor: Tensor) -> Blob:
         return FileBlob(file, *extent(tensor, file.path, file.size))

@@ -51,6 +51,7 @@ class _Request(NamedTuple):
     moved_to: StrPath | None
     mmap: bool
     weights: bool
+    verify_checksums: bool
 
 
 def stream_name(stream: object) -> str:
@@ -107,13 +108,11 @@ def load(
         DecodeError: The file is not a `type` in this codec, or is an empty model.
         ExternalDataError: A checksum is wrong, or cannot be verified.
     """
-    request = _Request(codec, type, external_data, mmap or not weights, weights)
+    request = _Request(codec, type, external_data, mmap or not weights, weights, verify_checksums)
     if isinstance(file, str | os.PathLike):
         obj = _load_path(anchored(file), request)
     else:
         obj = _load_stream(file, request)
-    if verify_checksums:
-        check_checksums(obj)
     return obj if weights else outline(obj, mmap)
 
 
@@ -170,7 +169,10 @@ def _load_stream(stream: Readable, request: _Request) -> Message:
     if not hasattr(stream, "read"):
         raise TypeError(f"expected a path or a stream, got {type(stream).__name__}; see loads")
     obj, source = _decode_stream(stream, stream_name(stream), request)
-    return link(obj, source, _origin(None, stream), request.moved_to, request.mmap)
+    linked = link(obj, source, _origin(None, stream), request.moved_to, request.mmap)
+    if request.verify_checksums:
+        check_checksums(linked)
+    return linked
 
 
 def _load_path(path: str, request: _Request) -> Message:
@@ -202,7 +204,20 @@ def _try_path(path: str, request: _Request) -> Message | None:
             file.check(descriptor)
         linked = link(obj, source, _origin(path, stream), request.moved_to, request.mmap)
         # A save in between would pair the old model with the new data files.
-        return linked if linked is obj or os.path.samestat(before, os.stat(path)) else None
+        if linked is not obj and _is_replaced(path, before):
+            return None
+        try:
+            if request.verify_checksums:
+                check_checksums(linked)
+        except ExternalDataError:
+            if _is_replaced(path, before):  # and with it a data file that holds no descriptor
+                return None
+            raise
+        return linked
+
+
+def _is_replaced(path: str, before: os.stat_result) -> bool:
+    return not os.path.samestat(before, os.stat(path))
 
 
 def _decode_stream(stream: Readable, name: str, request: _Request) -> tuple[Message, Source]:

@@ -7,6 +7,7 @@ import re
 from typing import NamedTuple
 
 from onnxmodel.errors import ExternalDataError
+from onnxmodel.files.identity import is_irregular
 
 StrPath = str | os.PathLike[str]
 _ABSOLUTE = re.compile(r"[/\\]|[A-Za-z]:[/\\]")
@@ -49,7 +50,7 @@ class Folder(NamedTuple):
         path = anchored(os.path.join(self.path, location))
         if not lies_under(path, self.path):
             raise ExternalDataError(f"the location {location!r} leads outside the model's folder")
-        if location.endswith("/") or (os.path.exists(real) and not os.path.isfile(real)):
+        if location.endswith("/") or is_irregular(real):
             raise ExternalDataError(f"the location {location!r} is not a regular file")
         return path
 

@@ -13,14 +13,14 @@ from onnxmodel.errors import EncodeError, ExternalDataError
 from onnxmodel.files import safetensors_format as safetensors
 from onnxmodel.files.data_file import DataFile, FileBlob
 from onnxmodel.files.guard import SOURCE, Guard
-from onnxmodel.files.identity import same_entry
+from onnxmodel.files.identity import same_entry, stamp_at
 from onnxmodel.files.linking import location_of
 from onnxmodel.files.locations import Folder
 from onnxmodel.files.options import ExternalData
 from onnxmodel.files.pinned import pinned
 from onnxmodel.files.shards import Keyed, Shard, Spot, raw_layout, safetensors_layout
 from onnxmodel.ir import storage
-from onnxmodel.ir.blob import Blob
+from onnxmodel.ir.blob import Blob, Origin, Unavailable
 from onnxmodel.ir.enums import DataLocation
 from onnxmodel.ir.internals import link_of, origin_of, unlinked, with_link
 from onnxmodel.ir.metadata import Entry
@@ -93,6 +93,7 @@ class Placement(Generic[M]):
         self.moving: dict[int, Blob] = {}
         self.spots: dict[int, Spot] = {}
         self.relied_on: dict[str, DataFile] = {}
+        self.unread: set[tuple[str, Unavailable, Origin]] = set()
         self._is_target = functools.cache(lambda path: same_entry(path, target))
         # Not a method, as that cycle would keep the model's files open until the next collection.
         self._reachable = functools.cache(functools.partial(_resolve_after_saving, self.folder))
@@ -129,9 +130,11 @@ class Placement(Generic[M]):
         data = link_of(tensor)
         if not self._is_own(tensor) or data is None:
             return False
-        if not isinstance(data, Blob):
-            return True  # it was unavailable before, and is no worse off
         path = self._reachable(location_of(tensor))
+        if not isinstance(data, Blob):
+            if path and (origin := origin_of(tensor)):
+                self.unread.add((path, data, origin))
+            return True  # it was unavailable before, and is no worse off
         if not isinstance(data, FileBlob) or path is None:
             return False
         if path not in self.relied_on and data.file.is_unchanged_at(path):
@@ -141,7 +144,17 @@ class Placement(Generic[M]):
 
     def is_current(self) -> bool:
         """Whether the data that stays where it is has not been replaced since."""
+        self._refuse_anothers_data()
         return all(file.is_unchanged_at(path) for path, file in self.relied_on.items())
+
+    def _refuse_anothers_data(self) -> None:
+        """Data that was missing may turn up. If it came with a new model, it is that model's."""
+        model = stamp_at(os.path.realpath(self.target))
+        for path, data, origin in self.unread:
+            if model != origin.stamp and os.path.isfile(path) and stamp_at(path) != data.stamp:
+                raise ExternalDataError(
+                    f"{self.target!r} and its data were replaced after it was loaded; load it again"
+                )
 
     def _move(self, tensor: Tensor, data: Blob | None) -> None:
         if data is not None:

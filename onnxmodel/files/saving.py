@@ -17,6 +17,7 @@ from onnxmodel.codec.table import layout_of
 from onnxmodel.errors import EncodeError
 from onnxmodel.files import placement
 from onnxmodel.files.atomic import Fill, Replacement
+from onnxmodel.files.identity import is_irregular
 from onnxmodel.files.loading import stream_name
 from onnxmodel.files.locations import StrPath, anchored
 from onnxmodel.files.options import ExternalData
@@ -122,7 +123,7 @@ def _warn_of_foreign_suffix(path: str, codec: Codec) -> None:
 def _is_special(path: str) -> bool:
     """Whether the path is a device or a pipe, which a rename would destroy."""
     is_descriptor = re.fullmatch(r"/dev/std(out|err)|/(dev|proc/\w+)/fd/\d+", path)
-    return bool(is_descriptor) or (os.path.exists(path) and not os.path.isfile(path))
+    return bool(is_descriptor) or is_irregular(path)
 
 
 def _without_folder(obj: Message, choice: Choice) -> Message:
@@ -150,7 +151,9 @@ def _save_path(obj: Message, target: str, codec: Codec, choice: Choice, meter: M
     if meter.callback:
         models = codec.size(result) * (2 if replacement.needs_interim else 1)
         meter.total = models + sum(shard.size for shard in plan.shards)
-    is_done = replacement.run(fill_model, plan.is_current if plan.relied_on else None)
+    is_done = replacement.run(
+        fill_model, plan.is_current if plan.relied_on or plan.unread else None
+    )
     if is_done:
         meter.finish()
     return is_done

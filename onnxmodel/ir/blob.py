@@ -86,6 +86,7 @@ class Unavailable(NamedTuple):
 
     kind: type[OnnxModelError]
     reason: str
+    stamp: tuple[int, ...] | None = None  # of the file that was there, if any
 
 
 class Origin(NamedTuple):
