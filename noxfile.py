@@ -38,7 +38,9 @@ def types(session: nox.Session) -> None:
     session.run("mypy")
     session.run("mypy", "--platform", "win32")
     session.run(
-        "mypy", "docs/examples/quickstart.py", "docs/examples/onnxmodel-gzip/onnxmodel_gzip.py"
+        "mypy",
+        "docs/examples/quickstart.py",
+        "docs/examples/onnxmodel-msgpack/onnxmodel_msgpack.py",
     )
     session.run("pytest", "-q", "--noconftest", "tests/editors/checkers.py")
 
@@ -167,16 +169,16 @@ def package(session: nox.Session) -> None:
         session.error(f"the wheel installs {tops}, or lacks a py.typed")
     if any(name.endswith((".proto", "_pb2.py")) for name in sources):
         session.error("the sdist holds generated protobuf files")
-    plugin = shutil.copytree(ROOT / "docs/examples/onnxmodel-gzip", folder / "plugin")
-    session.install(f"{wheel}[testing]")
+    plugin = shutil.copytree(ROOT / "docs/examples/onnxmodel-msgpack", folder / "plugin")
+    session.install(f"{wheel}[testing]", "msgpack")
     session.install("--no-deps", str(plugin))
     session.chdir(folder)
     session.run("python", "-c", "import importlib.util as u; assert not u.find_spec('onnx')")
     session.run("python", str(ROOT / "docs/examples/quickstart.py"))
-    session.run("onnxmodel", "convert", "mlp.json", "mlp.onnx.gz", "--to", "gzip")
-    session.run("onnxmodel", "check", "mlp.onnx.gz", "--from", "gzip")
+    session.run("onnxmodel", "convert", "mlp.json", "mlp.msgpack", "--to", "msgpack")
+    session.run("onnxmodel", "check", "mlp.msgpack", "--from", "msgpack")
     (folder / "pytest.ini").touch()
-    session.run("pytest", "-q", shutil.copy(plugin / "test_gzip.py", folder))
+    session.run("pytest", "-q", shutil.copy(plugin / "test_msgpack.py", folder))
 
 
 @nox.session

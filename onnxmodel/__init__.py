@@ -106,9 +106,11 @@ __all__ = [
     "ValueType",
     "check",
     "codec_names",
+    "configure_converter",
     "diff",
     "dumps",
     "extract",
+    "from_dict",
     "from_proto",
     "get_codec",
     "has",
@@ -125,6 +127,7 @@ __all__ = [
     "set_weights",
     "sort",
     "strip_weights",
+    "to_dict",
     "to_proto",
     "transform",
     "use_codec",
@@ -137,8 +140,10 @@ if _typing.TYPE_CHECKING:
     from onnxmodel.builder.value import Value
     from onnxmodel.checking.models import check
     from onnxmodel.checking.problem import Problem
+    from onnxmodel.codec.plain import from_dict, to_dict
     from onnxmodel.comparing.difference import Difference
     from onnxmodel.comparing.objects import diff
+    from onnxmodel.converters import configure_converter
     from onnxmodel.edit.dims import set_dims
     from onnxmodel.edit.extraction import extract
     from onnxmodel.edit.index import GraphIndex
@@ -156,6 +161,9 @@ else:
         "Value": "builder.value",
         "check": "checking.models",
         "Problem": "checking.problem",
+        "from_dict": "codec.plain",
+        "to_dict": "codec.plain",
+        "configure_converter": "converters",
         "diff": "comparing.objects",
         "Difference": "comparing.difference",
         "set_dims": "edit.dims",

@@ -33,16 +33,16 @@ def test_the_examples_run(page, pytester, monkeypatch):
     scope = {"__name__": "example"}
     for language, code in BLOCK.findall(page.read_text("utf-8")):
         if language == "python" and re.search("^(def test_|class Test)", code, re.M):
-            assert (
-                pytester.runpytest_subprocess(pytester.makepyfile(code), "--hypothesis-seed=0").ret
-                == 0
-            )
+            options = ["--hypothesis-seed=0"]
+            if "(golden)" in code:
+                options += ["-p", "onnxmodel.testing", "--update-golden"]
+            assert pytester.runpytest_subprocess(pytester.makepyfile(code), *options).ret == 0
         elif language == "python":
             exec(compile(code, page.name, "exec"), scope)
         elif language == "json":
             assert om.check(om.loads(code, "readable")) == []
         elif language == "toml":
-            assert code in (page.parent / "examples/onnxmodel-gzip/pyproject.toml").read_text(
+            assert code in (page.parent / "examples/onnxmodel-msgpack/pyproject.toml").read_text(
                 "utf-8"
             )
         elif "-m venv" in code:  # too slow to repeat here; CI runs these two

@@ -6,11 +6,16 @@ import abc
 from collections.abc import Iterable
 from typing import Any, Protocol, TypeVar, overload
 
+from onnxmodel.codec import wire
+from onnxmodel.codec.size import binary_size
 from onnxmodel.codec.source import Bytes, Source
 from onnxmodel.codec.table import layout_of
-from onnxmodel.errors import DecodeError
+from onnxmodel.codec.window import Window
+from onnxmodel.errors import DecodeError, EncodeError
 from onnxmodel.ir.model import Model
-from onnxmodel.ir.record import Message
+from onnxmodel.ir.record import Message, patch
+from onnxmodel.ir.tensor import Tensor
+from onnxmodel.ir.traversal import transform
 
 M = TypeVar("M", bound=Message)
 
@@ -42,11 +47,17 @@ class Codec(abc.ABC):
         name: What `get_codec` and the `codec` arguments call it.
         suffixes: The file name endings that choose it, such as `".json"`.
         binary: Whether it reads and writes the ONNX binary format.
+        zero_copy: Set it if `decode` can work on a `memoryview`. It then gets a read-only view
+            of the input, which for a large file is mapped and not read. The file may change
+            later, so the result must not depend on the view; constructors copy what they get.
+        max_depth: How deep ONNX's messages may nest. A subgraph takes three levels.
     """
 
     name: str
     suffixes: tuple[str, ...] = ()
     binary: bool = False
+    zero_copy: bool = False
+    max_depth: int = wire.MAX_DEPTH
 
     @abc.abstractmethod
     def encode(self, obj: Message) -> bytes:
@@ -64,11 +75,30 @@ class Codec(abc.ABC):
         """Return `len(self.encode(obj))`. The binary codecs count without serializing."""
         return len(self.encode(obj))
 
+    @staticmethod
+    def check_limits(obj: Message) -> None:
+        """Raise `EncodeError` if no runtime could read `obj` back from the binary format.
+
+        That is, if it nests deeper than `max_depth`, or its unknown fields are malformed.
+        `to_dict`, `from_dict` and the built-in codecs check this themselves.
+        """
+        try:
+            binary_size(transform(obj, Tensor, _without_omission))
+        except RecursionError:
+            raise EncodeError(wire.TOO_DEEP) from None
+
     def _load(self, source: Source, type: type[M]) -> M:
+        if self.zero_copy and not isinstance(source.buffer, Window):
+            return self.decode(memoryview(source.buffer), type)
         return self.decode(source.buffer[:], type)
 
     def __repr__(self) -> str:
         return f"<codec {self.name!r}>"
+
+
+def _without_omission(tensor: Tensor) -> Tensor:
+    """The binary format refuses an outline, but that is no limit on other formats."""
+    return patch(tensor, omitted=None) if tensor.omitted else tensor
 
 
 def decode_source(codec: Codec, source: Source, cls: type[M]) -> M:

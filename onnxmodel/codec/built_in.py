@@ -28,6 +28,9 @@ class Ability(enum.Enum):
     SKIPS_WEIGHTS = enum.auto()
     """It reads from a `Window`, and does not look at the weights in it."""
 
+    MAKES_PLAIN_DATA = enum.auto()
+    """It has `to_dict` and `from_dict`."""
+
     HAS_SCHEMA = enum.auto()
     """Its `schema()` gives the format's JSON Schema."""
 
@@ -48,7 +51,7 @@ BUILT_IN = {
         "json.readable",
         "ReadableCodec",
         signature=rb'(\xef\xbb\xbf)?\s*\{\s*"format"\s*:\s*"onnxmodel',
-        abilities=(Ability.WRITES_OUTLINES, Ability.HAS_SCHEMA),
+        abilities=(Ability.WRITES_OUTLINES, Ability.MAKES_PLAIN_DATA, Ability.HAS_SCHEMA),
     ),
     "textproto": BuiltIn(
         "protobuf.text", "TextCodec", (".textproto", ".txtpb", ".pbtxt", ".prototxt")

@@ -28,6 +28,7 @@ class _Adapted(Codec):
         self.name = inner.name
         self.suffixes = tuple(getattr(inner, "suffixes", ()))
         self.binary = getattr(inner, "binary", False)
+        self.zero_copy = getattr(inner, "zero_copy", False)
 
     def encode(self, obj: Message) -> bytes:
         return self._inner.encode(obj)  # type: ignore[no-any-return]
@@ -62,13 +63,18 @@ def codec_names() -> list[str]:
     return list(dict.fromkeys([*BUILT_IN, *_codecs, *_entry_points()]))
 
 
+def new_built_in(name: str) -> Codec:
+    """A built-in codec, whatever has been registered in its place."""
+    entry = BUILT_IN[name]
+    module = importlib.import_module(f"onnxmodel_backends.{entry.module}")
+    codec: Codec = getattr(module, entry.cls)()
+    codec.suffixes = entry.suffixes
+    return codec
+
+
 def _find(name: str) -> Codec:
     if name in BUILT_IN:
-        entry = BUILT_IN[name]
-        module = importlib.import_module(f"onnxmodel_backends.{entry.module}")
-        codec: Codec = getattr(module, entry.cls)()
-        codec.suffixes = entry.suffixes
-        return codec
+        return new_built_in(name)
     if point := _entry_points().get(name):
         return _complete(point.load())
     raise UnknownCodecError(f"no codec is named {name!r}; there are {', '.join(codec_names())}")

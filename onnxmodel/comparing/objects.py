@@ -11,7 +11,8 @@ from onnxmodel.collector import paused_collector
 from onnxmodel.comparing import numbers
 from onnxmodel.comparing.alignment import align
 from onnxmodel.comparing.difference import Difference
-from onnxmodel.errors import join_path
+from onnxmodel.errors import OnnxModelError, join_path
+from onnxmodel.files.stripping import sha256
 from onnxmodel.ir import floats, storage
 from onnxmodel.ir.attribute import Attribute
 from onnxmodel.ir.attribute_values import comparable
@@ -38,6 +39,7 @@ def diff(a: Message, b: Message, rtol: float = 0, atol: float = 0) -> list[Diffe
 
     Tensor values and float attributes match if `abs(a - b) <= atol + rtol * abs(b)`, or if
     both are NaN. How a tensor is stored, and whether a default is written out, are ignored.
+    Beyond `==`, a tensor also matches the hash that `strip_weights` left of it.
     """
     if not isinstance(a, Message) or not isinstance(b, Message):
         raise TypeError(
@@ -128,10 +130,8 @@ class _Comparison:
 
     def tensors(self, path: str, a: Tensor, b: Tensor) -> Differences:
         if problem := storage.value_problem(a) or storage.value_problem(b):
-            if not stores_the_same(a, b):
-                yield Difference(
-                    path, a, b, f"stored differently, and the values cannot be compared: {problem}"
-                )
+            if not stores_the_same(a, b) and (message := _without_values(a, b, problem)):
+                yield Difference(path, a, b, message)
             return
         if spare_data(a) != spare_data(b):
             yield Difference(path, a, b, "the data in fields that hold no values differs")
@@ -145,6 +145,26 @@ class _Comparison:
                 )
         elif count := sum(x != y for x, y in zip(a.string_data, b.string_data, strict=True)):
             yield Difference(path, a, b, f"{_named(a)}{count} of {a.size} strings differ", count)
+
+
+def _without_values(a: Tensor, b: Tensor, problem: Exception) -> str | None:
+    """What to say of tensors that are stored differently, when one of them has no values."""
+    if (a.omitted or b.omitted) and (left := _hash(a)) and (right := _hash(b)):
+        if left != right:
+            return f"{_named(a)}the values differ: SHA-256 {left[:12]}... != {right[:12]}..."
+        if not (a.omitted and b.omitted):
+            return None
+    return f"stored differently, and the values cannot be compared: {problem}"
+
+
+def _hash(tensor: Tensor) -> str:
+    """The SHA-256 of the values, or nothing if it cannot be had."""
+    if tensor.omitted:
+        return tensor.omitted.sha256
+    try:
+        return sha256(tensor)
+    except OnnxModelError:
+        return ""
 
 
 def _named(tensor: Tensor) -> str:

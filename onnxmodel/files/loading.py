@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import mmap as memory_map
 import os
+from collections.abc import Iterator
 from typing import Any, BinaryIO, NamedTuple, TypeVar, overload
 
 from onnxmodel.codec.base import Codec, Readable, decode_source
@@ -196,7 +197,7 @@ def _try_path(path: str, request: _Request) -> Message | None:
         if buffer is None:
             obj, source = _decode_stream(stream, path, request)
         else:
-            with buffer:
+            with _closing(buffer):
                 descriptor = Descriptor(stream)
                 file = open_file(os.path.realpath(path), descriptor, mmap=True)
                 source = _MappedSource(buffer, file)
@@ -239,6 +240,16 @@ def _map(stream: BinaryIO) -> memory_map.mmap | None:
         return memory_map.mmap(stream.fileno(), 0, access=memory_map.ACCESS_READ)
     except (OSError, ValueError):  # some mounts cannot map
         return None
+
+
+@contextlib.contextmanager
+def _closing(buffer: memory_map.mmap) -> Iterator[None]:
+    try:
+        yield
+    finally:
+        # A codec's traceback may hold a view. The mapping then ends when that does.
+        with contextlib.suppress(BufferError):
+            buffer.close()
 
 
 def decode_file(source: Source, name: str, codec: str | Codec | None, cls: type[M]) -> M:

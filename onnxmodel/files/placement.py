@@ -24,11 +24,12 @@ from onnxmodel.ir.blob import Blob, Origin, Unavailable
 from onnxmodel.ir.enums import DataLocation
 from onnxmodel.ir.internals import link_of, origin_of, unlinked, with_link
 from onnxmodel.ir.metadata import Entry
-from onnxmodel.ir.record import Message, clear, patch
+from onnxmodel.ir.record import Message, Record, clear, patch
 from onnxmodel.ir.tensor import PLACE_FIELDS, Tensor
 from onnxmodel.ir.traversal import transform
 
 M = TypeVar("M", bound=Message)
+R = TypeVar("R", bound=Record)
 
 
 def external_bytes(tensor: Tensor) -> Blob:
@@ -39,7 +40,7 @@ def external_bytes(tensor: Tensor) -> Blob:
     raise type(error)(f"{error}. To write only the reference, pass external_data='keep'")
 
 
-def with_tensors(obj: M, change: Callable[[Tensor], Tensor]) -> M:
+def with_tensors(obj: R, change: Callable[[Tensor], Tensor]) -> R:
     try:
         return transform(obj, Tensor, change)
     except RecursionError:
@@ -50,6 +51,11 @@ def inline(tensor: Tensor) -> Tensor:
     if not tensor.data_location:
         return tensor
     return unlinked(clear(tensor, *PLACE_FIELDS), external_bytes(tensor))
+
+
+def with_weights_at_hand(obj: R) -> R:
+    """Put external data inline. A reference that was loaded without its folder stays one."""
+    return with_tensors(obj, lambda tensor: tensor if link_of(tensor) is None else inline(tensor))
 
 
 def without_basepath(tensor: Tensor) -> Tensor:

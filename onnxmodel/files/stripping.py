@@ -26,13 +26,14 @@ def strip_weights(obj: M, *, threshold: int = 1024, hash: bool = False) -> M:
         size = min(tensor.nbytes or len(raw_blob(tensor) or ()), 2**63 - 1)
         if tensor.omitted or size < threshold:
             return tensor
-        omitted = Omitted(size, _sha256(tensor)) if hash else Omitted(size)
+        omitted = Omitted(size, sha256(tensor)) if hash else Omitted(size)
         return unlinked(clear(tensor, *STORAGE_FIELDS), None, omitted=omitted)
 
     return transform(obj, Tensor, strip)
 
 
-def _sha256(tensor: Tensor) -> str:
+def sha256(tensor: Tensor) -> str:
+    """The hash of a tensor's values, wherever they are stored."""
     if error := storage.value_problem(tensor):
         data = raw_blob(tensor)
         if data is None:

@@ -132,7 +132,9 @@ def is_ours(cls: type) -> bool:
     return cls.__module__.startswith("onnxmodel.ir.")
 
 
-def _our_base(cls: type[Record]) -> type[Record]:
+@per_class
+def our_base(cls: type[R]) -> type[R]:
+    """The class of the model that `cls` is, or that a user derived it from."""
     return next(base for base in cls.__mro__ if is_ours(base))
 
 
@@ -194,7 +196,7 @@ def hints(cls: type[Record]) -> dict[str, Any]:
     try:
         resolved = typing.get_type_hints(cls, localns=CLASSES)
     except NameError:  # a user's subclass may name what only a type checker can see
-        resolved = typing.get_type_hints(_our_base(cls), localns=CLASSES)
+        resolved = typing.get_type_hints(our_base(cls), localns=CLASSES)
     return {slot.name: _declared(resolved.get(slot.storage, Any)) for slot in cls._slots.values()}
 
 
@@ -222,7 +224,7 @@ def normalizer(cls: type[Record], name: str) -> Callable[[Any], Any]:
     """The function that checks a field's input and gives its stored form."""
     converter = cls._slots[name].converter
     if not is_ours(cls):
-        base = _our_base(cls)
+        base = our_base(cls)
         if name not in base._slots:
             return converter or convert.unchanged
         # Codecs rely on the stored form, whatever a subclass that declares the field again does.

@@ -19,6 +19,7 @@ from onnxmodel import (
     LossWarning,
     Message,
     Model,
+    dumps,
     get_codec,
     load,
     save,
@@ -38,7 +39,8 @@ class CodecConformance:
 
     Attributes:
         codec: The codec, or its name.
-        lossless: Set it if the codec must never emit a `LossWarning`.
+        lossless: Set it if the codec must never emit a `LossWarning`, and must keep what
+            equality ignores: which defaults are written out, and how tensors are stored.
         examples: How many random objects to try. They are the same on every run.
     """
 
@@ -62,6 +64,12 @@ class CodecConformance:
             return
         assert_equal(back, obj)
         _require(hash(back) == hash(obj), "the decoded object has another hash")
+        if self.lossless:
+            _require(
+                dumps(back, "pure") == dumps(obj, "pure"),
+                "equal, but with other bytes as binary ONNX: the codec loses whether a default "
+                "was written out, or how a tensor is stored",
+            )
         if codec.binary:
             official = get_codec(codec_that(Ability.ACTS_AS_OFFICIAL_RUNTIME))
             _require(data == official.encode(obj), "not the official runtime's bytes")
@@ -83,6 +91,9 @@ class CodecConformance:
 
     def test_every_field_survives_or_is_warned_of(self) -> None:
         self._round_trip_all(samples.every_field())
+
+    def test_defaults_that_are_written_out_survive(self) -> None:
+        self._round_trip_all(samples.written_defaults())
 
     def test_awkward_values_survive_or_are_warned_of(self) -> None:
         self._round_trip_all(samples.awkward())

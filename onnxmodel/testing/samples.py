@@ -57,6 +57,22 @@ def every_field() -> dict[str, Message]:
     return {f"{x.name}.{name}": obj for x in ROOTS.values() for name, obj in _single_fields(x)}
 
 
+def written_defaults() -> dict[str, Message]:
+    """For each field that has a default, an object that writes it out."""
+    objects: dict[str, Message] = {
+        f"{layout.name}.{field.wire_name}": assemble(layout, {field: _default(field)})
+        for layout in ROOTS.values()
+        for field in layout.fields
+        if not field.is_message and not field.repeated
+    }
+    return objects | {"TypeProto.tensor_type.elem_type": TensorType(0)}
+
+
+def _default(field: Field) -> object:
+    _, item = next(_items(field))
+    return MemoryBlob(b"") if isinstance(item, Blob) else type(item)()
+
+
 def ordinary_model() -> Model:
     matrix = TensorType("float32", ["batch", 2])
     nodes = [Node("MatMul", ["x", "w"], ["h"]), Node("LeakyRelu", ["h"], ["y"], {"alpha": 0.1})]

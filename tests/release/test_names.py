@@ -14,11 +14,11 @@ GraphBuilder GraphIndex LossWarning MapType MapValue Message Model Node NodeDevi
 Omitted OnnxModelError OpaqueType OpsetImport OptionalType OptionalValue Problem Segment
 SequenceType SequenceValue ShapeWarning ShardedDim ShardingSpec SimpleShardedDim SparseTensor
 SparseTensorType StrayValue Tensor TensorAnnotation TensorError TensorType TrainingInfo Value
-ValueInfo ValueKind ValueType check codec_names diff dumps extract from_proto get_codec has
-infer_shapes load loads merge prune register_codec rename replace save set_dims set_weights sort
-strip_weights to_proto transform use_codec walk weights
+ValueInfo ValueKind ValueType check codec_names configure_converter diff dumps extract from_dict
+from_proto get_codec has infer_shapes load loads merge prune register_codec rename replace save
+set_dims set_weights sort strip_weights to_dict to_proto transform use_codec walk weights
 """
-TEST_KIT = ["CodecConformance", "any_codec", "assert_equal", "binary_codec"]
+TEST_KIT = ["CodecConformance", "any_codec", "assert_equal", "binary_codec", "golden"]
 STRATEGIES = ["messages", "models", "runnable_models", "tensors"]
 
 

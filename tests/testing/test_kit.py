@@ -94,6 +94,19 @@ def test_the_suite_allows_a_loss_only_with_a_warning():
             suite.test_awkward_values_survive_or_are_warned_of()
 
 
+@pytest.mark.parametrize(("cls", "name"), [(om.Node, "domain"), (om.Model, "model_version")])
+def test_a_lossless_codec_must_keep_a_default_that_was_written_out(cls, name):
+    def forget(item):
+        return item if getattr(item, name) else om.ir.record.clear(item, name)
+
+    def spoil(obj):
+        return om.transform(obj, cls, forget)
+
+    suite_for(spoil).test_defaults_that_are_written_out_survive()
+    with pytest.raises(AssertionError, match=f"{name}: .* default was written out"):
+        suite_for(spoil, lossless=True).test_defaults_that_are_written_out_survive()
+
+
 def test_the_suite_fails_a_codec_that_changes_weights():
     def double(obj):
         return om.transform(

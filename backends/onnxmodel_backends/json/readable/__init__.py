@@ -6,20 +6,23 @@ import re
 from typing import Any
 
 from onnxmodel.codec import wire
+from onnxmodel.codec.base import Codec
 from onnxmodel.codec.layout import under_step
-from onnxmodel.codec.size import binary_size
 from onnxmodel.codec.source import Source
-from onnxmodel.codec.table import layout_of
+from onnxmodel.codec.table import ROOTS, layout_of
 from onnxmodel.collector import paused_collector
 from onnxmodel.errors import DecodeError, EncodeError
+from onnxmodel.ir.attribute import Attribute, StrayValue
 from onnxmodel.ir.model import Model
-from onnxmodel.ir.record import Message, patch
-from onnxmodel.ir.tensor import Tensor
-from onnxmodel.ir.traversal import transform
+from onnxmodel.ir.record import Message, Record
+from onnxmodel.ir.tensor import Omitted
 from onnxmodel_backends.json import JsonCodec, parse, scalars
-from onnxmodel_backends.json.readable import schema
+from onnxmodel_backends.json.readable import plain, schema
 from onnxmodel_backends.json.readable.forms import FORMAT, VERSION
 from onnxmodel_backends.json.readable.records import converter
+
+_PARTS = (StrayValue, Omitted)  # classes that are no message of ONNX
+_BASES = (Record, Message)
 
 
 class ReadableCodec(JsonCodec):
@@ -30,10 +33,23 @@ class ReadableCodec(JsonCodec):
             return from_document(parse.parse(source.buffer), cls)
 
     def _tree(self, obj: Message) -> Any:
-        root = layout_of(type(obj)).cls
-        _check_limits(obj)
-        head = {"format": FORMAT} | ({} if root is Model else {"class": root.__name__})
-        return head | converter.unstructure(obj, root)
+        layout_of(type(obj))  # only a message makes a file
+        return _document(obj)
+
+    def to_dict(self, obj: Record) -> Any:
+        with paused_collector():
+            return plain.as_plain(_document(obj))
+
+    def from_dict(self, tree: object, cls: type[Record]) -> Any:
+        with paused_collector():
+            try:
+                document = {"format": FORMAT} | scalars.read_object(plain.as_parsed(tree))
+            except RecursionError:
+                raise DecodeError(wire.TOO_DEEP) from None
+            obj = from_document(document, _named_class(document) if cls in _BASES else cls)
+        if not isinstance(obj, cls):
+            raise DecodeError(f"expected a {cls.__name__}, found a {type(obj).__name__}")
+        return obj
 
     def _warn(self, obj: Message) -> None:
         """Nothing is lost."""
@@ -41,14 +57,6 @@ class ReadableCodec(JsonCodec):
     def schema(self) -> dict[str, Any]:
         """The format's JSON Schema."""
         return schema.document()
-
-
-def _check_limits(obj: Message) -> None:
-    """Apply the binary format's rules on nesting and unknown fields."""
-    try:
-        binary_size(transform(obj, Tensor, lambda t: patch(t, omitted=None) if t.omitted else t))
-    except RecursionError:
-        raise EncodeError(wire.TOO_DEEP) from None
 
 
 def _check_version(found: Any) -> None:
@@ -62,8 +70,36 @@ def _check_version(found: Any) -> None:
         raise DecodeError(f"{reason}; upgrade onnxmodel to read it", "format")
 
 
-def from_document(tree: Any, cls: type[Message]) -> Any:
-    document, root = scalars.read_object(tree), layout_of(cls).cls
+def _root(cls: type[Record]) -> type[Record]:
+    """The class that a document of `cls` names."""
+    return cls if cls in _PARTS else layout_of(cls).cls
+
+
+def _check_limits(obj: Record) -> None:
+    if isinstance(obj, StrayValue):
+        obj = Attribute("", obj.value, obj.type)
+    if isinstance(obj, Message):
+        Codec.check_limits(obj)
+
+
+def _document(obj: Record) -> dict[str, Any]:
+    root = _root(type(obj))
+    _check_limits(obj)
+    head = {"format": FORMAT} | ({} if root is Model else {"class": root.__name__})
+    fields: dict[str, Any] = converter.unstructure(obj, root)
+    return head | fields
+
+
+def _named_class(document: dict[str, Any]) -> type[Record]:
+    name = document.get("class", "Model")
+    for cls in (*ROOTS, *_PARTS):
+        if cls.__name__ == name:
+            return cls
+    raise under_step(scalars.unexpected("the name of a class", name), "class")
+
+
+def from_document(tree: Any, cls: type[Record]) -> Any:
+    document, root = scalars.read_object(tree), _root(cls)
     if "format" not in document:
         raise DecodeError(
             f'the key "format": "{FORMAT}" is missing; for standard JSON use the json codec'

@@ -20,9 +20,9 @@ from onnxmodel.ir.attribute_values import PLURAL, is_blank
 from onnxmodel.ir.enums import AttributeType
 from onnxmodel.ir.internals import flips_of, with_flips
 from onnxmodel.ir.metadata import Entry, OpsetImport
-from onnxmodel.ir.record import Record, has
+from onnxmodel.ir.record import Record, has, our_base
 from onnxmodel.ir.tensor import Omitted, Tensor
-from onnxmodel_backends.json import scalars
+from onnxmodel_backends.json import parse, scalars
 from onnxmodel_backends.json.readable import tensors
 from onnxmodel_backends.json.readable.forms import FORMS, Extent, Form
 from onnxmodel_backends.json.readable.keys import KINDS, SHORTHANDS, VALUE_HINTS, Axis, keys
@@ -35,7 +35,7 @@ _ONE_LINE = (Entry, OpsetImport, Omitted, types.Dim, types.ValueType)
 
 def _write_fields(obj: Record) -> dict[str, Any]:
     tree = Inline() if isinstance(obj, _ONE_LINE) else {}
-    for name, hint in keys(type(obj)).items():
+    for name, hint in keys(our_base(type(obj))).items():
         value = getattr(obj, name)
         if value or has(obj, name):
             tree[name] = converter.unstructure(value, hint)
@@ -90,7 +90,7 @@ def _read_tensor(tree: Any, _: Any) -> Any:
 
 
 def _write_type(known: types.ValueType) -> dict[str, Any]:
-    tree = Inline(kind=_KIND_NAMES[type(known)], **_write_fields(known))
+    tree = Inline(kind=_KIND_NAMES[our_base(type(known))], **_write_fields(known))
     for axis in flips_of(known):
         if isinstance(axis, int):
             tree["shape"][axis] = Inline(value=tree["shape"][axis], denotation="")
@@ -133,6 +133,7 @@ _IMPLIED = {
     int: AttributeType.INT,
     bool: AttributeType.INT,
     float: AttributeType.FLOAT,
+    parse.Literal: AttributeType.FLOAT,
     str: AttributeType.STRING,
 }
 

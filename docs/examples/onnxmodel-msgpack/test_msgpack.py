@@ -1,6 +1,6 @@
 from onnxmodel.testing import CodecConformance
 
 
-class TestGzip(CodecConformance):
-    codec = "gzip"
+class TestMsgpack(CodecConformance):
+    codec = "msgpack"
     lossless = True

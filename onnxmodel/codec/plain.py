@@ -1,0 +1,51 @@
+"""Objects as plain Python data, and back. The `readable` backend does the work."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any, Protocol, TypeVar, cast, overload
+
+from onnxmodel.codec.built_in import Ability, codec_that
+from onnxmodel.codec.registry import new_built_in
+from onnxmodel.ir.model import Model
+from onnxmodel.ir.record import Record
+
+R = TypeVar("R", bound=Record)
+
+
+class _PlainCodec(Protocol):
+    def to_dict(self, obj: Record) -> dict[str, Any]: ...
+    def from_dict(self, tree: object, cls: type[Record]) -> Record: ...
+
+
+def _backend() -> _PlainCodec:
+    # Not the registered one: a codec that takes its name may itself be built on `to_dict`.
+    return cast(_PlainCodec, new_built_in(codec_that(Ability.MAKES_PLAIN_DATA)))
+
+
+def to_dict(obj: Record) -> dict[str, Any]:
+    """Return the readable form of any object of the model, as `json.loads` would give it.
+
+    It holds only dicts, lists, valid Unicode, finite floats, integers within 53 bits, booleans
+    and `None`. As with `dumps`, an external tensor keeps only its reference.
+
+    Raises:
+        EncodeError: The object does not pass `Codec.check_limits`.
+    """
+    return _backend().to_dict(obj)
+
+
+@overload
+def from_dict(tree: Mapping[str, object]) -> Model: ...
+@overload
+def from_dict(tree: Mapping[str, object], type: type[R]) -> R: ...
+def from_dict(tree: Mapping[str, object], type: type[Record] = Model) -> Record:
+    """Return the object of class `type` that `to_dict` gave `tree` for.
+
+    It also takes the forms for typing by hand, `bytes` in place of base64, and a part of a
+    tree. With `type=om.Message` the tree says which class it is.
+
+    Raises:
+        DecodeError: The tree is not a `type`. The error has the path.
+    """
+    return _backend().from_dict(tree, type)

@@ -1,0 +1,101 @@
+"""Hooks that take the model's classes through a user's cattrs converter."""
+
+from __future__ import annotations
+
+import types
+import typing
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from onnxmodel.codec.plain import from_dict, to_dict
+from onnxmodel.errors import DecodeError
+from onnxmodel.files.placement import with_weights_at_hand
+from onnxmodel.ir.internals import slots_of
+from onnxmodel.ir.record import Record, defaults, hints, is_ours, our_base, replace, restore
+
+if TYPE_CHECKING:
+    import cattrs
+
+C = TypeVar("C", bound="cattrs.BaseConverter")
+Tree = dict[str, Any]
+
+_ADDED = "added_fields"  # the key for the fields of a user's subclass
+
+
+def configure_converter(converter: C) -> C:
+    """Teach a cattrs converter every class of the model, and return it.
+
+    Objects take the form of `to_dict`, which each of cattrs' presets can write. No data file
+    goes with the result, so the weights of external tensors are put in it.
+    """
+    converter.register_unstructure_hook_func(_is_record, _unstructure)
+    converter.register_structure_hook_func(_is_record, from_dict)
+    converter.register_structure_hook_func(_is_union_of_records, _structure_union)
+    converter.register_unstructure_hook_factory(
+        _is_subclass, lambda cls: _subclass_writer(cls, converter)
+    )
+    converter.register_structure_hook_func(
+        _is_subclass, lambda tree, cls: _structure_subclass(tree, cls, converter)
+    )
+    return converter
+
+
+def _is_record(hint: Any) -> bool:
+    return isinstance(hint, type) and issubclass(hint, Record)
+
+
+def _is_subclass(hint: Any) -> bool:
+    return _is_record(hint) and not is_ours(hint)
+
+
+def _options(union: Any) -> tuple[Any, ...]:
+    return tuple(option for option in typing.get_args(union) if option is not types.NoneType)
+
+
+def _is_union_of_records(hint: Any) -> bool:
+    """cattrs would tell these apart by their required fields, and ours have none."""
+    if typing.get_origin(hint) not in (typing.Union, types.UnionType):
+        return False
+    return all(_is_record(option) and is_ours(option) for option in _options(hint))
+
+
+def _unstructure(obj: Record) -> Tree:
+    return to_dict(with_weights_at_hand(obj))
+
+
+def _structure_union(tree: Any, union: Any) -> Record | None:
+    if tree is None and types.NoneType in typing.get_args(union):
+        return None
+    options: tuple[type[Record], ...] = _options(union)
+    obj = from_dict(tree, options[0] if len(options) == 1 else Record)
+    if not isinstance(obj, options):
+        names = " or ".join(option.__name__ for option in options)
+        raise DecodeError(f"expected a {names}, found a {type(obj).__name__}")
+    return obj
+
+
+def _added_fields(cls: type[Record]) -> dict[str, Any]:
+    """The annotation of each field that a subclass adds."""
+    return {name: hint for name, hint in hints(cls).items() if name not in slots_of(our_base(cls))}
+
+
+def _subclass_writer(cls: type[Record], converter: cattrs.BaseConverter) -> Callable[[Any], Tree]:
+    def write(obj: Record) -> Tree:
+        added = {
+            name: converter.unstructure(getattr(obj, slots_of(cls)[name].storage), hint)
+            for name, hint in _added_fields(cls).items()
+        }
+        return _unstructure(obj) | {_ADDED: added}
+
+    return write
+
+
+def _structure_subclass(tree: Tree, cls: type[Record], converter: cattrs.BaseConverter) -> Record:
+    base = from_dict({key: tree[key] for key in tree if key != _ADDED}, our_base(cls))
+    added = {
+        name: converter.structure(tree[_ADDED][name], hint)
+        for name, hint in _added_fields(cls).items()
+    }
+    # A constructor could not be told which defaults were written out.
+    inherited = {name: getattr(base, name) for name, _ in defaults(type(base))}
+    return replace(restore(cls, inherited), **added)
