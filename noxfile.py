@@ -137,7 +137,8 @@ def overlap(session: nox.Session) -> None:
 def fuzz(session: nox.Session) -> None:
     """A long run of the random and mutated inputs."""
     session.install("-e", ".[dev]")
-    arguments = ("tests/backends/test_law.py", "--hypothesis-profile=long")
+    files = ("tests/backends/test_law.py", "tests/backends/test_onnxtxt_oracle.py")
+    arguments = (*files, "--hypothesis-profile=long")
     session.run(*PYTEST, *arguments, env={"ONNXMODEL_MUTATIONS": "500000"})
 
 

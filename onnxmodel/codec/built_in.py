@@ -41,6 +41,7 @@ class BuiltIn(NamedTuple):
     suffixes: tuple[str, ...] = ()
     signature: bytes = b""  # a pattern for how its files start, whatever they are called
     abilities: tuple[Ability, ...] = ()
+    partial: bool = False  # its format has no place for some of ONNX's fields
 
 
 BUILT_IN = {
@@ -56,12 +57,18 @@ BUILT_IN = {
     "textproto": BuiltIn(
         "protobuf.text", "TextCodec", (".textproto", ".txtpb", ".pbtxt", ".prototxt")
     ),
+    "onnxtxt": BuiltIn("onnxtxt", "OnnxTextCodec", (".onnxtxt", ".onnxtext"), partial=True),
 }
 
 
 def can(codec: Codec, ability: Ability) -> bool:
     """A codec that is registered in place of a built-in one takes over its abilities."""
     return codec.name in BUILT_IN and ability in BUILT_IN[codec.name].abilities
+
+
+def is_partial(name: str) -> bool:
+    """Whether ordinary objects, such as a node with a doc string, lose something in a codec."""
+    return name in BUILT_IN and BUILT_IN[name].partial
 
 
 def codec_that(ability: Ability) -> str:

@@ -33,9 +33,14 @@ def warn_of_losses(obj: Message, codec: str, lost: tuple[str, ...]) -> None:
         places.setdefault(kind, []).append(path)
     for kind in lost:
         if found := places.get(kind):
-            more = f" and {len(found) - 5} more places" if len(found) > 5 else ""
-            message = f"the {codec} codec cannot hold {kind}, at {', '.join(found[:5])}{more}"
-            warnings.warn(f"{message}; the readable codec can", LossWarning, stacklevel=4)
+            warn_of(kind, found, codec)
+
+
+def warn_of(kind: str, places: list[str], codec: str) -> None:
+    """Emit the `LossWarning` for one kind of loss."""
+    more = f" and {len(places) - 5} more places" if len(places) > 5 else ""
+    message = f"the {codec} codec cannot hold {kind}, at {', '.join(places[:5])}{more}"
+    warnings.warn(f"{message}; the readable codec can", LossWarning, stacklevel=5)
 
 
 def _fragile(record: Record) -> Iterator[tuple[str, str]]:

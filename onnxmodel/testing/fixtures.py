@@ -7,6 +7,7 @@ from collections.abc import Iterator
 import pytest
 
 from onnxmodel.codec.base import Codec
+from onnxmodel.codec.built_in import is_partial
 from onnxmodel.codec.registry import codec_names, get_codec, use_codec
 
 _NAMES = codec_names()
@@ -19,8 +20,8 @@ def binary_codec(request: pytest.FixtureRequest) -> Iterator[Codec]:
         yield codec
 
 
-@pytest.fixture(params=_NAMES)
+@pytest.fixture(params=[name for name in _NAMES if not is_partial(name)])
 def any_codec(request: pytest.FixtureRequest) -> Iterator[Codec]:
-    """Run the test once for every codec, with it as the default."""
+    """Run the test once for every codec but `onnxtxt`, with it as the default."""
     with use_codec(request.param) as codec:
         yield codec

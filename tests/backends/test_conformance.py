@@ -19,3 +19,7 @@ class TestJson(CodecConformance):
 
 class TestTextproto(CodecConformance):
     codec = "textproto"
+
+
+class TestOnnxtxt(CodecConformance):
+    codec = "onnxtxt"

@@ -105,7 +105,7 @@ def test_every_truncation_is_accepted_and_refused_alike():
     assert [assert_lawful(data[:end], om.Model) for end in range(len(data))].count(True) == 3
 
 
-@pytest.mark.parametrize("codec", ["json", "readable", "textproto"])
+@pytest.mark.parametrize("codec", ["json", "readable", "textproto", "onnxtxt"])
 @pytest.mark.slow
 def test_mutated_text_gives_a_model_or_a_decode_error(codec):
     chance, data = random.Random(2), om.dumps(models.branching(), codec)

@@ -21,7 +21,7 @@ def test_the_fixtures_repeat_a_test_under_each_codec(pytester):
             assert om.dumps(om.Node("A")) == any_codec.encode(om.Node("A"))
     """)
     result = pytester.runpytest_subprocess("-v")
-    result.assert_outcomes(passed=2 + len(om.codec_names()))
+    result.assert_outcomes(passed=2 + len(set(om.codec_names()) - {"onnxtxt"}))
     result.stdout.fnmatch_lines(["*test_binary?protobuf?*", "*test_any?readable?*"])
 
 

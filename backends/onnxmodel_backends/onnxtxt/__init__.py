@@ -1,0 +1,63 @@
+"""ONNX's own text syntax, as `onnx.parser` reads it.
+
+`reader` and `writer` deal with models, functions, graphs and nodes, and `read_values` and
+`write_values` with types and tensors. `losses` knows what the syntax lacks.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+from typing import Any
+
+from onnxmodel.codec.base import Backend, decode_source
+from onnxmodel.codec.registry import get_codec
+from onnxmodel.codec.size import binary_size
+from onnxmodel.codec.source import Source
+from onnxmodel.errors import DecodeError
+from onnxmodel.ir.model import Model
+from onnxmodel.ir.record import Message
+from onnxmodel_backends.onnxtxt import losses, reader, writer
+
+_CONTROL_BYTE = re.compile(rb"[\x00-\x08\x0e-\x1f]")
+
+
+class OnnxTextCodec(Backend):
+    """Classes that the syntax has no form for are written in the readable format.
+
+    Binary is read too, because earlier versions wrote it under this codec's suffixes.
+    """
+
+    name = "onnxtxt"
+
+    def _read(self, source: Source, cls: type[Message]) -> Any:
+        head = source.buffer[:1]
+        if _CONTROL_BYTE.match(head) or (not head and cls is not Model):
+            return decode_source(get_codec("pure"), source, cls)
+        data = source.buffer[:]
+        if cls not in reader.RULES:
+            is_json = re.match(rb"(\xef\xbb\xbf)?\s*\{\s*\"", data)
+            return decode_source(get_codec("readable" if is_json else "pure"), source, cls)
+        try:
+            return reader.read(data, cls)
+        except DecodeError:
+            if _CONTROL_BYTE.search(data) and (obj := _as_binary(source, cls)):
+                return obj
+            raise
+
+    def _pieces(self, obj: Message) -> Iterable[bytes]:
+        binary_size(obj)  # refuses what no codec may write, such as too deep a nesting
+        if type(obj) not in reader.RULES:
+            return [get_codec("readable").encode(obj)]
+        losses.warn(obj)
+        return writer.pieces(obj)
+
+
+def _as_binary(source: Source, cls: type[Message]) -> Message | None:
+    """Binary may start like text, with a line break or a colon."""
+    try:
+        obj = decode_source(get_codec("pure"), source, cls)
+    except DecodeError:
+        return None
+    # Faulty text that happens to be well framed comes out as unknown fields.
+    return None if obj.unknown_fields else obj
