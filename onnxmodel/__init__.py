@@ -74,6 +74,7 @@ __all__ = [
     "LossWarning",
     "MapType",
     "MapValue",
+    "Match",
     "Message",
     "Model",
     "Node",
@@ -110,11 +111,13 @@ __all__ = [
     "diff",
     "dumps",
     "extract",
+    "find",
     "from_dict",
     "from_proto",
     "get_codec",
     "has",
     "infer_shapes",
+    "inline_functions",
     "load",
     "loads",
     "merge",
@@ -122,9 +125,11 @@ __all__ = [
     "register_codec",
     "rename",
     "replace",
+    "rewrite",
     "save",
     "set_dims",
     "set_weights",
+    "simplify",
     "sort",
     "strip_weights",
     "to_dict",
@@ -154,6 +159,10 @@ if _typing.TYPE_CHECKING:
     from onnxmodel.files.stripping import strip_weights
     from onnxmodel.inference.annotation import infer_shapes
     from onnxmodel.interop import from_proto, to_proto
+    from onnxmodel.rewriting.functions import inline_functions
+    from onnxmodel.rewriting.patterns import find, rewrite
+    from onnxmodel.rewriting.patterns.match import Match
+    from onnxmodel.rewriting.simplifying import simplify
 else:
     # Imported on first use, so that a program that only loads models starts quickly.
     _LAZY = {
@@ -170,6 +179,11 @@ else:
         "extract": "edit.extraction",
         "GraphIndex": "edit.index",
         "prune": "edit.pruning",
+        "inline_functions": "rewriting.functions",
+        "rewrite": "rewriting.patterns",
+        "Match": "rewriting.patterns.match",
+        "find": "rewriting.patterns",
+        "simplify": "rewriting.simplifying",
         "rename": "edit.renaming",
         "sort": "edit.sorting",
         "strip_weights": "files.stripping",

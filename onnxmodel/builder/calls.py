@@ -33,8 +33,8 @@ def attribute(name: str, value: Any, kind: AttributeType | None) -> Attribute:
     if isinstance(value, Value):
         raise BuildError(f"{name!r} is an attribute, so it must be a constant and not {value!r}")
     try:
-        if isinstance(value, AttributeRef):
-            made = Attribute(name, None, value.type, ref_attr_name=value.name)
+        if isinstance(value, AttributeRef):  # a pattern's is of whatever type is needed
+            made = Attribute(name, None, value.type or kind or value.type, ref_attr_name=value.name)
         elif isinstance(value, Attribute):
             made = patch(value, name=name)
         elif kind is AttributeType.INT and name in DTYPE_ATTRIBUTES:

@@ -57,6 +57,7 @@ class _OneOrMany(Value):  # a value or a tuple of them, where the call does not 
     def __getitem__(self, index: Any) -> Value: ...
 
 class Operators:
+    call: Callable[..., Any]
     def __init__(self, call: Callable[..., Any]) -> None: ...
 """
 _VALUES = "tuple[Value, ...]"

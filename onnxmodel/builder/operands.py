@@ -140,6 +140,8 @@ def as_values(state: State, operands: Sequence[Any], signature: Signature | None
         for operand in operands:
             state.check_reach(operand)
         return list(operands)
+    if state.stand_in:
+        return [_in_pattern(state, signature, *pair) for pair in enumerate(operands)]
     if signature is None:
         values = [None if x is None or is_literal(x) else as_value(state, x) for x in operands]
         pairs = zip(operands, values, strict=True)
@@ -147,12 +149,39 @@ def as_values(state: State, operands: Sequence[Any], signature: Signature | None
     return _Operands(state, signature, operands).values()
 
 
+def _in_pattern(state: State, signature: Signature | None, index: int, operand: Any) -> Any:
+    assert state.stand_in
+    if signature and not isinstance(operand, AttributeRef):
+        operand = _ranked(signature, index, operand)
+    if operand is None or isinstance(operand, Value) or _is_mixed(operand, False):
+        return None if operand is None else as_value(state, operand)
+    return state.stand_in(operand)
+
+
+def _ranked(signature: Signature, index: int, operand: Any) -> Any:
+    """A lone number as a vector, for an input that must be one."""
+    parameter = signatures.at(signature.inputs, index)
+    if "*" in parameter.mark and isinstance(operand, list | tuple):
+        if any(isinstance(item, Value) and item._fact.shape != () for item in operand):
+            raise BuildError("a list of values is not one input; spread it with *")
+    elif special.is_vector_input(signature.name, parameter.name):
+        if isinstance(operand, np.generic) or (type(operand) is np.ndarray and not operand.ndim):
+            return np.reshape(operand, 1)
+        is_scalar = isinstance(operand, Value) and operand._fact.shape == ()
+        is_number = isinstance(operand, AttributeRef) and operand.type <= AttributeType.INT
+        if is_scalar or is_number or isinstance(operand, int | float | str):
+            return [operand]
+    return operand
+
+
 class _Operands:
     """The operands of a standard operator, whose signature tells what type a literal needs."""
 
     def __init__(self, state: State, signature: Signature, operands: Sequence[Any]) -> None:
         self.state, self.signature = state, signature
-        self.operands = [self._ranked(index, operand) for index, operand in enumerate(operands)]
+        self.operands = [
+            _ranked(signature, index, operand) for index, operand in enumerate(operands)
+        ]
         self.typed: list[Any] = [
             None if x is None or is_literal(x) else as_value(state, x) for x in self.operands
         ]
@@ -175,23 +204,6 @@ class _Operands:
         own = self._parameter(index)
         places = [index] if own.mark == "**" else range(len(self.operands))
         return [place for place in places if self._parameter(place).variable == own.variable]
-
-    def _ranked(self, index: int, operand: Any) -> Any:
-        """A lone number as a vector, for an input that must be one."""
-        parameter = self._parameter(index)
-        if "*" in parameter.mark and isinstance(operand, list | tuple):
-            if any(isinstance(item, Value) and item._fact.shape != () for item in operand):
-                raise BuildError("a list of values is not one input; spread it with *")
-        elif special.is_vector_input(self.signature.name, parameter.name):
-            if isinstance(operand, np.generic) or (
-                type(operand) is np.ndarray and not operand.ndim
-            ):
-                return np.reshape(operand, 1)
-            is_scalar = isinstance(operand, Value) and operand._fact.shape == ()
-            is_number = isinstance(operand, AttributeRef) and operand.type <= AttributeType.INT
-            if is_scalar or is_number or isinstance(operand, int | float | str):
-                return [operand]
-        return operand
 
     def _has_own_type(self, index: int, operand: Any) -> bool:
         """A function's tensor attribute is cast only to suit another operand or the signature."""

@@ -16,15 +16,15 @@ class UnknownOperatorError(BuildError, AttributeError):
 
 
 class Operators:
-    """Has a method for each operator of `ai.onnx` and `ai.onnx.ml`."""
+    """Has a method for each operator of `ai.onnx` and `ai.onnx.ml`, and `call` for others."""
 
     def __init__(self, call: Callable[..., Any]) -> None:
-        self._call = call
+        self.call = call
 
     def __getattr__(self, name: str) -> Callable[..., Any]:
         for domain in STANDARD_DOMAINS:
             if signatures.exists(domain, name):
-                method = functools.partial(self._call, name, domain=domain)
+                method = functools.partial(self.call, name, domain=domain)
                 setattr(self, name, method)
                 return method
         raise UnknownOperatorError(signatures.why_missing("", name, 0))

@@ -77,6 +77,7 @@ class State:
         self.world.watch = self.generics.watch
         self.main = self.scope = Scope(self, None, Context(self.world, opsets))
         self.warned: dict[int, Node] = {}  # by id, the nodes whose shapes are known to clash
+        self.stand_in: Callable[[Any], Value] | None = None  # in a pattern, takes each literal
         self._fresh = FreshNames()
 
     @contextlib.contextmanager

@@ -17,6 +17,10 @@ DEFAULT_OPSET = 21
 """Settled: runtimes have supported it since 2024. It stays, so that programs keep their output."""
 
 
+class MissingOperatorError(BuildError):
+    """The operator exists, but not in the opset that is being built for."""
+
+
 class Opsets(Mapping[str, int]):
     """The versions that each domain may still have.
 
@@ -57,7 +61,8 @@ class Opsets(Mapping[str, int]):
             if signature := signatures.find(domain, op_type, version):
                 return signature
         if domain in STANDARD_DOMAINS:
-            raise BuildError(signatures.why_missing(domain, op_type, self[domain]))
+            kind = MissingOperatorError if signatures.exists(domain, op_type) else BuildError
+            raise kind(signatures.why_missing(domain, op_type, self[domain]))
         return None
 
     def narrow(self, domain: str, signature: Signature) -> bool:

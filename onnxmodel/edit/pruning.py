@@ -29,11 +29,11 @@ def prune(obj: Editable) -> Editable:
 def _prune(editor: Editor) -> None:
     # Inner blocks go first, since what they stop reading may then be dead further out.
     for block in editor.blocks_in(editor.root):
-        keep_live(editor, block, _needed_by_training(editor) if block is editor.root else ())
+        keep_live(editor, block, needed_by_training(editor) if block is editor.root else ())
     refuse_missing(editor)
 
 
-def _needed_by_training(editor: Editor) -> Iterator[str]:
+def needed_by_training(editor: Editor) -> Iterator[str]:
     for info, _, algorithm in editor.training:
         yield from (entry.key for entry in (*info.initialization_bindings, *info.update_bindings))
         yield from (entry.value for entry in info.update_bindings)

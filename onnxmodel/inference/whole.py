@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 
 from onnxmodel.analysis import scopes
-from onnxmodel.analysis.functions import functions_of
+from onnxmodel.analysis.functions import FunctionKey, functions_of
 from onnxmodel.collector import paused_collector
 from onnxmodel.errors import BuildError
 from onnxmodel.inference import declared, facts, nodes
 from onnxmodel.inference.context import Context, World
 from onnxmodel.inference.facts import Fact
 from onnxmodel.ir.graph import Graph
-from onnxmodel.ir.model import Model
+from onnxmodel.ir.model import Function, Model
 from onnxmodel.ops.ir_versions import FREE_INITIALIZERS_SINCE
 from onnxmodel.ops.opsets import opsets_of
 
@@ -26,6 +26,17 @@ def type_model(model: Model, *, trusts_declared: bool = True) -> Context:
                 context = _typed(model, trusts_declared, is_sorted=False)
     except RecursionError:
         raise BuildError("the subgraphs are nested too deep to follow") from None
+    return context
+
+
+def type_function(
+    function: Function, functions: Mapping[FunctionKey, Function], opsets: Mapping[str, int]
+) -> Context:
+    """The scope of a function's body, with what holds for every call of it."""
+    outer = Context(World(functions, trusts_declared=False), opsets)
+    context = outer.of_function(opsets_of(function) or opsets, None)
+    context.facts = dict.fromkeys(function.inputs, facts.UNKNOWN)
+    nodes.finish(nodes.type_body(context, function))
     return context
 
 

@@ -20,7 +20,17 @@ EXPERIMENTAL = names(
 
 ONE_OR_ALL_OUTPUTS = names("BatchNormalization")
 
+MEANING_BY_OUTPUTS = names("BatchNormalization Split")
+"""What the first output is depends on how many there are."""
+
 COMMUTATIVE = names("Add Mul And Or Xor Equal BitwiseAnd BitwiseOr BitwiseXor")
+
+RANDOM = names(
+    "Bernoulli Dropout Multinomial RandomNormal RandomNormalLike RandomUniform RandomUniformLike"
+)
+
+QUANTIZING = names("DequantizeLinear DequantizePacked DynamicQuantizeLinear QuantizeLinear")
+"""Runtimes look for these around each operator, to run that on integers."""
 
 DTYPE_ATTRIBUTES = ("to", "dtype", "output_dtype", "output_datatype", "output_type")
 """Integer attributes that hold the data type of an output."""

@@ -10,13 +10,14 @@ from tests import oracle
 NAMES = """
 Attribute AttributeType BuildError Codec DataLocation DataType DecodeError DeviceConfiguration
 DeviceGroup Difference Dim EncodeError Entry ExternalData ExternalDataError Function Graph
-GraphBuilder GraphIndex LossWarning MapType MapValue Message Model Node NodeDeviceConfiguration
-Omitted OnnxModelError OpaqueType OpsetImport OptionalType OptionalValue Problem Segment
-SequenceType SequenceValue ShapeWarning ShardedDim ShardingSpec SimpleShardedDim SparseTensor
-SparseTensorType StrayValue Tensor TensorAnnotation TensorError TensorType TrainingInfo Value
-ValueInfo ValueKind ValueType check codec_names configure_converter diff dumps extract from_dict
-from_proto get_codec has infer_shapes load loads merge prune register_codec rename replace save
-set_dims set_weights sort strip_weights to_dict to_proto transform use_codec walk weights
+GraphBuilder GraphIndex LossWarning MapType MapValue Match Message Model Node
+NodeDeviceConfiguration Omitted OnnxModelError OpaqueType OpsetImport OptionalType OptionalValue
+Problem Segment SequenceType SequenceValue ShapeWarning ShardedDim ShardingSpec SimpleShardedDim
+SparseTensor SparseTensorType StrayValue Tensor TensorAnnotation TensorError TensorType
+TrainingInfo Value ValueInfo ValueKind ValueType check codec_names configure_converter diff dumps
+extract find from_dict from_proto get_codec has infer_shapes inline_functions load loads merge
+prune register_codec rename replace rewrite save set_dims set_weights simplify sort strip_weights
+to_dict to_proto transform use_codec walk weights
 """
 TEST_KIT = ["CodecConformance", "any_codec", "assert_equal", "binary_codec", "golden"]
 STRATEGIES = ["messages", "models", "runnable_models", "tensors"]

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 from collections import ChainMap
 from collections.abc import Container, Iterator, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from onnxmodel.analysis import scopes
 from onnxmodel.analysis.names import FreshNames
@@ -59,7 +59,7 @@ class Editor:
     # Opening
 
     @functools.cached_property
-    def _taken(self) -> set[str]:
+    def taken(self) -> set[str]:
         """Every key and name in use. The root's keep their names, as do those it lacks."""
         body = self.root.given
         self.root.keys = {name: name for name in (*scopes.defined(body), *scopes.captured(body))}
@@ -78,7 +78,7 @@ class Editor:
         return list(steps)
 
     def _open_graph(self, graph: Graph, parent: Block, marks: ChainMap[str, str]) -> Block:
-        block, taken = Block(graph, parent, marks), self._taken
+        block, taken = Block(graph, parent, marks), self.taken
         for name in dict.fromkeys(scopes.defined(graph)):
             if name in taken:
                 block.marks[name] = marked(name, len(taken))
@@ -153,6 +153,21 @@ class Editor:
         """The nodes that mention a value, at any depth."""
         return list(self._readers.get(key, ()))
 
+    def count_readers(self, key: str) -> int:
+        return len(self._readers.get(key, ()))
+
+    def has(self, step: int) -> bool:
+        return step not in self._erased
+
+    def as_keyed(self, step: int) -> Node:
+        """A node with its subgraphs as they now are, under keys, as `insert` takes them."""
+        graphs = [
+            changed(block.shell, nodes=tuple(map(self.as_keyed, self.steps(block))))
+            for block in self.inner.get(step, ())
+        ]
+        node = self.nodes[step]
+        return scopes.with_subgraphs(node, cast(list[Graph], graphs)) if graphs else node
+
     @functools.cached_property
     def _readers(self) -> dict[str, dict[int, None]]:
         readers: dict[str, dict[int, None]] = {}
@@ -170,15 +185,15 @@ class Editor:
     def fresh(self, name: str) -> str:
         """A key for a new value: this name, or one like it if some value has it."""
         name = name_in(name)
-        key = self._fresh.like(name, self._taken)
+        key = self._fresh.like(name, self.taken)
         while key in self._reserved:
-            key = self._fresh.numbered(name, self._taken)
-        self._taken.add(key)
+            key = self._fresh.numbered(name, self.taken)
+        self.taken.add(key)
         return key
 
     def rename(self, key: str, name: str) -> None:
         """Choose a value's final name. Its key stays. An inner value may have to give way."""
-        self._taken.add(name)
+        self.taken.add(name)
         self.renames[key] = name
         self._is_changed = True
 
@@ -193,6 +208,21 @@ class Editor:
         for added in range(first, len(self.nodes)):
             self._note(added, is_reader=True)
         return step
+
+    def hoist(self, block: Block, before: int) -> list[int]:
+        """Move the nodes of a subgraph out, to stand before the node that has it."""
+        steps, outer = self.steps(block), self.homes[before]
+        for key in self.defined(block):
+            if self.name(key) != key:  # it shared its name, which it may no longer be able to
+                self.rename(key, self.fresh(key))
+        for step in steps:
+            self.homes[step] = outer
+            self._before.pop(step, None)
+            for inner in self.inner.get(step, ()):
+                inner.parent = outer
+        self._before.setdefault(before, []).extend(steps)
+        block.order, self._is_changed, self.is_rewired = [], True, True
+        return steps
 
     def erase(self, step: int) -> None:
         """Remove a node, with all that its subgraphs hold."""

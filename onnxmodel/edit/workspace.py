@@ -1,0 +1,358 @@
+"""An editor that knows the fact of each value, for edits that keep what a model computes."""
+
+from __future__ import annotations
+
+import collections
+import functools
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, cast
+
+import numpy as np
+
+from onnxmodel.analysis import scopes
+from onnxmodel.analysis.names import FreshNames
+from onnxmodel.edit.editor import Block, Editor
+from onnxmodel.edit.pruning import needed_by_training
+from onnxmodel.inference import data_types, facts
+from onnxmodel.inference.context import Context
+from onnxmodel.inference.facts import UNKNOWN, Fact
+from onnxmodel.inference.nodes import type_node
+from onnxmodel.inference.site import Site, UnknownError
+from onnxmodel.ir.attribute import Attribute
+from onnxmodel.ir.data_types import DataType
+from onnxmodel.ir.graph import Graph, Node
+from onnxmodel.ir.model import Function, Model
+from onnxmodel.ir.record import patch, replace
+from onnxmodel.ir.tensor import Tensor
+from onnxmodel.ops import signatures
+from onnxmodel.ops.ir_versions import FREE_INITIALIZERS_SINCE
+
+
+class Workspace:
+    """One main graph or function. As in the editor, nodes go by step and values by key.
+
+    An edit here gives each key the value that it had, so facts stay true. What an edit leaves
+    unread is erased at once, so counts of readers stay true too.
+
+    Attributes:
+        context: One scope with the facts of every key, in which new nodes are typed.
+        producers: The step that makes each key.
+        homes: The block of each key that is there, and has not been erased.
+        initializers: The dense ones that cannot be overridden.
+        pinned: The keys that something other than a node needs under that very name.
+        annotated: The keys that have quantization annotations.
+        added, removed: The nodes and initializers that came and went.
+    """
+
+    def __init__(self, editor: Editor, typed: Context, ir_version: int) -> None:
+        self.editor = editor
+        self.context = Context(typed.world, typed.opsets)
+        self.context.in_function, self.context.references = typed.in_function, typed.references
+        self.facts = self.context.facts
+        self.producers: dict[str, int] = {}
+        self.homes: dict[str, Block] = {}
+        self.initializers: dict[str, Tensor] = {}
+        self.pinned = set(needed_by_training(editor))
+        self.annotated: set[str] = set()
+        self.added: list[Node | Tensor] = []
+        self.removed: list[Node | Tensor] = []
+        self.takes_initializers = (
+            not typed.in_function and not 0 < ir_version < FREE_INITIALIZERS_SINCE
+        )
+        self._gone: set[str] = set()
+        self._reclaimed: set[str] = set()
+        self._new: dict[str, None] = {}  # the initializers that no shell has yet
+        self._node_names = FreshNames()
+        self._learn(editor.root, typed)
+
+    def _learn(self, block: Block, typed: Context | None) -> None:
+        editor, shell = self.editor, block.shell
+        if typed and block.parent:
+            self.facts.update((block.keys[name], fact) for name, fact in typed.facts.items())
+        elif typed:
+            self.facts.update(typed.facts)
+        self.pinned.update(scopes.results(shell))
+        self.homes.update(dict.fromkeys(scopes.given(shell), block))
+        if isinstance(shell, Graph):
+            inputs = {info.name for info in shell.inputs}
+            self.initializers |= {t.name: t for t in shell.initializers if t.name not in inputs}
+            for note in shell.quantization_annotations:
+                self.annotated.add(note.tensor_name)
+                self.pinned.update(entry.value for entry in note.quant_parameter_tensor_names)
+        for index, step in enumerate(block.order):
+            self._enter(step)
+            for inner in editor.inner.get(step, ()):
+                names = (
+                    a.name for a in block.given.nodes[index].attributes if a.value is inner.given
+                )
+                self._learn(inner, typed and typed.inner.get((index, next(names, ""))))
+
+    def _enter(self, step: int) -> None:
+        for key in self.editor.nodes[step].outputs:
+            if key:
+                self.producers[key], self.homes[key] = step, self.editor.homes[step]
+                self._gone.discard(key)
+
+    # Looking
+
+    def sweep(self, block: Block | None = None) -> Iterator[int]:
+        """The steps in order, each before those in its subgraphs. Erased ones are passed over."""
+        for step in self.editor.steps(block or self.editor.root):
+            if self.editor.has(step):
+                yield step
+            for inner in self.editor.inner.get(step, ()) if self.editor.has(step) else ():
+                yield from self.sweep(inner)
+
+    def fact(self, key: str) -> Fact:
+        return self.facts.get(key, UNKNOWN)
+
+    def site(self, step: int) -> Site:
+        node, known = self.editor.nodes[step], self.facts.get
+        inputs = [known(key, UNKNOWN) for key in node.inputs]
+        return Site(self.context, node, self.context.signature(node), inputs)
+
+    def source(self, key: str, *op_types: str) -> Site | None:
+        """The node that makes a value, if it is of one of these standard operators."""
+        step = self.producers.get(key)
+        if step is None or self.editor.nodes[step].op_type not in op_types:
+            return None
+        site = self.site(step)
+        return site if site.signature and site.facts else None
+
+    def is_needed(self, key: str) -> bool:
+        return key in self.pinned or self.editor.count_readers(key) > 0
+
+    def has_one_reader(self, key: str) -> bool:
+        return key not in self.pinned and self.editor.count_readers(key) == 1
+
+    def reaches(self, key: str, block: Block) -> bool:
+        """Whether a value is still there, in this block or in one around it."""
+        home, place = self.homes.get(key), cast(Block | None, block)
+        while place and place is not home:
+            place = place.parent
+        return place is not None
+
+    def allows(self, op_type: str, fact: Fact) -> bool:
+        """Whether the opset has a standard operator that can give a value of this type."""
+        signature = signatures.find("", op_type, self.context.opsets.get("", 0))
+        spelling = data_types.spell(fact.type)
+        return signature is not None and (not spelling or spelling in signature.outputs[0].allowed)
+
+    # Changing
+
+    def node_name(self, wanted: str) -> str:
+        """A name like this one that no node has."""
+        name = wanted and self._node_names.like(wanted, self._taken_node_names)
+        self._taken_node_names[name] += 1
+        return name
+
+    def is_name_shared(self, name: str) -> bool:
+        return self._taken_node_names[name] > 1
+
+    @functools.cached_property
+    def _taken_node_names(self) -> collections.Counter[str]:
+        return collections.Counter(node.name for node in self.editor.nodes)
+
+    def insert(self, node: Node, before: int, known: Sequence[Fact] | None = None) -> int:
+        """Add a node whose outputs are fresh, or have lost their producer."""
+        if known is None:
+            known, self.context.clashes = type_node(self.context, node), []
+        step = self.editor.insert(node, self.editor.homes[before], before)
+        for key, fact in zip(node.outputs, known, strict=False):
+            self.facts.setdefault(key, fact)
+        self._enter(step)
+        for inner in self.editor.inner.get(step, ()):
+            self._learn(inner, None)
+        self.added.append(node)
+        return step
+
+    def update(self, step: int, node: Node) -> None:
+        """Put a node in a step's place, which has the same subgraphs."""
+        old = self.editor.nodes[step]
+        self.editor.update(step, node)
+        self._forget(key for key in old.outputs if self.producers.get(key) == step)
+        self._enter(step)
+        self.added.append(node)
+        self.removed.append(old)
+        self.release(old.inputs)
+
+    def node(
+        self, op_type: str, inputs: Sequence[str], outputs: Sequence[str], **named: Any
+    ) -> Node:
+        """A standard node. Each keyword is an attribute, or a constant input, as the opset has it.
+
+        Raises:
+            UnknownError: The opset lacks the operator or a keyword, or cannot hold a constant.
+        """
+        signature = signatures.find("", op_type, self.context.opsets.get("", 0))
+        if signature is None:
+            raise UnknownError
+        places = {parameter.name: place for place, parameter in enumerate(signature.inputs)}
+        keys, attributes = list(inputs), []
+        for name, value in named.items():
+            if value is not None and name in signature.attributes:
+                attributes.append(Attribute(name, value, signature.attributes[name]))
+            elif value is not None:
+                if name not in places:
+                    raise UnknownError
+                keys += [""] * (places[name] + 1 - len(keys))
+                keys[places[name]] = self.constant(value)
+        return Node(op_type, keys, outputs, attributes)
+
+    def change(self, step: int, op_type: str, inputs: Sequence[str], **named: Any) -> None:
+        """Compute a node's outputs in another way. It keeps its name and its notes."""
+        old = self.editor.nodes[step]
+        new = self.node(op_type, inputs, old.outputs, **named)
+        self.update(step, patch(old, op_type=op_type, inputs=new.inputs, attributes=new.attributes))
+
+    def constant(self, value: Any, name: str = "c") -> str:
+        """A new constant that every block can read. Python's integers become int64."""
+        tensor = compact(value)
+        self.check_can_hold(tensor.dtype)
+        key = self.editor.fresh(name)
+        self.store(key, tensor, self.editor.root.order[0])
+        return key
+
+    def check_can_hold(self, dtype: DataType, as_node: bool = False) -> None:
+        if (as_node or not self.takes_initializers) and not self.allows(
+            "Constant", Fact(data_types.tensor(dtype))
+        ):
+            raise UnknownError
+
+    def store(self, key: str, tensor: Tensor, before: int) -> None:
+        """Make a key that has no producer a constant, in the block of a step."""
+        self.facts[key] = facts.of_constant(tensor)
+        if not self.takes_initializers or key in self.pinned:
+            self.insert(Node("Constant", [], [key], {"value": tensor}), before, ())
+            return
+        self.initializers[key] = tensor = replace(tensor, name=key)
+        self.homes[key], self._new[key] = self.editor.homes[before], None
+        self._gone.discard(key)
+        self.added.append(tensor)
+
+    def take_out(self, step: int) -> Sequence[str]:
+        """Erase a node, whether it is read or not. Pass the result to `release` afterwards."""
+        editor = self.editor
+        read, node = editor.reads(step), editor.nodes[step]
+        editor.erase(step)
+        self._forget(key for key in node.outputs if self.producers.get(key) == step)
+        self.removed.append(node)
+        return read
+
+    def _forget(self, keys: Iterable[str]) -> None:
+        for key in keys:
+            self.producers.pop(key, None)
+            self.homes.pop(key, None)
+            self._gone.add(key)
+
+    def release(self, keys: Iterable[str]) -> None:
+        """Erase those of some values that nothing needs any more, and then what they read."""
+        pending = list(keys)
+        while pending:
+            if self.is_needed(key := pending.pop()):
+                continue
+            if (step := self.producers.get(key)) is not None:
+                if not any(map(self.is_needed, filter(None, self.editor.nodes[step].outputs))):
+                    pending += self.take_out(step)
+            elif key in self.initializers:
+                self.removed.append(self.initializers.pop(key))
+                self._forget([key])
+
+    def replace(self, old: str, new: str) -> bool:
+        """Let an equal value, which is made earlier, stand for another, if that can be done."""
+        if old not in self.pinned:
+            self.editor.redirect(old, new)
+            self.release([old])
+            return True
+        step = self.producers.get(old)
+        if step is None:
+            return False
+        node, maker = self.editor.nodes[step], self.producers.get(new)
+        can_give_way = (
+            maker is not None and new not in self.pinned and self.homes[new] is self.homes[old]
+        )
+        if not can_give_way and (
+            node.op_type == "Identity" or not self.allows("Identity", self.fact(old))
+        ):
+            return False
+        read = self.vacate(old)
+        if can_give_way:
+            self.rekey(new, old)
+        else:
+            copy = Node("Identity", [new], [old])
+            self.insert(copy if self.editor.has(step) else patch(copy, name=node.name), step, ())
+        self.release(read)
+        return True
+
+    def vacate(self, key: str) -> Sequence[str]:
+        """Leave a key with no producer. Pass the result to `release` once it has another."""
+        step = self.producers[key]
+        node = self.editor.nodes[step]
+        if all(other in ("", key) for other in node.outputs):
+            return self.take_out(step)
+        self.update(step, renamed(node, key, spare := self.editor.fresh(key)))
+        return [spare]
+
+    def rekey(self, present: str, wanted: str) -> None:
+        """Have the node that makes a value give it a key that has no producer."""
+        maker = self.producers[present]
+        self.update(maker, renamed(self.editor.nodes[maker], present, wanted))
+        self.editor.redirect(present, wanted)
+
+    def reclaim(self, key: str, name: str) -> None:
+        """Give a new constant the name of the value that it stands for, if that has gone."""
+        if name in self._gone and name not in self._reclaimed:
+            self._reclaimed.add(name)
+            self.editor.rename(key, name)
+
+    def hoist(self, block: Block, before: int) -> None:
+        """Move all that a subgraph has out, to stand before the node that has it."""
+        editor, shell, outer = self.editor, cast(Graph, block.shell), self.editor.homes[before]
+        self.pinned -= {key for key in scopes.results(shell) if self.homes.get(key) is block}
+        held = [
+            self.initializers.pop(t.name) for t in shell.initializers if t.name in self.initializers
+        ]
+        for tensor in held:
+            self._new.pop(tensor.name, None)
+            self.store(tensor.name, tensor, before)
+        for step in editor.hoist(block, before):
+            self._enter(step)
+        notes: dict[str, Sequence[object]] = {}
+        if self.takes_initializers or outer.parent:
+            old = cast(Graph, outer.shell).quantization_annotations
+            notes["quantization_annotations"] = [*old, *shell.quantization_annotations]
+        editor.reshell(outer, value_infos=[*outer.shell.value_infos, *shell.value_infos], **notes)
+
+    def finished(self) -> Model | Function:
+        if self._gone or self._new:
+            new: dict[Block, list[Tensor]] = {}
+            for key in filter(self.initializers.__contains__, self._new):
+                new.setdefault(self.homes[key], []).append(self.initializers[key])
+            for block in self.editor.blocks_in(self.editor.root):
+                self._tidy(block, new.get(block, ()))
+        return cast(Model | Function, self.editor.freeze())
+
+    def _tidy(self, block: Block, new: Sequence[Tensor]) -> None:
+        shell, gone = block.shell, self._gone
+        fields: dict[str, Sequence[object]] = {
+            "value_infos": [info for info in shell.value_infos if info.name not in gone]
+        }
+        if isinstance(shell, Graph):
+            notes = shell.quantization_annotations
+            fields["quantization_annotations"] = [x for x in notes if x.tensor_name not in gone]
+            fields["initializers"] = [*(t for t in shell.initializers if t.name not in gone), *new]
+        self.editor.reshell(block, **fields)
+
+
+def renamed(node: Node, old: str, new: str) -> Node:
+    return patch(node, outputs=tuple(new if key == old else key for key in node.outputs))
+
+
+def compact(value: Any) -> Tensor:
+    """A tensor for a constant. Short lists of sizes take far less room as varints."""
+    if isinstance(value, Tensor):
+        return value
+    array = np.asarray(value, None if hasattr(value, "dtype") else np.int64)
+    if array.dtype == np.int64 and 0 < array.size <= 16 and (array < 0).sum() * 2 <= array.size:
+        return Tensor(DataType.INT64, array.shape, int64_data=array.reshape(-1))
+    return Tensor.from_numpy(array)

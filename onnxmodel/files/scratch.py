@@ -1,0 +1,36 @@
+"""A file with no name, for computed weights that would otherwise pile up in memory."""
+
+from __future__ import annotations
+
+import mmap
+import tempfile
+
+from onnxmodel.ir import storage
+from onnxmodel.ir.blob import MemoryBlob
+from onnxmodel.ir.internals import unlinked
+from onnxmodel.ir.tensor import Tensor
+
+_IN_MEMORY = 64 << 20  # bytes in all
+_SMALL = 1 << 18
+
+
+class Scratch:
+    def __init__(self) -> None:
+        self._held = 0
+
+    def kept(self, tensor: Tensor) -> Tensor:
+        """The tensor, with its `raw_data` moved to disk if much is in memory already."""
+        self._held += tensor.nbytes
+        if self._held <= _IN_MEMORY or tensor.nbytes < _SMALL:
+            return tensor
+        from onnxmodel.files.mapping import map_file
+
+        with tempfile.TemporaryFile() as file:
+            file.writelines(storage.raw_values(tensor).chunks())
+            file.flush()
+            # Nobody else can reach the file, so its mapping is as safe as memory.
+            if hasattr(mmap, "MAP_SHARED"):
+                view = map_file(file.fileno(), tensor.nbytes)
+            else:
+                view = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
+        return unlinked(tensor, MemoryBlob(view))

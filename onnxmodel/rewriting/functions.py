@@ -1,0 +1,218 @@
+"""`inline_functions`."""
+
+from __future__ import annotations
+
+import graphlib
+from collections.abc import Iterable, Mapping
+from typing import TypeVar, cast
+
+from onnxmodel.analysis import scopes
+from onnxmodel.analysis.functions import FunctionKey, function_key, functions_of
+from onnxmodel.analysis.names import FreshNames
+from onnxmodel.collector import paused_collector
+from onnxmodel.edit.editor import Editor, name_in
+from onnxmodel.errors import BuildError
+from onnxmodel.inference import data_types
+from onnxmodel.ir.attribute import Attribute
+from onnxmodel.ir.graph import Node, ValueInfo
+from onnxmodel.ir.metadata import OpsetImport
+from onnxmodel.ir.model import Function, Model
+from onnxmodel.ir.record import patch, replace
+from onnxmodel.ir.sharing import changed
+from onnxmodel.ir.traversal import transform, walk
+from onnxmodel.ir.types import Dim, plain
+from onnxmodel.ops import signatures
+from onnxmodel.ops.opsets import STANDARD_DOMAINS, canonical_domain, opsets_of
+
+Owner = TypeVar("Owner", Model, Function)
+Functions = Mapping[FunctionKey, Function]
+
+MOST_NODES = 5_000_000
+_LONGEST_PREFIX = 200  # characters; past it, the path of calls in a name starts afresh
+
+
+def inline_functions(model: Model, names: Iterable[str] | None = None) -> Model:
+    """Put a copy of each function's nodes in the place of each call, and drop the function.
+
+    Args:
+        model: The model. If it has no such functions, it is returned itself.
+        names: The functions to inline, each as `name` or as `domain.name`. By default, all.
+
+    Raises:
+        BuildError: A name is unknown, a function calls itself or needs another opset than its
+            caller has, or the result would have more than five million nodes.
+    """
+    if not isinstance(model, Model):
+        raise TypeError(f"expected a Model, got {type(model).__name__}")
+    chosen = _chosen(functions_of(model), [names] if isinstance(names, str) else names)
+    if not chosen:
+        return model
+    kept = [function for function in model.functions if function_key(function) not in chosen]
+    bare = patch(model, functions=())
+    _check_size([bare, *kept], chosen)
+    with paused_collector():
+        functions = tuple(_Inliner(function, chosen).result() for function in kept)
+        result = patch(cast(Model, _Inliner(bare, chosen).result()), functions=functions)
+    return _without_imports(result, {domain for domain, _, _ in chosen})
+
+
+def _chosen(functions: Functions, names: Iterable[str] | None) -> Functions:
+    # A function that has a standard operator's name is never called.
+    own = {key: f for key, f in functions.items() if not signatures.exists(f.domain, f.name)}
+    if names is None:
+        return own
+    spellings = {key: {f.name, f"{f.domain}.{f.name}"} for key, f in own.items()}
+    wanted, known = set(names), set[str]().union(*spellings.values())
+    for name in sorted(wanted - known):
+        raise BuildError(f"the model has no function {name!r}{signatures.nearest(name, known)}")
+    return {key: function for key, function in own.items() if spellings[key] & wanted}
+
+
+def _check_size(callers: list[Model | Function], chosen: Functions) -> None:
+    keys = {key: [*map(function_key, walk(function, Node))] for key, function in chosen.items()}
+    sizes: dict[FunctionKey, int] = {}
+    try:
+        for key in filter(chosen.__contains__, graphlib.TopologicalSorter(keys).static_order()):
+            sizes[key] = min(1 + sum(sizes.get(inner, 1) for inner in keys[key]), 2 * MOST_NODES)
+    except graphlib.CycleError as error:
+        names = scopes.listing(name for _, name, _ in error.args[1])
+        raise BuildError(f"the functions {names} call themselves") from None
+    if sum(sizes.get(function_key(n), 0) for x in callers for n in walk(x, Node)) > MOST_NODES:
+        raise BuildError(f"inlining would give more than {MOST_NODES:,} nodes")
+
+
+def _without_imports(model: Model, domains: set[str]) -> Model:
+    def trimmed(owner: Owner) -> Owner:
+        used = {"", *(node.domain for node in walk(owner, Node))}
+        used.update(function.domain for function in getattr(owner, "functions", ()))
+        kept = tuple(x for x in owner.opset_imports if x.domain not in domains - used)
+        return patch(owner, opset_imports=kept) if len(kept) < len(owner.opset_imports) else owner
+
+    return trimmed(patch(model, functions=tuple(map(trimmed, model.functions))))
+
+
+class _Inliner:
+    """Inlines into one model's graphs, or into one function."""
+
+    def __init__(self, caller: Model | Function, chosen: Functions) -> None:
+        self.editor, self.chosen, self.opsets = Editor(caller), chosen, opsets_of(caller)
+        self._imported = set(self.opsets)
+        self._adopted: set[FunctionKey] = set()
+        self._node_names = {node.name for node in self.editor.nodes}
+        self._fresh = FreshNames()
+
+    def result(self) -> Model | Function:
+        editor, step, infos = self.editor, 0, dict[object, list[ValueInfo]]()
+        while step < len(editor.nodes):  # which grows, so that calls in a copy get their turn
+            function = self.chosen.get(function_key(editor.nodes[step]))
+            if function and editor.has(step):
+                infos.setdefault(editor.homes[step], []).extend(self._expand(step, function))
+            step += 1
+        for block in editor.blocks():
+            if added := infos.get(block):
+                editor.reshell(block, value_infos=[*block.shell.value_infos, *added])
+        new = [OpsetImport(*pair) for pair in self.opsets.items() if pair[0] not in self._imported]
+        edited = cast(Model | Function, editor.freeze())
+        return patch(edited, opset_imports=(*edited.opset_imports, *new)) if new else edited
+
+    def _expand(self, step: int, function: Function) -> list[ValueInfo]:
+        editor, call = self.editor, self.editor.as_keyed(step)
+        self._adopt_opsets(function)
+        given = {attribute.name: attribute for attribute in call.attributes}
+        defaults = {attribute.name: attribute for attribute in function.attribute_defaults}
+        # A graph in a default reads the function's names, and one in the call the caller's.
+        copy = _resolved(function, {name: a for name, a in defaults.items() if name not in given})
+        copy = self._renamed(copy, call)
+        self._check_forwarding(call, defaults)
+        copy = _resolved(copy, given, drops_the_rest=True)
+        editor.erase(step)
+        for node in copy.nodes:
+            editor.insert(node, editor.homes[step], step)
+        return [info for info in copy.value_infos if info.name not in (*call.inputs, *call.outputs)]
+
+    def _check_forwarding(self, call: Node, defaults: Mapping[str, Attribute]) -> None:
+        """A function that stays cannot say "this attribute, or else that default"."""
+        caller = self.editor.given
+        optional = caller.attribute_names if isinstance(caller, Function) else ()
+        for attribute in call.attributes:
+            if attribute.ref_attr_name in optional and attribute.name in defaults:
+                raise BuildError(
+                    f"{call.op_type} has a default for {attribute.name!r}, which its caller "
+                    f"{self.editor.root.given.name} may leave out; inline that function too"
+                )
+
+    def _renamed(self, function: Function, call: Node) -> Function:
+        """The body with the call's keys for its inputs and outputs, and fresh ones for the rest."""
+        prefix = call.name if 0 < len(call.name) < _LONGEST_PREFIX else function.name
+        body = Editor(function, self.editor.taken)
+        body.is_rewired = True
+        arguments = [*call.inputs, *[""] * len(function.inputs)]
+        names = dict(zip(function.inputs, arguments, strict=False))
+        copies = []
+        for result, output in zip(function.outputs, call.outputs, strict=False):
+            if output and result in names:
+                copies.append(Node("Identity", [names[result]], [output]))
+            elif output:
+                names[result] = output
+        for block in body.blocks():
+            for key in body.defined(block):
+                fresh = key not in names and self.editor.fresh(f"{prefix}/{name_in(key)}")
+                body.rename(key, fresh or names[key])
+            for step in body.steps(block):
+                body.update(step, self._as_part_of(call, body.nodes[step], prefix))
+        copy = cast(Function, body.freeze())
+        return transform(patch(copy, nodes=(*copy.nodes, *copies)), ValueInfo, _without_symbols)
+
+    def _as_part_of(self, call: Node, node: Node, prefix: str) -> Node:
+        name = node.name and self._fresh.like(f"{prefix}/{node.name}", self._node_names)
+        self._node_names.add(name)
+        own = {entry.key for entry in node.metadata_props}
+        inherited = tuple(entry for entry in call.metadata_props if entry.key not in own)
+        return changed(node, name=name, metadata_props=node.metadata_props + inherited)
+
+    def _adopt_opsets(self, function: Function) -> None:
+        if function_key(function) in self._adopted:
+            return
+        self._adopted.add(function_key(function))
+        theirs = opsets_of(function)
+        for node in walk(function, Node):
+            domain = canonical_domain(node.domain)
+            if domain not in theirs or function_key(node) in self.chosen:
+                continue
+            versions = theirs[domain], self.opsets.setdefault(domain, theirs[domain])
+            a, b = (signatures.find(domain, node.op_type, version) for version in versions)
+            is_same = (
+                (a and a.since) == (b and b.since)
+                if domain in STANDARD_DOMAINS
+                else len(set(versions)) == 1
+            )
+            if not is_same:
+                raise BuildError(
+                    f"{function.name} has {node.op_type} at opset {versions[0]}, and its caller "
+                    f"has opset {versions[1]}; see convert_opset"
+                )
+
+
+def _resolved(
+    function: Function, values: Mapping[str, Attribute], drops_the_rest: bool = False
+) -> Function:
+    """The body with values in place of its references to attributes."""
+
+    def resolve(attribute: Attribute) -> Attribute | None:
+        if source := values.get(attribute.ref_attr_name):
+            return patch(source, name=attribute.name)
+        return None if attribute.ref_attr_name and drops_the_rest else attribute
+
+    has_any = function.attribute_names or function.attribute_defaults
+    return transform(function, Attribute, resolve) if has_any else function
+
+
+def _without_symbols(info: ValueInfo) -> ValueInfo:
+    """A function's symbols stand for other sizes at each call."""
+
+    def forget(dim: int | str | Dim | None) -> object:
+        if not isinstance(plain(dim), str):
+            return dim
+        return replace(dim, value=None) if isinstance(dim, Dim) else None
+
+    return data_types.map_dims(info, forget)

@@ -1,0 +1,63 @@
+"""`find` and `rewrite`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from onnxmodel.edit.typed import edit_typed
+from onnxmodel.edit.workspace import Workspace
+from onnxmodel.ir.model import Model
+from onnxmodel.rewriting.patterns.match import Match, published
+from onnxmodel.rewriting.patterns.matching import Binding, Matcher
+from onnxmodel.rewriting.patterns.pattern import Pattern
+from onnxmodel.rewriting.patterns.replacing import Replacer, with_imports
+
+
+def find(model: Model, pattern: Callable[..., Any]) -> list[Match]:
+    """Return each place where a model has some nodes, in subgraphs and functions too.
+
+    Args:
+        model: The model to search.
+        pattern: Builder code, `pattern(op, x, ...)`. Its positional parameters match any value,
+            and its keyword-only ones any attribute or constant.
+
+    Raises:
+        BuildError: The pattern is not valid.
+    """
+    found: list[Match] = []
+    wanted = Pattern(pattern)
+    edit_typed(model, lambda ws: found.extend(published(ws, x) for x in _bindings(ws, wanted)))
+    return found
+
+
+def rewrite(model: Model, pattern: Callable[..., Any], replacement: Callable[..., Any]) -> Model:
+    """Replace each match of a pattern, in one sweep. With no match, return the model itself.
+
+    Args:
+        model: The model to change.
+        pattern: As for `find`.
+        replacement: Builder code with the pattern's parameters. Its values have their shapes and
+            constants. It returns what stands for the pattern's results, or `None` to decline.
+
+    Raises:
+        BuildError: The pattern is not valid, or a replacement is not, has another type or shape,
+            or would make a cycle.
+    """
+    wanted, imports = Pattern(pattern), dict[str, int]()
+
+    def edit(workspace: Workspace) -> None:
+        replacer = Replacer(workspace, replacement, imports)
+        for binding in _bindings(workspace, wanted):
+            replacer.replace(binding)
+        replacer.put_in_order()
+
+    result = edit_typed(model, edit)
+    return with_imports(result, imports) if result is not model else model
+
+
+def _bindings(workspace: Workspace, pattern: Pattern) -> Iterator[Binding]:
+    traced = pattern.at(workspace.context.opsets)
+    if traced is not None:
+        matcher = Matcher(workspace, traced, pattern.inputs)
+        yield from filter(None, map(matcher.match, workspace.sweep()))

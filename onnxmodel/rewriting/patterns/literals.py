@@ -1,0 +1,122 @@
+"""Comparing a pattern's numbers and attributes with a model's.
+
+Each function takes the keyword-only parameters that are bound so far, and gives them back with any
+new ones, or gives `None` if there is no match.
+"""
+
+from __future__ import annotations
+
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from onnxmodel.builder.references import AttributeRef
+from onnxmodel.inference.facts import Array, Fact
+from onnxmodel.inference.site import Site
+from onnxmodel.ir.attribute import Attribute
+from onnxmodel.ir.data_types import DataType, facts_of
+from onnxmodel.ir.graph import Node
+from onnxmodel.ops import signatures
+
+Bound: TypeAlias = dict[str, Any]
+_FOR_EACH_AXIS = {"strides": 1, "dilations": 1, "pads": 0, "output_padding": 0}
+
+
+def bound(known: Bound, name: str, value: Any) -> Bound | None:
+    if name not in known:
+        return known | {name: value}
+    return known if _comparable(known[name]) == _comparable(value) else None
+
+
+def _comparable(value: Any) -> Any:
+    return ("@", value.name) if isinstance(value, AttributeRef) else value
+
+
+def match_attributes(wanted: Node, site: Site, known: Bound) -> Bound | None:
+    own = {attribute.name: attribute for attribute in site.node.attributes}
+    asked = {attribute.name: attribute for attribute in wanted.attributes}
+    result: Bound | None = known
+    for name in asked | own:
+        value = _value(site, name, own.get(name))
+        if result is not None and name in asked and asked[name].ref_attr_name:
+            result = bound(result, asked[name].ref_attr_name, value)
+        elif not _is_same(site, name, _value(site, name, asked.get(name)), value):
+            return None
+    return result
+
+
+def _value(site: Site, name: str, attribute: Attribute | None) -> Any:
+    if attribute is None:
+        default = site.signature.defaults.get(name) if site.signature else None
+        return float(np.float32(default)) if isinstance(default, float) else default
+    if attribute.ref_attr_name:
+        return AttributeRef(attribute.ref_attr_name, attribute.type)
+    return attribute.value
+
+
+def _is_same(site: Site, name: str, wanted: Any, found: Any) -> bool:
+    if isinstance(found, AttributeRef):
+        return False
+    if wanted is None or found is None:
+        given = found if wanted is None else wanted
+        return given is None or _is_implied(site, name, given)
+    return bool(wanted == found) or _are_same_axes(site, name, wanted, found)
+
+
+def _is_implied(site: Site, name: str, given: Any) -> bool:
+    """Whether a window's attribute says what leaving it out would. No signature lists these."""
+    if site.signature is None or "kernel_shape" not in site.signature.attributes:
+        return False
+    if name == "kernel_shape":
+        weight = site.fact(1).shape
+        return weight is not None and weight[2:] == given
+    return name in _FOR_EACH_AXIS and set(given) <= {_FOR_EACH_AXIS[name]}
+
+
+def _are_same_axes(site: Site, name: str, wanted: Any, found: Any) -> bool:
+    """Whether two lists of axes differ only in counting from the front or from the back."""
+    if name not in ("axis", "axes") or site.signature is None:
+        return False
+    op_type = site.node.op_type
+    is_of_output = op_type in ("Unsqueeze", "OneHot", "ConcatFromSequence")
+    shape = (site.context.fact(site.node.outputs[0]) if is_of_output else site.fact(0)).shape
+    a, b = np.asarray(wanted), np.asarray(found)
+    if shape is None or a.shape != b.shape or not a.dtype.kind == b.dtype.kind == "i":
+        return False
+    return bool((a + len(shape) * (a < 0) == b + len(shape) * (b < 0)).all())
+
+
+def match_operand(literal: Any, fact: Fact, site: Site, place: int, known: Bound) -> Bound | None:
+    if isinstance(literal, AttributeRef):
+        values = fact.values
+        if values is None or values.dtype == object:
+            return None
+        plain = values.tolist()
+        return bound(known, literal.name, tuple(plain) if values.ndim == 1 else plain)
+    wanted = np.asarray(literal)
+    if fact.shape is None or not (
+        fact.shape == wanted.shape or _acts_as_scalar(wanted, fact, site, place)
+    ):
+        return None
+    if (found := fact.constant()) is None:
+        return None
+    name = signatures.at(site.signature.inputs, place).name if site.signature else ""
+    is_equal = _is_equal(wanted, found.reshape(wanted.shape))
+    return known if is_equal or _are_same_axes(site, name, wanted, found) else None
+
+
+def _acts_as_scalar(wanted: Array, fact: Fact, site: Site, place: int) -> bool:
+    """Whether a constant of one element leaves the rank of the result as a scalar would."""
+    shape = fact.shape or ()
+    others = (other.shape or () for index, other in enumerate(site.facts) if index != place)
+    return not wanted.ndim and set(shape) == {1} and len(shape) <= max(map(len, others), default=0)
+
+
+def _is_equal(wanted: Array, found: Array) -> bool:
+    if facts_of(DataType(found.dtype)).kind != "float" or wanted.dtype.kind not in "biuf":
+        return bool(wanted.tolist() == found.tolist())
+    with np.errstate(all="ignore"):
+        # Exporters often round through float32.
+        ways = [wanted, wanted.astype(np.float32)] if found.itemsize < 4 else [wanted]
+        rounded = (way.astype(found.dtype).astype(np.float64) for way in ways)
+        return any(np.array_equal(x, found.astype(np.float64), equal_nan=True) for x in rounded)

@@ -1,0 +1,155 @@
+"""Laying a pattern over a graph, from its first result backward, and trying each way round."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+from onnxmodel.analysis.functions import function_key
+from onnxmodel.builder.fragments import Trace
+from onnxmodel.builder.references import AttributeRef
+from onnxmodel.edit.workspace import Workspace
+from onnxmodel.inference.site import Site
+from onnxmodel.ir.graph import Node
+from onnxmodel.ops import special
+from onnxmodel.rewriting.patterns import literals
+
+_EITHER_WAY = special.COMMUTATIVE | special.names("Max Min Sum Mean")
+
+
+class Binding(NamedTuple):
+    """A match, in the editor's terms.
+
+    Attributes:
+        inputs: The key for each positional parameter.
+        attributes: The value for each keyword-only one.
+        results: The keys of the pattern's results.
+    """
+
+    inputs: dict[str, str]
+    attributes: dict[str, Any]
+    steps: list[int]
+    results: list[str]
+
+
+class _State(NamedTuple):
+    """What has been settled so far. Each step forward makes a new one, so going back is free."""
+
+    keys: dict[str, str]
+    attributes: dict[str, Any]
+
+
+class Matcher:
+    def __init__(self, workspace: Workspace, pattern: Trace, inputs: list[str]) -> None:
+        self.workspace, self.pattern, self.inputs = workspace, pattern, inputs
+        self.makers = {name: node for node in pattern.nodes for name in node.outputs if name}
+        self._first_new = len(workspace.editor.nodes)  # what replaces a match is not matched
+
+    def match(self, step: int) -> Binding | None:
+        first, *others = self.pattern.results
+        node, producers = self.makers[first], self.workspace.producers
+        if self.workspace.editor.nodes[step].op_type != node.op_type:
+            return None
+        for begun in self._node(node, step, _State({}, {})):
+            for keys, attributes in self._results(others, begun, step):
+                steps = dict.fromkeys(producers[keys[name]] for name in self.makers if name in keys)
+                inputs = {name: keys[name] for name in self.inputs}
+                return Binding(
+                    inputs, attributes, [*steps], [keys[x] for x in self.pattern.results]
+                )
+        return None
+
+    def _results(self, names: Sequence[str], state: _State, anchor: int) -> Iterator[_State]:
+        """Match the further results, whose nodes are found by going forward from what is known."""
+        if not names:
+            yield state
+            return
+        workspace = self.workspace
+        for key in self._candidates(names[0], state) or ():
+            is_taken = key in state.keys.values() and state.keys.get(names[0]) != key
+            if not is_taken and workspace.homes.get(key) is workspace.editor.homes[anchor]:
+                for further in self._value(names[0], key, state):
+                    yield from self._results(names[1:], further, anchor)
+
+    def _candidates(self, name: str, state: _State) -> list[str] | None:
+        if name in state.keys:
+            return [state.keys[name]]
+        node, editor = self.makers.get(name), self.workspace.editor
+        for operand in node.inputs if node else ():
+            if node and (keys := self._candidates(operand, state)) is not None:
+                readers = (editor.nodes[step] for key in keys for step in editor.readers(key))
+                alike = (reader for reader in readers if reader.op_type == node.op_type)
+                return [
+                    key
+                    for reader in alike
+                    for key in reader.outputs[node.outputs.index(name) :][:1]
+                ]
+        return None
+
+    def _value(self, name: str, key: str, state: _State) -> Iterator[_State]:
+        if name in state.keys or not name or not key:
+            if state.keys.get(name, name and None) == key:
+                yield state
+        elif name not in self.makers:
+            yield state._replace(keys=state.keys | {name: key})
+        elif (step := self.workspace.producers.get(key)) is not None:
+            matched = self._node(self.makers[name], step, state)
+            yield from (further for further in matched if further.keys.get(name) == key)
+
+    def _node(self, wanted: Node, step: int, state: _State) -> Iterator[_State]:
+        site = self.workspace.site(step)
+        node = site.node
+        if step >= self._first_new or function_key(node) != function_key(wanted):
+            return
+        outputs = {
+            name: key for name, key in zip(wanted.outputs, node.outputs, strict=False) if name
+        }
+        if len(outputs) < len([*filter(None, wanted.outputs)]) or "" in outputs.values():
+            return
+        if node.op_type in special.MEANING_BY_OUTPUTS and len(node.outputs) != len(wanted.outputs):
+            return
+        attributes = literals.match_attributes(wanted, site, state.attributes)
+        if attributes is not None:
+            for pairs in _pairings(wanted, node):
+                yield from self._operands(site, pairs, _State(state.keys | outputs, attributes))
+
+    def _operands(
+        self, site: Site, pairs: list[tuple[str, int]], state: _State
+    ) -> Iterator[_State]:
+        if not pairs:
+            yield state
+            return
+        (name, place), rest = pairs[0], pairs[1:]
+        if name in self.pattern.literals:
+            found = self._literal(self.pattern.literals[name], site, place, state)
+        else:
+            found = self._value(name, site.node.inputs[place] if site.has(place) else "", state)
+        for further in found:
+            yield from self._operands(site, rest, further)
+
+    def _literal(self, literal: Any, site: Site, place: int, state: _State) -> Iterator[_State]:
+        fact, attributes = site.fact(place), None
+        if site.has(place):
+            # In a function, a number takes the type of each call through a CastLike.
+            cast = not fact.has_values and self.workspace.source(
+                site.node.inputs[place], "CastLike"
+            )
+            fact = cast.fact(0) if cast else fact
+            attributes = literals.match_operand(literal, fact, site, place, state.attributes)
+        elif isinstance(literal, AttributeRef):
+            attributes = literals.bound(state.attributes, literal.name, None)
+        if attributes is not None:
+            yield state._replace(attributes=attributes)
+
+
+def _pairings(wanted: Node, node: Node) -> Iterator[list[tuple[str, int]]]:
+    """Each way to give the pattern's operands a place among the node's inputs."""
+    names = [*wanted.inputs, *[""] * (len(node.inputs) - len(wanted.inputs))]
+    yield [(name, place) for place, name in enumerate(names)]
+    if (
+        len(names) == 2
+        and not node.domain
+        and node.op_type in _EITHER_WAY
+        and node.get("axis") is None
+    ):
+        yield [(names[0], 1), (names[1], 0)]

@@ -1,0 +1,156 @@
+"""Putting new nodes in the place of a match."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Iterable
+from typing import Any, TypeVar
+
+from onnxmodel.analysis import scopes
+from onnxmodel.analysis.order import CycleError, dependency_order
+from onnxmodel.builder.fragments import Fragment, Fragments
+from onnxmodel.builder.versions import MissingOperatorError
+from onnxmodel.edit.editor import Block, name_in
+from onnxmodel.edit.workspace import Workspace
+from onnxmodel.errors import BuildError
+from onnxmodel.inference import data_types, declared
+from onnxmodel.inference.facts import Fact
+from onnxmodel.inference.site import UnknownError
+from onnxmodel.ir.graph import Node
+from onnxmodel.ir.metadata import OpsetImport
+from onnxmodel.ir.model import Function, Model
+from onnxmodel.ir.record import patch
+from onnxmodel.ir.sharing import changed, each
+from onnxmodel.ir.tensor import Tensor
+from onnxmodel.ir.traversal import walk
+from onnxmodel.rewriting.patterns.matching import Binding
+
+Owner = TypeVar("Owner", Model, Function)
+
+
+class Replacer:
+    """Replaces matches in one workspace. `imports` gains the domains that new nodes are of."""
+
+    def __init__(
+        self, workspace: Workspace, replacement: Callable[..., Any], imports: dict[str, int]
+    ) -> None:
+        self.workspace, self.replacement, self.imports = workspace, replacement, imports
+        self._unordered: dict[Block, None] = {}
+        self._labels: dict[str, str] = {}  # the match that each new value came of
+
+    @functools.cached_property
+    def _fragments(self) -> Fragments:
+        return Fragments(self.workspace.context, self.workspace.editor.taken)
+
+    def replace(self, binding: Binding) -> None:
+        workspace, label = self.workspace, self._label(binding)
+        old = [workspace.fact(key) for key in binding.results]
+        build = functools.partial(self.replacement, **binding.attributes)
+        try:
+            fragment = self._fragments.build(build, list(binding.inputs.values()), old)
+            if fragment is None:
+                return
+            for before, key in zip(old, fragment.results, strict=True):
+                self._check_fits(before, fragment.facts[key])
+            self._splice(binding, fragment, label)
+        except BuildError as error:
+            hint = "; see convert_opset" if isinstance(error, MissingOperatorError) else ""
+            raise BuildError(f"replacing {label}: {error}{hint}") from None
+
+    def _label(self, binding: Binding) -> str:
+        node = self.workspace.editor.nodes[self.workspace.producers[binding.results[0]]]
+        named = f" {node.name!r}" if node.name else ""
+        return f"the match at {node.op_type}{named}, which makes {name_in(binding.results[0])!r}"
+
+    def _check_fits(self, old: Fact, new: Fact) -> None:
+        shape = (
+            None if new.shape is None else [x if isinstance(x, int) else None for x in new.shape]
+        )
+        is_misshapen = declared.contradicts(old, declared.with_shape(new.type, shape))
+        if data_types.clash(old.type, new.type) or is_misshapen:
+            a, b = (
+                declared.describe(fact, self.workspace.context.world.speller) for fact in (old, new)
+            )
+            raise BuildError(f"the replacement is {b}, and not {a}")
+
+    def _splice(self, binding: Binding, fragment: Fragment, label: str) -> None:
+        workspace, editor = self.workspace, self.workspace.editor
+        anchor = workspace.producers[binding.results[0]]
+        made = [key for node in fragment.nodes for key in node.outputs if key]
+        editor.taken.update(made, (tensor.name for tensor in fragment.constants))
+        for tensor in fragment.constants:
+            self._store(tensor, anchor)
+        for node in fragment.nodes:
+            named = patch(node, name=workspace.node_name(node.name)) if node.name else node
+            workspace.insert(
+                named, anchor, [fragment.facts.get(key, Fact()) for key in node.outputs]
+            )
+        self._note_domains(fragment.nodes)
+        if len(binding.results) > 1:  # a later result's inputs may stand after the first's readers
+            self._unordered[editor.homes[anchor]] = None
+            self._labels |= dict.fromkeys([*made, *binding.results], label)
+        self._take_over(binding.results, fragment.results, set(made))
+        workspace.release([*made, *(tensor.name for tensor in fragment.constants)])
+
+    def _store(self, tensor: Any, before: int) -> None:
+        try:
+            self.workspace.check_can_hold(tensor.dtype)
+        except UnknownError:
+            raise BuildError(
+                f"this opset has no {tensor.dtype} constants; see convert_opset"
+            ) from None
+        if not isinstance(tensor, Tensor):
+            raise BuildError("a replacement cannot add a sparse initializer; use op.Constant")
+        self.workspace.store(tensor.name, tensor, before)
+
+    def _take_over(self, old_keys: list[str], new_keys: list[str], made: set[str]) -> None:
+        """A new value takes the name of the old one, and its node the old node's name and notes."""
+        workspace, editor = self.workspace, self.workspace.editor
+        moved: dict[str, str] = {}
+        read: list[str] = []
+        for old, new in dict(zip(old_keys, new_keys, strict=True)).items():
+            node, new = editor.nodes[workspace.producers[old]], moved.get(new, new)
+            step = workspace.producers[old]
+            read += workspace.vacate(old)
+            if new in made:
+                workspace.rekey(new, old)
+                moved[new] = old
+                self._inherit(workspace.producers[old], node, is_gone=not editor.has(step))
+            elif old in workspace.pinned:
+                workspace.insert(Node("Identity", [new], [old]), step, ())
+            else:
+                editor.redirect(old, new)
+        workspace.release(read)
+
+    def _inherit(self, step: int, old: Node, is_gone: bool) -> None:
+        node = self.workspace.editor.nodes[step]
+        if is_gone and not node.name:
+            notes = {"doc_string": old.doc_string, "metadata_props": old.metadata_props}
+            self.workspace.editor.update(step, patch(node, name=old.name, **notes))
+
+    def _note_domains(self, nodes: Iterable[Node]) -> None:
+        for domain in {inner.domain for node in nodes for inner in walk(node, Node)}:
+            self.imports.setdefault(domain, self._fragments.opsets[domain])
+
+    def put_in_order(self) -> None:
+        editor = self.workspace.editor
+        for block in self._unordered:
+            try:
+                order = dependency_order(editor.steps(block), editor.reads, editor.made_in(block))
+            except CycleError as cycle:
+                label = next(filter(None, map(self._labels.get, cycle.names)), "a match")
+                names = scopes.listing(map(name_in, cycle.names))
+                raise BuildError(f"replacing {label}: {names} would form a cycle") from None
+            editor.arrange(block, order)
+
+
+def with_imports(model: Model, versions: dict[str, int]) -> Model:
+    """Import the domains of new nodes, wherever those are used."""
+
+    def completed(owner: Owner) -> Owner:
+        lacking = versions.keys() - {entry.domain for entry in owner.opset_imports} - {""}
+        used = {node.domain for node in walk(owner, Node)} & lacking if lacking else set()
+        added = tuple(OpsetImport(domain, versions[domain]) for domain in sorted(used))
+        return patch(owner, opset_imports=owner.opset_imports + added) if added else owner
+
+    return completed(changed(model, functions=each(model.functions, completed)))

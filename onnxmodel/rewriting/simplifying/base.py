@@ -1,0 +1,52 @@
+"""What the passes of `simplify` have in common."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Iterator
+from typing import ClassVar, Generic, TypeVar
+
+from onnxmodel.edit.editor import Block
+from onnxmodel.edit.workspace import Workspace
+from onnxmodel.inference.site import Site
+from onnxmodel.rewriting.simplifying.ledger import Ledger
+
+T = TypeVar("T")
+
+
+class Pass:
+    """One kind of change, for one round. It sees each node after all that the node reads."""
+
+    operators: ClassVar[frozenset[str] | None] = None
+    takes_any_domain: ClassVar[bool] = False
+
+    def __init__(self, workspace: Workspace, ledger: Ledger) -> None:
+        self.workspace, self.editor, self.ledger = workspace, workspace.editor, ledger
+
+    def looks_at(self, op_type: str) -> bool:
+        return self.operators is None or op_type in self.operators
+
+    def visit(self, step: int, site: Site) -> bool:
+        """Say whether the node was changed or erased. `UnknownError` says that it was not."""
+        raise NotImplementedError
+
+
+class Scoped(Generic[T]):
+    """A table in which a block sees its own entries and those of the blocks around it."""
+
+    def __init__(self) -> None:
+        self._entries: dict[tuple[Block, Hashable], T] = {}
+
+    def put(self, block: Block, key: Hashable, value: T) -> None:
+        self._entries[block, key] = value
+
+    def own(self, block: Block, key: Hashable, make: Callable[[], T]) -> T:
+        """The block's own entry, made if it has none."""
+        if (block, key) not in self._entries:
+            self._entries[block, key] = make()
+        return self._entries[block, key]
+
+    def seen_from(self, block: Block | None, key: Hashable) -> Iterator[T]:
+        while block:
+            if (value := self._entries.get((block, key))) is not None:
+                yield value
+            block = block.parent

@@ -1,0 +1,68 @@
+"""Putting a branch in the place of an `If` that always takes it."""
+
+from __future__ import annotations
+
+from onnxmodel.analysis import scopes
+from onnxmodel.edit.editor import Block
+from onnxmodel.inference.site import Site
+from onnxmodel.ir.graph import Graph, Node
+from onnxmodel.ir.record import patch
+from onnxmodel.rewriting.simplifying.base import Pass
+
+
+class Branches(Pass):
+    operators = frozenset({"If"})
+
+    def visit(self, step: int, site: Site) -> bool:
+        if not isinstance(condition := site.scalar(0), int):
+            return False
+        graph = site.need("then_branch" if condition else "else_branch")
+        block = next(inner for inner in self.editor.inner[step] if inner.given is graph)
+        pairs = list(zip(site.node.outputs, scopes.results(block.shell), strict=True))
+        if not self._can_dissolve(block, pairs):
+            return False
+        workspace = self.workspace
+        self._rename_nodes(block)
+        read = [*self.editor.reads(step), *(result for _, result in pairs)]
+        workspace.hoist(block, step)
+        workspace.take_out(step)
+        for output, result in pairs:
+            if output and workspace.is_needed(output):
+                copy = Node("Identity", [result], [output])
+                workspace.insert(copy, step, ())
+        for output, result in pairs:
+            # Of the two names for one value, the outer graph's is the one to keep.
+            is_free = result in workspace.producers and workspace.has_one_reader(result)
+            if (
+                output in workspace.producers
+                and is_free
+                and workspace.homes[result] is workspace.homes[output]
+            ):
+                workspace.take_out(workspace.producers[output])
+                workspace.rekey(result, output)
+        workspace.release(read)
+        return True
+
+    def _can_dissolve(self, block: Block, pairs: list[tuple[str, str]]) -> bool:
+        shell, workspace = block.shell, self.workspace
+        assert isinstance(shell, Graph)
+        if shell.inputs or shell.sparse_initializers:
+            return False
+        for tensor in shell.initializers:
+            workspace.check_can_hold(tensor.dtype)
+        results = [result for _, result in pairs]
+        for result in results:
+            is_own = results.count(result) == 1 and workspace.homes.get(result) is block
+            if not is_own and not workspace.allows("Identity", workspace.fact(result)):
+                return False
+        return True
+
+    def _rename_nodes(self, block: Block) -> None:
+        """A branch's nodes may be named like those that they are about to join."""
+        editor = self.editor
+        assert block.parent
+        named = [step for step in editor.steps(block) if editor.nodes[step].name]
+        for step in named:
+            node = editor.nodes[step]
+            if self.workspace.is_name_shared(node.name):
+                editor.update(step, patch(node, name=self.workspace.node_name(node.name)))

@@ -1,0 +1,142 @@
+"""Computing, once and for all, what does not depend on the inputs."""
+
+from __future__ import annotations
+
+import math
+
+from onnxmodel.edit.workspace import Workspace, compact
+from onnxmodel.errors import OnnxModelError
+from onnxmodel.files.scratch import Scratch
+from onnxmodel.inference import kernels
+from onnxmodel.inference.facts import Array, Fact
+from onnxmodel.inference.site import Site, UnknownError
+from onnxmodel.ir.data_types import facts_of
+from onnxmodel.ir.tensor import Tensor
+from onnxmodel.ops import special
+from onnxmodel.rewriting.simplifying.base import Pass
+from onnxmodel.rewriting.simplifying.ledger import Ledger
+
+LARGEST = 64 << 20
+"""Nothing with more bytes is read or made, which bounds the memory that is needed."""
+_LARGEST_UNSTORED, _ALL_UNSTORED = 4 << 20, 64 << 20
+
+_JUMPS = special.names(
+    "ArgMax ArgMin Ceil Equal Floor Greater GreaterOrEqual Hardmax Less LessOrEqual Mod Range "
+    "Resize Round Sign TopK Upsample"
+)
+_MIXERS = special.names("Conv ConvTranspose Gemm MatMul")
+_FARTHEST_JUMP = 64  # nodes
+
+
+def store_outputs(workspace: Workspace, step: int, tensors: list[Tensor]) -> bool:
+    """Put constants in a node's place, under the keys of its outputs."""
+    pairs = list(zip(workspace.editor.nodes[step].outputs, tensors, strict=True))
+    needed = [(key, tensor) for key, tensor in pairs if key and workspace.is_needed(key)]
+    for key, tensor in needed:
+        workspace.check_can_hold(tensor.dtype, as_node=key in workspace.pinned)
+    read = workspace.take_out(step)
+    for key, tensor in needed:
+        workspace.store(key, tensor, step)
+    workspace.release(read)
+    return True
+
+
+def known_values(fact: Fact) -> Array | None:
+    """A small value's elements, if inference has worked them all out."""
+    values = fact.values if fact.has_values else None
+    return None if values is None or values.dtype == object else values
+
+
+class Constants(Pass):
+    def __init__(self, workspace: Workspace, ledger: Ledger) -> None:
+        super().__init__(workspace, ledger)
+        # What is too large to store may still lead to something small.
+        self._unstored: dict[str, Array] = {}
+        self._unstored_bytes = 0
+
+    def visit(self, step: int, site: Site) -> bool:
+        node = site.node
+        if node.op_type == "Constant":
+            return self._as_initializer(step, site)
+        if not kernels.can_compute(node.op_type) or not self._has_constant_inputs(site):
+            return False
+        results = [self.workspace.fact(key) for key in node.outputs]
+        size = sum(map(_size, results))
+        is_afforded = size <= LARGEST and self.ledger.affords(size, step)
+        if not is_afforded and (size > _LARGEST_UNSTORED or self._unstored_bytes > _ALL_UNSTORED):
+            return False
+        arrays = self._computed(step, site, results)
+        if is_afforded:
+            return store_outputs(
+                self.workspace, step, [stored(a, self.ledger.scratch) for a in arrays]
+            )
+        self._unstored |= zip(node.outputs, arrays, strict=True)
+        self._unstored_bytes += size
+        return False
+
+    def _as_initializer(self, step: int, site: Site) -> bool:
+        node, workspace = site.node, self.workspace
+        if not workspace.takes_initializers or node.outputs[0] in workspace.pinned:
+            return False
+        tensor = site.get("value")
+        if node.doc_string or node.metadata_props or len(node.attributes) != 1:
+            return False
+        if tensor is None and (values := known_values(workspace.fact(node.outputs[0]))) is not None:
+            tensor = compact(values)
+        return tensor is not None and store_outputs(workspace, step, [tensor])
+
+    def _has_constant_inputs(self, site: Site) -> bool:
+        for key, fact in zip(site.node.inputs, site.facts, strict=True):
+            if key and not (fact.tensor or key in self._unstored or known_values(fact) is not None):
+                return False
+        return True
+
+    def _computed(self, step: int, site: Site, results: list[Fact]) -> list[Array]:
+        known = [values for fact in results if (values := known_values(fact)) is not None]
+        if len(known) == len(results):
+            return known
+        inputs = [self._array(*pair) for pair in zip(site.node.inputs, site.facts, strict=True)]
+        try:
+            return kernels.compute(site, inputs, results)
+        except UnknownError:
+            if self._leads_to_a_jump(step):
+                raise
+            return kernels.compute(site, inputs, results, may_round=True)
+
+    def _array(self, key: str, fact: Fact) -> Array | None:
+        if not key or key in self._unstored:
+            return self._unstored.get(key)
+        if _size(fact) > LARGEST:
+            raise UnknownError
+        try:
+            return fact.tensor.numpy() if fact.tensor else known_values(fact)
+        except OnnxModelError:
+            raise UnknownError from None
+
+    def _leads_to_a_jump(self, step: int) -> bool:
+        """Whether the last bit may decide something, as in the floor of log(8) / log(2)."""
+        editor, reached = self.editor, [step]
+        for each in reached:
+            node = editor.nodes[each]
+            dtype = self.workspace.fact(node.outputs[0]).dtype if node.outputs else None
+            is_cut_off = dtype is not None and facts_of(dtype).kind != "float"
+            if each != step and (node.op_type in _JUMPS or (is_cut_off and "Cast" in node.op_type)):
+                return True
+            if len(reached) < _FARTHEST_JUMP and (each == step or node.op_type not in _MIXERS):
+                readers = (reader for key in node.outputs for reader in editor.readers(key))
+                reached += [reader for reader in readers if reader not in reached][:_FARTHEST_JUMP]
+        return False
+
+
+def stored(array: Array, scratch: Scratch) -> Tensor:
+    return scratch.kept(compact(array))
+
+
+def _size(fact: Fact) -> int:
+    """The bytes of a tensor of numbers whose shape is fixed."""
+    if fact.shape is None or not fact.dtype or not fact.dtype.bits:
+        raise UnknownError
+    count = math.prod(fact.shape)
+    if not isinstance(count, int):
+        raise UnknownError
+    return (count * fact.dtype.bits + 7) // 8

@@ -1,0 +1,76 @@
+"""Doing once what several nodes do alike."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+
+from onnxmodel.analysis.functions import FunctionKey, called_functions, function_key
+from onnxmodel.edit.workspace import Workspace
+from onnxmodel.inference.site import Site
+from onnxmodel.ir.graph import Node
+from onnxmodel.ir.traversal import walk
+from onnxmodel.ops import signatures, special
+from onnxmodel.ops.opsets import STANDARD_DOMAINS
+from onnxmodel.rewriting.simplifying.base import Pass, Scoped
+from onnxmodel.rewriting.simplifying.ledger import Ledger
+
+_LEFT_ALONE = special.RANDOM | special.QUANTIZING
+
+
+def _is_plain(node: Node) -> bool:
+    is_standard = node.domain in STANDARD_DOMAINS and signatures.exists(node.domain, node.op_type)
+    return is_standard and node.op_type not in _LEFT_ALONE
+
+
+class EqualNodes(Pass):
+    takes_any_domain = True
+
+    def __init__(self, workspace: Workspace, ledger: Ledger) -> None:
+        super().__init__(workspace, ledger)
+        self._first = Scoped[int]()
+        self._plain_functions: dict[FunctionKey, bool] = {}
+
+    def visit(self, step: int, site: Site) -> bool:
+        node, editor = site.node, self.editor
+        if not node.inputs or step in editor.inner or not self._may_merge(node):
+            return False
+        computation = _computation(site)
+        for earlier in self._first.seen_from(editor.homes[step], computation):
+            if (
+                earlier != step
+                and editor.has(earlier)
+                and _computation(self.workspace.site(earlier)) == computation
+            ):
+                return self._merge(node, editor.nodes[earlier])
+        self._first.put(editor.homes[step], computation, step)
+        return False
+
+    def _may_merge(self, node: Node) -> bool:
+        functions, key = self.workspace.context.world.functions, function_key(node)
+        if key not in functions:
+            return _is_plain(node)
+        if key not in self._plain_functions:
+            inner = (n for f in called_functions([node], functions).values() for n in walk(f, Node))
+            self._plain_functions[key] = all(
+                _is_plain(n) or function_key(n) in functions for n in inner
+            )
+        return self._plain_functions[key]
+
+    def _merge(self, node: Node, earlier: Node) -> bool:
+        workspace = self.workspace
+        pairs = [pair for pair in zip(node.outputs, earlier.outputs, strict=True) if pair[0]]
+        if len(pairs) > 1 and any(old in workspace.pinned for old, _ in pairs):
+            return False  # each would need an Identity
+        if any(old in workspace.annotated for old, _ in pairs):
+            return False
+        done = [workspace.replace(old, new) for old, new in pairs if workspace.is_needed(old)]
+        return any(done)
+
+
+def _computation(site: Site) -> Hashable:
+    node = site.node
+    is_commutative = node.op_type in special.COMMUTATIVE and site.signature and site.since >= 7
+    inputs = tuple(sorted(node.inputs)) if is_commutative else node.inputs
+    attributes = frozenset(node.attributes) if node.attributes else ()
+    placed = node.device_configurations
+    return function_key(node), inputs, attributes, tuple(map(bool, node.outputs)), placed

@@ -1,0 +1,73 @@
+"""Having nodes read one of several constants with the same type, shape and bits."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+
+from onnxmodel.edit.workspace import Workspace
+from onnxmodel.errors import OnnxModelError
+from onnxmodel.inference.site import Site
+from onnxmodel.ir import storage
+from onnxmodel.ir.tensor import Tensor
+from onnxmodel.rewriting.simplifying.base import Pass, Scoped
+from onnxmodel.rewriting.simplifying.ledger import Ledger
+
+_SAMPLE = 256  # bytes
+
+
+def _sample(tensor: Tensor) -> Hashable:
+    """Tells nearly all weights apart, with little reading."""
+    if not tensor.dtype.bits:
+        return tensor.dtype, tensor.shape, tensor.string_data
+    data = storage.raw_values(tensor)
+    return tensor.dtype, tensor.shape, bytes(data.read(0, min(len(data), _SAMPLE)))
+
+
+class EqualWeights(Pass):
+    takes_any_domain = True
+
+    def __init__(self, workspace: Workspace, ledger: Ledger) -> None:
+        super().__init__(workspace, ledger)
+        self._met: set[str] = set()
+        self._by_contents = Scoped[str]()
+        self._samples: dict[Hashable, tuple[str, Tensor] | None] = {}
+
+    def visit(self, step: int, site: Site) -> bool:
+        is_changed = False
+        for key, fact in zip(site.node.inputs, site.facts, strict=True):
+            if fact.tensor and key not in self._met:
+                self._met.add(key)
+                is_changed |= self._is_stored(key, fact.tensor) and self._merge(key, fact.tensor)
+        return is_changed
+
+    def _is_stored(self, key: str, tensor: Tensor) -> bool:
+        step = self.workspace.producers.get(key)
+        is_constant = step is not None and self.editor.nodes[step].op_type == "Constant"
+        is_described = tensor.doc_string or tensor.metadata_props or key in self.workspace.annotated
+        is_held = is_constant or key in self.workspace.initializers
+        return is_held and not is_described and not storage.value_problem(tensor)
+
+    def _merge(self, key: str, tensor: Tensor) -> bool:
+        workspace = self.workspace
+        try:
+            contents = self._contents(key, tensor)
+        except OnnxModelError:  # its file has changed
+            return False
+        for earlier in self._by_contents.seen_from(workspace.homes[key], contents):
+            if earlier != key and earlier in workspace.homes and key not in workspace.pinned:
+                return workspace.replace(key, earlier)
+        self._by_contents.put(workspace.homes[key], contents, key)
+        return False
+
+    def _contents(self, key: str, tensor: Tensor) -> Hashable:
+        """A weight is read whole only if another starts like it."""
+        sample = _sample(tensor)
+        if tensor.nbytes <= _SAMPLE or not tensor.dtype.bits:
+            return sample
+        if sample not in self._samples:
+            self._samples[sample] = key, tensor
+            return sample
+        first, self._samples[sample] = self._samples[sample], None
+        if first and (home := self.workspace.homes.get(first[0])):
+            self._by_contents.put(home, (sample, self.ledger.digest(first[1])), first[0])
+        return sample, self.ledger.digest(tensor)

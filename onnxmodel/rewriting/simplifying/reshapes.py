@@ -1,0 +1,116 @@
+"""Joining nodes that change a shape but leave the elements in their order."""
+
+from __future__ import annotations
+
+from onnxmodel.inference import sizes
+from onnxmodel.inference.facts import Dims
+from onnxmodel.inference.site import Site, UnknownError
+from onnxmodel.ir.record import patch
+from onnxmodel.ops import special
+from onnxmodel.rewriting.simplifying.base import Pass
+from onnxmodel.rewriting.simplifying.transposes import order_of
+
+_RESHAPES = special.names("Reshape Flatten Squeeze Unsqueeze")
+_MAY_RESHAPE = special.names("Transpose Expand Gather")
+
+
+def fixed_target(source: Dims | None, target: Dims, last: Site) -> list[int] | None:
+    """Numbers, with 0 and -1, by which `Reshape` gets from one shape to another at every size.
+
+    `last` is the node that gives that shape now.
+    """
+    numbers = []
+    for axis, size in enumerate(target):
+        if isinstance(size, int) and size > 0:
+            numbers.append(size)
+        else:
+            numbers.append(0 if source and source[axis : axis + 1] == (size,) else -1)
+    if -1 not in numbers:
+        return numbers
+    # A -1 cannot be worked out beside an empty axis, so there was none beside the old one.
+    listed = _listed_shape(last)
+    for axis, (number, size) in enumerate(zip(numbers, target, strict=True)):
+        was_beside = -1 in listed and listed[axis] != -1
+        if number == 0 and not was_beside and sizes.low(size) < 1:
+            return None
+    return numbers if numbers.count(-1) == 1 else None
+
+
+def _listed_shape(site: Site) -> list[sizes.Size | None]:
+    try:
+        return (site.listed(1, "shape") if site.node.op_type == "Reshape" else None) or []
+    except UnknownError:
+        return []
+
+
+def _extra_ones(short: Dims, long: Dims) -> list[int] | None:
+    """The axes of size 1 that one shape has beyond another, if that is all that they differ in."""
+    axes, matched = [], 0
+    for axis, size in enumerate(long):
+        if short[matched : matched + 1] == (size,):
+            matched += 1
+        elif size == 1:
+            axes.append(axis)
+        else:
+            return None
+    return axes if matched == len(short) else None
+
+
+class Reshapes(Pass):
+    operators = _RESHAPES | _MAY_RESHAPE
+
+    def visit(self, step: int, site: Site) -> bool:
+        workspace, (output,) = self.workspace, site.node.outputs
+        inner = workspace.source(site.node.inputs[0], *self.operators)
+        if inner is None or not (self._keeps_order(site) and self._keeps_order(inner)):
+            return False
+        data, source, target = (
+            inner.node.inputs[0],
+            inner.fact(0).shape,
+            workspace.fact(output).shape,
+        )
+        if source is not None and target is not None:
+            if source == target:
+                return workspace.replace(output, data)
+            if not workspace.has_one_reader(site.node.inputs[0]) and site.node.op_type != "Reshape":
+                return False
+            for op_type, pair in (("Unsqueeze", (source, target)), ("Squeeze", (target, source))):
+                if axes := _extra_ones(*pair):
+                    workspace.change(step, op_type, [data], axes=axes)
+                    return True
+        if site.node.op_type == "Reshape" and _ignores_axes(site, source):
+            workspace.update(step, patch(site.node, inputs=(data, *site.node.inputs[1:])))
+            return True
+        numbers = None if target is None else fixed_target(source, target, site)
+        if numbers is None or not workspace.has_one_reader(site.node.inputs[0]):
+            return False
+        workspace.change(step, "Reshape", [data], shape=numbers)
+        return True
+
+    def _keeps_order(self, site: Site) -> bool:
+        op_type, before = site.node.op_type, site.fact(0).shape
+        after = self.workspace.fact(site.node.outputs[0]).shape
+        if op_type in _RESHAPES or before is None or after is None:
+            return op_type in _RESHAPES
+        if op_type == "Transpose":
+            moved = [axis for axis in order_of(site) if before[axis] != 1]
+            return moved == sorted(moved)
+        if op_type == "Gather":
+            return before[site.get("axis")] == 1 and site.scalar(1) in (0, -1)
+        return (
+            _extra_ones(before, after) is not None and after[len(after) - len(before) :] == before
+        )
+
+
+def _ignores_axes(reshape: Site, source: Dims | None) -> bool:
+    """Whether a `Reshape` does the same to a tensor of another shape. A 0 copies an axis."""
+    if reshape.get("allowzero"):
+        return True
+    present = reshape.fact(0).shape
+    for axis, size in enumerate(reshape.listed(1, "shape") or ()):
+        is_alike = (
+            source and present and axis < len(source) and source[axis:][:1] == present[axis:][:1]
+        )
+        if not is_alike and (size is None or not sizes.differs(size, 0)):
+            return False
+    return True

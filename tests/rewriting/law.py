@@ -1,0 +1,50 @@
+"""The law of rewriting, with onnxruntime as the oracle."""
+
+import collections
+
+import numpy as np
+
+import onnxmodel as om
+from onnxmodel.rewriting.simplifying.ledger import stored_size
+from tests import oracle
+
+
+def counts(model):
+    return collections.Counter(
+        n.op_type for n in om.walk(model, om.Node) if n.op_type != "Constant"
+    )
+
+
+def assert_close(found, expected, tolerance):
+    if isinstance(expected, list):
+        assert len(found) == len(expected)
+        for pair in zip(found, expected, strict=True):
+            assert_close(*pair, tolerance)
+    elif isinstance(expected, np.ndarray) and expected.dtype.kind == "f":
+        scale = np.abs(expected[np.isfinite(expected)]).max(initial=1)
+        assert (found.dtype, found.shape) == (expected.dtype, expected.shape)
+        np.testing.assert_allclose(found, expected, rtol=tolerance, atol=tolerance * scale)
+    else:
+        assert np.shape(found) == np.shape(expected)
+        np.testing.assert_equal(found, expected)
+
+
+def assert_lawful(before, after, *runs, tolerance=1e-5):
+    assert om.check(before) or om.check(after) == []
+    assert (after.graph.inputs, after.graph.outputs) == (before.graph.inputs, before.graph.outputs)
+    if after is not before:
+        old, new = (
+            oracle.session(om.loads(om.dumps(m, external_data=False))) for m in (before, after)
+        )
+        for feeds in runs:
+            assert_close(new.run(None, feeds), old.run(None, feeds), tolerance)
+
+
+def simplified(model, *runs, tolerance=1e-5, **options):
+    """The simplified model, once all that `simplify` promises has been seen to hold."""
+    result = om.simplify(model, **options)
+    assert_lawful(model, result, *runs, tolerance=tolerance)
+    assert (result.opset_imports, result.ir_version) == (model.opset_imports, model.ir_version)
+    assert stored_size(result) <= stored_size(model)
+    assert om.simplify(result, **options) is result
+    return result
