@@ -58,7 +58,7 @@ def test_a_rewrite_keeps_names_and_drops_what_only_the_match_used():
     [
         ("y = Sub(one, x)", lambda op, x: x - 1, False),
         ("y = Add(x, row)", lambda op, x: x + 1, False),
-        ("y = Add(x, row)", lambda op, x: x + [1, 1, 1], True),
+        ("y = Add(x, row)", lambda op, x: op.Add(x, [1, 1, 1]), True),
         ("y = Add(x, row)", lambda op, x: x + np.ones(3, np.float32), True),
         ("y = Add(x, boxed)", lambda op, x: x + 1, True),
         ("a = Neg(x)  y = Add(x, a)", lambda op, x: x + x, False),
