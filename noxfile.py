@@ -78,8 +78,9 @@ def lowest(session: nox.Session) -> None:
     session.run(*PYTEST, *QUICK, env=CACHED)
     session.install("--no-deps", *lower_bounds("onnx", "testing"))
     folders = ("tests/backends", "tests/testing", "tests/codec/test_registry.py")
-    # As their oracle, the oldest onnx lacks the newest types and the suffix .txtpb.
-    able = ("-k", "not (small_tensors_of_every_type or the_format_that_onnx_expects)")
+    # As their oracle, the oldest onnx lacks the newest types, the suffix .txtpb and some syntax.
+    unable = "small_tensors_of_every_type or the_format_that_onnx_expects or test_onnxtxt"
+    able = ("-k", f"not ({unable})")
     session.run(*PYTEST, *QUICK, *able, *folders, env=CACHED)
 
 

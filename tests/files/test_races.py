@@ -2,6 +2,7 @@
 
 import errno
 import os
+import sys
 
 import pytest
 
@@ -109,8 +110,8 @@ def test_new_data_is_told_from_old_within_one_tick_of_the_clock(tmp_path, monkey
     assert om.load(path, mmap=False) == OLD
 
 
-@pytest.mark.skipif(not os.path.isdir("/proc/self/fd"), reason="open files are listed by /proc")
 @pytest.mark.parametrize("external", [False, True])
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux lists open files in /proc")
 def test_the_advice_works_where_no_open_file_can_be_renamed(tmp_path, monkeypatch, external):
     old, new, real = models.adder(0, 100_000), models.adder(7, 100_000), os.replace
 
