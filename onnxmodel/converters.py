@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import types
 import typing
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from onnxmodel.codec.plain import from_dict, to_dict
@@ -20,6 +20,7 @@ C = TypeVar("C", bound="cattrs.BaseConverter")
 Tree = dict[str, Any]
 
 _ADDED = "added_fields"  # the key for the fields of a user's subclass
+_SUBCLASS = "subclass"  # the key for its name, where a union leaves a choice
 
 
 def configure_converter(converter: C) -> C:
@@ -30,7 +31,12 @@ def configure_converter(converter: C) -> C:
     """
     converter.register_unstructure_hook_func(_is_record, _unstructure)
     converter.register_structure_hook_func(_is_record, from_dict)
-    converter.register_structure_hook_func(_is_union_of_records, _structure_union)
+    converter.register_unstructure_hook_factory(
+        _is_union_of_records, lambda union: _union_writer(union, converter)
+    )
+    converter.register_structure_hook_func(
+        _is_union_of_records, lambda tree, union: _structure_union(tree, union, converter)
+    )
     converter.register_unstructure_hook_factory(
         _is_subclass, lambda cls: _subclass_writer(cls, converter)
     )
@@ -56,18 +62,44 @@ def _is_union_of_records(hint: Any) -> bool:
     """cattrs would tell these apart by their required fields, and ours have none."""
     if typing.get_origin(hint) not in (typing.Union, types.UnionType):
         return False
-    return all(_is_record(option) and is_ours(option) for option in _options(hint))
+    return all(_is_record(option) for option in _options(hint))
 
 
 def _unstructure(obj: Record) -> Tree:
     return to_dict(with_weights_at_hand(obj))
 
 
-def _structure_union(tree: Any, union: Any) -> Record | None:
+def _union_writer(union: Any, converter: cattrs.BaseConverter) -> Callable[[Any], Tree | None]:
+    subclasses = [option for option in _options(union) if _is_subclass(option)]
+
+    def write(obj: Record | None) -> Tree | None:
+        if obj is None:
+            return None
+        nearest = next((cls for cls in type(obj).__mro__ if cls in subclasses), None)
+        if nearest is None:
+            return _unstructure(obj)
+        return _subclass_writer(nearest, converter)(obj) | {_SUBCLASS: nearest.__qualname__}
+
+    return write
+
+
+def _subclass_named(name: object, options: tuple[type[Record], ...]) -> type[Record]:
+    found = [option for option in options if option.__qualname__ == name]
+    if len(found) != 1:
+        raise DecodeError(f"expected one class named {name!r} in the union, found {len(found)}")
+    return found[0]
+
+
+def _structure_union(tree: Any, union: Any, converter: cattrs.BaseConverter) -> Record | None:
     if tree is None and types.NoneType in typing.get_args(union):
         return None
     options: tuple[type[Record], ...] = _options(union)
-    obj = from_dict(tree, options[0] if len(options) == 1 else Record)
+    if isinstance(tree, Mapping) and _SUBCLASS in tree:
+        rest = {key: tree[key] for key in tree if key != _SUBCLASS}
+        return _structure_subclass(rest, _subclass_named(tree[_SUBCLASS], options), converter)
+    if len(options) == 1:
+        return converter.structure(tree, options[0])
+    obj = from_dict(tree, Record)
     if not isinstance(obj, options):
         names = " or ".join(option.__name__ for option in options)
         raise DecodeError(f"expected a {names}, found a {type(obj).__name__}")

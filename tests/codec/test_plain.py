@@ -112,6 +112,28 @@ def test_a_users_class_goes_through_cattrs_with_nothing_lost(preset):
     assert om.has(back.tagged, "name")
 
 
+@attrs.frozen(eq=False)
+class Ranked(Tagged):
+    rank_in_list: int = attrs.field(default=0, kw_only=True)
+
+
+@pytest.mark.parametrize("made", [cattrs.Converter, cattrs.BaseConverter])
+def test_a_union_tells_subclasses_apart(made):
+    converter, hint = om.configure_converter(made()), om.Tensor | Tagged | Ranked | om.Node | None
+    for obj in (om.Tensor(), Tagged(tags=("a",)), Ranked(rank_in_list=2), om.Node("Abs"), None):
+        back = converter.structure(converter.unstructure(obj, hint), hint)
+        assert type(back) is type(obj)
+        assert obj is None or attrs.asdict(back) == attrs.asdict(obj)
+    with pytest.raises(om.DecodeError, match="'Ranked'"):
+        converter.structure(converter.unstructure(Ranked(), hint), Tagged | om.Node)
+
+
+def test_a_subclass_in_a_union_of_bases_comes_back_as_its_base():
+    converter, hint = om.configure_converter(cattrs.Converter()), om.Tensor | om.Node
+    tree = converter.unstructure(Tagged(name="t", tags=("a",)), hint)
+    assert converter.structure(tree, hint) == om.Tensor(name="t")
+
+
 @pytest.mark.parametrize("hint", [om.MapType, om.Node | om.Tensor, om.Node | None])
 def test_a_converter_refuses_another_class(hint):
     converter = om.configure_converter(cattrs.Converter())
