@@ -74,7 +74,6 @@ __all__ = [
     "LossWarning",
     "MapType",
     "MapValue",
-    "Match",
     "Message",
     "Model",
     "Node",
@@ -161,7 +160,6 @@ if _typing.TYPE_CHECKING:
     from onnxmodel.interop import from_proto, to_proto
     from onnxmodel.rewriting.functions import inline_functions
     from onnxmodel.rewriting.patterns import find, rewrite
-    from onnxmodel.rewriting.patterns.match import Match
     from onnxmodel.rewriting.simplifying import simplify
 else:
     # Imported on first use, so that a program that only loads models starts quickly.
@@ -181,7 +179,6 @@ else:
         "prune": "edit.pruning",
         "inline_functions": "rewriting.functions",
         "rewrite": "rewriting.patterns",
-        "Match": "rewriting.patterns.match",
         "find": "rewriting.patterns",
         "simplify": "rewriting.simplifying",
         "rename": "edit.renaming",

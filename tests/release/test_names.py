@@ -10,7 +10,7 @@ from tests import oracle
 NAMES = """
 Attribute AttributeType BuildError Codec DataLocation DataType DecodeError DeviceConfiguration
 DeviceGroup Difference Dim EncodeError Entry ExternalData ExternalDataError Function Graph
-GraphBuilder GraphIndex LossWarning MapType MapValue Match Message Model Node
+GraphBuilder GraphIndex LossWarning MapType MapValue Message Model Node
 NodeDeviceConfiguration Omitted OnnxModelError OpaqueType OpsetImport OptionalType OptionalValue
 Problem Segment SequenceType SequenceValue ShapeWarning ShardedDim ShardingSpec SimpleShardedDim
 SparseTensor SparseTensorType StrayValue Tensor TensorAnnotation TensorError TensorType

@@ -17,6 +17,9 @@ from onnxmodel.rewriting.patterns.replacing import Replacer, with_imports
 def find(model: Model, pattern: Callable[..., Any]) -> list[Match]:
     """Return each place where a model has some nodes, in subgraphs and functions too.
 
+    A match has `nodes`. `match["x"]` is the name of the value that the parameter `x` matched, or
+    for a keyword-only parameter the attribute's value.
+
     Args:
         model: The model to search.
         pattern: Builder code, `pattern(op, x, ...)`. Its positional parameters match any value,
