@@ -7,6 +7,7 @@ nav:
       - building.md
       - shapes.md
       - editing.md
+      - rewriting.md
       - checking.md
       - from-onnx-helper.md
       - tensors.md

@@ -135,6 +135,13 @@ def overlap(session: nox.Session) -> None:
 
 
 @nox.session
+def rewrites(session: nox.Session) -> None:
+    """A long run of random models through the rewrites, against onnxruntime."""
+    session.install("-e", ".[dev]")
+    session.run(*PYTEST, "tests/rewriting/test_law.py", "--hypothesis-profile=long")
+
+
+@nox.session
 def fuzz(session: nox.Session) -> None:
     """A long run of the random and mutated inputs."""
     session.install("-e", ".[dev]")

@@ -14,6 +14,7 @@ import onnxmodel as om
 from onnxmodel.cli.shared import F, dim_option, input_options, read, read_anywhere
 from onnxmodel.codec.built_in import Ability, codec_that
 from onnxmodel.codec.table import ROOTS
+from onnxmodel.views.changes import changes
 
 _CLASSES = {cls.__name__: cls for cls in ROOTS}
 _UNITS = {"": 0, "k": 10, "m": 20, "g": 30, "t": 40}
@@ -98,6 +99,8 @@ def _write(obj: om.Message, target: str, codec: str | None, placement: Any) -> N
 @click.option("--hash", "hashes", is_flag=True, help="With --no-weights, add each one's SHA-256.")
 @click.option("--shapes", "--infer", is_flag=True, help="Add every value's type and shape.")
 @dim_option("Fix a symbol, as in batch=1, or rename it. May be repeated.")
+@click.option("--opset", type=int, metavar="N", help="Convert to this version of ai.onnx.")
+@click.option("--inline-functions", is_flag=True, help="Put each function's nodes at its calls.")
 @click.option(
     "--type",
     "cls",
@@ -117,6 +120,8 @@ def convert(
     hashes: bool,
     shapes: bool,
     dims: dict[str, int | str],
+    opset: int | None,
+    inline_functions: bool,
     cls: str,
     no_mmap: bool,
     **layout: Any,
@@ -126,8 +131,9 @@ def convert(
         raise click.UsageError("--hash goes with --no-weights")
     if no_weights and not codec and not (target == "-" or target.lower().endswith("json")):
         raise click.UsageError("an export without weights is not a whole model; name it .json")
-    if (shapes or dims) and cls != "Model":
-        raise click.UsageError(f"--shapes and --dim need a Model, not a {cls}")
+    if (shapes or dims or inline_functions or opset is not None) and cls != "Model":
+        flags = "--shapes, --dim, --opset and --inline-functions"
+        raise click.UsageError(f"{flags} need a Model, not a {cls}")
     placement = _placement(**layout)
     reader = read_anywhere if no_weights else read
     obj = reader(
@@ -138,6 +144,10 @@ def convert(
         verify_checksums=verify_checksums,
         mmap=not no_mmap,
     )
+    if inline_functions:
+        obj = om.inline_functions(obj)
+    if opset is not None:
+        obj = om.convert_opset(obj, opset)
     if dims:
         obj = om.set_dims(obj, dims)
     if shapes:
@@ -176,4 +186,30 @@ def extract(
     _write(part, target, codec, placement)
 
 
-COMMANDS = (convert, extract)
+@click.command()
+@click.argument("source", metavar="IN")
+@click.argument("target", metavar="OUT")
+@click.option("--skip", multiple=True, metavar="PASS", help="Leave a pass out. May be repeated.")
+@dim_option("Fix a symbol first, as in batch=1. May be repeated.")
+@input_options
+@_output_options
+def simplify(
+    source: str,
+    target: str,
+    skip: tuple[str, ...],
+    dims: dict[str, int | str],
+    source_codec: str | None,
+    data: str | None,
+    codec: str | None,
+    no_mmap: bool,
+    **layout: Any,
+) -> None:
+    """Write a model that computes the same with fewer nodes, and print what changed."""
+    placement, model = _placement(**layout), read(source, source_codec, data, mmap=not no_mmap)
+    result = om.simplify(om.set_dims(model, dims) if dims else model, skip=skip)
+    _write(result, target, codec, placement)
+    for line in changes(model, result):
+        click.echo(line, err=target == "-")
+
+
+COMMANDS = (convert, extract, simplify)

@@ -241,3 +241,24 @@ def test_shapes_are_checked_shown_added_and_fixed(run):
     for dim, cause in [("batch", "like batch=1"), ("batch=-1", "like"), ("bach=1", "'batch'")]:
         status, _, error = run(f"convert good.onnx no.onnx --dim {dim}")
         assert (status, cause in error, os.path.exists("no.onnx")) == (2, True, False)
+
+
+def test_simplify_prints_what_changed(run):
+    text = "g (float[n] x) => (float[n] y) { a = Identity(x)  y = Abs(a) }"
+    om.save(parse(text), "in.onnx")
+    status, printed, _ = run("simplify in.onnx out.onnx")
+    rows = [line.split() for line in printed.splitlines()]
+    assert (status, rows[1:3]) == (0, [["Identity", "1", "0"], ["nodes", "2", "1"]])
+    assert rows[3] == ["bytes", *(str(os.path.getsize(f"{name}.onnx")) for name in ("in", "out"))]
+    assert run("simplify in.onnx out.onnx --skip no_ops")[0] == 0
+    assert om.load("out.onnx") == parse(text)
+    assert "did you mean 'no_ops'" in run("simplify in.onnx out.onnx --skip noops")[2]
+
+
+def test_convert_inlines_functions_and_changes_the_opset(run):
+    text = """g (float[2] x) => (float[1, 2] y) { y = local.F(x) }
+        FUNCTION F (v) => (w) { w = Unsqueeze<axes = [0]>(v) }"""
+    om.save(parse(text, 11), "in.onnx")
+    assert run("convert in.onnx out.onnx --inline-functions --opset 21") == (0, "", "")
+    result = om.load("out.onnx")
+    assert (result.opsets, result.functions, om.check(result)) == ({"": 21}, (), [])

@@ -32,7 +32,7 @@ def assert_close(found, expected, tolerance):
 def assert_lawful(before, after, *runs, tolerance=1e-5):
     assert om.check(before) or om.check(after) == []
     assert (after.graph.inputs, after.graph.outputs) == (before.graph.inputs, before.graph.outputs)
-    if after is not before:
+    if runs and after is not before:
         old, new = (
             oracle.session(om.loads(om.dumps(m, external_data=False))) for m in (before, after)
         )

@@ -8,5 +8,6 @@ specification leaves open.
 from onnxmodel.inference.kernels import arithmetic, movement  # noqa: F401  (they register)
 from onnxmodel.inference.kernels.evaluation import can_compute, compute
 from onnxmodel.inference.kernels.registry import KERNELS, Call
+from onnxmodel.inference.kernels.rounding import ROUNDING
 
-__all__ = ["KERNELS", "Call", "can_compute", "compute"]
+__all__ = ["KERNELS", "ROUNDING", "Call", "can_compute", "compute"]

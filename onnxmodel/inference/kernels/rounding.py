@@ -82,7 +82,10 @@ def _product(call: Call, a: Array, b: Array) -> Array:
 
 def _gemm(call: Call) -> Array:
     site, (a, b, *rest) = call.site, call.arrays
-    product = _product(call, a.T if site.get("transA") else a, b.T if site.get("transB") else b)
+    if a.ndim < 2:
+        raise UnknownError
+    a = np.swapaxes(a, -1, -2) if site.get("transA") else a
+    product = _product(call, a, b.T if site.get("transB") else b)
     return np.asarray(
         site.get("alpha") * product + (site.get("beta") * rest[0] if site.has(2) else 0)
     )

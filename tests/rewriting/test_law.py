@@ -1,0 +1,154 @@
+"""The law of rewriting, on random, generated and public models."""
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import onnxmodel as om
+from onnxmodel.inference import kernels
+from onnxmodel.inference.site import Site, UnknownError
+from onnxmodel.inference.whole import type_model
+from onnxmodel.testing.strategies import runnable_models
+from tests import feeds, oracle
+from tests.edit import scoped_graphs
+from tests.inference import claims
+from tests.inference.test_generated import plain, with_constant_inputs
+from tests.rewriting.law import assert_close, assert_lawful, counts, simplified
+
+pytestmark = pytest.mark.slow
+
+
+@pytest.mark.parametrize("opset", [9, 13, 21])
+@settings(max_examples=settings().max_examples // 2)
+@given(st.data())
+def test_random_models(opset, data):
+    model, fed = data.draw(runnable_models(opset))
+    runs = [fed, feeds.any_feeds(model, 1), feeds.any_feeds(model, 4)]
+    assert_lawful(model, inlined := om.inline_functions(model), *runs)
+    assert om.check(simplified(model, *runs, tolerance=1e-4), shapes=True) == []
+    simplified(om.set_dims(inlined, claims.input_sizes(model, fed)), fed, tolerance=1e-4)
+
+
+@pytest.mark.parametrize("seed", range(15))
+def test_graphs_that_shadow_names(seed):
+    model, fed = scoped_graphs.scoped_case(seed).model, scoped_graphs.feeds(seed)
+    simplified(model, fed)
+
+    def settled(node):
+        return om.Node("Constant", [], node.outputs, {"value": np.array(seed % 2 == 0)})
+
+    known = om.transform(model, om.Node, lambda n: settled(n) if n.op_type == "Less" else n)
+    assert "If" not in counts(simplified(known, fed))
+    swapped = om.rewrite(model, lambda op, a, b: a - b, lambda op, a, b: a + b * -1)
+    assert_lawful(model, swapped, fed)
+    assert "Sub" not in counts(swapped)
+
+
+def generated():
+    """Each case with its inputs, and the same with those as constants."""
+    for case in oracle.generated_cases():
+        model = om.from_proto(case.model)
+        inputs, outputs = ([*map(plain, side)] for side in case.data_sets[0])
+        fed = {x.name: v for x, v in zip(model.graph.inputs, inputs, strict=False) if v is not None}
+        yield case.name, model, with_constant_inputs(model, fed), fed, outputs
+
+
+def test_the_kernels_give_the_outputs_of_the_generated_cases():
+    computed = set()
+    for name, _, model, _, outputs in generated():
+        node, *others = model.graph.nodes
+        if others or node.domain or not kernels.can_compute(node.op_type):
+            continue
+        context = type_model(model, trusts_declared=False)
+        site = Site(context, node, context.signature(node), [*map(context.fact, node.inputs)])
+        results = [*map(context.fact, node.outputs)]
+        if not all(fact.tensor and fact.dtype.bits for fact in site.facts if fact.type):
+            continue
+        if not all(
+            fact.shape is not None and set(map(type, fact.shape)) <= {int} for fact in results
+        ):
+            continue
+        for may_round in (False, True):
+            try:
+                found = kernels.compute(
+                    site, [x.constant() for x in site.facts], results, may_round
+                )
+            except UnknownError:
+                continue
+            computed.add(node.op_type)
+            for array, expected in zip(found, outputs, strict=True):
+                assert array.dtype == expected.dtype, name
+                assert_close(array, np.asarray(expected), 2e-3 if array.itemsize == 2 else 1e-5)
+    assert computed >= {*kernels.KERNELS, *kernels.ROUNDING} - {"CastLike"}
+
+
+def runs_in_onnxruntime(model, fed):
+    try:
+        oracle.run(model, **fed)
+    except Exception:  # it lacks the operator, the type or the opset
+        return False
+    return True
+
+
+def is_random(model):
+    return any(
+        "Random" in op or op in ("Bernoulli", "Dropout", "Multinomial") for op in counts(model)
+    )
+
+
+def test_the_generated_models():
+    changed = 0
+    for name, model, fixed, fed, _ in generated():
+        for each in (model, fixed):
+            given_feeds = {x.name: fed[x.name] for x in each.graph.inputs if x.name in fed}
+            if om.simplify(each) is not each and not is_random(each):
+                runs = [given_feeds] if runs_in_onnxruntime(each, given_feeds) else []
+                changed += len(runs)
+                try:
+                    simplified(each, *runs, tolerance=2e-3)
+                except AssertionError as error:
+                    raise AssertionError(name) from error
+    assert changed > 500
+
+
+@pytest.mark.corpus
+def test_the_corpus():
+    for path in oracle.corpus("*.onnx"):
+        model = om.load(path)
+        if om.check(model) or is_random(model):
+            continue
+        whole = om.loads(om.dumps(model, external_data=False))
+        attempts = (feeds.any_feeds(model, size) for size in (1, 3))
+        runs = [fed for fed in attempts if runs_in_onnxruntime(whole, fed)]
+        try:
+            assert_lawful(model, om.inline_functions(model), *runs)
+            simplified(model, *runs, tolerance=1e-3)
+        except Exception as error:
+            raise AssertionError(path.name) from error
+
+
+def nodes_left(path):
+    model = om.load(path)
+    runs = [feeds.feeds_for(model, sizes) for sizes in feeds.SIZES]
+    return counts(simplified(model, *runs, tolerance=1e-4)).total()
+
+
+@pytest.mark.corpus
+def test_the_exports_have_few_nodes_left():
+    assert sum(map(nodes_left, oracle.corpus("exports/*.onnx"))) <= 965
+
+
+@pytest.mark.real
+@pytest.mark.parametrize(
+    ("name", "most"),
+    [
+        ("MiniLM", 321),
+        ("MiniLM-quantized", 504),
+        ("Piper", 1679),
+        ("Kokoro", 2400),
+        ("Kokoro-quantized", 3600),
+    ],
+)
+def test_the_real_models_have_few_nodes_left(name, most):
+    assert nodes_left(oracle.real_model(name)) <= most
