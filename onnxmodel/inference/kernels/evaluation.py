@@ -34,13 +34,16 @@ def compute(
         raise UnknownError
     shapes = [cast(tuple[int, ...], fact.shape) for fact in results]
     call = Call(site, inputs, shapes, dtype.numpy())
-    with np.errstate(all="ignore"):
-        found = _rounded(call) if may_round else KERNELS[op_type].compute(call)
-        arrays = found if isinstance(found, list) else [found]
-        return [
-            np.asarray(array).reshape(shape).astype(call.dtype, copy=False)
-            for array, shape in zip(arrays, shapes, strict=True)
-        ]
+    try:
+        with np.errstate(all="ignore"):
+            found = _rounded(call) if may_round else KERNELS[op_type].compute(call)
+            arrays = found if isinstance(found, list) else [found]
+            return [
+                np.asarray(array).reshape(shape).astype(call.dtype, copy=False)
+                for array, shape in zip(arrays, shapes, strict=True)
+            ]
+    except (IndexError, ValueError):  # as for the largest of no numbers
+        raise UnknownError from None
 
 
 def _rounded(call: Call) -> Array:
