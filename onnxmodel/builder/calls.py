@@ -8,6 +8,7 @@ import numbers
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+from onnxmodel.analysis import scopes
 from onnxmodel.builder import literals, operands
 from onnxmodel.builder.references import AttributeRef
 from onnxmodel.builder.scope import State
@@ -132,6 +133,8 @@ def typed(state: State, node: Node, signature: Signature | None = None) -> list[
     """The facts of a new node's outputs. A clash raises or warns, and only ever once."""
     context = state.scope.context
     state.world.allow_one_more_node()
+    for name in scopes.reads(node) if state.stale else ():
+        state.refresh(name)
     facts = type_node(context, node, signature)
     if context.clashes:
         clashes, context.clashes = context.clashes, []

@@ -4,15 +4,21 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, SupportsIndex, TypedDict, Unpack, cast, overload
+from typing import Any, Self, SupportsIndex, TypedDict, Unpack, cast, overload
 
+from onnxmodel.analysis import scopes
 from onnxmodel.builder import inlining, literals, operands
+from onnxmodel.builder.draft import Draft
+from onnxmodel.builder.finishing import finished
 from onnxmodel.builder.functions import LocalFunction
+from onnxmodel.builder.opening import opened
 from onnxmodel.builder.operator_call import Call
 from onnxmodel.builder.operators import Operators
+from onnxmodel.builder.requirements import with_requirements
 from onnxmodel.builder.scope import State
 from onnxmodel.builder.value import Operand, Value
 from onnxmodel.builder.versions import DEFAULT_OPSET, Opsets
+from onnxmodel.collector import paused_collector
 from onnxmodel.edit.editor import Editor
 from onnxmodel.errors import BuildError
 from onnxmodel.inference import data_types, declared
@@ -26,6 +32,7 @@ from onnxmodel.ir.record import replace
 from onnxmodel.ir.sparse import SparseTensor
 from onnxmodel.ir.tensor import Tensor
 from onnxmodel.ir.types import ShapedType, ShapeLike, TensorType, ValueType
+from onnxmodel.ops import signatures
 from onnxmodel.ops.ir_versions import lowest_ir_version
 from onnxmodel.ops.opsets import STANDARD_DOMAINS, canonical_domain
 
@@ -88,14 +95,77 @@ class GraphBuilder:
         infer: bool = False,
     ) -> None:
         if not name or not isinstance(name, str):
-            hint = "; to copy a model in, use inline" if isinstance(name, Model | Graph) else ""
+            hint = (
+                "; to change a model use from_model, and to copy it in, use inline"
+                if isinstance(name, Model | Graph)
+                else ""
+            )
             raise BuildError(f"a graph needs a name as text, not {name!r:.60}{hint}")
         self._name = name
         self._state = State(self.call, Opsets(opset, opsets or {}), infer)
         self._inputs: dict[str, ValueInfo] = {}
         self._outputs: dict[str, ValueInfo] = {}
         self._renames: dict[str, str] = {}
+        self._draft: Draft | None = None  # from the first change on, it holds the outputs
+        self._opened: Model | None = None
         self.op = Operators(self.call)
+
+    @classmethod
+    def from_model(cls, model: Model, *, infer: bool = False) -> Self:
+        """Open a model to change it. `model()` keeps all that the changes do not touch."""
+        if not isinstance(model, Model):
+            raise BuildError(f"expected a Model to open, got {type(model).__name__}")
+        builder = cls(infer=infer)
+        with paused_collector():
+            builder._draft = opened(builder._state, model, builder._inputs)
+        builder._opened = model
+        return builder
+
+    def __getitem__(self, name: str) -> Value:
+        """Return the main graph's value of this name. An output's name gives its present value."""
+        if not isinstance(name, str):
+            raise BuildError(f"a value is looked up by its name, not by {name!r:.60}")
+        if (value := self._find(name)) is None:
+            known = [key for key in self._state.main.unit.values if key in self]
+            raise BuildError(f"the graph has no value {name!r}{signatures.nearest(name, known)}")
+        return value
+
+    def __contains__(self, name: str) -> bool:
+        return self._find(name) is not None
+
+    def _find(self, name: str) -> Value | None:
+        main = self._state.main
+        if self._draft:
+            name = self._draft.sources.get(name, name)
+        elif main.unit.values.get(name) is None:
+            name = next((old for old, new in self._renames.items() if new == name), name)
+        value = main.unit.values.get(name)
+        return value if value is not None and value._scope is main else None
+
+    def replace(self, old: Value, new: Operand) -> None:
+        """Make all that reads `old` read `new`, which must have the same data type.
+
+        Readers that `new` itself depends on are left alone, so `g.replace(v, g.op.Relu(v))`
+        inserts a node. An output keeps its name. What is left unread is dropped from the model.
+        """
+        self._changing("a replacement").replace(old, new)
+
+    def remove_input(self, name: str) -> None:
+        """Remove an input that nothing reads. One with an initializer becomes a constant."""
+        self._changing("an input").remove_input(name)
+
+    def remove_output(self, name: str) -> None:
+        """Remove an output. Its value can still be used, and is dropped if it is not."""
+        self._changing("an output").remove_output(name)
+
+    def _changing(self, what: str) -> Draft:
+        state = self._at_top(what)
+        if self._draft is None:
+            self._draft = Draft(state, Model(Graph(name=self._name)), self._inputs)
+            self._draft.outputs += self._outputs.values()
+            self._draft.sources |= {name: name for name in self._outputs}
+            self._draft.sources |= {new: old for old, new in self._renames.items()}
+        return self._draft
 
     def _at_top(self, what: str) -> State:
         if self._state.scope is not self._state.main:
@@ -146,6 +216,9 @@ class GraphBuilder:
         value = operands.as_value(state, value)
         known = self._output_type(value, dtype, shape)
         name = value.name if name is None else name
+        if self._draft:
+            self._draft.add_output(value, ValueInfo(name, known))
+            return
         if name in self._outputs:
             raise BuildError(f"{name!r} is already an output")
         if name != value.name:
@@ -240,13 +313,19 @@ class GraphBuilder:
             raise BuildError("a function needs a domain of its own, such as 'local'")
         return LocalFunction(self._state, fn, name or fn.__name__, domain)
 
-    def inline(self, model: Model, /, *inputs: Operand, **named_inputs: Operand) -> Any:
-        """Copy a model's nodes in, fed by these inputs. Return its output, or a tuple of them."""
+    def inline(self, model: Model, /, *inputs: Operand, **named_inputs: Operand | None) -> Any:
+        """Copy a model's nodes in, fed by these inputs. Return its output, or a tuple of them.
+
+        `prefix="encoder"` makes its names `encoder/...`, and `prefix=None` keeps those that are
+        free. If the model has an input called `prefix`, pass that by position to choose one.
+        """
         return inlining.inline(self._state, model, inputs, named_inputs)
 
     def graph(self) -> Graph:
         """Return the graph so far. Building can go on afterwards."""
         main = self._at_top("the finished graph").main
+        if self._draft:
+            return scopes.main_graph(finished(self._draft))
         constants = main.unit.used_constants(main.nodes, self._outputs)
         graph = Graph(
             main.nodes,
@@ -268,8 +347,24 @@ class GraphBuilder:
     def model(self, **fields: Unpack[ModelFields]) -> Model:
         """Return the model so far, with its opset imports and the lowest IR version that fits.
 
+        An opened model keeps its own, and gains only what the changes need.
         Keyword arguments set other fields of the `Model`, or override these.
         """
+        state = self._at_top("the finished graph")
+        if self._opened and self._draft:
+            model = self._changed_model(self._draft, self._opened)
+            model = replace(model, **fields) if fields else model
+        else:
+            model = self._new_model(fields)
+        return infer_shapes(model, strict=True) if state.infer else model
+
+    def _changed_model(self, draft: Draft, given: Model) -> Model:
+        if draft.graph.outputs and not draft.outputs:
+            raise BuildError("the graph has no outputs; call output() first")
+        with paused_collector():
+            return with_requirements(self._state, given, finished(draft))
+
+    def _new_model(self, fields: ModelFields) -> Model:
         state, graph = self._state, self.graph()
         if not graph.outputs:
             raise BuildError("the graph has no outputs; call output() first")
@@ -284,4 +379,4 @@ class GraphBuilder:
         model = replace(model, **fields)
         if "ir_version" not in fields:
             model = replace(model, ir_version=lowest_ir_version(model))
-        return infer_shapes(model, strict=True) if state.infer else model
+        return model

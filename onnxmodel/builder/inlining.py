@@ -26,6 +26,7 @@ from onnxmodel.ops.opsets import STANDARD_DOMAINS, canonical_domain, opsets_of
 def inline(state: State, model: Model, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
     if not isinstance(model, Model):
         raise BuildError(f"expected a Model to inline, got {type(model).__name__}")
+    chosen, kwargs = _chosen_prefix(scopes.main_graph(model), args, kwargs)
     given = _arguments(state, scopes.main_graph(model), args, kwargs)
     fits = _check_arguments(state, scopes.main_graph(model), given)
     prefix = state.fresh("inlined")
@@ -37,9 +38,29 @@ def inline(state: State, model: Model, args: Sequence[Any], kwargs: Mapping[str,
     graph = scopes.main_graph(model)
     translate = _symbol_translator(graph, given)
     graph = transform(graph, ValueInfo, lambda info: data_types.map_dims(info, translate))
-    copy = _copy(state, graph, given, prefix)
+    copy = _copy(state, graph, given, f"{prefix}/" if chosen is None else chosen)
     values = _add(state, copy, fits)
     return values[0] if len(values) == 1 else tuple(values)
+
+
+def _chosen_prefix(
+    graph: Graph, args: Sequence[Any], kwargs: Mapping[str, Any]
+) -> tuple[str | None, Mapping[str, Any]]:
+    """What the caller wants before each name, if anything was said, and the other keywords."""
+    if "prefix" not in kwargs:
+        return None, kwargs
+    prefix = kwargs["prefix"]
+    if prefix is not None and "prefix" in _input_order(graph)[len(args) :]:
+        return None, kwargs
+    if not isinstance(prefix, str | None):
+        raise BuildError(f"a prefix must be text or None, not {prefix!r:.60}")
+    return f"{prefix}/" if prefix else "", {k: v for k, v in kwargs.items() if k != "prefix"}
+
+
+def _input_order(graph: Graph) -> list[str]:
+    """The inputs as arguments fill them: those with a default come last."""
+    optional = {tensor.name for tensor in scopes.constants(graph)}
+    return sorted(dict.fromkeys(x.name for x in graph.inputs), key=optional.__contains__)
 
 
 def _copy(state: State, graph: Graph, given: Mapping[str, Value], prefix: str) -> Graph:
@@ -56,21 +77,30 @@ def _copy(state: State, graph: Graph, given: Mapping[str, Value], prefix: str) -
     )
     if missing := [key for key in editor.captured(editor.root) if key not in given]:
         raise BuildError(f"nothing in {graph.name!r} defines {scopes.listing(missing)}")
+    wanted = {prefix + name_in(key) for block in editor.blocks() for key in editor.defined(block)}
     names: dict[str, str] = {}  # values that shared a name do so again, if they still can
     for block in [*editor.blocks()][::-1]:
         for key in editor.defined(block):
             if (old := name_in(key)) not in names:
-                new = f"{prefix}/{old}"
-                names[old] = state.fresh(new) if new in unit.values else new
+                names[old] = _free_name(state, prefix + old, wanted)
             editor.rename(key, names[old])
         for step in editor.steps(block):
             if (node := editor.nodes[step]).name:
-                name = fresh.like(f"{prefix}/{node.name}", unit.node_names)
+                name = fresh.like(prefix + node.name, unit.node_names)
                 unit.node_names.add(name)
                 editor.update(step, patch(node, name=name))
     for name, value in given.items():
         editor.rename(name, value.name)
     return cast(Graph, editor.freeze())
+
+
+def _free_name(state: State, name: str, wanted: set[str]) -> str:
+    """The name, or if it is in use, one like it that no other value of the copy wants."""
+    if name not in state.scope.unit.values:
+        return name
+    while (other := state.fresh(name)) in wanted:
+        pass
+    return other
 
 
 def _add(state: State, copy: Graph, fits: bool) -> list[Value]:
@@ -97,7 +127,11 @@ def _add(state: State, copy: Graph, fits: bool) -> list[Value]:
         if note.tensor_name not in annotated and not (context.in_function and not context.parent):
             scope.annotations.append(note)
             unit.declared.update(entry.value for entry in note.quant_parameter_tensor_names)
-    return [_result(state, info) for info in copy.outputs]
+    results = [_result(state, info) for info in copy.outputs]
+    for name in scopes.producers(copy):
+        if unit.values[name] is None:
+            unit.values[name] = Value(scope, name, None)
+    return results
 
 
 def _result(state: State, info: ValueInfo) -> Value:
@@ -174,7 +208,7 @@ def _arguments(
 ) -> dict[str, Value]:
     types = {info.name: info.type for info in graph.inputs}
     optional = {tensor.name for tensor in scopes.constants(graph)}
-    order = sorted(types, key=lambda name: name in optional)
+    order = _input_order(graph)
     if len(args) > len(order):
         raise BuildError(f"the model takes {len(order)} inputs, but has {len(args)}")
     given = dict(zip(order, args, strict=False))

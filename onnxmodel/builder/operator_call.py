@@ -150,6 +150,8 @@ class Call:
                 return max(len(body.outputs) - (self.op_type == "Loop"), 1)
         if stated:
             return stated
+        if function := self.state.functions.get((self.domain, self.op_type, "")):
+            return len(function.outputs)
         if self.op_type == "Split" and not self.domain:
             return self._parts(attributes, values)
         return max(self.signature.min_outputs if self.signature else 1, 1)

@@ -62,6 +62,7 @@ class Scope:
         self.annotations: list[TensorAnnotation] = []
         self.sizes: dict[tuple[str, int | None], Value] = {}  # made by `dim`, to be used again
         self.open = True
+        self.is_removed = False
 
 
 class State:
@@ -78,7 +79,21 @@ class State:
         self.main = self.scope = Scope(self, None, Context(self.world, opsets))
         self.warned: dict[int, Node] = {}  # by id, the nodes whose shapes are known to clash
         self.stand_in: Callable[[Any], Value] | None = None  # in a pattern, takes each literal
+        self.stale: dict[str, int] = {}  # a draft's values that await typing, with their steps
+        self.retype: Callable[[str], None] | None = None
         self._fresh = FreshNames()
+
+    def refresh(self, name: str) -> None:
+        """Bring the fact of a value of the main graph up to date."""
+        if name in self.stale and self.retype:
+            self.retype(name)
+
+    def retire(self, value: Value) -> None:
+        """Put a value of the main graph out of reach. Its name stays taken."""
+        scope = Scope(self, self.main, self.main.context.of_subgraph())
+        scope.context.facts[value.name] = self.main.context.fact(value.name)
+        scope.open, scope.is_removed = False, True
+        value._scope, self.main.unit.values[value.name] = scope, None
 
     @contextlib.contextmanager
     def entering(self, parent: Scope | None) -> Iterator[Scope]:
@@ -129,7 +144,10 @@ class State:
     def check_reach(self, value: Value) -> None:
         origin = value._scope
         if origin.unit is self.scope.unit and origin.open:
+            self.refresh(value.name)
             return
+        if origin.is_removed:
+            raise BuildError(f"{value!r} is no longer in the graph, since an input was removed")
         if origin.unit is self.scope.unit:
             raise BuildError(f"{value!r} belongs to another graph: a subgraph that has ended")
         if origin.state is not self:

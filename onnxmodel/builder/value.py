@@ -58,6 +58,8 @@ class Value:
 
     @property
     def _fact(self) -> Fact:
+        if self._scope is self._scope.state.main:
+            self._scope.state.refresh(self.name)
         return self._scope.context.facts[self.name]
 
     @property
@@ -71,6 +73,7 @@ class Value:
 
     @type.setter
     def type(self, known: ValueType | None) -> None:
+        self._scope.state.refresh(self.name)  # or typing it later would undo this
         self._stated, self._scope.context.facts[self.name] = known, declared.stated(known)
 
     @property

@@ -49,6 +49,11 @@ class Opsets(Mapping[str, int]):
     def __len__(self) -> int:
         return len(self.choices)
 
+    def adopt(self, versions: Mapping[str, int]) -> None:
+        """Take the opsets of a model, which may be newer than any that we know."""
+        self.choices = {"": self.choices[""], **{key: [x] for key, x in versions.items()}}
+        self.choices.setdefault(ML, list(range(1, release_of("", self[""])[2] + 1)))
+
     def fix(self, domain: str, version: int | None) -> None:
         choices = self.choices.setdefault(domain, [version or 1])
         if version is not None and version not in choices:
