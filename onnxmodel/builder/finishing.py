@@ -9,7 +9,6 @@ from typing import cast
 from onnxmodel.analysis import scopes
 from onnxmodel.builder import inlining
 from onnxmodel.builder.draft import Draft
-from onnxmodel.builder.retyping import forget_inner_shapes
 from onnxmodel.edit.editor import needed_steps
 from onnxmodel.edit.pruning import needed_by_training
 from onnxmodel.ir.graph import Graph, Node, ValueInfo
@@ -95,13 +94,13 @@ class Finisher:
             pending += freed
 
     def _revisit_doubted(self) -> None:
-        """Report the first node that a replacement does not fit."""
+        """Type the nodes after a replacement, and report the first that it does not fit."""
         editor, state = self.editor, self.draft.state
         steps = [step for step in editor.steps(editor.root) if step in self.retyping.doubted]
         for step in steps:
-            forget_inner_shapes(editor, step)
             for key in editor.nodes[step].outputs:
                 state.refresh(key)
+            self.retyping.redeclare_inside(editor, step)
         for step in steps:
             for clash in self.retyping.clashes.get(step, ()):
                 message = f"after a replacement, {self.draft.label(step)}: {clash.reason}"

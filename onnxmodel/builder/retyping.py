@@ -4,14 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
+from onnxmodel.analysis import scopes
 from onnxmodel.builder.scope import State
 from onnxmodel.builder.wiring import Wiring
 from onnxmodel.edit.editor import Block, Editor, needed_steps
 from onnxmodel.inference import data_types, declared, sizes
-from onnxmodel.inference.context import Clash
+from onnxmodel.inference.annotation import Annotator
+from onnxmodel.inference.context import Clash, Context
 from onnxmodel.inference.facts import MOST_VALUES, UNKNOWN, Fact
 from onnxmodel.inference.nodes import type_node
 from onnxmodel.ir.graph import Graph, ValueInfo
+from onnxmodel.ir.model import Model
 from onnxmodel.ir.record import patch, replace
 from onnxmodel.ir.types import Dim, plain
 
@@ -39,6 +42,14 @@ def _forget_shapes(editor: Editor, block: Block, fixed: int) -> None:
         outputs=[*map(_shapeless, shell.outputs)],
         value_infos=[*map(_shapeless, shell.value_infos)],
     )
+
+
+def _take_value_info(editor: Editor, block: Block, graph: Graph) -> None:
+    """Give a block and those inside it the declarations of a graph with the same nodes."""
+    editor.reshell(block, inputs=graph.inputs, outputs=graph.outputs, value_infos=graph.value_infos)
+    for step, node in zip(editor.steps(block), graph.nodes, strict=True):
+        for inner, subgraph in zip(editor.inner.get(step, ()), scopes.subgraphs(node), strict=True):
+            _take_value_info(editor, inner, subgraph)
 
 
 def _has_followed_contents(fact: Fact) -> bool:
@@ -69,6 +80,7 @@ class Retyping:
         self.clashes: dict[int, list[Clash]] = {}
         self.keeps_ranks = True
         self._newly_doubted: set[int] = set()  # and not typed since, so a search can stop there
+        self._bodies: dict[int, dict[str, Context]] = {}  # by step, and by attribute
         state.retype = self._retype
 
     def declare(self, infos: Iterable[ValueInfo]) -> None:
@@ -121,7 +133,9 @@ class Retyping:
         context, node, mark = self.context, self.wiring.editor.as_keyed(step), sizes.moment()
         context.world.allow_one_more_node()
         waiting, context.clashes = context.clashes, []
+        context.inner = {}
         facts = type_node(context, node)
+        self._bodies[step] = {name: body for (_, name), body in context.inner.items()}
         clashes, context.clashes = context.clashes, waiting
         self._newly_doubted.discard(step)
         if step in self.doubted:
@@ -134,6 +148,18 @@ class Retyping:
             if key:
                 context.facts[key] = fact
                 self.state.stale.pop(key, None)
+
+    def redeclare_inside(self, editor: Editor, step: int) -> None:
+        """Give a typed node's subgraphs their present shapes. onnxruntime needs a `Scan`'s."""
+        if step not in editor.inner:
+            return
+        forget_inner_shapes(editor, step)
+        node = editor.as_keyed(step)
+        annotator = Annotator(Model(Graph([node])), self.context, adds=False)
+        names = {id(attribute.value): attribute.name for attribute in node.attributes}
+        for block, graph in zip(editor.inner[step], scopes.subgraphs(node), strict=True):
+            if body := self._bodies.get(step, {}).get(names.get(id(graph), "")):
+                _take_value_info(editor, block, annotator.graph(graph, body))
 
     def is_doubted(self, key: str) -> bool:
         return self.wiring.producers.get(key) in self.doubted

@@ -193,3 +193,21 @@ def test_external_weights_are_not_read(tmp_path):
     g.replace(g["x"], g["x"][None])
     assert g.model().graph.initializers[0] is model.graph.initializers[0]
     assert g["y"].shape == (1, 2000)
+
+
+@pytest.mark.parametrize("seed", range(12, 28))
+def test_inputs_of_another_size_reach_every_subgraph(seed):
+    case = scoped_graphs.scoped_case(seed, rows=2)
+    g = om.GraphBuilder.from_model(case.model)
+    for name in scoped_graphs.INPUTS:
+        g.replace(g[name], g.input(f"new_{name}", "float32", [5, 3]))
+        g.remove_input(name)
+    model, feeds = g.model(), scoped_graphs.feeds(seed, rows=5)
+    assert g.model() == model
+    found = oracle.checked_run(model, **{f"new_{name}": x for name, x in feeds.items()})
+    twin = om.transform(
+        case.twin,
+        om.TensorType,
+        lambda t: om.replace(t, shape=[5, 3]) if t.shape == (2, 3) else t,
+    )
+    np.testing.assert_allclose(found, oracle.run(twin, **feeds), rtol=1e-5)
