@@ -107,6 +107,7 @@ __all__ = [
     "check",
     "codec_names",
     "configure_converter",
+    "convert_opset",
     "diff",
     "dumps",
     "extract",
@@ -148,6 +149,7 @@ if _typing.TYPE_CHECKING:
     from onnxmodel.comparing.difference import Difference
     from onnxmodel.comparing.objects import diff
     from onnxmodel.converters import configure_converter
+    from onnxmodel.converting import convert_opset
     from onnxmodel.edit.dims import set_dims
     from onnxmodel.edit.extraction import extract
     from onnxmodel.edit.index import GraphIndex
@@ -177,6 +179,7 @@ else:
         "extract": "edit.extraction",
         "GraphIndex": "edit.index",
         "prune": "edit.pruning",
+        "convert_opset": "converting",
         "inline_functions": "rewriting.functions",
         "rewrite": "rewriting.patterns",
         "find": "rewriting.patterns",

@@ -30,12 +30,15 @@ def type_model(model: Model, *, trusts_declared: bool = True) -> Context:
 
 
 def type_function(
-    function: Function, functions: Mapping[FunctionKey, Function], opsets: Mapping[str, int]
+    function: Function,
+    functions: Mapping[FunctionKey, Function],
+    opsets: Mapping[str, int],
+    given: Mapping[str, Fact] | None = None,
 ) -> Context:
-    """The scope of a function's body, with what holds for every call of it."""
+    """The scope of a function's body, with what holds for every call that has `given` inputs."""
     outer = Context(World(functions, trusts_declared=False), opsets)
     context = outer.of_function(opsets_of(function) or opsets, None)
-    context.facts = dict.fromkeys(function.inputs, facts.UNKNOWN)
+    context.facts = {**dict.fromkeys(function.inputs, facts.UNKNOWN), **(given or {})}
     nodes.finish(nodes.type_body(context, function))
     return context
 

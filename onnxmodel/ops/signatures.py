@@ -88,6 +88,11 @@ def exists(domain: str, name: str) -> bool:
     return bool(_rows(domain, name))
 
 
+def versions(domain: str, name: str) -> tuple[int, ...]:
+    """The opsets at which an operator came, changed or was withdrawn."""
+    return tuple(row[0] for row in _rows(domain, name))
+
+
 @functools.lru_cache(maxsize=4096)
 def find(domain: str, name: str, opset: int) -> Signature | None:
     """The operator's signature at an opset, or `None` if it has none there."""

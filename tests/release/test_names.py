@@ -10,11 +10,11 @@ from tests import oracle
 NAMES = """
 Attribute AttributeType BuildError Codec DataLocation DataType DecodeError DeviceConfiguration
 DeviceGroup Difference Dim EncodeError Entry ExternalData ExternalDataError Function Graph
-GraphBuilder GraphIndex LossWarning MapType MapValue Message Model Node
-NodeDeviceConfiguration Omitted OnnxModelError OpaqueType OpsetImport OptionalType OptionalValue
-Problem Segment SequenceType SequenceValue ShapeWarning ShardedDim ShardingSpec SimpleShardedDim
-SparseTensor SparseTensorType StrayValue Tensor TensorAnnotation TensorError TensorType
-TrainingInfo Value ValueInfo ValueKind ValueType check codec_names configure_converter diff dumps
+GraphBuilder GraphIndex LossWarning MapType MapValue Message Model Node NodeDeviceConfiguration
+Omitted OnnxModelError OpaqueType OpsetImport OptionalType OptionalValue Problem Segment
+SequenceType SequenceValue ShapeWarning ShardedDim ShardingSpec SimpleShardedDim SparseTensor
+SparseTensorType StrayValue Tensor TensorAnnotation TensorError TensorType TrainingInfo Value
+ValueInfo ValueKind ValueType check codec_names configure_converter convert_opset diff dumps
 extract find from_dict from_proto get_codec has infer_shapes inline_functions load loads merge
 prune register_codec rename replace rewrite save set_dims set_weights simplify sort strip_weights
 to_dict to_proto transform use_codec walk weights

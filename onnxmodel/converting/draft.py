@@ -1,0 +1,212 @@
+"""One node on its way to another opset, as a step sees it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+import numpy as np
+
+from onnxmodel.inference.facts import UNKNOWN, Array, Fact
+from onnxmodel.ir.attribute import Attribute
+from onnxmodel.ir.data_types import DataType
+from onnxmodel.ir.graph import Node
+from onnxmodel.ir.record import patch, replace
+from onnxmodel.ir.sharing import changed
+from onnxmodel.ir.tensor import Tensor
+from onnxmodel.ops import signatures
+
+if TYPE_CHECKING:
+    from onnxmodel.converting.nodes import Converter
+
+Operand: TypeAlias = "str | int | Sequence[int] | Array | Tensor"
+"""A value's key, or a constant. Python's integers become int64."""
+
+HELPER_OPSET = 18
+"""Steps write their new nodes for this opset, and those are then converted like any other."""
+
+_CONSTANT_ATTRIBUTES_SINCE = 12
+_ALLOW_ZERO_SINCE = 14
+_CAST_LIKE_SINCE = 15
+
+
+class NoFormError(Exception):
+    """The node has no equal form in the opset, as far as can be known."""
+
+
+class OpenAttributeError(NoFormError):
+    """The node's form depends on an attribute that its function is given."""
+
+
+class Draft:
+    """A node that steps change in place.
+
+    Attributes:
+        opset: The opset that the node is written for, until the present step is done.
+        followers: Each adds the nodes that must come after this one.
+        is_replaced: Whether other nodes now make the outputs.
+        was: The operator that the node had at first.
+    """
+
+    def __init__(self, converter: Converter, node: Node, opset: int) -> None:
+        self.converter, self.given, self.opset = converter, node, opset
+        self.op_type = self.was = node.op_type
+        self.inputs, self.outputs = list(node.inputs), list(node.outputs)
+        self.attributes = {attribute.name: attribute for attribute in node.attributes}
+        self.followers: list[Callable[[], object]] = []
+        self.is_replaced = False
+
+    def node(self) -> Node:
+        fields = {
+            "inputs": tuple(self.inputs),
+            "outputs": tuple(self.outputs),
+            "attributes": tuple(self.attributes.values()),
+        }
+        new = {key: value for key, value in fields.items() if value != getattr(self.given, key)}
+        return changed(self.given, op_type=self.op_type, **new)
+
+    # Looking
+
+    def has(self, index: int) -> bool:
+        return index < len(self.inputs) and self.inputs[index] != ""
+
+    def fact(self, index: int) -> Fact:
+        return self.converter.space.fact(self.inputs[index]) if self.has(index) else UNKNOWN
+
+    def is_read(self, output: int) -> bool:
+        key = self.given.outputs[output] if output < len(self.given.outputs) else ""
+        return key != "" and self.converter.space.is_needed(key)
+
+    def rank(self, index: int = 0) -> int:
+        if (shape := self.fact(index).shape) is None:
+            raise NoFormError(f"the rank of input {index} is not known")
+        return len(shape)
+
+    def dtype(self, index: int = 0) -> DataType:
+        if (dtype := self.fact(index).dtype) is None:
+            raise NoFormError(f"the type of input {index} is not known")
+        return dtype
+
+    def array(self, index: int, name: str) -> Array:
+        if (array := self.fact(index).constant()) is None:
+            raise NoFormError(f"its input {name!r} is not a constant")
+        return array
+
+    def get(self, name: str, otherwise: Any = None) -> Any:
+        """An attribute's value, or its default, or else `otherwise`."""
+        signature = signatures.find("", self.op_type, self.opset)
+        attribute = self.attributes.get(name)
+        if attribute is None:
+            if signature and name in signature.required:
+                raise NoFormError(f"it lacks the attribute {name!r}")
+            return signature.defaults.get(name, otherwise) if signature else otherwise
+        if attribute.ref_attr_name:
+            raise OpenAttributeError(f"its attribute {name!r} is not known")
+        if signature and signature.attributes.get(name, attribute.type) is not attribute.type:
+            raise NoFormError(f"its attribute {name!r} must be {signature.attributes[name]}")
+        return attribute.value
+
+    def refuse(self, name: str) -> NoFormError:
+        return NoFormError(f"that opset has no {name}={self.get(name)!r}")
+
+    # Changing the node
+
+    def set(self, **values: Any) -> None:
+        for name, value in values.items():
+            is_empty = isinstance(value, list | tuple) and not value
+            new = Attribute(name, value, "ints") if is_empty else Attribute(name, value)
+            old = self.attributes.get(name)
+            self.attributes[name] = replace(new, doc_string=old.doc_string) if old else new
+
+    def drop(self, *names: str) -> None:
+        for name in names:
+            self.attributes.pop(name, None)
+
+    def feed(self, index: int, operand: Operand) -> None:
+        """Set an input. `""` leaves it out."""
+        self.inputs += [""] * (index + 1 - len(self.inputs))
+        self.inputs[index] = self.key(operand)
+        while self.inputs and not self.inputs[-1]:
+            self.inputs.pop()
+
+    def take(self, name: str) -> str:
+        """Remove an attribute, and give it as a value, or `""` if there is none."""
+        attribute, converter = self.attributes.get(name), self.converter
+        if attribute is None:
+            return ""
+        is_sure = attribute.ref_attr_name in converter.sure_attributes
+        if is_sure and converter.target >= _CONSTANT_ATTRIBUTES_SINCE:
+            key = converter.fresh(self, name)
+            source = patch(attribute, name=f"value_{attribute.type}")
+            converter.add(Node("Constant", [], [key], [source]))
+        else:
+            value = self.get(name)
+            is_float = "float" in str(attribute.type)
+            key = self.key(np.array(value, np.float32 if is_float else np.int64), name)
+        self.drop(name)
+        return key
+
+    def to_input(self, name: str, index: int) -> None:
+        self.feed(index, self.take(name))
+
+    def to_attribute(self, index: int, name: str) -> None:
+        """For an input that is a list of integers."""
+        if self.has(index):
+            self.set(**{name: self.array(index, name).reshape(-1).tolist()})
+        self.feed(index, "")
+
+    # Adding nodes
+
+    def key(self, operand: Operand, name: str = "constant") -> str:
+        return operand if isinstance(operand, str) else self.converter.constant(self, operand, name)
+
+    def op(self, op_type: str, *operands: Operand, out: str = "", **attributes: Any) -> str:
+        """Add a node of `HELPER_OPSET` with one output."""
+        out = out or self.converter.fresh(self, op_type)
+        self.converter.add(Node(op_type, [*map(self.key, operands)], [out], attributes))
+        return out
+
+    def like(self, value: float | str, index: int = 0) -> str:
+        """A number, or a float32 value, in the type of an input."""
+        fact = self.converter.space.fact(value) if isinstance(value, str) else None
+        number = fact.constant() if fact else np.array(value)
+        dtype = self.fact(index).dtype
+        is_open = dtype is None or self.converter.space.context.in_function
+        if dtype is None or number is None or is_open or dtype is DataType.BFLOAT16:
+            key = value if isinstance(value, str) else self.key(np.array(value, np.float32))
+            if is_open and self.converter.target >= _CAST_LIKE_SINCE:
+                return self.op("CastLike", key, self.inputs[index])
+            return self.cast(key, self.dtype(index))
+        with np.errstate(over="ignore"):
+            return self.key(number.astype(dtype.numpy()))
+
+    def cast(self, key: str, dtype: DataType) -> str:
+        is_there = self.converter.space.fact(key).dtype is dtype
+        return key if is_there else self.op("Cast", key, to=int(dtype))
+
+    def size(self, axis: int, index: int = 0) -> str:
+        """The length of an input's axis, as a scalar."""
+        shape = self.fact(index).shape
+        if shape and -len(shape) <= axis < len(shape) and isinstance(size := shape[axis], int):
+            return self.key(size)
+        return self.op("Gather", self.op("Shape", self.inputs[index]), axis)
+
+    def then(self, finish: Callable[[str, str], object], output: int = 0) -> None:
+        """Have `finish(made, wanted)` add the nodes that turn a new output into the old one."""
+        wanted, made = self.outputs[output], self.converter.fresh(self, self.op_type)
+        self.outputs[output] = made
+        self.followers.insert(0, lambda: finish(made, wanted))
+
+    def reshape_after(self, shape: str) -> None:
+        # With allowzero, a size of 0 is not taken for "as the input has it".
+        # Before there was allowzero, its stand-in needs the rank.
+        is_possible = self.converter.target >= _ALLOW_ZERO_SINCE or self.converter.length(shape)
+        exact = {"allowzero": 1} if is_possible else {}
+        self.then(lambda made, wanted: self.op("Reshape", made, shape, out=wanted, **exact))
+
+    def become(self, op_type: str, *operands: Operand, **attributes: Any) -> None:
+        """Let a node of `HELPER_OPSET` make the first output, with this one's name and notes."""
+        inputs = tuple(map(self.key, operands))
+        node = replace(self.given, op_type=op_type, inputs=inputs, attributes=attributes)
+        self.converter.add(replace(node, outputs=self.outputs[:1]))
+        self.is_replaced = True

@@ -1,0 +1,127 @@
+"""Taking each node of one main graph or function through the steps of its operator."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+
+from onnxmodel.analysis.functions import function_key
+from onnxmodel.converting import fitting, steps
+from onnxmodel.converting.draft import HELPER_OPSET, Draft, NoFormError, Operand
+from onnxmodel.edit.editor import name_in
+from onnxmodel.edit.workspace import Workspace, compact
+from onnxmodel.inference import facts
+from onnxmodel.inference.context import Context
+from onnxmodel.inference.nodes import type_node
+from onnxmodel.ir.graph import Node
+from onnxmodel.ir.tensor import Tensor
+from onnxmodel.ops import signatures
+from onnxmodel.ops.opsets import canonical_domain
+
+
+def differs(node: Node, source: int, target: int) -> bool:
+    """Whether a node's operator is not the same in two opsets."""
+    if canonical_domain(node.domain):
+        return False
+    low, high = sorted((source, target))
+    return any(low < version <= high for version in steps.versions(node.op_type))
+
+
+class Converter:
+    """Converts the nodes of one workspace.
+
+    Attributes:
+        sure_attributes: In a function, those of its attributes that have a value in every call.
+    """
+
+    def __init__(self, space: Workspace, target: int, sure_attributes: Collection[str]) -> None:
+        self.space, self.target, self.sure_attributes = space, target, sure_attributes
+        self.source = space.context.opsets[""]
+        self._helpers = Context(space.context.world, {"": HELPER_OPSET})
+        self._helpers.facts = space.facts
+        self._made: list[Node] = []
+        self._constants: dict[str, Tensor] = {}
+        self.takes_initializers = False
+
+    def convert(self, step: int, in_training: bool) -> None:
+        """Convert a node whose subgraphs have been converted.
+
+        Raises:
+            NoFormError: It has no equal form.
+        """
+        space, node = self.space, self.space.editor.nodes[step]
+        if not differs(node, self.source, self.target):
+            return
+        if function_key(node) in space.context.world.functions and not space.context.signature(
+            node
+        ):
+            if signatures.find("", node.op_type, self.target):
+                raise NoFormError("an operator of that opset has the name of this function")
+            return
+        self._made, self._constants = [], {}
+        self.takes_initializers = space.takes_initializers and not in_training
+        if node.op_type in steps.WRAP_THEIR_BODY:
+            node = space.editor.as_keyed(step)
+        self._carry(Draft(self, node, self.source))
+        if len(self._made) > 1 or self._made[0] is not node:
+            self._place(step)
+
+    def fresh(self, draft: Draft, name: str) -> str:
+        stem = next(filter(None, draft.given.outputs), draft.op_type)
+        return self.space.editor.fresh(f"{name_in(stem)}/{name}")
+
+    def constant(self, draft: Draft, value: Operand, name: str) -> str:
+        """A constant that is stored only if some node still reads it in the end."""
+        key = self.fresh(draft, name)
+        self._constants[key] = tensor = compact(value)
+        self.space.facts[key] = facts.of_constant(tensor)
+        return key
+
+    def length(self, key: str) -> int | None:
+        """How many elements a vector has."""
+        shape = self.space.fact(key).shape
+        return shape[0] if shape and isinstance(shape[0], int) else None
+
+    def add(self, node: Node) -> None:
+        """Add a node of `HELPER_OPSET`."""
+        self._learn(node, self._helpers)
+        self._carry(Draft(self, node, HELPER_OPSET))
+
+    def _learn(self, node: Node, context: Context) -> None:
+        if any(key not in self.space.facts for key in node.outputs):
+            for key, fact in zip(node.outputs, type_node(context, node), strict=False):
+                self.space.facts.setdefault(key, fact)
+
+    def _carry(self, draft: Draft) -> None:
+        if differs(draft.given, draft.opset, self.target):
+            fitting.carry(draft, self.target)
+        if not draft.is_replaced:
+            self._made.append(node := draft.node())
+            if draft.followers:
+                context = Context(self._helpers.world, {"": self.target})
+                context.facts = self.space.facts
+                self._learn(node, context)
+        for follower in draft.followers:
+            follower()
+
+    def _place(self, step: int) -> None:
+        space, nodes = self.space, self._made
+        for key in dict.fromkeys(key for node in nodes for key in node.inputs):
+            if key in self._constants:
+                self._store(key, step)
+        for node in nodes[:-1]:
+            space.insert(node, step, ())
+        if space.editor.nodes[step].op_type in steps.WRAP_THEIR_BODY:
+            space.insert(nodes[-1], step, ())
+            space.take_out(step)
+        else:
+            space.update(step, nodes[-1])
+
+    def _store(self, key: str, before: int) -> None:
+        tensor = self._constants[key]
+        if self.takes_initializers:
+            self.space.store(key, tensor, before)
+            return
+        node = Node("Constant", [], [key], {"value": tensor})
+        if problem := fitting.type_problem(Draft(self, node, self.target)):
+            raise NoFormError(f"it needs a Constant, and {problem}")
+        self.space.insert(node, before, ())

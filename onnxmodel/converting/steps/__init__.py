@@ -1,0 +1,35 @@
+"""What each new version of an operator changed, by operator family."""
+
+from onnxmodel.converting.steps import (  # noqa: F401  (importing one registers its steps)
+    control,
+    elementwise,
+    indexing,
+    layout,
+    normalizing,
+    numeric_types,
+    reducing,
+    sampling,
+)
+from onnxmodel.converting.steps.registry import (
+    DOWN,
+    EARLY,
+    FOR_OTHER_TYPES,
+    UNLISTED,
+    UP,
+    WRAP_THEIR_BODY,
+    Table,
+    is_classified,
+    versions,
+)
+
+__all__ = [
+    "DOWN",
+    "EARLY",
+    "FOR_OTHER_TYPES",
+    "UNLISTED",
+    "UP",
+    "WRAP_THEIR_BODY",
+    "Table",
+    "is_classified",
+    "versions",
+]

@@ -1,0 +1,188 @@
+"""Resizing, pooling, sampling and signals."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from onnxmodel.converting.draft import Draft, NoFormError
+from onnxmodel.converting.steps.axes import (
+    from_front,
+    spread,
+)
+from onnxmodel.converting.steps.registry import down, up
+
+_COORDINATES = "coordinate_transformation_mode"
+_OLD_HAMMING = {"alpha": 25 / 46, "beta": 21 / 46}
+
+
+@up(9, "Upsample")
+def scales_to_input(d: Draft) -> None:
+    d.to_input("scales", 1)
+
+
+@down(9, "Upsample")
+def scales_to_attribute(d: Draft) -> None:
+    d.to_attribute(1, "scales")
+
+
+@up(10, "Upsample")
+def upsample_renamed(d: Draft) -> None:
+    d.op_type = "Resize"
+
+
+@down(10, "Resize")
+def only_enlarging(d: Draft) -> None:
+    if (d.array(1, "scales") < 1).any():
+        raise NoFormError("that opset can only enlarge")
+    d.op_type = "Upsample"
+
+
+@up(11, "Resize")
+def old_coordinates(d: Draft) -> None:
+    """The nearest element was found by rounding down to enlarge, and up to shrink."""
+    (x, scales), known, nothing = d.inputs, d.fact(1).constant(), np.zeros(0, np.float32)
+    d.set(**{_COORDINATES: "asymmetric"})
+    if d.get("mode") != "nearest":
+        pass
+    elif d.was == "Upsample" or (known is not None and (known >= 1).all()):
+        d.set(nearest_mode="floor")
+    elif known is not None and (known <= 1).all():
+        d.set(nearest_mode="ceil")
+    else:
+        one = np.ones((), np.float32)
+        x = d.op(
+            "Resize",
+            x,
+            "",
+            d.op("Min", scales, one),
+            nearest_mode="ceil",
+            coordinate_transformation_mode="asymmetric",
+        )
+        scales = d.op("Max", scales, one)
+        d.set(nearest_mode="floor")
+    d.inputs = [x, d.key(nothing, "roi"), scales]
+
+
+def _has_old_coordinates(d: Draft) -> bool:
+    mode, coordinates, rounding = d.get("mode"), d.get(_COORDINATES), d.get("nearest_mode")
+    if mode != "nearest":
+        return bool(mode == "linear" and coordinates == "asymmetric")
+    scales = d.array(2, "scales")
+    if coordinates == "half_pixel":
+        return bool(rounding.startswith("round") and (scales % 1 == 0).all())
+    fits = {"floor": (scales >= 1).all(), "ceil": (scales <= 1).all()}
+    return bool(coordinates == "asymmetric" and fits.get(rounding))
+
+
+@down(11, "Resize")
+def by_scales_only(d: Draft) -> None:
+    if d.has(3):
+        raise NoFormError("that opset resizes only by scales")
+    if not _has_old_coordinates(d):
+        raise NoFormError("that opset has neither its mode nor its way to place and round")
+    d.drop(_COORDINATES, "nearest_mode", "cubic_coeff_a", "exclude_outside", "extrapolation_value")
+    d.inputs = [d.inputs[0], d.inputs[2]]
+
+
+@up(13, "Resize")
+def leave_out_empty_inputs(d: Draft) -> None:
+    if d.get(_COORDINATES) == "tf_half_pixel_for_nn":
+        if (d.get("mode"), d.get("nearest_mode")) != ("nearest", "floor"):
+            raise d.refuse(_COORDINATES)
+        d.set(**{_COORDINATES: "half_pixel"}, nearest_mode="round_prefer_ceil")
+    if d.fact(1).shape == (0,):
+        d.feed(1, "")
+    if d.has(3) and d.fact(3).shape != (0,):
+        d.feed(2, "")
+    else:
+        d.feed(3, "")
+
+
+@down(13, "Resize")
+def give_empty_inputs(d: Draft) -> None:
+    for index, name in (1, "roi"), (2, "scales"):
+        if not d.has(index):
+            d.feed(index, d.key(np.zeros(0, np.float32), name))
+
+
+@down(18, "Resize")
+def for_every_axis(d: Draft) -> None:
+    if d.get("mode") == "nearest":
+        d.drop("antialias")
+    if not d.has(3):
+        d.drop("keep_aspect_ratio_policy")
+    axes = d.get("axes")
+    if not axes or d.get(_COORDINATES) == "tf_crop_and_resize":
+        return
+    index = 3 if d.has(3) else 2
+    filler = d.op("Shape", d.inputs[0]) if d.has(3) else np.ones(d.rank(), np.float32)
+    d.feed(index, d.op("Gather", d.op("Concat", filler, d.inputs[index], axis=0), spread(d, axes)))
+    d.feed(1, "")
+    d.drop("axes")
+
+
+@down(19, "Resize")
+def no_symmetric_pixels(d: Draft) -> None:
+    if d.get(_COORDINATES) == "half_pixel_symmetric":
+        raise d.refuse(_COORDINATES)
+
+
+@down(10, "MaxPool")
+@down(18, "LpPool")
+@down(19, "AveragePool")
+def no_dilation(d: Draft) -> None:
+    if all(dilation == 1 for dilation in d.get("dilations", ())):
+        d.drop("dilations")
+
+
+@up(16, "RoiAlign")
+def no_pixel_shift(d: Draft) -> None:
+    d.set(**{_COORDINATES: "output_half_pixel"})
+
+
+@down(16, "RoiAlign")
+def only_without_pixel_shift(d: Draft) -> None:
+    if d.get(_COORDINATES) != "output_half_pixel":
+        raise d.refuse(_COORDINATES)
+    d.drop(_COORDINATES)
+
+
+@up(20, "GridSample")
+def modes_for_any_rank(d: Draft) -> None:
+    if "mode" in d.attributes:
+        d.set(mode=d.get("mode").removeprefix("bi"))
+
+
+@down(20, "GridSample")
+def modes_for_images(d: Draft) -> None:
+    if d.rank() != 4:
+        raise NoFormError("before opset 20 it takes only rank 4")
+    if "mode" in d.attributes and d.get("mode") != "nearest":
+        d.set(mode=f"bi{d.get('mode')}")
+
+
+@up(20, "DFT")
+def axis_to_input(d: Draft) -> None:
+    d.feed(2, d.take("axis") or d.get("axis"))
+
+
+@down(20, "DFT")
+def axis_to_attribute(d: Draft) -> None:
+    d.set(axis=from_front(d, d.array(2, "axis").item() if d.has(2) else -2))
+    d.feed(2, "")
+
+
+@up(29, "HammingWindow")
+def old_coefficients(d: Draft) -> None:
+    d.set(**_OLD_HAMMING)
+
+
+@down(29, "HammingWindow")
+def other_coefficients_by_hann(d: Draft) -> None:
+    alpha, beta = d.get("alpha"), d.get("beta")
+    d.drop("alpha", "beta")
+    if [alpha, beta] != np.array([*_OLD_HAMMING.values()], np.float32).tolist():
+        hann = d.op("HannWindow", d.inputs[0], periodic=d.get("periodic"))
+        scaled = d.op("Mul", hann, np.array(2 * beta, np.float32))
+        window = d.op("Add", scaled, np.array(alpha - beta, np.float32))
+        d.become("Cast", window, to=d.get("output_datatype"))

@@ -1,0 +1,165 @@
+"""`convert_opset`."""
+
+from __future__ import annotations
+
+import numbers
+from collections.abc import Iterator
+from typing import TypeVar, cast
+
+from onnxmodel.analysis.functions import FunctionKey, function_key, functions_of
+from onnxmodel.collector import paused_collector
+from onnxmodel.converting import calls
+from onnxmodel.converting.draft import NoFormError, OpenAttributeError
+from onnxmodel.converting.nodes import Converter, differs
+from onnxmodel.edit.editor import Block, Editor, name_in
+from onnxmodel.edit.sorting import sort
+from onnxmodel.edit.workspace import Workspace
+from onnxmodel.errors import BuildError
+from onnxmodel.inference.context import Context
+from onnxmodel.inference.whole import type_function, type_model
+from onnxmodel.ir.graph import Node
+from onnxmodel.ir.metadata import OpsetImport
+from onnxmodel.ir.model import Function, Model
+from onnxmodel.ir.record import replace
+from onnxmodel.ir.sharing import changed, each
+from onnxmodel.ir.traversal import walk
+from onnxmodel.ops.opsets import canonical_domain, newest_opset, opsets_of, release_of
+
+Owner = TypeVar("Owner", Model, Function)
+
+
+def convert_opset(model: Model, opset: int) -> Model:
+    """The same model for another opset of the standard domain, in subgraphs and functions too.
+
+    Args:
+        model: The model. If it has that opset already, it is returned itself.
+        opset: The opset to convert to, higher or lower.
+
+    Raises:
+        BuildError: The opset is unknown, or a node has no equal form in it.
+    """
+    if not isinstance(model, Model):
+        raise TypeError(f"expected a Model, got {type(model).__name__}")
+    if isinstance(opset, bool) or not isinstance(opset, numbers.Integral):
+        raise TypeError(f"expected an integer for the opset, got {type(opset).__name__}")
+    sources = {opsets_of(owner).get("", opset) for owner in (model, *model.functions)}
+    for version in (opset, *sources):
+        if not 1 <= version <= newest_opset(""):
+            raise BuildError(f"ai.onnx has opsets 1 to {newest_opset('')}, not {version}")
+    if sources == {opset}:
+        return model
+    with paused_collector():
+        result = _converted(model, int(opset))
+        if model.functions:
+            _check_calls(model, result, int(opset))
+    return changed(result, ir_version=max(model.ir_version, release_of("", opset)[0]))
+
+
+def _converted(model: Model, target: int) -> Model:
+    """Functions whose form depends on their attributes are first copied for each use."""
+    while True:
+        conversion = _Conversion(model, target)
+        result = conversion.result()
+        if not conversion.open:
+            return result
+        model = calls.specialized(model, conversion.open)
+
+
+class _Conversion:
+    """One try at a whole model. `open` gathers the functions that need their attributes."""
+
+    def __init__(self, model: Model, target: int) -> None:
+        self.model, self.target = model, target
+        self.functions = functions_of(model)
+        self.calls = calls.Calls(self.functions)
+        self.open: set[FunctionKey] = set()
+
+    def result(self) -> Model:
+        main = self._owner(self.model)
+        done = {key: self._function(self.functions[key]) for key in calls.callers_first(self.model)}
+        return changed(main, functions=each(main.functions, lambda f: done[function_key(f)]))
+
+    def _function(self, function: Function) -> Function:
+        try:
+            return self._owner(function)
+        except OpenAttributeError:
+            self.open.add(function_key(function))
+            return function
+
+    def _typed(self, owner: Model | Function) -> Context:
+        if isinstance(owner, Model):
+            return type_model(owner, trusts_declared=False)
+        given = self.calls.inputs(owner)
+        return type_function(owner, self.functions, self.model.opsets, given)
+
+    def _owner(self, owner: Owner) -> Owner:
+        typed = self._typed(owner)
+        if typed.world.missed_a_name or not typed.world.is_sorted:
+            typed = self._typed(owner := sort(owner))
+        space = Workspace(Editor(owner), typed, self.model.ir_version)
+        for node in space.editor.nodes:
+            self.calls.note(node, space)
+        if "" not in typed.opsets:
+            return owner
+        converter = Converter(space, self.target, self.calls.sure_attributes(owner))
+        editor: Editor = space.editor
+        training = [b for t in editor.training for b in (t.initialization, t.algorithm) if b]
+        for block in (editor.root, *training):
+            for step in _inner_first(editor, block):
+                self._convert(converter, step, owner, in_training=block in training)
+        if isinstance(owner, Function):
+            self._check_defaults(owner, converter.source)
+        return _importing(cast(Owner, space.finished()), self.target)
+
+    def _convert(
+        self, converter: Converter, step: int, owner: Model | Function, in_training: bool
+    ) -> None:
+        node = converter.space.editor.nodes[step]
+        try:
+            converter.convert(step, in_training)
+        except NoFormError as error:
+            is_called = isinstance(owner, Function) and self.calls.is_called(owner)
+            if isinstance(error, OpenAttributeError) and is_called:
+                raise
+            raise _refusal(node, owner, self.target, str(error)) from None
+
+    def _check_defaults(self, function: Function, source: int) -> None:
+        for default in function.attribute_defaults:
+            for node in walk(default, Node):
+                if differs(node, source, self.target):
+                    reason = f"it is in the default of the attribute {default.name!r}"
+                    raise _refusal(node, function, self.target, reason)
+
+
+def _inner_first(editor: Editor, block: Block) -> Iterator[int]:
+    for step in editor.steps(block):
+        for inner in editor.inner.get(step, ()):
+            yield from _inner_first(editor, inner)
+        yield step
+
+
+def _importing(owner: Owner, target: int) -> Owner:
+    def moved(entry: OpsetImport) -> OpsetImport:
+        is_kept = canonical_domain(entry.domain) or entry.version == target
+        return entry if is_kept else replace(entry, version=target)
+
+    imports = each(owner.opset_imports, moved)
+    if not imports and isinstance(owner, Model):  # it is from before imports
+        imports = (OpsetImport("", target),)
+    return changed(owner, opset_imports=imports)
+
+
+def _check_calls(before: Model, after: Model, target: int) -> None:
+    """A function may be called with several types, which its body alone does not show."""
+    clashes = [clash for clash in type_model(after).clashes if clash.is_of_types]
+    if clashes and not any(clash.is_of_types for clash in type_model(before).clashes):
+        raise _refusal(clashes[0].node, after, target, clashes[0].reason)
+
+
+def _refusal(node: Node, owner: Model | Function, target: int, reason: str) -> BuildError:
+    made = name_in(next(filter(None, node.outputs), ""))
+    what = (
+        f"{node.op_type} {node.name!r}" if node.name else f"the {node.op_type} that makes {made!r}"
+    )
+    where = f" in the function {owner.name!r}" if isinstance(owner, Function) else ""
+    return BuildError(f"cannot convert {what}{where} to opset {target}: {reason}")
