@@ -8,6 +8,7 @@ nav:
       - shapes.md
       - editing.md
       - rewriting.md
+      - opsets.md
       - checking.md
       - from-onnx-helper.md
       - tensors.md

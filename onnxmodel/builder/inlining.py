@@ -11,6 +11,7 @@ from onnxmodel.analysis.names import FreshNames
 from onnxmodel.builder import functions, operands
 from onnxmodel.builder.scope import State
 from onnxmodel.builder.value import Value
+from onnxmodel.converting import fit_to_opset
 from onnxmodel.edit.editor import Editor, name_in
 from onnxmodel.errors import BuildError
 from onnxmodel.inference import data_types, declared, nodes
@@ -30,6 +31,7 @@ def inline(state: State, model: Model, args: Sequence[Any], kwargs: Mapping[str,
     given = _arguments(state, scopes.main_graph(model), args, kwargs)
     fits = _check_arguments(state, scopes.main_graph(model), given)
     prefix = state.fresh("inlined")
+    model = fit_to_opset(model, state.opsets[""])
     _adopt_opsets(state, model)
     _adopt_devices(state, model)
     model = _without_clashing_functions(state, model, prefix)
@@ -237,7 +239,7 @@ def _check_arguments(state: State, graph: Graph, given: Mapping[str, Value]) -> 
 
 
 def _adopt_opsets(state: State, model: Model) -> None:
-    """Opsets may differ, as long as no operator that the model uses changed in between."""
+    """Opsets may still differ, as long as no operator that the model uses changed in between."""
     theirs = opsets_of(model)
     used = {(canonical_domain(n.domain), n.op_type) for n in walk(model, Node)}
     for domain, op_type in sorted(used):

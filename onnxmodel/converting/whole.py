@@ -55,6 +55,14 @@ def convert_opset(model: Model, opset: int) -> Model:
     return changed(result, ir_version=max(model.ir_version, release_of("", opset)[0]))
 
 
+def fit_to_opset(model: Model, opset: int) -> Model:
+    """The model, converted only if one of its operators is not the same in that opset."""
+    source = opsets_of(model).get("", opset)
+    if source != opset and any(differs(node, source, opset) for node in walk(model, Node)):
+        return convert_opset(model, opset)
+    return model
+
+
 def _converted(model: Model, target: int) -> Model:
     """Functions whose form depends on their attributes are first copied for each use."""
     while True:
@@ -102,7 +110,7 @@ class _Conversion:
         if "" not in typed.opsets:
             return owner
         converter = Converter(space, self.target, self.calls.sure_attributes(owner))
-        editor: Editor = space.editor
+        editor = space.editor
         training = [b for t in editor.training for b in (t.initialization, t.algorithm) if b]
         for block in (editor.root, *training):
             for step in _inner_first(editor, block):
