@@ -110,11 +110,9 @@ class _Conversion:
         if "" not in typed.opsets:
             return owner
         converter = Converter(space, self.target, self.calls.sure_attributes(owner))
-        editor = space.editor
-        training = [b for t in editor.training for b in (t.initialization, t.algorithm) if b]
-        for block in (editor.root, *training):
-            for step in _inner_first(editor, block):
-                self._convert(converter, step, owner, in_training=block in training)
+        for block in _outer_blocks(space.editor):
+            for step in _inner_first(space.editor, block):
+                self._convert(converter, step, owner, in_training=block is not space.editor.root)
         if isinstance(owner, Function):
             self._check_defaults(owner, converter.source)
         return _importing(cast(Owner, space.finished()), self.target)
@@ -137,6 +135,12 @@ class _Conversion:
                 if differs(node, source, self.target):
                     reason = f"it is in the default of the attribute {default.name!r}"
                     raise _refusal(node, function, self.target, reason)
+
+
+def _outer_blocks(editor: Editor) -> Iterator[Block]:
+    yield editor.root
+    for training in editor.training:
+        yield from filter(None, (training.initialization, training.algorithm))
 
 
 def _inner_first(editor: Editor, block: Block) -> Iterator[int]:

@@ -75,8 +75,12 @@ def test_what_describes_values_is_kept(is_output, infer):
 def test_a_model_of_ir_2_has_opset_1():
     nodes = [om.Node("Softmax", ["x"], ["y"], {"axis": 0})]
     old = model_of(nodes, [info("x")], [info("y")], ir_version=2, opset_imports={})
-    with pytest.raises(om.BuildError, match=r"has opset 1 .* Softmax differs"):
-        built(lambda g, x: g.inline(old, x), X)
+    assert computed(lambda g, x: g.inline(old, x), X) == 1
+    older = model_of(
+        [om.Node("Relu", ["x"], ["y"])], [info("x")], [info("y")], ir_version=2, opset_imports={}
+    )
+    with pytest.raises(om.BuildError, match="Relu changed at opset 6"):
+        built(lambda g, x: g.inline(older, x), X)
     assert computed(lambda g, x: g.inline(old, x), X, opset=10) == 1
 
 

@@ -110,6 +110,7 @@ def test_the_corpus_goes_up():
 
 
 @pytest.mark.slow
+@pytest.mark.real
 def test_real_models_go_up(real_path):
     model = om.load(real_path)
     result = om.convert_opset(model, 21)

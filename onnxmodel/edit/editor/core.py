@@ -54,7 +54,7 @@ class Editor:
         self.root = Block(scopes.body_of(obj), None, ChainMap())
         self.root.order = self._open_nodes(self.root.given.nodes, self.root, self.root.marks)
         infos = obj.training_infos if isinstance(obj, Model) else ()
-        self.training: list[Training] = [self._open_training(info) for info in infos]
+        self.training = [self._open_training(info) for info in infos]
 
     # Opening
 
