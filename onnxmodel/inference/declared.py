@@ -22,6 +22,9 @@ from onnxmodel.ir.types import (
 
 Extent = int | str | None
 
+# What exporters write for an unknown size. Two axes that have one need not be equal.
+_PLACEHOLDERS = ("", "?", "-1", "None")
+
 
 def innermost(known: Known) -> ShapedType | None:
     """The tensor type inside any sequences, optionals and maps."""
@@ -39,12 +42,12 @@ def with_innermost(known: Known, inner: ShapedType) -> Known:
 
 
 def extents(known: Known) -> list[Extent] | None:
-    """A declared shape. A negative number, an empty name and `?` all stand for any size."""
+    """A declared shape. A negative number and a placeholder such as `?` stand for any size."""
     inner = innermost(known)
     if inner is None or inner.shape is None:
         return None
     dims = map(plain, inner.shape)
-    return [None if d in ("", "?") or (isinstance(d, int) and d < 0) else d for d in dims]
+    return [None if d in _PLACEHOLDERS or (isinstance(d, int) and d < 0) else d for d in dims]
 
 
 def stated(known: Known) -> Fact:
