@@ -150,6 +150,11 @@ class _Inliner:
         names = dict(zip(function.inputs, arguments, strict=False))
         copies = []
         for result, output in zip(function.outputs, call.outputs, strict=False):
+            if output and names.get(result) == "":
+                raise BuildError(
+                    f"{function.name} returns its input {result!r} as {name_in(output)!r}, "
+                    "but the call leaves that input out"
+                )
             if output and result in names:
                 copies.append(Node("Identity", [names[result]], [output]))
             elif output:

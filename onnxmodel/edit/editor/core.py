@@ -15,7 +15,10 @@ from onnxmodel.edit.editor.freezing import Freezer
 from onnxmodel.edit.editor.mentions import Respelling
 from onnxmodel.ir.graph import Graph, Node
 from onnxmodel.ir.model import Model, TrainingInfo
+from onnxmodel.ir.record import patch
 from onnxmodel.ir.sharing import changed
+
+_WIDE = 16  # inputs, each of which may be redirected in turn
 
 
 class Training(NamedTuple):
@@ -242,7 +245,21 @@ class Editor:
         """Make every node that reads `old` read `new`. A block's outputs stay as they are."""
         respelling = Respelling({old: new})
         for step in self.readers(old):
-            self.update(step, respelling.node(self.nodes[step]))
+            node = self.nodes[step]
+            if len(node.inputs) > _WIDE and not node.domain and not node.device_configurations:
+                self._swap_input(step, old, new)
+            else:
+                self.update(step, respelling.node(node))
+
+    def _swap_input(self, step: int, old: str, new: str) -> None:
+        """Like `update`, but it does not index the node's other inputs again."""
+        inputs, place = list(self.nodes[step].inputs), -1
+        for _ in range(inputs.count(old)):
+            inputs[place := inputs.index(old, place + 1)] = new
+        self.nodes[step] = patch(self.nodes[step], inputs=tuple(inputs))
+        del self._readers[old][step]
+        self._readers.setdefault(new, {})[step] = None
+        self._is_changed = self.is_rewired = True
 
     def arrange(self, block: Block, order: list[int]) -> None:
         """Put a block's nodes in another order, and erase those that are not listed."""

@@ -117,10 +117,18 @@ class Replacer:
                 moved[new] = old
                 self._inherit(workspace.producers[old], node, is_gone=not editor.has(step))
             elif old in workspace.pinned:
-                workspace.insert(Node("Identity", [new], [old]), step, ())
+                self._copy(new, old, step)
             else:
                 editor.redirect(old, new)
         workspace.release(read)
+
+    def _copy(self, source: str, output: str, before: int) -> None:
+        if not self.workspace.allows("Identity", self.workspace.fact(output)):
+            raise BuildError(
+                "an output needs an Identity, which this opset lacks for its type; "
+                "see convert_opset"
+            )
+        self.workspace.insert(Node("Identity", [source], [output]), before, ())
 
     def _inherit(self, step: int, old: Node, is_gone: bool) -> None:
         node = self.workspace.editor.nodes[step]

@@ -7,6 +7,7 @@ from collections.abc import Hashable
 from onnxmodel.analysis.functions import FunctionKey, called_functions, function_key
 from onnxmodel.edit.workspace import Workspace
 from onnxmodel.inference.site import Site
+from onnxmodel.ir.attribute import Attribute
 from onnxmodel.ir.graph import Node
 from onnxmodel.ir.traversal import walk
 from onnxmodel.ops import signatures, special
@@ -67,10 +68,15 @@ class EqualNodes(Pass):
         return any(done)
 
 
+def _is_default(site: Site, attribute: Attribute) -> bool:
+    default = site.signature.defaults.get(attribute.name) if site.signature else None
+    return default is not None and not attribute.ref_attr_name and attribute.value == default
+
+
 def _computation(site: Site) -> Hashable:
     node = site.node
     is_commutative = node.op_type in special.COMMUTATIVE and site.signature and site.since >= 7
     inputs = tuple(sorted(node.inputs)) if is_commutative else node.inputs
-    attributes = frozenset(node.attributes) if node.attributes else ()
+    attributes = frozenset(a for a in node.attributes if not _is_default(site, a))
     placed = node.device_configurations
     return function_key(node), inputs, attributes, tuple(map(bool, node.outputs)), placed

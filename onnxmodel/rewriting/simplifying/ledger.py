@@ -8,6 +8,7 @@ from onnxmodel.codec.size import binary_size
 from onnxmodel.edit.workspace import Workspace
 from onnxmodel.files.scratch import Scratch
 from onnxmodel.ir import storage
+from onnxmodel.ir.graph import Node
 from onnxmodel.ir.record import Message
 from onnxmodel.ir.tensor import Tensor
 from onnxmodel.ir.traversal import walk
@@ -32,11 +33,12 @@ class Ledger:
         self.scratch = Scratch()
         self._digests: dict[int, tuple[Tensor, str]] = {}
         self._saved = 0
-        self._workspaces: list[Workspace] = []
+        self._added: list[Node | Tensor] = []
+        self._removed: list[Node | Tensor] = []
 
     def open(self, workspace: Workspace) -> None:
         self._workspace = workspace
-        self._workspaces.append(workspace)
+        workspace.added, workspace.removed = self._added, self._removed
 
     def digest(self, tensor: Tensor) -> str:
         if id(tensor) not in self._digests:
@@ -74,12 +76,10 @@ class Ledger:
 
     def _has_saved(self, size: int) -> bool:
         # Counting is slow, so removals are counted only as far as is needed.
-        for workspace in self._workspaces:
-            self._saved -= sum(map(stored_size, workspace.added))
-            workspace.added.clear()
-        for workspace in self._workspaces:
-            while self._saved < size and workspace.removed:
-                self._saved += stored_size(workspace.removed.pop())
+        self._saved -= sum(map(stored_size, self._added))
+        self._added.clear()
+        while self._saved < size and self._removed:
+            self._saved += stored_size(self._removed.pop())
         can_borrow = self._saved < size <= self._saved + self.credit
         self.has_borrowed |= can_borrow
         return can_borrow or self._saved >= size

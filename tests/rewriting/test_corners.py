@@ -1,0 +1,53 @@
+"""Unusual models, for which the law must hold too."""
+
+import numpy as np
+import pytest
+
+import onnxmodel as om
+from tests.rewriting.law import counts, simplified
+from tests.texts import noise, parse
+
+
+@pytest.mark.parametrize("placeholder", ["?", "-1", "None"])
+def test_axes_with_a_placeholder_need_not_be_equal(placeholder):
+    g = om.GraphBuilder(opset=18)
+    x = g.input("x", "float32", [placeholder, placeholder])
+    g.output(g.op.Shape(g.op.Transpose(x)), "y")
+    simplified(g.model(), {"x": noise(2, 3)})
+
+
+@pytest.mark.parametrize(("axis", "left"), [(-1, 1), (0, 2)])
+def test_a_default_that_is_written_out_does_not_keep_nodes_apart(axis, left):
+    nodes = f"a = Softmax(x) b = Softmax<axis = {axis}>(x) y = Add(a, b)"
+    model = parse(f"g (float[2, 3] x) => (float[2, 3] y) {{ {nodes} }}")
+    assert counts(simplified(model, {"x": noise(2, 3)}))["Softmax"] == left
+
+
+def test_each_input_of_a_wide_node_is_redirected():
+    copies = " ".join(f"c{n} = Identity({'xz'[n % 2]})" for n in range(20))
+    parts = ", ".join(f"c{n % 20}" for n in range(30))
+    nodes = f"z = Neg(x) {copies} y = Concat<axis = 0>({parts})"
+    model = parse(f"g (float[2] x) => (float[60] y) {{ {nodes} }}")
+    assert counts(simplified(model, {"x": noise(2)})) == {"Neg": 1, "Concat": 1}
+
+
+def test_an_output_that_the_opset_cannot_copy_is_refused():
+    nodes = "a = SequenceInsert(x, k) y = SequenceErase(a)"
+    text = f"g (seq(float[2]) x) => (seq(float[2]) y) {{ {nodes} }}"
+
+    def undone(op, x, k):
+        return op.SequenceErase(op.SequenceInsert(x, k))
+
+    def rewritten(opset):
+        return om.rewrite(parse(text, opset, k=np.float32([1, 2])), undone, lambda op, x, k: x)
+
+    assert counts(rewritten(14)) == {"Identity": 1}
+    with pytest.raises(om.BuildError, match=r"SequenceErase.*needs an Identity"):
+        rewritten(13)
+
+
+def test_a_function_cannot_return_an_input_that_is_left_out():
+    model = parse("""g (float[2] x) => (float[2] y) { y, z = local.F(x) }
+        FUNCTION F (a, extra) => (b, extra) { b = Neg(a) }""")
+    with pytest.raises(om.BuildError, match="F returns its input 'extra' as 'z'"):
+        om.inline_functions(model)
