@@ -109,6 +109,8 @@ def specialized(model: Model, chosen: set[FunctionKey]) -> Model:
     main, done = transform(patch(model, functions=()), Node, redirected), {}
     for key in order:
         own = copies[key] if key in chosen else [functions[key]]
+        if not own:
+            raise BuildError(f"converting {key[1]!r} needs its attributes, but nothing calls it")
         done[key] = [transform(function, Node, redirected) for function in own]
     return replace(main, functions=[function for key in functions for function in done[key]])
 

@@ -101,7 +101,9 @@ class Draft:
                 raise NoFormError(f"it lacks the attribute {name!r}")
             return signature.defaults.get(name, otherwise) if signature else otherwise
         if attribute.ref_attr_name:
-            raise OpenAttributeError(f"its attribute {name!r} is not known")
+            # A graph cannot be written into a copy of the function, as other values can.
+            kind = NoFormError if "graph" in str(attribute.type) else OpenAttributeError
+            raise kind(f"its attribute {name!r} is not known")
         if signature and signature.attributes.get(name, attribute.type) is not attribute.type:
             raise NoFormError(f"its attribute {name!r} must be {signature.attributes[name]}")
         return attribute.value
@@ -134,7 +136,7 @@ class Draft:
         attribute, converter = self.attributes.get(name), self.converter
         if attribute is None:
             return ""
-        is_sure = attribute.ref_attr_name in converter.sure_attributes
+        is_sure = attribute.type and attribute.ref_attr_name in converter.sure_attributes
         if is_sure and converter.target >= _CONSTANT_ATTRIBUTES_SINCE:
             key = converter.fresh(self, name)
             source = patch(attribute, name=f"value_{attribute.type}")

@@ -104,7 +104,8 @@ class Converter:
             follower()
 
     def _place(self, step: int) -> None:
-        space, nodes = self.space, self._made
+        space = self.space
+        nodes = _needed(self._made, space.editor.nodes[step].outputs)
         for key in dict.fromkeys(key for node in nodes for key in node.inputs):
             if key in self._constants:
                 self._store(key, step)
@@ -119,9 +120,20 @@ class Converter:
     def _store(self, key: str, before: int) -> None:
         tensor = self._constants[key]
         if self.takes_initializers:
-            self.space.store(key, tensor, before)
+            self.space.store(key, tensor, self.space.editor.root.order[0])
             return
         node = Node("Constant", [], [key], {"value": tensor})
         if problem := fitting.type_problem(Draft(self, node, self.target)):
             raise NoFormError(f"it needs a Constant, and {problem}")
         self.space.insert(node, before, ())
+
+
+def _needed(nodes: list[Node], outputs: Collection[str]) -> list[Node]:
+    """A later step may have put a constant in the place of what an earlier one computed."""
+    wanted, kept = set(outputs), nodes[-1:]
+    wanted.update(nodes[-1].inputs)
+    for node in reversed(nodes[:-1]):
+        if not wanted.isdisjoint(node.outputs):
+            wanted.update(node.inputs)
+            kept.append(node)
+    return kept[::-1]

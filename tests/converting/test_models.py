@@ -30,9 +30,13 @@ def outputs_if_it_runs(model, feeds):
         return None
 
 
+def draws(node):
+    return node.op_type in RANDOM and (node.op_type != "Dropout" or len(node.inputs) > 2)
+
+
 def compare(model, feeds, targets):
     """Follow a chain of opsets for as long as it has a form, and count the runs compared."""
-    is_random = any(node.op_type in RANDOM for node in om.walk(model, om.Node))
+    is_random = any(map(draws, om.walk(model, om.Node)))
     expected, runs = None if is_random else outputs_if_it_runs(model, feeds), 0
     is_sound = not om.check(model)
     for target in targets:
@@ -85,7 +89,8 @@ def test_generated_cases_go_down_and_up_again():
 @given(data=st.data())
 def test_random_models_go_down_and_up_again(opset, data):
     model, feeds = data.draw(strategies.runnable_models(opset))
-    assert compare(model, feeds, [22, 17, 12, 10, 7, 21])
+    runs = compare(model, feeds, [22, 17, 12, 10, 7, 21])
+    assert runs or any(map(draws, om.walk(model, om.Node)))
 
 
 @pytest.mark.slow

@@ -6,7 +6,8 @@ import pytest
 
 import onnxmodel as om
 from onnxmodel.converting import steps
-from tests.rewriting.law import assert_lawful, counts
+from tests import oracle
+from tests.rewriting.law import assert_close, assert_lawful, counts
 from tests.texts import noise, parse
 
 FEEDS = {"x": noise(2, 4, 3, 5), "c": np.array(True), "i": np.array([-1, 0, 2])}
@@ -90,6 +91,9 @@ def test_every_version_step_of_onnx_is_classified():
         (14, [7], "a = HardSwish(x)  y = Celu<alpha = 2.0>(a)"),
         (15, [9], "s = Shape<start = 1>(x)  f = CastLike(s, x)  m = ReduceSum(f)  y = Mul(x, m)"),
         (13, [7], 'y = DepthToSpace<blocksize = 2, mode = "CRD">(x)'),
+        (7, [10, 21], "y = ImageScaler<scale = 0.5, bias = [1.0, 2.0, 3.0, 4.0]>(x)"),
+        (9, [8], "s = Shape(x)  y = ConstantOfShape<value = float[1] {3}>(s)"),
+        (13, [10], "top = Neg(half)  y = Clip(x, half, top)"),
         (13, [9], "m = Max(i, one)  y = Gather<axis = 1>(x, m)"),
         (
             10,
@@ -102,8 +106,8 @@ def test_every_version_step_of_onnx_is_classified():
             [9, 21],
             """start = ReduceSum<axes = [1], keepdims = 0>(x)
             end, y = Scan<num_scan_inputs = 1, directions = [1], body = b (float[3, W] s,
-                float[3, W] v) => (float[3, W] t, float[3, W] o) { t = Add(s, v) o = Softmax<
-                axis = 0>(t) }>("", start, x)""",
+                float[3, W] v) => (float[3, W] t, float[3, W] o) { t = Add(s, v)
+                o = Clip<min = 0.0>(t) }>("", start, x)""",
         ),
         (
             11,
@@ -214,3 +218,53 @@ def test_the_builder_inlines_a_model_of_another_opset():
 def test_an_unknown_opset_is_refused():
     with pytest.raises(om.BuildError, match="has opsets 1 to"):
         om.convert_opset(model_with("y = Neg(x)", 11), 1000)
+
+
+def test_nodes_that_a_later_step_makes_needless_are_left_out():
+    assert counts(om.convert_opset(model_with("y = Pad(x, pair, half, last)", 18), 10)) == {
+        "Pad": 1
+    }
+
+
+def test_a_group_scale_is_repeated_for_each_channel():
+    text = "s = Cast<to = 1>(pair)  y = GroupNormalization<num_groups = 2>(x, s, s)"
+    result = om.convert_opset(model_with(text, 18), 21)
+    groups = FEEDS["x"].reshape(2, 2, -1)
+    normal = (groups - groups.mean(2, keepdims=True)) / groups.std(2, keepdims=True)
+    expected = ((normal + 1) * np.float32([[1], [2]])).reshape(2, 4, 3, 5)
+    np.testing.assert_allclose(oracle.checked_run(result, **FEEDS)[0], expected, atol=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("name", "target"),
+    [
+        ("gru_batchwise", 13),
+        ("lstm_batchwise", 13),
+        ("simple_rnn_batchwise", 7),
+        ("hammingwindow", 17),
+    ],
+)
+@pytest.mark.slow
+def test_what_the_runtime_lacks_gives_the_specified_results(name, target):
+    (case,) = (case for case in oracle.generated_cases() if case.name == f"test_{name}")
+    result = om.convert_opset(om.from_proto(case.model), target)
+    inputs, expected = case.data_sets[0]
+    feeds = {x.name: np.asarray(a) for x, a in zip(result.graph.inputs, inputs, strict=True)}
+    found = oracle.checked_run(om.replace(result, ir_version=10), **feeds)
+    assert_close(found, list(expected), 1e-5)
+
+
+def test_training_graphs_are_converted():
+    model = model_with("y = Neg(x)", 11)
+    step = om.Graph(
+        [om.Node("Unsqueeze", ["y"], ["u"], {"axes": [0]})], "t", [], [om.ValueInfo("u")]
+    )
+    model = om.replace(model, training_infos=[om.TrainingInfo(algorithm=step)])
+    axes, node = om.convert_opset(model, 13).training_infos[0].algorithm.nodes
+    assert (node.inputs, node.attributes) == (("y", *axes.outputs), ())
+
+
+def test_a_model_whose_initializers_must_be_inputs_gets_none():
+    model = om.replace(model_with("y = Clip<min = 0.5>(x)", 8), ir_version=3)
+    result = converted(model, 13, FEEDS)
+    assert (result.ir_version, result.graph.initializers) == (7, ())

@@ -1,15 +1,18 @@
-"""Operators with subgraphs."""
+"""Operators with subgraphs, and optional values."""
 
 from __future__ import annotations
+
+import numpy as np
 
 from onnxmodel.converting.draft import Draft, NoFormError
 from onnxmodel.converting.steps.axes import (
     from_front,
 )
-from onnxmodel.converting.steps.registry import down, up
+from onnxmodel.converting.steps.registry import down, for_other_types, up
 from onnxmodel.inference import data_types
 from onnxmodel.ir.graph import Graph, Node, ValueInfo
 from onnxmodel.ir.record import patch
+from onnxmodel.ir.types import SequenceType, TensorType
 
 
 @up(9, "Scan")
@@ -63,3 +66,15 @@ def branches_of_one_shape(d: Draft) -> None:
     pairs = zip(d.get("then_branch").outputs, d.get("else_branch").outputs, strict=False)
     if any(data_types.shapes_clash(a.type, b.type) for a, b in pairs):
         raise NoFormError("its branches give different shapes")
+
+
+@down(18, "OptionalHasElement")
+def nothing_has_no_element(d: Draft) -> None:
+    if not d.has(0):
+        d.become("Identity", np.array(False))
+
+
+@for_other_types("OptionalHasElement OptionalGetElement")
+def not_an_optional(d: Draft) -> None:
+    if isinstance(d.fact(0).type, TensorType | SequenceType):
+        d.become("Identity", np.array(True) if d.op_type == "OptionalHasElement" else d.inputs[0])

@@ -77,6 +77,8 @@ def bounds_to_attributes(d: Draft) -> None:
             clip_as_max_and_min(d)
             return
         bounds[name] = bound.item()
+    if bounds.get("min", -math.inf) > bounds.get("max", math.inf):  # the upper one wins
+        bounds["min"] = bounds["max"]
     d.set(**bounds)
     del d.inputs[1:]
 
@@ -204,3 +206,9 @@ def scaled_activation(d: Draft) -> None:
     inner = d.op("Mul", d.inputs[0], d.like(d.get("beta", 1.0)))
     curve = d.op("Tanh" if d.op_type == "ScaledTanh" else "Softplus", inner)
     d.become("Mul", curve, d.like(d.get("alpha", 1.0)))
+
+
+@up(EXPERIMENTS_END, "ImageScaler")
+def image_scaler(d: Draft) -> None:
+    bias = np.array(d.get("bias", [0]), np.float32).reshape(-1, 1, 1)
+    d.become("Add", d.op("Mul", d.inputs[0], d.like(d.get("scale", 1.0))), d.like(d.key(bias)))

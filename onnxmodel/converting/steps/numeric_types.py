@@ -32,6 +32,13 @@ def constant_as_initializer(d: Draft) -> None:
         d.become("Identity", d.get("value"))
 
 
+@down(9, "ConstantOfShape")
+def fill_by_expanding(d: Draft) -> None:
+    value = d.get("value")
+    filler = np.zeros((), np.float32) if value is None else value.numpy().reshape(())
+    d.become("Expand", filler, d.inputs[0])
+
+
 @down(15, "CastLike")
 def cast_to_known_type(d: Draft) -> None:
     d.become("Cast", d.inputs[0], to=int(d.dtype(1)))
