@@ -147,7 +147,7 @@ if _typing.TYPE_CHECKING:
     from onnxmodel.checking.problem import Problem
     from onnxmodel.codec.plain import from_dict, to_dict
     from onnxmodel.comparing.difference import Difference
-    from onnxmodel.comparing.objects import diff
+    from onnxmodel.comparing.entry import diff
     from onnxmodel.converters import configure_converter
     from onnxmodel.converting import convert_opset
     from onnxmodel.edit.dims import set_dims
@@ -173,7 +173,7 @@ else:
         "from_dict": "codec.plain",
         "to_dict": "codec.plain",
         "configure_converter": "converters",
-        "diff": "comparing.objects",
+        "diff": "comparing.entry",
         "Difference": "comparing.difference",
         "set_dims": "edit.dims",
         "extract": "edit.extraction",

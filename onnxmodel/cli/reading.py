@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from typing import Any
 
 import click
@@ -19,14 +18,11 @@ from onnxmodel.cli.shared import (
     read_anywhere,
 )
 from onnxmodel.codec.built_in import Ability, codec_that
-from onnxmodel.ir.record import Record
-from onnxmodel.ir.reprs import short_repr
 from onnxmodel.views import drawing, summary
 from onnxmodel.views.listing import Listing
 from onnxmodel.views.text import printable
 
 _DRAWINGS = {"dot": drawing.GRAPHVIZ, "mermaid": drawing.MERMAID}
-_TOLERANCE = click.FloatRange(min=0)
 
 
 @click.command()
@@ -83,41 +79,10 @@ def check(
 
 
 @click.command()
-@click.argument("first")
-@click.argument("second")
-@from_option
-@click.option("--rtol", type=_TOLERANCE, default=0.0, help="Relative tolerance for values.")
-@click.option("--atol", type=_TOLERANCE, default=0.0, help="Absolute tolerance for values.")
-@json_option
-def diff(
-    first: str, second: str, source_codec: str | None, rtol: float, atol: float, as_json: bool
-) -> int:
-    """Print every difference between two models. Exit with 1 if there is any."""
-    if first == second == "-" or math.isnan(rtol + atol):
-        raise click.UsageError("only one model can be standard input, and tolerances are numbers")
-    found = om.diff(read(first, source_codec), read(second, source_codec), rtol, atol)
-    if as_json:
-        keys = ("path", "a", "b", "count", "max_error", "message")
-        print_json([{key: _plain(getattr(item, key)) for key in keys} for item in found])
-    else:
-        print_lines(printable(str(item)) for item in found)
-    return 1 if found else 0
-
-
-def _plain(value: Any) -> Any:
-    if isinstance(value, tuple):
-        return [_plain(item) for item in value]
-    if isinstance(value, Record | bytes):
-        return short_repr(value)
-    is_exact = type(value) is int or (type(value) is float and math.isfinite(value))
-    return value if value is None or is_exact else str(value)
-
-
-@click.command()
 def schema() -> None:
     """Print the JSON Schema of the readable format."""
     codec: Any = om.get_codec(codec_that(Ability.HAS_SCHEMA))
     print_json(codec.schema())
 
 
-COMMANDS = (info, show, check, diff, schema)
+COMMANDS = (info, show, check, schema)

@@ -10,7 +10,7 @@ from __future__ import annotations
 import bisect
 import collections
 import difflib
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Callable, Container, Hashable, Iterator, Sequence
 from typing import Any
 
 from onnxmodel.ir.graph import Node
@@ -28,11 +28,13 @@ def _identity(item: Any) -> Hashable:
     return tuple(getattr(item, name, None) for name in names)
 
 
-def _by_identity(a: Sequence[Any], b: Sequence[Any]) -> list[tuple[int, int]]:
+def _by_identity(
+    a: Sequence[Any], b: Sequence[Any], identity: Callable[[Any], Hashable] = _identity
+) -> list[tuple[int, int]]:
     places: dict[Hashable, list[int]] = collections.defaultdict(list)
     for j in reversed(range(len(b))):
-        places[_identity(b[j])].append(j)
-    found = ((i, places.get(_identity(item))) for i, item in enumerate(a))
+        places[identity(b[j])].append(j)
+    found = ((i, places.get(identity(item))) for i, item in enumerate(a))
     return [(i, indices.pop()) for i, indices in found if indices]
 
 
@@ -83,3 +85,19 @@ def align(a: Sequence[Any], b: Sequence[Any]) -> Iterator[Pair]:
         if i < len(a):
             yield i, j, False
         next_i, next_j = i + 1, j + 1
+
+
+def by_name_alone(a: Sequence[Any], b: Sequence[Any], others: Container[str]) -> Iterator[Pair]:
+    """Pair items whose order means nothing. `others` are names that only one side has."""
+
+    def identity(item: Any) -> Hashable:
+        if isinstance(item, Node):
+            return next(
+                (name for name in item.outputs if name and name not in others), item.outputs
+            )
+        return _identity(item)
+
+    partner = dict(_by_identity(a, b, identity))
+    taken = set(partner.values())
+    yield from ((i, partner.get(i), False) for i in range(len(a)))
+    yield from ((None, j, False) for j in range(len(b)) if j not in taken)

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, Literal
 
-from attrs import field, frozen
+from attrs import asdict, field, frozen
 
 from onnxmodel.ir.reprs import short_repr
 
+Kind = Literal["added", "removed", "moved", "values", "changed"]
 
-@frozen
+
+@frozen(getstate_setstate=False)
 class Difference:
     """One way in which two objects differ.
 
@@ -20,6 +22,8 @@ class Difference:
         message: The difference in words.
         count: For numbers in bulk, how many differ.
         max_error: For those, the largest absolute difference; NaN if one of a pair is NaN.
+        kind: `added`, `removed`, `moved`, `values` for the elements of a tensor, or `changed`.
+        name: The node, tensor or value that it is in. A node with no name goes by its first output.
     """
 
     path: str
@@ -28,6 +32,16 @@ class Difference:
     message: str
     count: int | None = None
     max_error: float | None = None
+    kind: Kind = field(default="changed", kw_only=True, eq=False)
+    name: str = field(default="", kw_only=True, eq=False)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return asdict(self, recurse=False)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # A pickle of the first release lacks the last two fields.
+        for name, value in ({"kind": "changed", "name": ""} | state).items():
+            object.__setattr__(self, name, value)
 
     def __str__(self) -> str:
         return f"{self.path}: {self.message}" if self.path else self.message

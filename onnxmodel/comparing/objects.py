@@ -2,22 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
+from attrs import evolve
 
-from onnxmodel.collector import paused_collector
 from onnxmodel.comparing import numbers
-from onnxmodel.comparing.alignment import align
-from onnxmodel.comparing.difference import Difference
+from onnxmodel.comparing.alignment import Pair, align
+from onnxmodel.comparing.difference import Difference, Kind
 from onnxmodel.errors import OnnxModelError, join_path
 from onnxmodel.files.stripping import sha256
 from onnxmodel.ir import floats, storage
 from onnxmodel.ir.attribute import Attribute
 from onnxmodel.ir.attribute_values import comparable
 from onnxmodel.ir.enums import AttributeType
-from onnxmodel.ir.graph import Graph
+from onnxmodel.ir.graph import Graph, Node, ValueInfo
 from onnxmodel.ir.internals import (
     slots_of,
     spare_data,
@@ -26,32 +26,16 @@ from onnxmodel.ir.internals import (
     telling_value,
 )
 from onnxmodel.ir.model import Function, Model
-from onnxmodel.ir.record import Message, Record
+from onnxmodel.ir.record import Record
 from onnxmodel.ir.reprs import short_repr
+from onnxmodel.ir.sparse import SparseTensor
 from onnxmodel.ir.tensor import STORAGE_FIELDS, Tensor
 
 Differences = Iterator[Difference]
 _BULKY = (Model, Graph, Function, Tensor)  # testing these with == first would do the work twice
 
 
-def diff(a: Message, b: Message, rtol: float = 0, atol: float = 0) -> list[Difference]:
-    """Return every difference between two objects; with no tolerance, none exactly if `a == b`.
-
-    Tensor values and float attributes match if `abs(a - b) <= atol + rtol * abs(b)`, or if
-    both are NaN. How a tensor is stored, and whether a default is written out, are ignored.
-    Beyond `==`, a tensor also matches the hash that `strip_weights` left of it.
-    """
-    if not isinstance(a, Message) or not isinstance(b, Message):
-        raise TypeError(
-            f"expected objects of the model, got {type(a).__name__} and {type(b).__name__}"
-        )
-    if not (rtol >= 0 and atol >= 0):
-        raise ValueError("rtol and atol must be zero or more")
-    with paused_collector():
-        return list(_Comparison(numbers.Tolerance(rtol, atol)).values("", a, b))
-
-
-def _changed(path: str, a: Any, b: Any) -> Difference:
+def changed(path: str, a: Any, b: Any) -> Difference:
     left, right = short_repr(a, 2), short_repr(b, 2)
     if left == right and isinstance(a, str | bytes | tuple):  # they differ past what is shown
         at = next(
@@ -65,9 +49,9 @@ def _is_objects(value: Any) -> bool:
     return isinstance(value, tuple) and all(isinstance(item, Record) for item in value)
 
 
-class _Comparison:
-    def __init__(self, tolerance: numbers.Tolerance) -> None:
-        self.tolerance = tolerance
+class Comparison:
+    def __init__(self, tolerance: numbers.Tolerance, skipped: set[tuple[str, str]]) -> None:
+        self.tolerance, self.skipped = tolerance, skipped
 
     def values(self, path: str, a: Any, b: Any) -> Differences:
         if a is b:
@@ -76,36 +60,65 @@ class _Comparison:
             if isinstance(a, _BULKY) or a != b:
                 yield from self.objects(path, a, b)
         elif _is_objects(a) and _is_objects(b):
-            yield from self.lists(path, a, b)
+            yield from self.lists(path, a, b, align(a, b))
         elif a != b:
-            yield _changed(path, a, b)
+            yield changed(path, a, b)
 
     def objects(self, path: str, a: Any, b: Any) -> Differences:
+        found = self._fields(path, a, b)
+        name = self._name(a)
+        return (_within(self.shown(a), name, each) for each in found) if name else found
+
+    def shown(self, obj: Any) -> Any:
+        """An object as the caller knows it."""
+        return obj
+
+    def _name(self, obj: Any) -> str:
+        obj = self.shown(obj)
+        if isinstance(obj, Node):
+            return obj.name or next(filter(None, obj.outputs), "")
+        return obj.name if isinstance(obj, Tensor | SparseTensor | ValueInfo) else ""
+
+    def _fields(self, path: str, a: Any, b: Any) -> Differences:
         own: tuple[str, ...] = ()
         if isinstance(a, Tensor):
             own = STORAGE_FIELDS
-            yield from self.tensors(path, a, b)
+            if ("Tensor", "raw_data") not in self.skipped:
+                yield from self.tensors(path, self.shown(a), self.shown(b))
         elif isinstance(a, Attribute):
             own = ("value", "stray_values")
-            yield from self.attributes(path, a, b)
+            if ("Attribute", "value") not in self.skipped:
+                yield from self.attributes(path, a, b)
         for name in slots_of(a):
-            if name not in own:
-                yield from self.values(join_path(path, name), getattr(a, name), getattr(b, name))
+            if name not in own and (type(a).__name__, name) not in self.skipped:
+                yield from self.field(join_path(path, name), a, b, name)
 
-    def lists(self, path: str, a: tuple[Any, ...], b: tuple[Any, ...]) -> Differences:
-        for i, j, moved in align(a, b):
+    def field(self, path: str, a: Any, b: Any, name: str) -> Differences:
+        return self.values(path, getattr(a, name), getattr(b, name))
+
+    def lists(
+        self, path: str, a: tuple[Any, ...], b: tuple[Any, ...], pairs: Iterable[Pair]
+    ) -> Differences:
+        for i, j, moved in pairs:
             if i is not None and j is not None:
                 if moved:
-                    yield Difference(f"{path}[{i}]", a[i], b[j], f"moved to index {j}")
+                    yield self._of_item(f"{path}[{i}]", a[i], b[j], "moved", f"to index {j}")
                 yield from self.values(f"{path}[{i}]", a[i], b[j])
             elif i is not None:
-                yield Difference(f"{path}[{i}]", a[i], None, f"removed {short_repr(a[i], 2)}")
+                yield self._of_item(f"{path}[{i}]", a[i], None, "removed")
             elif j is not None:
-                yield Difference(f"{path}[{j}]", None, b[j], f"added {short_repr(b[j], 2)}")
+                yield self._of_item(f"{path}[{j}]", None, b[j], "added")
+
+    def _of_item(self, path: str, a: Any, b: Any, kind: Kind, detail: str = "") -> Difference:
+        item = b if a is None else a
+        message = f"{kind} {detail or short_repr(self.shown(item), 2)}"
+        return Difference(
+            path, self.shown(a), self.shown(b), message, kind=kind, name=self._name(item)
+        )
 
     def attributes(self, path: str, a: Attribute, b: Attribute) -> Differences:
         if telling_strays(a) != telling_strays(b):
-            yield _changed(join_path(path, "stray_values"), a.stray_values, b.stray_values)
+            yield changed(join_path(path, "stray_values"), a.stray_values, b.stray_values)
         path, x, y = join_path(path, "value"), telling_value(a), telling_value(b)
         is_float = a.type in (AttributeType.FLOAT, AttributeType.FLOATS)
         if a.type is not b.type or not is_float or x is None or y is None:
@@ -113,7 +126,7 @@ class _Comparison:
         elif comparable(x, a.type) == comparable(y, b.type):
             return
         elif np.size(x) != np.size(y):
-            yield _changed(path, x, y)
+            yield changed(path, x, y)
         else:
             left, right = (
                 np.frombuffer(floats.pack(v if isinstance(v, tuple) else [v]), "<f4")
@@ -121,17 +134,15 @@ class _Comparison:
             )
             count, error = numbers.summarize([left], [right], self.tolerance)
             if count:
-                message = (
-                    _changed(path, x, y).message
-                    if len(left) == 1
-                    else _bulk(count, len(left), error)
-                )
+                message = _bulk(count, len(left), error)
+                if len(left) == 1:
+                    message = " != ".join(repr(floats.shortest(float(v[0]))) for v in (left, right))
                 yield Difference(path, x, y, message, count, error)
 
     def tensors(self, path: str, a: Tensor, b: Tensor) -> Differences:
         if problem := storage.value_problem(a) or storage.value_problem(b):
             if not stores_the_same(a, b) and (message := _without_values(a, b, problem)):
-                yield Difference(path, a, b, message)
+                yield Difference(path, a, b, message, kind="values")
             return
         if spare_data(a) != spare_data(b):
             yield Difference(path, a, b, "the data in fields that hold no values differs")
@@ -140,18 +151,19 @@ class _Comparison:
         if a.dtype.bits:
             count, error = numbers.summarize(numbers.chunks(a), numbers.chunks(b), self.tolerance)
             if count:
-                yield Difference(
-                    path, a, b, f"{_named(a)}{_bulk(count, a.size, error)}", count, error
-                )
+                message = _bulk(count, a.size, error)
+                yield Difference(path, a, b, message, count, error, kind="values")
         elif count := sum(x != y for x, y in zip(a.string_data, b.string_data, strict=True)):
-            yield Difference(path, a, b, f"{_named(a)}{count} of {a.size} strings differ", count)
+            yield Difference(
+                path, a, b, f"{count} of {a.size} strings differ", count, kind="values"
+            )
 
 
 def _without_values(a: Tensor, b: Tensor, problem: Exception) -> str | None:
     """What to say of tensors that are stored differently, when one of them has no values."""
     if (a.omitted or b.omitted) and (left := _hash(a)) and (right := _hash(b)):
         if left != right:
-            return f"{_named(a)}the values differ: SHA-256 {left[:12]}... != {right[:12]}..."
+            return f"the values differ: SHA-256 {left[:12]}... != {right[:12]}..."
         if not (a.omitted and b.omitted):
             return None
     return f"stored differently, and the values cannot be compared: {problem}"
@@ -167,8 +179,12 @@ def _hash(tensor: Tensor) -> str:
         return ""
 
 
-def _named(tensor: Tensor) -> str:
-    return f"in {short_repr(tensor.name)}, " if tensor.name else ""
+def _within(owner: Any, name: str, difference: Difference) -> Difference:
+    """Name what a difference is in, unless something further in has."""
+    if difference.name:
+        return difference
+    message = f"in {short_repr(name)}, {difference.message}" if owner.name else difference.message
+    return evolve(difference, name=name, message=message)
 
 
 def _bulk(count: int, total: int, error: float) -> str:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from onnxmodel.comparing.objects import diff
+from onnxmodel.comparing.entry import diff
 from onnxmodel.ir.record import Message
 from onnxmodel.views.text import printable
 

@@ -262,3 +262,20 @@ def test_convert_inlines_functions_and_changes_the_opset(run):
     assert run("convert in.onnx out.onnx --inline-functions --opset 21") == (0, "", "")
     result = om.load("out.onnx")
     assert (result.opsets, result.functions, om.check(result)) == ({"": 21}, (), [])
+
+
+def test_diff_by_structure_sums_up_and_gives_data(run):
+    om.save(om.rename(models.adder(), {"w0": "first"}), "renamed.onnx")
+    om.save(om.replace(models.adder(3, count=3), opset_imports={"": 20}), "other.onnx")
+    assert run("diff w.onnx renamed.onnx --ignore-names") == (0, "", "")
+    assert run("diff w.onnx renamed.onnx --ignore nodes --ignore initializers")[0] == 0
+    assert "did you mean 'nodes'" in run("diff w.onnx renamed.onnx --ignore node")[2]
+    status, printed, _ = run("diff w.onnx other.onnx --summary")
+    assert (status, printed.splitlines()[2:4]) == (1, ["opsets:", "  ai.onnx: 21 -> 20"])
+    assert "  in 'w0', 1024 of 1024 values differ, by at most 3\n" in printed
+    (added,) = (
+        x for x in json.loads(run("diff w.onnx other.onnx --json")[1]) if x["kind"] == "added"
+    )
+    assert (added["name"], added["a"], added["b"]["shape"]) == ("w2", None, [1024])
+    summed = json.loads(run("diff w.onnx other.onnx --json --summary")[1])
+    assert summed["opsets"] == [{"name": "", "a": 21, "b": 20}]

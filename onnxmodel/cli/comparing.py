@@ -1,0 +1,101 @@
+"""The `diff` command."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import click
+
+import onnxmodel as om
+from onnxmodel.cli.shared import from_option, json_option, print_json, print_lines, read
+from onnxmodel.comparing.overview import Change, Overview, overview
+from onnxmodel.ir.record import Message
+from onnxmodel.views import text
+
+_TOLERANCE = click.FloatRange(min=0)
+_MOST_ROWS = 12
+_KEYS = ("path", "a", "b", "count", "max_error", "message", "kind", "name")
+
+
+@click.command()
+@click.argument("first")
+@click.argument("second")
+@from_option
+@click.option("--rtol", type=_TOLERANCE, default=0.0, help="Relative tolerance for values.")
+@click.option("--atol", type=_TOLERANCE, default=0.0, help="Absolute tolerance for values.")
+@click.option("--ignore-names", is_flag=True, help="Match nodes and values by structure.")
+@click.option("--ignore", multiple=True, metavar="FIELD", help="Skip a field. May be repeated.")
+@click.option("--summary", is_flag=True, help="Sum the differences up on one screen.")
+@json_option
+def diff(
+    first: str,
+    second: str,
+    source_codec: str | None,
+    rtol: float,
+    atol: float,
+    ignore_names: bool,
+    ignore: tuple[str, ...],
+    summary: bool,
+    as_json: bool,
+) -> int:
+    """Print every difference between two models. Exit with 1 if there is any."""
+    if first == second == "-" or math.isnan(rtol + atol):
+        raise click.UsageError("only one model can be standard input, and tolerances are numbers")
+    a, b = read(first, source_codec), read(second, source_codec)
+    try:
+        found = om.diff(a, b, rtol, atol, names=not ignore_names, ignore=ignore)
+    except ValueError as error:
+        raise click.UsageError(str(error)) from None
+    if as_json:
+        print_json(_plain(overview(a, b, found) if summary else found))
+    else:
+        lines = _summed_up(overview(a, b, found)) if summary else map(str, found)
+        print_lines(map(text.printable, lines))
+    return 1 if found else 0
+
+
+def _plain(value: Any) -> Any:
+    """A value as JSON can hold it. An object is in the readable form, with no large weights."""
+    if isinstance(value, om.Difference):
+        return {key: _plain(getattr(value, key)) for key in _KEYS}
+    if isinstance(value, Overview | Change):
+        return {key: _plain(item) for key, item in value._asdict().items()}
+    if isinstance(value, tuple | list):
+        return [_plain(item) for item in value]
+    if isinstance(value, Message):
+        tree = om.to_dict(om.strip_weights(value))
+        return {key: item for key, item in tree.items() if key not in ("format", "class")}
+    if isinstance(value, om.StrayValue):
+        return {"type": str(value.type), "value": _plain(value.value)}
+    if isinstance(value, bytes):
+        return value.hex()
+    is_exact = type(value) in (int, dict) or (type(value) is float and math.isfinite(value))
+    return value if value is None or is_exact else str(value)
+
+
+def _summed_up(found: Overview) -> Iterator[str]:
+    if not found.kinds:
+        return
+    yield from _section("inputs", found.inputs, text.value_type)
+    yield from _section("outputs", found.outputs, text.value_type)
+    yield from _section("opsets", [x._replace(name=x.name or "ai.onnx") for x in found.opsets], str)
+    yield from _section("operators", found.operators, str)
+    yield from _section("stored", found.bytes_by_type, text.size)
+    yield "weights by largest error:" if found.weights else "weights: no comparable one differs"
+    yield from _at_most([f"  {difference.message}" for difference in found.weights])
+    yield "in all: " + ", ".join(f"{count:,} {kind}" for kind, count in found.kinds.items())
+
+
+def _section(title: str, changes: list[Change], show: Callable[[Any], str]) -> Iterator[str]:
+    def side(value: Any) -> str:
+        return "none" if value is None else show(value)
+
+    yield f"{title}:" if changes else f"{title}: the same"
+    yield from _at_most([f"  {text.name(x.name)}: {side(x.a)} -> {side(x.b)}" for x in changes])
+
+
+def _at_most(rows: list[str]) -> list[str]:
+    more = len(rows) - _MOST_ROWS
+    return [*rows[:_MOST_ROWS], f"  and {more} more"] if more > 0 else rows

@@ -1,0 +1,70 @@
+"""`diff` itself."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from onnxmodel.collector import paused_collector
+from onnxmodel.comparing import numbers
+from onnxmodel.comparing.by_structure import ByStructure
+from onnxmodel.comparing.difference import Difference
+from onnxmodel.comparing.objects import Comparison
+from onnxmodel.comparing.renaming import Renamed
+from onnxmodel.ir.internals import (
+    slots_of,
+)
+from onnxmodel.ir.record import CLASSES, Message
+from onnxmodel.ops.signatures import nearest
+
+
+def diff(
+    a: Message,
+    b: Message,
+    rtol: float = 0,
+    atol: float = 0,
+    *,
+    names: bool = True,
+    ignore: Iterable[str] = (),
+) -> list[Difference]:
+    """Return every difference between two objects; by default, none exactly if `a == b`.
+
+    Tensor values and float attributes match if `abs(a - b) <= atol + rtol * abs(b)`, or if
+    both are NaN. How a tensor is stored, and whether a default is written out, are ignored.
+    Beyond `==`, a tensor also matches the hash that `strip_weights` left of it.
+
+    Args:
+        a: The first object.
+        b: The second.
+        rtol: The relative tolerance.
+        atol: The absolute tolerance.
+        names: With `False`, nodes and values are matched by what they compute and where they
+            sit. Their names and their order then make no difference.
+        ignore: Fields to skip wherever they stand, such as `value_infos` or `Node.doc_string`.
+    """
+    if not isinstance(a, Message) or not isinstance(b, Message):
+        raise TypeError(
+            f"expected objects of the model, got {type(a).__name__} and {type(b).__name__}"
+        )
+    if not (rtol >= 0 and atol >= 0):
+        raise ValueError("rtol and atol must be zero or more")
+    tolerance, skipped = numbers.Tolerance(rtol, atol), _fields(ignore)
+    with paused_collector():
+        if names:
+            return list(Comparison(tolerance, skipped).values("", a, b))
+        renamed = Renamed(a, b)
+        return list(ByStructure(tolerance, skipped, renamed).values("", renamed.a, renamed.b))
+
+
+def _fields(ignore: Iterable[str]) -> set[tuple[str, str]]:
+    """Each field that is to be skipped, with the name of its class."""
+    known: dict[str, set[tuple[str, str]]] = {}
+    for cls in CLASSES.values() if ignore else ():
+        for field in slots_of(cls):
+            for spelling in (field, f"{cls.__name__}.{field}"):
+                known.setdefault(spelling, set()).add((cls.__name__, field))
+    found: set[tuple[str, str]] = set()
+    for name in [ignore] if isinstance(ignore, str) else ignore:
+        if name not in known:
+            raise ValueError(f"there is no field {name!r} to ignore{nearest(name, known)}")
+        found |= known[name]
+    return found

@@ -1,0 +1,126 @@
+"""Finding which vertex of one structure is which of another, in about linear time.
+
+The surest evidence goes first. After each kind, pairs spread along the edges to their neighbours.
+"""
+
+from __future__ import annotations
+
+import collections
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+
+from onnxmodel.comparing.structure import Structure
+
+Label = Callable[[int, int], Hashable]
+"""Takes a side, 0 or 1, and a vertex."""
+
+
+class Matching:
+    """`pairs` maps the first structure's vertices to the second's."""
+
+    def __init__(self, first: Structure, second: Structure) -> None:
+        self.sides = first, second
+        self.pairs: dict[int, int] = {}
+        self._back: dict[int, int] = {}
+        self._pending: collections.deque[tuple[int, int]] = collections.deque()
+        self._fine = [side.fingerprints(is_detailed=True) for side in self.sides]
+        self._coarse = [side.fingerprints(is_detailed=False) for side in self.sides]
+        self._run()
+
+    def _run(self) -> None:
+        fine, coarse = self._fine, self._coarse
+        sure: list[Label] = [
+            lambda side, i: (fine[side][0][i], fine[side][1][i]),
+            lambda side, i: fine[side][0][i],
+            lambda side, i: fine[side][1][i],
+            lambda side, i: (coarse[side][0][i], coarse[side][1][i]),
+        ]
+        for label in sure:
+            self._pair_unique(self._free(), label)
+        self._spread()
+        self._pair_unique(self._free(), self._detail)
+        self._spread()
+        # What is left cannot be told apart, so order decides.
+        for label in (*sure[:2], sure[3], self._surroundings):
+            for left, right in self._groups(self._free(), label):
+                for i, j in zip(
+                    self._still_free(left, 0), self._still_free(right, 1), strict=False
+                ):
+                    self._pair(i, j)
+                    self._spread()
+
+    def _detail(self, side: int, i: int) -> Hashable:
+        return self.sides[side].vertices[i].detail
+
+    def _kind(self, side: int, i: int) -> Hashable:
+        return self.sides[side].vertices[i].kind
+
+    def _surroundings(self, side: int, i: int) -> Hashable:
+        """Two nodes between the same neighbours are one, whose operator has changed."""
+        structure, vertex = self.sides[side], self.sides[side].vertices[i]
+        sources = [structure.makers.get(key, -1) for key in vertex.reads]
+        readers = [j for key in vertex.makes if key for j, _ in structure.readers.get(key, ())]
+        known = self._back.get if side else lambda j: j if j in self.pairs else None
+        before, after = tuple(map(known, sources)), frozenset(map(known, readers))
+        is_between = vertex.is_node and before and None not in (*before, *after)
+        return (before, after) if is_between else (side, i)
+
+    def _free(self) -> list[Iterable[int]]:
+        return [range(len(side.vertices)) for side in self.sides]
+
+    def _still_free(self, vertices: Iterable[int], side: int) -> Iterator[int]:
+        taken = self._back if side else self.pairs
+        return (i for i in vertices if i not in taken)
+
+    def _groups(self, among: Sequence[Iterable[int]], label: Label) -> list[list[list[int]]]:
+        groups: dict[Hashable, list[list[int]]] = {}
+        for side, vertices in enumerate(among):
+            for i in self._still_free(vertices, side):
+                groups.setdefault(label(side, i), [[], []])[side].append(i)
+        return list(groups.values())
+
+    def _pair_unique(self, among: Sequence[Iterable[int]], label: Label) -> None:
+        for left, right in self._groups(among, label):
+            if len(left) == len(right) == 1:
+                self._pair(left[0], right[0])
+
+    def _pair(self, i: int, j: int) -> None:
+        if i not in self.pairs and j not in self._back:
+            self.pairs[i], self._back[j] = j, i
+            self._pending.append((i, j))
+
+    def _spread(self) -> None:
+        first, second = self.sides
+        while self._pending:
+            i, j = self._pending.popleft()
+            a, b = first.vertices[i], second.vertices[j]
+            for x, y in zip(a.makes, b.makes, strict=False):
+                if x and y:
+                    self._pair_readers(first.readers.get(x, ()), second.readers.get(y, ()))
+            for x, y in zip(a.reads, b.reads, strict=False):
+                i, j = first.makers.get(x, -1), second.makers.get(y, -1)
+                if min(i, j) >= 0 and self._kind(0, i) == self._kind(1, j):
+                    self._pair(i, j)
+
+    def _pair_readers(self, *uses: Sequence[tuple[int, int]]) -> None:
+        places = [dict(side) for side in uses]
+        if all(i in self.pairs for i in places[0]):
+            return
+        fine = self._fine
+        labels: list[Label] = [
+            lambda side, i: (fine[side][1][i], places[side][i]),
+            lambda side, i: (self._with_constants(side, i), places[side][i]),
+            lambda side, i: (self._kind(side, i), places[side][i]),
+        ]
+        for label in labels:
+            self._pair_unique(places, label)
+        for left, right in self._groups(places, labels[-1]):
+            for i, j in zip(left, right, strict=True) if len(left) == len(right) else ():
+                self._pair(i, j)
+
+    def _with_constants(self, side: int, i: int) -> Hashable:
+        structure = self.sides[side]
+        reads = structure.vertices[i].reads[:8]
+        sources = (
+            structure.vertices[structure.makers[key]] for key in reads if key in structure.makers
+        )
+        return self._detail(side, i), *(source.detail for source in sources if not source.reads)

@@ -1,0 +1,106 @@
+"""Giving two objects the same names for the same values, so that they can be compared by name."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from onnxmodel.analysis.functions import function_key
+from onnxmodel.analysis.names import FreshNames
+from onnxmodel.comparing.matching import Matching
+from onnxmodel.comparing.structure import Structure
+from onnxmodel.edit.editor import Editor, name_in
+from onnxmodel.ir.graph import Graph, Node
+from onnxmodel.ir.model import Function, Model
+from onnxmodel.ir.record import Message, patch
+from onnxmodel.ir.tensor import Tensor
+from onnxmodel.ir.traversal import walk
+
+_FARTHEST = 64  # values
+
+
+class Names:
+    """What two renamed bodies have in common.
+
+    Attributes:
+        own: For each side, the values that the other lacks, each with those that it is made of.
+    """
+
+    def __init__(self) -> None:
+        self.own: tuple[dict[str, list[str]], ...] = {}, {}
+
+    def are_alike(self, a: str, b: str) -> bool:
+        """Whether reading `b` for `a` only follows from nodes that were added or removed."""
+        if a == b or (a in self.own[0] and b in self.own[1]):
+            return True
+        return self._stems_from(0, a, b) or self._stems_from(1, b, a)
+
+    def _stems_from(self, side: int, name: str, source: str) -> bool:
+        reached = [name]
+        for each in reached:
+            if len(reached) < _FARTHEST:
+                reached += self.own[side].get(each, ())
+        return source in reached
+
+
+class Renamed:
+    """Two objects under common names.
+
+    Attributes:
+        names: By the id of each body of the first, what it has in common with its counterpart.
+        originals: By the id of each renamed node and tensor, the one that the caller gave.
+    """
+
+    def __init__(self, a: Message, b: Message) -> None:
+        self.names: dict[int, Names] = {}
+        self.a, self.b = self._alike(a, b)
+        self.originals: dict[int, Any] = {}
+        for old, new in ((a, self.a), (b, self.b)):
+            for cls in (Node, Tensor):
+                self.originals |= zip(map(id, walk(new, cls)), walk(old, cls), strict=True)
+
+    def _alike(self, a: Any, b: Any) -> tuple[Any, Any]:
+        if type(a) is not type(b) or not isinstance(a, Model | Graph | Function):
+            return a, b
+        if isinstance(a, Model):
+            a, b = self._with_functions(a, b)
+            if a.graph is None or b.graph is None:
+                return a, b
+        editors = Editor(a), Editor(b)
+        by_place = len({len(editor.root.shell.inputs) for editor in editors}) == 1
+        names = _give_names(Matching(*(Structure(editor, by_place) for editor in editors)))
+        a, b = (editor.freeze() for editor in editors)
+        self.names[id(a)] = names
+        return a, b
+
+    def _with_functions(self, a: Model, b: Model) -> tuple[Model, Model]:
+        ours, theirs = list(a.functions), list(b.functions)
+        places = {function_key(function): j for j, function in enumerate(theirs)}
+        for i, function in enumerate(ours):
+            if (j := places.pop(function_key(function), None)) is not None:
+                ours[i], theirs[j] = self._alike(function, theirs[j])
+        return patch(a, functions=tuple(ours)), patch(b, functions=tuple(theirs))
+
+
+def _give_names(matching: Matching) -> Names:
+    """Each value gets a name that no other has, which is its counterpart's if it has one."""
+    first, second = matching.sides
+    ours = {key: key if name_in(key) == key else first.editor.fresh(key) for key in first.makers}
+    theirs: dict[str, str] = {}
+    for i, j in matching.pairs.items():
+        made = zip(first.vertices[i].makes, second.vertices[j].makes, strict=False)
+        theirs |= {y: ours[x] for x, y in made if x and y}
+    common, taken, fresh = set(theirs.values()), {*ours.values(), *first.editor.taken}, FreshNames()
+    for key in second.makers:
+        if key not in theirs:
+            theirs[key] = fresh.like(name_in(key), taken)
+            taken.add(theirs[key])
+    names = Names()
+    for structure, chosen, own in zip(matching.sides, (ours, theirs), names.own, strict=True):
+        for key, name in chosen.items():
+            if name != key:
+                structure.editor.rename(key, name)
+            if name not in common:
+                own[name] = [
+                    chosen.get(x, x) for x in structure.vertices[structure.makers[key]].reads
+                ]
+    return names

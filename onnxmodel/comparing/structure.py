@@ -1,0 +1,121 @@
+"""A graph with no names: vertices that know what they compute, and edges between them."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Sequence
+from typing import Any
+
+from onnxmodel.analysis import scopes
+from onnxmodel.analysis.functions import function_key
+from onnxmodel.analysis.order import CycleError, dependency_order
+from onnxmodel.edit.editor import Block, Editor, name_in
+from onnxmodel.errors import OnnxModelError
+from onnxmodel.ir import storage
+from onnxmodel.ir.graph import Graph, Node
+from onnxmodel.ir.sparse import SparseTensor
+from onnxmodel.ir.tensor import Tensor
+
+_SAMPLE = 256  # bytes, by which a weight is told from others
+
+
+class Vertex:
+    """A node, an initializer, an input, or an output of the main graph.
+
+    Attributes:
+        kind: The operator, or what else it is.
+        detail: A hash of its attributes or its values too.
+        reads: The keys that it reads, with the results of its subgraphs.
+    """
+
+    __slots__ = ("detail", "is_node", "kind", "makes", "reads")
+
+    def __init__(
+        self, kind: Hashable, detail: Hashable, reads: Sequence[str], makes: Sequence[str]
+    ) -> None:
+        self.kind, self.detail, self.reads, self.makes = kind, hash((kind, detail)), reads, makes
+        self.is_node = False
+
+
+class Structure:
+    """All scopes of one editor as one graph. Vertices are known by number, in their order."""
+
+    def __init__(self, editor: Editor, inputs_by_place: bool) -> None:
+        self.editor, self.inputs_by_place = editor, inputs_by_place
+        self.vertices: list[Vertex] = []
+        self._add(editor.root)
+        for place, key in enumerate(scopes.results(editor.root.shell)):
+            self.vertices.append(Vertex("output", place, [key], ()))
+        for training in editor.training:
+            for block in filter(None, (training.initialization, training.algorithm)):
+                self._add(block)
+        self.makers = {key: i for i, v in enumerate(self.vertices) for key in v.makes if key}
+        self.readers: dict[str, list[tuple[int, int]]] = {}
+        for index, vertex in enumerate(self.vertices):
+            for place, key in enumerate(vertex.reads):
+                self.readers.setdefault(key, []).append((index, place))
+
+    def _add(self, block: Block) -> None:
+        editor, shell = self.editor, block.shell
+        inputs = [x.name for x in shell.inputs] if isinstance(shell, Graph) else shell.inputs
+        for place, key in enumerate(inputs):
+            label = place if self.inputs_by_place or block.parent else name_in(key)
+            self.vertices.append(Vertex(("input", bool(block.parent)), label, (), [key]))
+        overridable = set(inputs)
+        for tensor in scopes.constants(shell) if isinstance(shell, Graph) else ():
+            if tensor.name not in overridable:
+                self.vertices.append(Vertex("initializer", _outline(tensor), (), [tensor.name]))
+        for step in editor.steps(block):
+            node, inner = editor.nodes[step], editor.inner.get(step, ())
+            for each in inner:
+                self._add(each)
+            results = [key for each in inner for key in scopes.results(each.shell)]
+            reads = [*scopes.mentions(node), *results]
+            self.vertices.append(Vertex(function_key(node), _attributes(node), reads, node.outputs))
+            self.vertices[-1].is_node = True
+
+    def fingerprints(self, is_detailed: bool) -> tuple[list[int], list[int]]:
+        """For each vertex, a hash of all that leads to it, and one of all that follows from it."""
+        vertices, makers = self.vertices, self.makers
+        own = [vertex.detail if is_detailed else hash(vertex.kind) for vertex in vertices]
+        before, after = own.copy(), own.copy()
+        try:
+            order = dependency_order(range(len(own)), lambda i: vertices[i].reads, makers)
+        except CycleError:
+            order = list(range(len(own)))
+        for i in order:
+            sources = ((makers[key], key) for key in vertices[i].reads if key in makers)
+            places = [(before[j], vertices[j].makes.index(key)) for j, key in sources]
+            before[i] = hash((own[i], *places))
+        for i in reversed(order):
+            uses = [
+                (made, place, after[j])
+                for made, key in enumerate(vertices[i].makes)
+                for j, place in (self.readers.get(key, ()) if key else ())
+            ]
+            after[i] = hash((own[i], *sorted(uses)))
+        return before, after
+
+
+def _attributes(node: Node) -> Hashable:
+    return frozenset((a.name, a.ref_attr_name, _outline(a.value)) for a in node.attributes)
+
+
+def _outline(value: Any) -> Hashable:
+    if isinstance(value, Tensor):
+        return value.dtype, value.shape, _sample(value)
+    if isinstance(value, SparseTensor):
+        return value.shape, _outline(value.values)
+    if isinstance(value, tuple):
+        return tuple(map(_outline, value))
+    # The hash of -1 is that of -2, and the hash of a NaN is its address.
+    return None if isinstance(value, Graph) else repr(value)
+
+
+def _sample(tensor: Tensor) -> Hashable:
+    if storage.value_problem(tensor) or not tensor.dtype.bits:
+        return tensor.string_data
+    try:
+        data = storage.raw_values(tensor)
+        return bytes(data.read(0, min(len(data), _SAMPLE)))
+    except OnnxModelError:
+        return None
