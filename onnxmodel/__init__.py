@@ -132,6 +132,7 @@ __all__ = [
     "simplify",
     "sort",
     "strip_weights",
+    "summary",
     "to_dict",
     "to_proto",
     "transform",
@@ -163,6 +164,7 @@ if _typing.TYPE_CHECKING:
     from onnxmodel.rewriting.functions import inline_functions
     from onnxmodel.rewriting.patterns import find, rewrite
     from onnxmodel.rewriting.simplifying import simplify
+    from onnxmodel.views.summary import summary
 else:
     # Imported on first use, so that a program that only loads models starts quickly.
     _LAZY = {
@@ -180,6 +182,7 @@ else:
         "GraphIndex": "edit.index",
         "prune": "edit.pruning",
         "convert_opset": "converting",
+        "summary": "views.summary",
         "inline_functions": "rewriting.functions",
         "rewrite": "rewriting.patterns",
         "find": "rewriting.patterns",

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from typing import Any
 
+import attrs
 import click
 
 import onnxmodel as om
+from onnxmodel.checking import policy
 from onnxmodel.cli.advice import with_flags
 from onnxmodel.cli.shared import (
-    from_option,
+    dim_option,
     input_options,
     json_option,
     print_json,
@@ -18,7 +20,7 @@ from onnxmodel.cli.shared import (
     read_anywhere,
 )
 from onnxmodel.codec.built_in import Ability, codec_that
-from onnxmodel.views import drawing, summary
+from onnxmodel.views import drawing
 from onnxmodel.views.listing import Listing
 from onnxmodel.views.text import printable
 
@@ -27,15 +29,22 @@ _DRAWINGS = {"dot": drawing.GRAPHVIZ, "mermaid": drawing.MERMAID}
 
 @click.command()
 @click.argument("model")
-@from_option
+@input_options
+@dim_option("Count at this size of a symbol, as in batch=1. May be repeated.")
 @json_option
-def info(model: str, source_codec: str | None, as_json: bool) -> None:
-    """Print versions, inputs, outputs, operator counts and sizes. MODEL may be a URL."""
-    loaded = read_anywhere(model, source_codec, uses_values=False)
+def info(
+    model: str,
+    source_codec: str | None,
+    data: str | None,
+    dims: dict[str, int | str],
+    as_json: bool,
+) -> None:
+    """Print versions, inputs, outputs, operator counts, work and sizes. MODEL may be a URL."""
+    facts = om.summary(read_anywhere(model, source_codec, data), dims)
     if as_json:
-        print_json(summary.summary(loaded))
+        print_json(attrs.asdict(facts))
     else:
-        print(summary.summary_text(loaded))
+        print(facts)
 
 
 @click.command()
@@ -64,11 +73,34 @@ def show(
 @input_options
 @json_option
 @click.option("--shapes", is_flag=True, help="Also report types and shapes that clash.")
+@click.option("--max-opset", type=int, metavar="N", help="Report a newer version of ai.onnx.")
+@click.option(
+    "--allow-domain",
+    "domains",
+    multiple=True,
+    metavar="DOMAIN",
+    help="Report nodes of any domain but ai.onnx and this one. May be repeated.",
+)
+@click.option("--verify-checksums", is_flag=True, help="Read the data files, and compare.")
 def check(
-    model: str, source_codec: str | None, data: str | None, as_json: bool, shapes: bool
+    model: str,
+    source_codec: str | None,
+    data: str | None,
+    as_json: bool,
+    shapes: bool,
+    max_opset: int | None,
+    domains: tuple[str, ...],
+    verify_checksums: bool,
 ) -> int:
     """Print every problem in a model. Exit with 1 if there is any."""
-    problems = om.check(read(model, source_codec, data), shapes=shapes)
+    loaded = read(model, source_codec, data)
+    problems = om.check(loaded, shapes=shapes)
+    if max_opset is not None:
+        problems += policy.newer_opsets(loaded, max_opset)
+    if domains:
+        problems += policy.other_domains(loaded, domains)
+    if verify_checksums:
+        problems += policy.wrong_checksums(loaded)
     if as_json:
         print_json(
             [{"path": problem.path, "message": with_flags(problem.message)} for problem in problems]

@@ -78,7 +78,6 @@ def read_anywhere(
     data: str | None = None,
     cls: Any = Model,
     *,
-    uses_values: bool = True,
     verify_checksums: bool = False,
     mmap: bool = True,
 ) -> Any:
@@ -91,7 +90,7 @@ def read_anywhere(
         obj = remote.read_url(path, codec, data, cls)
     if verify_checksums:
         check_checksums(obj)
-    return remote.with_data_beside(obj, path) if uses_values and data is None else obj
+    return remote.with_data_beside(obj, path) if data is None else obj
 
 
 @contextlib.contextmanager

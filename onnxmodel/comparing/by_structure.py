@@ -6,7 +6,7 @@ from collections import ChainMap
 from typing import Any
 
 from onnxmodel.comparing import numbers
-from onnxmodel.comparing.alignment import by_name_alone
+from onnxmodel.comparing.alignment import Pair, by_name_alone
 from onnxmodel.comparing.objects import Comparison, Differences, changed
 from onnxmodel.comparing.renaming import Names, Renamed
 from onnxmodel.ir.graph import Node, ValueInfo

@@ -114,6 +114,6 @@ class Model(Message):
 
     def _repr_html_(self) -> str:
         """What a notebook shows."""
-        from onnxmodel.views.summary import summary_html
+        from onnxmodel.views.summary import summary
 
-        return summary_html(self)
+        return summary(self)._repr_html_()

@@ -1,94 +1,196 @@
-"""A model at a glance, as data, text or HTML. No weights are read."""
+"""A model at a glance, as data, text or HTML. No large weight is read."""
 
 from __future__ import annotations
 
 import collections
 import heapq
-import html
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
+from attrs import frozen
+
+from onnxmodel.edit.dims import set_dims
+from onnxmodel.files.linking import location_of
+from onnxmodel.ir.blob import Blob
 from onnxmodel.ir.graph import Graph, Node, ValueInfo
+from onnxmodel.ir.internals import link_of
 from onnxmodel.ir.model import Model
 from onnxmodel.ir.tensor import Tensor
 from onnxmodel.ir.traversal import walk
 from onnxmodel.views import text
+from onnxmodel.views.operations import operations
+from onnxmodel.views.sections import Sections, as_html, as_text
 
-_ROWS_IN_HTML = 30
+_LONGEST_TEXT = 100
+_PRESENCE = {True: "present", False: "MISSING or incomplete", None: "not looked for"}
 
 
-def summary(model: Model) -> dict[str, Any]:
-    """Counts cover subgraphs and functions; parameters are the elements of all stored tensors."""
+@frozen(kw_only=True, hash=False)
+class Summary:
+    """A model at a glance. `str` gives what `info` prints, and `attrs.asdict` its JSON.
+
+    Attributes:
+        inputs: The `name` and `type` of each that has no default.
+        opsets: The version of each domain that is imported.
+        domains: How many nodes are of each domain, be it imported or not.
+        parameters: The elements of all stored tensors.
+        data_files: The `location` of each, its `tensors` and their `bytes`, and whether all of
+            those were `present` on loading; `None` if the model's folder is not known.
+        macs: Multiply-accumulates by operator, as numbers or as expressions in the inputs' symbols.
+        uncounted: By operator, the nodes that `macs` leaves out, since their work is not known.
+    """
+
+    name: str
+    ir_version: int
+    opsets: dict[str, int]
+    producer: str
+    inputs: list[dict[str, str]]
+    outputs: list[dict[str, str]]
+    nodes: int
+    functions: int
+    operators: dict[str, int]
+    parameters: int
+    parameter_bytes: int
+    largest_tensors: list[dict[str, Any]]
+    bytes_by_type: dict[str, int]
+    metadata: dict[str, str]
+    doc_string: str
+    data_files: list[dict[str, Any]]
+    domains: dict[str, int]
+    macs: dict[str, int | str]
+    total_macs: int | str
+    uncounted: dict[str, int]
+
+    def __str__(self) -> str:
+        return as_text(_sections(self))
+
+    def _repr_html_(self) -> str:
+        return as_html(_sections(self))
+
+
+def summary(model: Model, dims: Mapping[str, int | str] | None = None) -> Summary:
+    """Return what a model card needs. Counts cover subgraphs and functions.
+
+    Args:
+        model: The model. None of its large weights is read.
+        dims: Sizes for some of its symbols, such as `{"batch": 1}`.
+
+    Raises:
+        BuildError: The model has no such symbol.
+    """
+    if not isinstance(model, Model):
+        raise TypeError(f"expected a Model, got {type(model).__name__}")
+    model = set_dims(model, dims) if dims else model
     graph, tensors = model.graph or Graph(), list(walk(model, Tensor))
-    operators = collections.Counter(map(text.operator, walk(model, Node)))
+    nodes, work = list(walk(model, Node)), operations(model)
     defaults = {tensor.name for tensor in graph.initializers}
-
-    def port(info: ValueInfo) -> dict[str, Any]:
-        return {"name": info.name, "type": text.value_type(info.type)}
-
-    return {
-        "name": graph.name,
-        "ir_version": model.ir_version,
-        "opsets": {x.domain or "ai.onnx": x.version for x in model.opset_imports},
-        "producer": f"{model.producer_name} {model.producer_version}".strip(),
-        "inputs": [port(info) for info in graph.inputs if info.name not in defaults],
-        "outputs": [port(info) for info in graph.outputs],
-        "nodes": operators.total(),
-        "functions": len(model.functions),
-        "operators": dict(sorted(operators.items(), key=lambda item: (-item[1], item[0]))),
-        "parameters": sum(tensor.size for tensor in tensors),
-        "parameter_bytes": sum(tensor.nbytes for tensor in tensors),
-        "largest_tensors": [
+    opsets = {x.domain or "ai.onnx": x.version for x in model.opset_imports}
+    used = _totals((node.domain or "ai.onnx", 1) for node in nodes)
+    return Summary(
+        name=graph.name,
+        ir_version=model.ir_version,
+        opsets=opsets,
+        producer=f"{model.producer_name} {model.producer_version}".strip(),
+        inputs=[_port(info) for info in graph.inputs if info.name not in defaults],
+        outputs=[_port(info) for info in graph.outputs],
+        nodes=len(nodes),
+        functions=len(model.functions),
+        operators=_totals((text.operator(node), 1) for node in nodes),
+        parameters=sum(tensor.size for tensor in tensors),
+        parameter_bytes=sum(tensor.nbytes for tensor in tensors),
+        largest_tensors=[
             {"name": t.name, "type": text.tensor_type(t), "bytes": t.nbytes}
             for t in heapq.nlargest(5, tensors, key=lambda tensor: tensor.nbytes)
         ],
-    }
+        bytes_by_type=_totals((str(tensor.dtype), tensor.nbytes) for tensor in tensors),
+        metadata={entry.key: entry.value for entry in model.metadata_props},
+        doc_string=model.doc_string,
+        data_files=_data_files(tensors),
+        domains=dict.fromkeys(opsets, 0) | used,
+        macs=work.by_operator,
+        total_macs=work.total,
+        uncounted=work.uncounted,
+    )
 
 
-def _sections(model: Model) -> dict[str, list[tuple[str, str]]]:
-    facts = summary(model)
+def _port(info: ValueInfo) -> dict[str, str]:
+    return {"name": info.name, "type": text.value_type(info.type)}
+
+
+def _totals(amounts: Iterable[tuple[str, int]]) -> dict[str, int]:
+    """The sum for each key, largest first."""
+    totals = collections.Counter[str]()
+    for key, amount in amounts:
+        totals[key] += amount
+    return dict(sorted(totals.items(), key=lambda item: (-item[1], item[0])))
+
+
+def _data_files(tensors: list[Tensor]) -> list[dict[str, Any]]:
+    held: dict[str, list[Tensor]] = {}
+    for tensor in tensors:
+        if tensor.data_location:
+            held.setdefault(location_of(tensor), []).append(tensor)
+    return [
+        {
+            "location": location,
+            "tensors": len(inside),
+            "bytes": sum(tensor.nbytes for tensor in inside),
+            "present": _is_present(inside),
+        }
+        for location, inside in held.items()
+    ]
+
+
+def _is_present(tensors: list[Tensor]) -> bool | None:
+    links = [link_of(tensor) for tensor in tensors]
+    return None if links[0] is None else all(isinstance(link, Blob) for link in links)
+
+
+def _sections(facts: Summary) -> Sections:
     overview = {
-        "graph": facts["name"],
-        "IR version": facts["ir_version"],
-        "opsets": ", ".join(f"{domain} {version}" for domain, version in facts["opsets"].items()),
-        "producer": facts["producer"],
-        "nodes": f"{facts['nodes']:,}",
-        "functions": facts["functions"],
-        "parameters": f"{facts['parameters']:,} ({text.size(facts['parameter_bytes'])})",
-    }
-    sections = {
-        "Model": [(key, value) for key, value in overview.items() if value],
-        "Inputs": [(port["name"], port["type"]) for port in facts["inputs"]],
-        "Outputs": [(port["name"], port["type"]) for port in facts["outputs"]],
-        "Operators": list(facts["operators"].items()),
-        "Largest tensors": [
-            (t["name"] or "(unnamed)", f"{t['type']}, {text.size(t['bytes'])}")
-            for t in facts["largest_tensors"]
-        ],
+        "graph": facts.name,
+        "IR version": facts.ir_version,
+        "opsets": ", ".join(f"{domain} {version}" for domain, version in facts.opsets.items()),
+        "producer": facts.producer,
+        "doc": _cut(facts.doc_string),
+        "nodes": f"{facts.nodes:,}",
+        "functions": facts.functions,
+        "parameters": f"{facts.parameters:,} ({text.size(facts.parameter_bytes)})",
     }
     return {
-        title: [(text.printable(key), text.printable(str(value))) for key, value in rows]
-        for title, rows in sections.items()
-        if rows
+        "Model": [(key, value) for key, value in overview.items() if value],
+        "Inputs": [(port["name"], port["type"]) for port in facts.inputs],
+        "Outputs": [(port["name"], port["type"]) for port in facts.outputs],
+        "Metadata": [(key, _cut(value)) for key, value in facts.metadata.items()],
+        "Domains": [(domain, _use_of(domain, facts)) for domain in facts.domains],
+        "Operators": list(facts.operators.items()),
+        "Multiply-accumulates": list(_work(facts)),
+        "Bytes by data type": [(key, text.size(size)) for key, size in facts.bytes_by_type.items()],
+        "Data files": [
+            (x["location"], f"{text.size(x['bytes'])}, {_PRESENCE[x['present']]}")
+            for x in facts.data_files
+        ],
+        "Largest tensors": [
+            (t["name"] or "(unnamed)", f"{t['type']}, {text.size(t['bytes'])}")
+            for t in facts.largest_tensors
+        ],
     }
 
 
-def summary_text(model: Model) -> str:
-    lines = []
-    for title, rows in _sections(model).items():
-        width = min(max(len(key) for key, _ in rows), 60)
-        lines += [title, *(f"  {key:{width}}  {value}" for key, value in rows)]
-    return "\n".join(lines)
+def _cut(value: str) -> str:
+    return value if len(value) <= _LONGEST_TEXT else f"{value[:_LONGEST_TEXT]}..."
 
 
-def summary_html(model: Model) -> str:
-    def cell(content: str) -> str:
-        # Notebooks typeset text between dollar signs, except inside <code>.
-        return f'<td style="text-align:left"><code>{html.escape(content[:300])}</code></td>'
+def _use_of(domain: str, facts: Summary) -> str:
+    if not (count := facts.domains[domain]):
+        return "imported, but not used"
+    nodes = f"{count:,} node{'s' * (count != 1)}"
+    return nodes if domain in facts.opsets else f"{nodes}, but not imported"
 
-    lines = []
-    for title, rows in _sections(model).items():
-        lines.append(f'<tr><th colspan="2" style="text-align:left">{title}</th></tr>')
-        lines += [f"<tr>{cell(key)}{cell(value)}</tr>" for key, value in rows[:_ROWS_IN_HTML]]
-        if len(rows) > _ROWS_IN_HTML:
-            lines.append(f"<tr>{cell(f'{len(rows) - _ROWS_IN_HTML} more')}</tr>")
-    return "\n".join(["<table>", *lines, "</table>"])
+
+def _work(facts: Summary) -> Iterator[tuple[str, object]]:
+    rows = [*facts.macs.items(), *[("total", facts.total_macs)] * (len(facts.macs) > 1)]
+    yield from ((key, f"{count:,}" if isinstance(count, int) else count) for key, count in rows)
+    if facts.uncounted:
+        nodes = ", ".join(f"{count} {operator}" for operator, count in facts.uncounted.items())
+        yield "not counted", f"{nodes}, whose work depends on data or is not known"

@@ -1,0 +1,163 @@
+"""Counting multiply-accumulates. Only products of matrices and convolutions count."""
+
+from __future__ import annotations
+
+import collections
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+from onnxmodel.errors import BuildError
+from onnxmodel.inference import sizes
+from onnxmodel.inference.context import Context
+from onnxmodel.inference.facts import Dims
+from onnxmodel.inference.operators import MALFORMED
+from onnxmodel.inference.site import ShapeError, Site, UnknownError, vagueness
+from onnxmodel.inference.sizes import Size, Speller
+from onnxmodel.inference.whole import type_model
+from onnxmodel.ir.graph import Graph, Node
+from onnxmodel.ir.model import Model
+from onnxmodel.ir.traversal import walk
+from onnxmodel.rewriting.functions import inline_functions
+from onnxmodel.views import text
+
+_KNOWN_DOMAINS = ("", "com.microsoft")
+
+
+def _result(site: Site) -> Dims:
+    shape = site.context.fact(site.node.outputs[0]).shape
+    if shape is None:
+        raise UnknownError
+    return shape
+
+
+def _product(site: Site) -> Size:
+    return math.prod(_result(site)) * site.shape(0)[-2 if site.get("transA") else -1]
+
+
+def _convolution(site: Site) -> Size:
+    weight = site.shape(3 if site.node.op_type == "QLinearConv" else 1)
+    places = site.shape(0) if site.node.op_type == "ConvTranspose" else _result(site)
+    return math.prod(places) * math.prod(weight[1:])
+
+
+def _recurrent(site: Site) -> Size:
+    weights = math.prod(site.shape(1)) + math.prod(site.shape(2))
+    return math.prod(site.shape(0, rank=3)[:2]) * weights
+
+
+def _einsum(site: Site) -> Size:
+    terms = site.need("equation").replace(" ", "").partition("->")[0].split(",")
+    if len(terms) != 2:  # with more, it depends on the order that a runtime chooses
+        return 0 if len(terms) == 1 else sizes.new_size()
+    extents: dict[object, Size] = {}
+    for place, term in enumerate(terms):
+        shape, (before, _, after) = site.shape(place), term.partition("...")
+        labels = [*before, *range(len(before) + len(after) - len(shape), 0), *after]
+        for label, size in zip(labels, shape, strict=True):
+            extents[label] = sizes.broadcast(extents.get(label, 1), size)
+    return math.prod(extents.values())
+
+
+def _attention(site: Site) -> Size:
+    if site.node.domain:  # which has its projections inside
+        raise UnknownError
+    keys = site.shape(1)[-2] + (site.shape(4)[-2] if site.has(4) else 0)
+    return (math.prod(site.shape(0)) + math.prod(_result(site))) * keys
+
+
+_PRODUCTS = (
+    "DynamicQuantizeMatMul FusedGemm FusedMatMul Gemm MatMul MatMulInteger MatMulIntegerToFloat "
+    "MatMulNBits QGemm QLinearMatMul"
+)
+_CONVOLUTIONS = "Conv ConvInteger ConvTranspose DeformConv FusedConv QLinearConv"
+_RULES: dict[str, Callable[[Site], Size]] = {
+    **dict.fromkeys(_PRODUCTS.split(), _product),
+    **dict.fromkeys(_CONVOLUTIONS.split(), _convolution),
+    **dict.fromkeys(("DynamicQuantizeLSTM", "GRU", "LSTM", "RNN"), _recurrent),
+    **dict.fromkeys(("Attention", "GroupQueryAttention", "MultiHeadAttention"), _attention),
+    "Einsum": _einsum,
+}
+
+
+class Operations(NamedTuple):
+    """Counts by operator, each a number or an expression, and the nodes that they leave out."""
+
+    by_operator: dict[str, int | str]
+    total: int | str
+    uncounted: dict[str, int]
+
+
+def operations(model: Model) -> Operations:
+    counted = [n for n in walk(model, Node) if n.op_type in _RULES and n.domain in _KNOWN_DOMAINS]
+    if not counted or model.graph is None:
+        return Operations({}, 0, {})
+    try:
+        whole = inline_functions(model)
+        context = type_model(whole)
+    except BuildError:
+        return Operations({}, 0, dict(collections.Counter(map(text.operator, counted))))
+    tally = _Tally()
+    tally.add(whole.graph, context, 1)
+    speller = context.world.speller
+    by_operator = {name: _spelled(terms, speller) for name, terms in sorted(tally.terms.items())}
+    total = _spelled([term for terms in tally.terms.values() for term in terms], speller)
+    return Operations(by_operator, total, dict(tally.uncounted))
+
+
+class _Tally:
+    def __init__(self) -> None:
+        self.terms: dict[str, list[Size]] = {}
+        self.uncounted = collections.Counter[str]()
+
+    def add(self, graph: Graph, context: Context, runs: Size) -> None:
+        for index, node in enumerate(graph.nodes):
+            site = Site(context, node, context.signature(node), [*map(context.fact, node.inputs)])
+            if node.op_type in _RULES and node.domain in _KNOWN_DOMAINS:
+                count = runs * _or_unknown(_RULES[node.op_type], site)
+                if vagueness(count)[0]:
+                    self.uncounted[text.operator(node)] += 1
+                else:
+                    self.terms.setdefault(text.operator(node), []).append(count)
+            for attribute in node.attributes if context.inner else ():
+                inner = context.inner.get((index, attribute.name))
+                if inner and (turns := _turns(site, attribute.name, inner)) != 0:
+                    self.add(attribute.value, inner, runs * turns)
+
+
+def _or_unknown(rule: Callable[[Site], Size], site: Site) -> Size:
+    try:
+        return rule(site)
+    except (UnknownError, ShapeError, *MALFORMED):
+        return sizes.new_size()
+
+
+def _turns(site: Site, name: str, inner: Context) -> Size:
+    """How often a subgraph runs for each run of its node."""
+    op_type, first = site.node.op_type, site.scalar(0)
+    if op_type == "If" and isinstance(first, int):
+        return int(bool(first) == (name == "then_branch"))
+    if op_type == "Loop" and isinstance(first, int | sizes.Expr):
+        going = inner.fact(site.need("body").outputs[0].name).constant()
+        starts = not site.has(1) or site.scalar(1) is True
+        return first if starts and going is not None and going.all() else sizes.new_size()
+    if op_type == "Scan" and site.since >= 9:
+        return _or_unknown(_scanned, site)
+    return sizes.new_size()
+
+
+def _scanned(site: Site) -> Size:
+    first = len(site.facts) - site.need("num_scan_inputs")
+    axis: int = (site.get("scan_input_axes") or [0])[0]
+    return site.shape(first)[axis]
+
+
+def _spelled(terms: list[Size], speller: Speller) -> int | str:
+    """A sum, which is written in parts if it is longer than one expression may be."""
+    parts: list[Size] = [0]
+    for term in terms:
+        total = parts[-1] + term
+        parts[-1:] = [parts[-1], term] if vagueness(total)[0] else [total]
+    if len(parts) == 1 and isinstance(parts[0], int):
+        return parts[0]
+    return "+".join(str(speller.spell(part)) for part in parts)
