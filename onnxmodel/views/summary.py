@@ -188,9 +188,15 @@ def _use_of(domain: str, facts: Summary) -> str:
     return nodes if domain in facts.opsets else f"{nodes}, but not imported"
 
 
+def _count(count: int | str) -> str:
+    if isinstance(count, int):
+        return f"{count:,}"
+    return count if len(count) <= 2 * _LONGEST_TEXT else "too long a formula; give the sizes"
+
+
 def _work(facts: Summary) -> Iterator[tuple[str, object]]:
     rows = [*facts.macs.items(), *[("total", facts.total_macs)] * (len(facts.macs) > 1)]
-    yield from ((key, f"{count:,}" if isinstance(count, int) else count) for key, count in rows)
+    yield from ((key, _count(count)) for key, count in rows)
     if facts.uncounted:
         nodes = ", ".join(f"{count} {operator}" for operator, count in facts.uncounted.items())
         yield "not counted", f"{nodes}, whose work depends on data or is not known"
