@@ -51,3 +51,12 @@ def test_a_function_cannot_return_an_input_that_is_left_out():
         FUNCTION F (a, extra) => (b, extra) { b = Neg(a) }""")
     with pytest.raises(om.BuildError, match="F returns its input 'extra' as 'z'"):
         om.inline_functions(model)
+
+
+@pytest.mark.parametrize("op_type", ["Squeeze", "Div"])
+def test_a_branch_that_would_fail_does_not_stop_the_model_from_loading(op_type):
+    text = f"""g (int64[2] x, bool c) => (int64[?] y) {{
+        k = Sub(four, four)
+        y = If<then_branch = a () => (int64[?] p) {{ p = {op_type}(x, k) }},
+               else_branch = b () => (int64[?] q) {{ q = Neg(x) }}>(c) }}"""
+    simplified(parse(text, four=np.array([4])), {"x": np.array([1, 2]), "c": np.array(False)})

@@ -20,6 +20,7 @@ from onnxmodel.rewriting.simplifying.batch_norms import BatchNorms
 from onnxmodel.rewriting.simplifying.branches import Branches
 from onnxmodel.rewriting.simplifying.casts import Casts
 from onnxmodel.rewriting.simplifying.constants import Constants
+from onnxmodel.rewriting.simplifying.doomed import hiding_a_failure
 from onnxmodel.rewriting.simplifying.equal_nodes import EqualNodes
 from onnxmodel.rewriting.simplifying.equal_weights import EqualWeights
 from onnxmodel.rewriting.simplifying.ledger import Ledger, stored_size
@@ -117,8 +118,9 @@ def _round(workspace: Workspace, kinds: list[type[Pass]], ledger: Ledger) -> Non
     ledger.open(workspace)
     passes, editor = [kind(workspace, ledger) for kind in kinds], workspace.editor
     for_operator: dict[str, list[Pass]] = {}
+    staying = hiding_a_failure(workspace)
     for step in workspace.sweep():
-        is_pending = True
+        is_pending = step not in staying
         while is_pending and editor.has(step):
             site = workspace.site(step)
             if (op_type := site.node.op_type) not in for_operator:
