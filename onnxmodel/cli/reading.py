@@ -111,10 +111,11 @@ def check(
 
 
 @click.command()
-def schema() -> None:
+@click.option("--strict", is_flag=True, help="Only what is written, for generating types.")
+def schema(strict: bool) -> None:
     """Print the JSON Schema of the readable format."""
     codec: Any = om.get_codec(codec_that(Ability.HAS_SCHEMA))
-    print_json(codec.schema())
+    print_json(codec.schema(strict=True) if strict else codec.schema())
 
 
 COMMANDS = (info, show, check, schema)

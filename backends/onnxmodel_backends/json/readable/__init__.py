@@ -17,7 +17,7 @@ from onnxmodel.ir.model import Model
 from onnxmodel.ir.record import Message, Record
 from onnxmodel.ir.tensor import Omitted
 from onnxmodel_backends.json import JsonCodec, parse, scalars
-from onnxmodel_backends.json.readable import plain, schema
+from onnxmodel_backends.json.readable import plain, schema, strict_schema
 from onnxmodel_backends.json.readable.forms import FORMAT, VERSION
 from onnxmodel_backends.json.readable.records import converter
 
@@ -54,9 +54,9 @@ class ReadableCodec(JsonCodec):
     def _warn(self, obj: Message) -> None:
         """Nothing is lost."""
 
-    def schema(self) -> dict[str, Any]:
-        """The format's JSON Schema."""
-        return schema.document()
+    def schema(self, *, strict: bool = False) -> dict[str, Any]:
+        """The JSON Schema of what is read, or with `strict` of what is written."""
+        return strict_schema.document() if strict else schema.document()
 
 
 def _check_version(found: Any) -> None:

@@ -15,6 +15,7 @@ from onnxmodel_backends.json.readable.forms import FORMAT, FORMS, Extent, closed
 from onnxmodel_backends.json.readable.keys import KINDS, SHORTHANDS, VALUE_HINTS, Axis, keys
 
 Schema = dict[str, Any]
+DIALECT = "https://json-schema.org/draft/2020-12/schema"
 
 
 def _of(hint: Any) -> Schema:
@@ -73,7 +74,7 @@ def document() -> Schema:
     definitions |= {cls.__name__: _definition(cls, {}) for cls in (*ROOTS, StrayValue, Omitted)}
     head: Schema = {"format": {}, "class": {}}
     return {
-        "$schema": "https://json-schema.org/draft/2020-12/schema",
+        "$schema": DIALECT,
         "title": "An ONNX model, or another message, in onnxmodel's readable format",
         "type": "object",
         "required": ["format"],
