@@ -14,6 +14,7 @@ from onnxmodel.codec.base import Codec
 from onnxmodel.codec.source import Source
 
 _HEAD = 99  # bytes; a signature lies within this much of a file's start
+_FORMAT_KEY = rb'"format"\s*:\s*"onnxmodel'
 
 
 class Ability(enum.Enum):
@@ -42,6 +43,7 @@ class BuiltIn(NamedTuple):
     signature: bytes = b""  # a pattern for how its files start, whatever they are called
     abilities: tuple[Ability, ...] = ()
     partial: bool = False  # its format has no place for some of ONNX's fields
+    mark: bytes = b""  # a pattern that its files hold somewhere, and no other JSON of ours does
 
 
 BUILT_IN = {
@@ -51,7 +53,8 @@ BUILT_IN = {
     "readable": BuiltIn(
         "json.readable",
         "ReadableCodec",
-        signature=rb'(\xef\xbb\xbf)?\s*\{\s*"format"\s*:\s*"onnxmodel',
+        signature=rb"(\xef\xbb\xbf)?\s*\{\s*" + _FORMAT_KEY,
+        mark=_FORMAT_KEY,
         abilities=(Ability.WRITES_OUTLINES, Ability.MAKES_PLAIN_DATA, Ability.HAS_SCHEMA),
     ),
     "textproto": BuiltIn(

@@ -21,6 +21,7 @@ from onnxmodel.files.identity import is_irregular
 from onnxmodel.files.loading import stream_name
 from onnxmodel.files.locations import StrPath, anchored
 from onnxmodel.files.options import ExternalData
+from onnxmodel.files.overwriting import codec_to_keep
 from onnxmodel.files.placement import Placement
 from onnxmodel.files.progress import Meter, Progress
 from onnxmodel.files.shards import Shard
@@ -68,7 +69,8 @@ def save(
     Args:
         obj: What to write. It is never changed.
         file: Where to write it.
-        codec: A codec or its name. By default it follows the suffix.
+        codec: A codec or its name. By default it follows the suffix, but a readable file
+            that is saved over itself stays readable.
         external_data: `True` or an `ExternalData` moves weights to files beside the model,
             `False` puts everything inline, and `"keep"` writes references as they stand.
             By default external tensors stay external, in a data file of this path's own,
@@ -92,7 +94,7 @@ def save(
             save(obj, stream, codec, external_data=external_data, progress=progress)
     else:
         target = anchored(file)
-        chosen = codec_for(target, codec)
+        chosen = codec_for(target, codec_to_keep(obj, target) if codec is None else codec)
         if codec is None and chosen.binary:
             _warn_of_foreign_suffix(target, chosen)
         # Each time that another save gets in first, this one has less to rely on.
