@@ -125,6 +125,7 @@ __all__ = [
     "register_codec",
     "rename",
     "replace",
+    "restore_weights",
     "rewrite",
     "save",
     "set_dims",
@@ -158,6 +159,7 @@ if _typing.TYPE_CHECKING:
     from onnxmodel.edit.renaming import rename
     from onnxmodel.edit.sorting import sort
     from onnxmodel.edit.weights import set_weights, weights
+    from onnxmodel.files.restoring import restore_weights
     from onnxmodel.files.stripping import strip_weights
     from onnxmodel.inference.annotation import infer_shapes
     from onnxmodel.interop import from_proto, to_proto
@@ -181,6 +183,7 @@ else:
         "extract": "edit.extraction",
         "GraphIndex": "edit.index",
         "prune": "edit.pruning",
+        "restore_weights": "files.restoring",
         "convert_opset": "converting",
         "summary": "views.summary",
         "inline_functions": "rewriting.functions",

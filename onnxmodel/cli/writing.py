@@ -97,6 +97,7 @@ def _write(obj: om.Message, target: str, codec: str | None, placement: Any) -> N
     help="Leave large tensors out; writes readable JSON. IN may be a URL.",
 )
 @click.option("--hash", "hashes", is_flag=True, help="With --no-weights, add each one's SHA-256.")
+@click.option("--weights-from", metavar="MODEL", help="Refill the outline IN from this model.")
 @click.option("--shapes", "--infer", is_flag=True, help="Add every value's type and shape.")
 @dim_option("Fix a symbol, as in batch=1, or rename it. May be repeated.")
 @click.option("--opset", type=int, metavar="N", help="Convert to this version of ai.onnx.")
@@ -118,6 +119,7 @@ def convert(
     verify_checksums: bool,
     no_weights: bool,
     hashes: bool,
+    weights_from: str | None,
     shapes: bool,
     dims: dict[str, int | str],
     opset: int | None,
@@ -134,16 +136,16 @@ def convert(
     if (shapes or dims or inline_functions or opset is not None) and cls != "Model":
         flags = "--shapes, --dim, --opset and --inline-functions"
         raise click.UsageError(f"{flags} need a Model, not a {cls}")
+    if source == weights_from == "-":
+        raise click.UsageError("IN and --weights-from cannot both be standard input")
     placement = _placement(**layout)
     reader = read_anywhere if no_weights else read
-    obj = reader(
-        source,
-        source_codec,
-        data,
-        _CLASSES[cls],
-        verify_checksums=verify_checksums,
-        mmap=not no_mmap,
-    )
+    options = {"verify_checksums": verify_checksums, "mmap": not no_mmap}
+    if weights_from is None:
+        obj = reader(source, source_codec, data, _CLASSES[cls], **options)
+    else:
+        outline = reader(source, source_codec, None, _CLASSES[cls], mmap=not no_mmap)
+        obj = om.restore_weights(outline, read(weights_from, None, data, _CLASSES[cls], **options))
     if inline_functions:
         obj = om.inline_functions(obj)
     if opset is not None:

@@ -23,13 +23,18 @@ def strip_weights(obj: M, *, threshold: int = 1024, hash: bool = False) -> M:
     """
 
     def strip(tensor: Tensor) -> Tensor:
-        size = min(tensor.nbytes or len(raw_blob(tensor) or ()), 2**63 - 1)
+        size = omitted_size(tensor)
         if tensor.omitted or size < threshold:
             return tensor
         omitted = Omitted(size, sha256(tensor)) if hash else Omitted(size)
         return unlinked(clear(tensor, *STORAGE_FIELDS), None, omitted=omitted)
 
     return transform(obj, Tensor, strip)
+
+
+def omitted_size(tensor: Tensor) -> int:
+    """The size that an outline records for a tensor. Reads nothing."""
+    return min(tensor.nbytes or len(raw_blob(tensor) or ()), 2**63 - 1)
 
 
 def sha256(tensor: Tensor) -> str:

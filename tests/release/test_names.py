@@ -16,8 +16,8 @@ SequenceType SequenceValue ShapeWarning ShardedDim ShardingSpec SimpleShardedDim
 SparseTensorType StrayValue Tensor TensorAnnotation TensorError TensorType TrainingInfo Value
 ValueInfo ValueKind ValueType check codec_names configure_converter convert_opset diff dumps
 extract find from_dict from_proto get_codec has infer_shapes inline_functions load loads merge
-prune register_codec rename replace rewrite save set_dims set_weights simplify sort strip_weights
-summary to_dict to_proto transform use_codec walk weights
+prune register_codec rename replace restore_weights rewrite save set_dims set_weights simplify
+sort strip_weights summary to_dict to_proto transform use_codec walk weights
 """
 TEST_KIT = ["CodecConformance", "any_codec", "assert_equal", "binary_codec", "golden"]
 STRATEGIES = ["messages", "models", "runnable_models", "tensors"]

@@ -1,0 +1,154 @@
+"""Putting the weights back into an outline."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterable
+from typing import TypeVar
+
+from onnxmodel.errors import OnnxModelError, TensorError
+from onnxmodel.files.places import Labels, Place, Placed, placed_tensors
+from onnxmodel.files.stripping import omitted_size, sha256
+from onnxmodel.ir import storage
+from onnxmodel.ir.internals import flips_of, link_of, origin_of, slots_of, with_flips, with_link
+from onnxmodel.ir.record import Message
+from onnxmodel.ir.tensor import STORAGE_FIELDS, Tensor
+from onnxmodel.ir.traversal import transform
+
+M = TypeVar("M", bound=Message)
+
+
+def restore_weights(outline: M, source: Message) -> M:
+    """Undo `strip_weights`: give each omitted tensor its values from `source`.
+
+    The outline may have been edited. A tensor with a hash is found by that, under any name and
+    anywhere in `source`. One without is found by its name, or by its node's output, and then only
+    its type and shape can be verified. The weights are shared with `source`, not copied.
+
+    Raises:
+        TensorError: A tensor is not in `source`, differs there, or has several namesakes.
+        ExternalDataError: A data file of `source` is needed and cannot be read.
+    """
+    wanted = list(placed_tensors(outline))
+    stock = _Stock(placed_tensors(source), {placed.place for placed in wanted})
+    restored = iter([_restored(placed, stock) for placed in wanted])
+    return transform(outline, Tensor, lambda _: next(restored))
+
+
+class _Stock:
+    """The source's tensors. Each is hashed at most once, and only if it may be the one wanted."""
+
+    def __init__(self, tensors: Iterable[Placed], outline_places: set[Place]) -> None:
+        self._by_place: dict[Place, list[Tensor]] = defaultdict(list)
+        self._moved: dict[Labels, list[Tensor]] = defaultdict(list)
+        self._unhashed: dict[Hashable, list[Tensor]] = defaultdict(list)
+        self._by_hash: dict[Hashable, Tensor] = {}
+        self._hashes: dict[int, str] = {}
+        self.by_reference: dict[Hashable, Tensor] = {}
+        for tensor, _, place in tensors:
+            self._by_place[place].append(tensor)
+            # One that the outline still has in its place cannot be what moved to another scope.
+            if place not in outline_places:
+                self._moved[place.name].append(tensor)
+            self._unhashed[_form(tensor)].append(tensor)
+            if tensor.data_location:
+                self.by_reference[_form(tensor), tensor.external_data] = tensor
+
+    def namesakes(self, place: Place) -> list[Tensor]:
+        return self._by_place.get(place) or self._moved.get(place.name, [])
+
+    def hash_of(self, tensor: Tensor) -> str:
+        """Empty for a tensor whose values cannot be had."""
+        if id(tensor) not in self._hashes:
+            try:
+                self._hashes[id(tensor)] = "" if tensor.omitted else sha256(tensor)
+            except OnnxModelError:
+                if not storage.value_problem(tensor):
+                    raise  # reading failed, which says nothing of a match
+                self._hashes[id(tensor)] = ""
+        return self._hashes[id(tensor)]
+
+    def with_hash(self, wanted: Placed, digest: str) -> Tensor | None:
+        form = _form(wanted.tensor)
+        # Of equal tensors the namesake is best, as it is stored the way this one was.
+        for tensor in self.namesakes(wanted.place)[:1]:
+            if _form(tensor) == form and self.hash_of(tensor) == digest:
+                return tensor
+        pending = self._unhashed[form]
+        while pending and (form, digest) not in self._by_hash:
+            tensor = pending.pop()
+            self._by_hash[form, self.hash_of(tensor)] = tensor
+        return self._by_hash.get((form, digest))
+
+
+def _form(tensor: Tensor) -> Hashable:
+    return tensor.dtype, tensor.shape, tensor.segment, omitted_size(tensor)
+
+
+def _restored(wanted: Placed, stock: _Stock) -> Tensor:
+    tensor = wanted.tensor
+    if tensor.omitted is None:
+        # A small external tensor is not stripped, and the outline may have left its file behind.
+        if not (tensor.data_location and storage.external_problem(tensor)):
+            return tensor
+        return _filled(tensor, _usable(wanted, _referred_to(wanted, stock)))
+    if not tensor.omitted.sha256:
+        return _filled(tensor, _usable(wanted, _namesake(wanted, stock)))
+    if found := stock.with_hash(wanted, tensor.omitted.sha256):
+        return _filled(tensor, found)
+    if namesakes := stock.namesakes(wanted.place):
+        _usable(wanted, namesakes[0])
+        raise _refusal(wanted, "has changed: its values in the source have another SHA-256")
+    raise _refusal(
+        wanted, "is missing: nothing readable in the source has its type, shape and hash"
+    )
+
+
+def _namesake(wanted: Placed, stock: _Stock) -> Tensor:
+    advice = "an outline with hashes finds a tensor under any name"
+    found = stock.namesakes(wanted.place)
+    if not found:
+        raise _refusal(wanted, f"is missing from the source; {advice}")
+    if len(found) > 1 and len({(_form(tensor), stock.hash_of(tensor)) for tensor in found}) > 1:
+        raise _refusal(wanted, f"could be any of {len(found)} in the source; {advice}")
+    return found[0]
+
+
+def _referred_to(wanted: Placed, stock: _Stock) -> Tensor:
+    """A reference outlasts a renaming, and a name outlasts a new layout of the data file."""
+    referred = stock.by_reference.get((_form(wanted.tensor), wanted.tensor.external_data))
+    if referred is None:
+        return _namesake(wanted, stock)
+    hashes = {stock.hash_of(tensor) for tensor in stock.namesakes(wanted.place)}
+    if hashes and stock.hash_of(referred) not in hashes:
+        raise _refusal(wanted, "has one tensor's name in the source, and another's external data")
+    return referred
+
+
+def _usable(wanted: Placed, found: Tensor) -> Tensor:
+    if found.omitted:
+        raise _refusal(wanted, "is left out of the source too")
+    if _form(found) != _form(wanted.tensor):
+        ours, theirs = _described(wanted.tensor), _described(found)
+        raise _refusal(wanted, f"has changed: it is {ours} in the outline, {theirs} in the source")
+    if found.data_location and (error := storage.external_problem(found)):
+        raise error
+    return found
+
+
+def _described(tensor: Tensor) -> str:
+    return f"{tensor.dtype}{list(tensor.shape[:16])} of {omitted_size(tensor)} bytes"
+
+
+def _refusal(wanted: Placed, reason: str) -> TensorError:
+    name = wanted.tensor.name or "".join(wanted.place.name[:1])
+    where = f" at {wanted.path}" if wanted.path else ""
+    return TensorError(f"tensor {name!r}{where} {reason}")
+
+
+def _filled(tensor: Tensor, found: Tensor) -> Tensor:
+    """`tensor`, with its values stored just as those of `found` are."""
+    slots = {slots_of(found)[name].storage: storage.stored(found, name) for name in STORAGE_FIELDS}
+    flips = flips_of(tensor).difference(STORAGE_FIELDS)
+    flips |= flips_of(found).intersection(STORAGE_FIELDS)
+    return with_link(with_flips(tensor, flips, **slots), link_of(found), origin_of(found))
