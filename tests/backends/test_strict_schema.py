@@ -11,7 +11,15 @@ from tests import models, oracle
 from tests.cli.running import run
 
 SCHEMA = om.get_codec("readable").schema(strict=True)
-STRICT = jsonschema.Draft202012Validator(SCHEMA)
+
+
+def any_of(validator, cases, instance, _):
+    """Leaves a case at its first error. jsonschema gathers them all, which is slower."""
+    if all(next(validator.descend(instance, case), None) for case in cases):
+        yield jsonschema.ValidationError("no case fits")
+
+
+STRICT = jsonschema.validators.extend(jsonschema.Draft202012Validator, {"anyOf": any_of})(SCHEMA)
 
 
 def assert_valid(obj):
