@@ -1,5 +1,6 @@
 site_name: onnxmodel
 theme: readthedocs
+extra_css: [site.css]
 exclude_docs: __pycache__/
 nav:
   - index.md
@@ -10,6 +11,7 @@ nav:
       - rewriting.md
       - opsets.md
       - checking.md
+      - drawing.md
       - from-onnx-helper.md
       - tensors.md
       - testing.md

@@ -244,6 +244,14 @@ def generate(session: nox.Session) -> None:
 
 
 @nox.session
+def picture(session: nox.Session) -> None:
+    """Rebuild the README's picture. Needs Graphviz."""
+    session.install("-e", ".")
+    svg = session.run("python", "docs/examples/picture.py", silent=True, stderr=None)
+    (ROOT / "docs/drawing.svg").write_text(str(svg), "utf-8")
+
+
+@nox.session
 def benchmark(session: nox.Session) -> None:
     """Time us beside our peers. `-- --write` updates docs/performance.md."""
     session.install(".[benchmark]")

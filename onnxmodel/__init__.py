@@ -109,6 +109,7 @@ __all__ = [
     "configure_converter",
     "convert_opset",
     "diff",
+    "draw",
     "dumps",
     "extract",
     "find",
@@ -166,6 +167,7 @@ if _typing.TYPE_CHECKING:
     from onnxmodel.rewriting.functions import inline_functions
     from onnxmodel.rewriting.patterns import find, rewrite
     from onnxmodel.rewriting.simplifying import simplify
+    from onnxmodel.views.drawing.entry import draw
     from onnxmodel.views.summary import summary
 else:
     # Imported on first use, so that a program that only loads models starts quickly.
@@ -184,6 +186,7 @@ else:
         "GraphIndex": "edit.index",
         "prune": "edit.pruning",
         "restore_weights": "files.restoring",
+        "draw": "views.drawing.entry",
         "convert_opset": "converting",
         "summary": "views.summary",
         "inline_functions": "rewriting.functions",

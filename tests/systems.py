@@ -1,6 +1,7 @@
 """Marks for the tests that need something which Windows or Wine lacks."""
 
 import os
+import shutil
 import sys
 import tempfile
 
@@ -27,3 +28,4 @@ needs_links = pytest.mark.skipif(not HAS_LINKS, reason="this Windows or Wine lac
 needs_fifo = windows_lacks("pipes in folders")
 needs_fork = windows_lacks("fork")
 needs_shell = windows_lacks("a POSIX shell")
+needs_graphviz = pytest.mark.skipif(not shutil.which("dot"), reason="Graphviz is not installed")

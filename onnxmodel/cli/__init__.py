@@ -11,7 +11,7 @@ from typing import Any
 import click
 
 from onnxmodel import LossWarning, OnnxModelError, __version__
-from onnxmodel.cli import comparing, reading, streams, writing
+from onnxmodel.cli import comparing, reading, showing, streams, writing
 from onnxmodel.cli.advice import with_flags
 from onnxmodel.cli.shared import describe
 from onnxmodel.views.text import printable
@@ -45,7 +45,7 @@ def commands() -> None:
     """Convert, inspect and compare ONNX models. A file named - is standard input or output."""
 
 
-for _command in (*writing.COMMANDS, *reading.COMMANDS, comparing.diff):
+for _command in (*writing.COMMANDS, *reading.COMMANDS, showing.show, comparing.diff):
     commands.add_command(_command)
 
 

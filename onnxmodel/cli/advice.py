@@ -14,6 +14,7 @@ _FLAGS = {
     "name a codec if you mean that": "pass --to if you mean that",
     "a location with that suffix": "a --location with that suffix",
     "'max_file_size' must": "--max-file-size must",
+    "with depth= or around=": "with --depth or --around",
     "'alignment' must": "--alignment must",
     "'threshold' must": "--threshold must",
 }

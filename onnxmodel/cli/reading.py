@@ -20,11 +20,7 @@ from onnxmodel.cli.shared import (
     read_anywhere,
 )
 from onnxmodel.codec.built_in import Ability, codec_that
-from onnxmodel.views import drawing
-from onnxmodel.views.listing import Listing
 from onnxmodel.views.text import printable
-
-_DRAWINGS = {"dot": drawing.GRAPHVIZ, "mermaid": drawing.MERMAID}
 
 
 @click.command()
@@ -45,27 +41,6 @@ def info(
         print_json(attrs.asdict(facts))
     else:
         print(facts)
-
-
-@click.command()
-@click.argument("model")
-@input_options
-@click.option("--format", "form", type=click.Choice(["text", *_DRAWINGS]), default="text")
-@click.option(
-    "--hash", "hashes", is_flag=True, help="In text, add a hash of values too long to show."
-)
-@click.option("--shapes", is_flag=True, help="Infer every value's type and shape, and show them.")
-def show(
-    model: str, source_codec: str | None, data: str | None, form: str, hashes: bool, shapes: bool
-) -> None:
-    """Print a listing, or the source of a Graphviz or Mermaid drawing. MODEL may be a URL."""
-    loaded = read_anywhere(model, source_codec, data)
-    if shapes:
-        loaded = om.infer_shapes(loaded)
-    if form == "text":
-        print_lines(Listing(hashes).model(loaded))
-    else:
-        print_lines(drawing.draw(loaded.graph or om.Graph(), _DRAWINGS[form]))
 
 
 @click.command()
@@ -118,4 +93,4 @@ def schema(strict: bool) -> None:
     print_json(codec.schema(strict=True) if strict else codec.schema())
 
 
-COMMANDS = (info, show, check, schema)
+COMMANDS = (info, check, schema)

@@ -120,6 +120,12 @@ class Node(Message):
         notes = self.name, self.doc_string, self.metadata_props
         return hash((operator, self.inputs, self.outputs, outlines, notes))
 
+    def _repr_html_(self) -> str:
+        """What a notebook shows."""
+        from onnxmodel.views.notebook import as_html
+
+        return as_html(self)
+
 
 def _changed(old: Attribute, value: Any) -> Attribute:
     if isinstance(value, Attribute):
@@ -162,3 +168,9 @@ class Graph(Message):
         values = self.inputs, self.outputs, self.value_infos
         notes = self.name, self.doc_string, self.metadata_props
         return hash((self.nodes, values, notes, *weights, *sparse))
+
+    def _repr_html_(self) -> str:
+        """What a notebook shows."""
+        from onnxmodel.views.notebook import as_html
+
+        return as_html(self)

@@ -67,6 +67,12 @@ class Function(Message):
         identity = self.name, self.domain, self.overload, self.opset_imports
         return hash((identity, self.inputs, self.outputs, self.nodes, outlines))
 
+    def _repr_html_(self) -> str:
+        """What a notebook shows."""
+        from onnxmodel.views.notebook import as_html
+
+        return as_html(self)
+
 
 @frozen(eq=False, repr=False, getstate_setstate=False)
 class TrainingInfo(Message):

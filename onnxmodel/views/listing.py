@@ -8,17 +8,31 @@ from typing import Any
 
 from onnxmodel.ir import storage
 from onnxmodel.ir.attribute import Attribute
+from onnxmodel.ir.data_types import DataType
 from onnxmodel.ir.graph import Graph, Node, ValueInfo
+from onnxmodel.ir.metadata import canonical_domain
 from onnxmodel.ir.model import Function, Model
 from onnxmodel.ir.record import Record
 from onnxmodel.ir.sparse import SparseTensor
 from onnxmodel.ir.tensor import Tensor
 from onnxmodel.ir.traversal import locate, walk
 from onnxmodel.ir.types import ValueType
+from onnxmodel.ops.opsets import STANDARD_DOMAINS
 from onnxmodel.views import text
 
 Lines = Iterator[str]
 _SHOWN = 16  # longer runs of values are cut short
+_HOLD_DATA_TYPES = {
+    "dtype",
+    "output_datatype",
+    "output_dtype",
+    "output_type",
+    "precision",
+    "softmax_precision",
+    "stash_type",
+    "to",
+}
+_TYPE_NAMES = {int(dtype): str(dtype) for dtype in DataType if dtype}
 
 
 def _indented(lines: Iterable[str]) -> Lines:
@@ -34,6 +48,14 @@ def _notes(obj: Any) -> Lines:
         yield f"doc {text.quoted(obj.doc_string)}"
     for entry in obj.metadata_props:
         yield f"metadata {text.name(entry.key)} = {text.quoted(entry.value)}"
+
+
+def _data_type(attribute: Attribute, node: Node) -> str:
+    """The name of the data type that an attribute holds, if it holds one."""
+    is_standard = canonical_domain(node.domain) in STANDARD_DOMAINS
+    if is_standard and attribute.name in _HOLD_DATA_TYPES and isinstance(attribute.value, int):
+        return _TYPE_NAMES.get(attribute.value, "")
+    return ""
 
 
 def _opsets(obj: Model | Function) -> Lines:
@@ -93,7 +115,10 @@ class Listing:
         outputs = (
             self.port(ValueInfo(n, types[n])) if n in types else text.name(n) for n in node.outputs
         )
-        arguments = [*map(text.name, node.inputs), *map(self.attribute, node.attributes)]
+        arguments = [
+            *map(text.name, node.inputs),
+            *(self.attribute(a, node) for a in node.attributes),
+        ]
         comment = f"  # {text.name(node.name)}" if node.name else ""
         call = f"{text.name(text.operator(node))}({', '.join(arguments)})"
         yield f"{', '.join(outputs)} = {call}{comment}"
@@ -102,9 +127,12 @@ class Listing:
             for graph in walk(attribute, Graph, nested=False):
                 yield from _indented(self.graph(graph, f"{text.name(attribute.name)}: "))
 
-    def attribute(self, attribute: Attribute) -> str:
-        reference = attribute.ref_attr_name and f"@{text.name(attribute.ref_attr_name)}"
-        return f"{text.name(attribute.name)}={reference or self.value(attribute.value)}"
+    def attribute(self, attribute: Attribute, node: Node | None = None) -> str:
+        if attribute.ref_attr_name:
+            shown = f"@{text.name(attribute.ref_attr_name)}"
+        else:
+            shown = (node and _data_type(attribute, node)) or self.value(attribute.value)
+        return f"{text.name(attribute.name)}={shown}"
 
     def value(self, value: Any) -> str:
         if isinstance(value, Tensor):

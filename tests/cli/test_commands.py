@@ -100,8 +100,16 @@ def test_show_lists_subgraphs_in_place(run):
 @pytest.mark.parametrize(("form", "edge"), [("dot", " -> "), ("mermaid", " -->")])
 def test_a_drawing_has_an_edge_for_each_read_value(run, form, edge):
     lines = run(f"show m.onnx --format {form}")[1].splitlines()
-    labels = sorted(re.search('"(.*)"', line)[1] for line in lines if edge in line and '"' in line)
-    assert "".join(labels) == "aabcentxxy"
+    assert sum(edge in line and "dashed" not in line for line in lines) == len("aabcentxxy")
+
+
+def test_show_draws_less(run):
+    output = run("show m.onnx --format dot --around dead --radius 1 --depth 1")[1]
+    assert ("Mul" in output, "Relu" in output) == (True, False)
+    assert "need --format" in run("show m.onnx --depth 1")[2]
+    nodes = [om.Node("Sum", ["x"] * 501, ["y"])]
+    om.save(models.model_of(nodes, [models.info("x")], [models.info("y")]), "wide.onnx")
+    assert "with --depth or --around" in run("show wide.onnx --format mermaid")[2]
 
 
 def test_check_and_diff_exit_with_one_when_they_find_something(run):

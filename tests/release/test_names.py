@@ -14,7 +14,7 @@ GraphBuilder GraphIndex LossWarning MapType MapValue Message Model Node NodeDevi
 Omitted OnnxModelError OpaqueType OpsetImport OptionalType OptionalValue Problem Segment
 SequenceType SequenceValue ShapeWarning ShardedDim ShardingSpec SimpleShardedDim SparseTensor
 SparseTensorType StrayValue Tensor TensorAnnotation TensorError TensorType TrainingInfo Value
-ValueInfo ValueKind ValueType check codec_names configure_converter convert_opset diff dumps
+ValueInfo ValueKind ValueType check codec_names configure_converter convert_opset diff draw dumps
 extract find from_dict from_proto get_codec has infer_shapes inline_functions load loads merge
 prune register_codec rename replace restore_weights rewrite save set_dims set_weights simplify
 sort strip_weights summary to_dict to_proto transform use_codec walk weights

@@ -1,0 +1,110 @@
+"""`draw`, and the drawing that it returns."""
+
+from __future__ import annotations
+
+import functools
+import html
+import shutil
+import subprocess
+import warnings
+
+from onnxmodel.errors import BuildError, OnnxModelError
+from onnxmodel.inference.annotation import infer_shapes
+from onnxmodel.ir.graph import Graph
+from onnxmodel.ir.model import Function, Model
+from onnxmodel.views.drawing import folding, languages, narrowing
+from onnxmodel.views.drawing.scene import Scene
+from onnxmodel.views.drawing.tracing import trace
+
+_MERMAID_CHARACTERS, _MERMAID_EDGES = 50_000, 500
+_NOTEBOOK_BOXES = 2000  # Graphviz can take minutes over more, and a cell should not hang
+_DRAW_LESS = "draw less with depth= or around="
+_NO_GRAPHVIZ = (
+    "SVG needs Graphviz, and its program 'dot' is not on the PATH; install it, as with "
+    "'apt install graphviz' or from graphviz.org, or use the DOT or Mermaid source"
+)
+
+
+class Drawing:
+    """A picture of a model, in three forms. A notebook shows it."""
+
+    def __init__(self, scene: Scene, marked: set[int]) -> None:
+        self._scene, self._marked = scene, marked
+
+    @property
+    def dot(self) -> str:
+        """The source for Graphviz."""
+        return languages.as_dot(self._scene, self._marked)
+
+    @property
+    def mermaid(self) -> str:
+        """The source for Mermaid. It warns if Mermaid would refuse so large a drawing."""
+        source, edges = languages.as_mermaid(self._scene, self._marked), len(self._scene.edges)
+        if len(source) > _MERMAID_CHARACTERS or edges > _MERMAID_EDGES:
+            warnings.warn(
+                f"the drawing has {len(source):,} characters and {edges:,} edges, but Mermaid "
+                f"takes at most {_MERMAID_CHARACTERS:,} and {_MERMAID_EDGES}; {_DRAW_LESS}",
+                stacklevel=2,
+            )
+        return source
+
+    @functools.cached_property
+    def svg(self) -> str:
+        """The picture, laid out by Graphviz. Without that, it raises `OnnxModelError`."""
+        program = shutil.which("dot")
+        if program is None:
+            raise OnnxModelError(_NO_GRAPHVIZ)
+        done = subprocess.run([program, "-Tsvg"], input=self.dot.encode(), capture_output=True)
+        if done.returncode:
+            reason = done.stderr.decode(errors="replace").strip()[-300:]
+            raise OnnxModelError(f"Graphviz failed with code {done.returncode}: {reason}")
+        return done.stdout.decode()
+
+    def __repr__(self) -> str:
+        return f"<Drawing of {len(self._scene.boxes)} boxes and {len(self._scene.edges)} edges>"
+
+    def _repr_mimebundle_(self, include: object = None, exclude: object = None) -> dict[str, str]:
+        if len(self._scene.boxes) > _NOTEBOOK_BOXES:
+            return self._notice(f"too large to show unasked; use .svg, or {_DRAW_LESS}")
+        try:
+            return {"image/svg+xml": self.svg}
+        except OnnxModelError as error:
+            return self._notice(str(error))
+
+    def _notice(self, message: str) -> dict[str, str]:
+        plain = f"{self!r}: {message}"
+        return {"text/plain": plain, "text/html": f"<code>{html.escape(plain)}</code>"}
+
+
+def draw(
+    model: Model | Graph | Function,
+    *,
+    around: str | None = None,
+    depth: int | None = None,
+    radius: int = 2,
+) -> Drawing:
+    """Return a drawing, which has `.dot`, `.mermaid` and `.svg`, and shows in a notebook.
+
+    Args:
+        model: A model, whose shapes are inferred, or a graph or function, with those it declares.
+        around: Draw only the neighbourhood of this node, value or path.
+        depth: Fold the nodes whose names share this many parts of a path, such as
+            `/encoder/layer.0`, into one box.
+        radius: How many steps before and after `around` to draw.
+
+    Raises:
+        BuildError: Nothing has the name `around`, or `depth` or `radius` is out of range.
+    """
+    if not isinstance(model, Model | Graph | Function):
+        raise TypeError(f"expected a Model, a Graph or a Function, got {type(model).__name__}")
+    if depth is not None and depth < 1:
+        raise BuildError(f"depth must be at least 1, got {depth}")
+    if radius < 0:
+        raise BuildError(f"radius must be at least 0, got {radius}")
+    scene = trace(infer_shapes(model) if isinstance(model, Model) and model.graph else model)
+    marked = narrowing.named(scene, around) if around else set()
+    centre = set() if around is None else marked or narrowing.under(scene, around)
+    if depth is not None:
+        scene, stand_in = folding.folded(scene, depth, marked)
+        centre = {stand_in[number] for number in centre}
+    return Drawing(narrowing.narrowed(scene, centre, radius) if centre else scene, marked)
