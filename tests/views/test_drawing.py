@@ -13,7 +13,15 @@ import onnxmodel as om
 from onnxmodel.views.text import printable
 from tests import models, oracle, systems
 
-NAMES = ['"]<script>`$x$`', "\\N\\", "&lt;&x;", "\x1b\u202e\n\udcff", "中😀", "- __a__ #35;"]
+NAMES = [
+    '"]<script>`$x$`',
+    "\\N\\",
+    "&lt;&x;",
+    "\x1b\u202e\n\udcff",
+    "中😀",
+    "- __a__ #35;",
+    "$$x$$ fa:fa-car",
+]
 
 
 def boxes(drawing):
@@ -144,7 +152,9 @@ def test_names_stay_text_in_mermaid_and_html(name):
     model = chain(name)
     label = re.search(r'\["Relu<br>(.*)"\]', om.draw(model).mermaid)[1]
     assert not re.search(r'["<>`$&\\]|__|^-', label)
-    assert re.sub(r"#(\d+);", lambda m: chr(int(m[1])), label) == printable(name)
+    decoded = re.sub(r"#(\d+);", lambda m: chr(int(m[1])), label)
+    assert not re.search(r"\\n|\$\$|fa:fa-", decoded)
+    assert decoded.replace("\N{WORD JOINER}", "") == printable(name)
     for obj in (model.graph, model.graph.nodes[0], om.Function(nodes=model.graph.nodes)):
         page = obj._repr_html_()
         assert re.findall(r"<(\w+)", page) == ["pre", "code"]
@@ -195,3 +205,12 @@ def test_minilm_at_depth_two_is_its_embeddings_and_six_layers():
     folded = [x[0] for x in boxes(drawing).values() if x[1].endswith(" nodes")]
     assert folded == ["embeddings", *(f"encoder/layer.{i}" for i in range(6))]
     assert len(boxes(drawing)) == 7 + 5 + 4  # with the mask's nodes, and the ports
+
+
+@pytest.mark.parametrize(
+    ("domain", "code", "shown"), [("", 1, "to=float32"), ("", 999, "to=999"), ("my", 1, "to=1")]
+)
+def test_a_listing_names_the_data_types_of_standard_operators(domain, code, shown):
+    assert (
+        f"(x, {shown})" in om.Node("Cast", ["x"], ["y"], {"to": code}, domain=domain)._repr_html_()
+    )

@@ -20,6 +20,8 @@ _DOT_STYLE = (
 _DOT_SHAPES = {"port": ", shape=ellipse, margin=0.02", "rest": ", shape=plaintext"}
 # Mermaid reads labels as Markdown and HTML, so only what neither can act on stays as it is.
 _ACTS_IN_MERMAID = re.compile(r"[^\w ./,\-\x80-\U0010ffff]|\b_|_\b|^[ -]|\.(?= |$)|(?<=www)\.")
+# Line breaks, formulas and icons are found even in entities. An invisible joiner splits them.
+_ACTS_WHEN_DECODED = re.compile(r"\\(?=n)|\$(?=\$)|:(?=fa-)")
 
 
 def _fitted(lines: Iterable[str]) -> Iterator[str]:
@@ -39,7 +41,8 @@ def _dot_label(*lines: str) -> str:
 
 
 def _mermaid_label(*lines: str) -> str:
-    return "<br>".join(_entities(_ACTS_IN_MERMAID, "#", line) for line in _fitted(lines)) or " "
+    inert = (_ACTS_WHEN_DECODED.sub("\\g<0>\N{WORD JOINER}", line) for line in _fitted(lines))
+    return "<br>".join(_entities(_ACTS_IN_MERMAID, "#", line) for line in inert) or " "
 
 
 def _nested(
