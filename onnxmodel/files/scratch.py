@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import mmap
+import sys
 import tempfile
 
 from onnxmodel.ir import storage
@@ -23,14 +24,16 @@ class Scratch:
         self._held += tensor.nbytes
         if self._held <= _IN_MEMORY or tensor.nbytes < _SMALL:
             return tensor
-        from onnxmodel.files.mapping import map_file
-
         with tempfile.TemporaryFile() as file:
             file.writelines(storage.raw_values(tensor).chunks())
             file.flush()
-            # Nobody else can reach the file, so its mapping is as safe as memory.
-            if hasattr(mmap, "MAP_SHARED"):
-                view = map_file(file.fileno(), tensor.nbytes)
-            else:
-                view = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
-        return unlinked(tensor, MemoryBlob(view))
+            return unlinked(tensor, MemoryBlob(_mapped(file.fileno(), tensor.nbytes)))
+
+
+def _mapped(descriptor: int, size: int) -> memoryview:
+    """Nobody else can reach the file, so its mapping is as safe as memory."""
+    if sys.platform != "win32":
+        from onnxmodel.files.mapping import map_file
+
+        return map_file(descriptor, size)
+    return memoryview(mmap.mmap(descriptor, size, access=mmap.ACCESS_READ))
