@@ -139,7 +139,7 @@ def _pad(call: Call) -> Array:
 @kernel("Trilu", FIRST)
 def _triangle(call: Call) -> Array:
     offset = call.site.scalar(1) if call.site.has(1) else 0
-    if not isinstance(offset, int) or abs(offset) > 2**31:
+    if not isinstance(offset, int) or abs(offset) > 2**31 or call.arrays[0].ndim < 2:
         raise UnknownError
     cut = np.triu if call.site.get("upper") else np.tril
     return np.asarray(cut(call.arrays[0], offset))
