@@ -52,7 +52,9 @@ class ByStructure(Comparison):
                 yield changed(path, x, y)
         elif isinstance(a, Node | Function) and name in ("inputs", "outputs"):
             if len(x) != len(y) or not all(map(names.are_alike, x, y)):
-                yield changed(path, getattr(self.shown(a), name), getattr(self.shown(b), name))
+                given = getattr(self.shown(a), name), getattr(self.shown(b), name)
+                # If the same names stand for other values, only the common names show it.
+                yield changed(path, x, y) if given[0] == given[1] else changed(path, *given)
         else:
             yield from self.values(path, x, y)
 

@@ -84,7 +84,11 @@ class Renamed:
 def _give_names(matching: Matching) -> Names:
     """Each value gets a name that no other has, which is its counterpart's if it has one."""
     first, second = matching.sides
-    ours = {key: key if name_in(key) == key else first.editor.fresh(key) for key in first.makers}
+    undefined = second.readers.keys() - second.makers.keys()
+    ours = {
+        key: key if name_in(key) == key and key not in undefined else first.editor.fresh(key)
+        for key in first.makers
+    }
     theirs: dict[str, str] = {}
     for i, j in matching.pairs.items():
         made = zip(first.vertices[i].makes, second.vertices[j].makes, strict=False)
@@ -100,7 +104,7 @@ def _give_names(matching: Matching) -> Names:
             if name != key:
                 structure.editor.rename(key, name)
             if name not in common:
-                own[name] = [
-                    chosen.get(x, x) for x in structure.vertices[structure.makers[key]].reads
-                ]
+                reads = structure.vertices[structure.makers[key]].reads
+                # An input that is left out is no value, so nothing stems from it.
+                own[name] = [chosen.get(x, x) for x in reads if x]
     return names

@@ -82,9 +82,11 @@ class Structure:
             order = dependency_order(range(len(own)), lambda i: vertices[i].reads, makers)
         except CycleError:
             order = list(range(len(own)))
+        ports = {key: port for vertex in vertices for port, key in enumerate(vertex.makes)}
         for i in order:
-            sources = ((makers[key], key) for key in vertices[i].reads if key in makers)
-            places = [(before[j], vertices[j].makes.index(key)) for j, key in sources]
+            places = [
+                (before[makers[key]], ports[key]) for key in vertices[i].reads if key in makers
+            ]
             before[i] = hash((own[i], *places))
         for i in reversed(order):
             uses = [

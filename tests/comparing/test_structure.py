@@ -11,6 +11,7 @@ import onnxmodel as om
 from onnxmodel.testing.strategies import runnable_models
 from tests import models, oracle
 from tests.edit import scoped_graphs
+from tests.texts import parse
 
 
 def renumbered(model, seed=0):
@@ -141,3 +142,17 @@ def test_minilm_against_its_quantized_twin_fits_a_screen(minilm):
     assert "  MatMulInteger: 0 -> 36" in lines
     assert len(lines) <= 40
     assert max(map(len, lines)) <= 120
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "message"),
+    [
+        ('s, a, "" = LSTM(x, x, x, "", "", x)', 's, "", a = LSTM(x, x, x, "", "", x)', "'a', '')"),
+        ("a = Abs(x)", "b = Abs(x)", "!= ('a',)"),
+        ("a, b = Split(x)", "b, a = Split(x)", "('a',) != ('b',)"),
+    ],
+)
+def test_a_name_that_stands_for_another_value_is_a_difference(first, second, message):
+    a, b = (parse(f"g (float[2] x) => (float[] y) {{ {x} y = Neg(a) }}") for x in (first, second))
+    (difference,) = om.diff(a, b, names=False)
+    assert message in difference.message
