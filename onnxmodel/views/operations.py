@@ -5,6 +5,7 @@ from __future__ import annotations
 import collections
 import math
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 from onnxmodel.errors import BuildError
@@ -18,6 +19,7 @@ from onnxmodel.inference.whole import type_model
 from onnxmodel.ir.graph import Graph, Node
 from onnxmodel.ir.model import Model
 from onnxmodel.ir.traversal import walk
+from onnxmodel.ops.opsets import canonical_domain
 from onnxmodel.rewriting.functions import inline_functions
 from onnxmodel.views import text
 
@@ -60,7 +62,7 @@ def _einsum(site: Site) -> Size:
 
 
 def _attention(site: Site) -> Size:
-    if site.node.domain:  # which has its projections inside
+    if canonical_domain(site.node.domain):  # which has its projections inside
         raise UnknownError
     keys = site.shape(1)[-2] + (site.shape(4)[-2] if site.has(4) else 0)
     return (math.prod(site.shape(0)) + math.prod(_result(site))) * keys
@@ -88,8 +90,12 @@ class Operations(NamedTuple):
     uncounted: dict[str, int]
 
 
+def _is_counted(node: Node) -> bool:
+    return node.op_type in _RULES and canonical_domain(node.domain) in _KNOWN_DOMAINS
+
+
 def operations(model: Model) -> Operations:
-    counted = [n for n in walk(model, Node) if n.op_type in _RULES and n.domain in _KNOWN_DOMAINS]
+    counted = list(filter(_is_counted, walk(model, Node)))
     if not counted or model.graph is None:
         return Operations({}, 0, {})
     try:
@@ -113,7 +119,7 @@ class _Tally:
     def add(self, graph: Graph, context: Context, runs: Size) -> None:
         for index, node in enumerate(graph.nodes):
             site = Site(context, node, context.signature(node), [*map(context.fact, node.inputs)])
-            if node.op_type in _RULES and node.domain in _KNOWN_DOMAINS:
+            if _is_counted(node):
                 count = runs * _or_unknown(_RULES[node.op_type], site)
                 if vagueness(count)[0]:
                     self.uncounted[text.operator(node)] += 1
@@ -121,7 +127,10 @@ class _Tally:
                     self.terms.setdefault(text.operator(node), []).append(count)
             for attribute in node.attributes if context.inner else ():
                 inner = context.inner.get((index, attribute.name))
-                if inner and (turns := _turns(site, attribute.name, inner)) != 0:
+                if inner is None:
+                    continue
+                turns = _or_unknown(partial(_turns, name=attribute.name, inner=inner), site)
+                if turns != 0:
                     self.add(attribute.value, inner, runs * turns)
 
 
@@ -140,9 +149,10 @@ def _turns(site: Site, name: str, inner: Context) -> Size:
     if op_type == "Loop" and isinstance(first, int | sizes.Expr):
         going = inner.fact(site.need("body").outputs[0].name).constant()
         starts = not site.has(1) or site.scalar(1) is True
-        return first if starts and going is not None and going.all() else sizes.new_size()
+        if starts and going is not None and going.all():
+            return max(first, 0) if isinstance(first, int) else first
     if op_type == "Scan" and site.since >= 9:
-        return _or_unknown(_scanned, site)
+        return _scanned(site)
     return sizes.new_size()
 
 
