@@ -13,6 +13,8 @@ from onnxmodel.comparing.structure import Structure
 Label = Callable[[int, int], Hashable]
 """Takes a side, 0 or 1, and a vertex."""
 
+_MOST_REFINEMENTS = 4
+
 
 class Matching:
     """`pairs` maps the first structure's vertices to the second's."""
@@ -22,9 +24,30 @@ class Matching:
         self.pairs: dict[int, int] = {}
         self._back: dict[int, int] = {}
         self._pending: collections.deque[tuple[int, int]] = collections.deque()
-        self._fine = [side.fingerprints(is_detailed=True) for side in self.sides]
-        self._coarse = [side.fingerprints(is_detailed=False) for side in self.sides]
+        self._ties: collections.deque[Iterator[tuple[int, int]]] = collections.deque()
+        self._fine = [side.fingerprints([x.detail for x in side.vertices]) for side in self.sides]
+        self._coarse = [
+            side.fingerprints([hash(x.kind) for x in side.vertices]) for side in self.sides
+        ]
+        self._pair_twins()
         self._run()
+
+    def _pair_twins(self) -> None:
+        """If the two are the same throughout, pair them by hashes that take in every neighbour."""
+        own = [list(map(hash, zip(*prints, strict=True))) for prints in self._fine]
+        if sorted(own[0]) != sorted(own[1]):
+            return
+        for _ in range(_MOST_REFINEMENTS):
+            count = len(set(own[0]))
+            if count == len(own[0]):
+                break
+            prints = (side.fingerprints(x) for side, x in zip(self.sides, own, strict=True))
+            own = [list(map(hash, zip(*each, strict=True))) for each in prints]
+            if len(set(own[0])) == count:
+                break
+        self._pair_unique(self._free(), lambda side, i: own[side][i])
+        # Twins are told apart by what has been paired already, and else by order.
+        self._fine = [(hashes, hashes) for hashes in own]
 
     def _run(self) -> None:
         fine, coarse = self._fine, self._coarse
@@ -42,9 +65,7 @@ class Matching:
         # What is left cannot be told apart, so order decides.
         for label in (*sure[:2], sure[3], self._surroundings):
             for left, right in self._groups(self._free(), label):
-                for i, j in zip(
-                    self._still_free(left, 0), self._still_free(right, 1), strict=False
-                ):
+                for i, j in self._in_order(left, right):
                     self._pair(i, j)
                     self._spread()
 
@@ -90,7 +111,7 @@ class Matching:
 
     def _spread(self) -> None:
         first, second = self.sides
-        while self._pending:
+        while self._pending or self._break_a_tie():
             i, j = self._pending.popleft()
             a, b = first.vertices[i], second.vertices[j]
             for x, y in zip(a.makes, b.makes, strict=False):
@@ -113,9 +134,23 @@ class Matching:
         ]
         for label in labels:
             self._pair_unique(places, label)
-        for left, right in self._groups(places, labels[-1]):
-            for i, j in zip(left, right, strict=True) if len(left) == len(right) else ():
-                self._pair(i, j)
+        for label in (labels[0], labels[-1]):
+            groups = self._groups(places, label)
+            self._ties += [
+                self._in_order(*group) for group in groups if len(group[0]) == len(group[1])
+            ]
+
+    def _in_order(self, left: list[int], right: list[int]) -> Iterator[tuple[int, int]]:
+        return zip(self._still_free(left, 0), self._still_free(right, 1), strict=False)
+
+    def _break_a_tie(self) -> bool:
+        """One at a time, since each choice may settle others."""
+        while self._ties and not self._pending:
+            if pair := next(self._ties[0], None):
+                self._pair(*pair)
+            else:
+                self._ties.popleft()
+        return bool(self._pending)
 
     def _with_constants(self, side: int, i: int) -> Hashable:
         structure = self.sides[side]

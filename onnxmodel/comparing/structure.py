@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import collections
 from collections.abc import Hashable, Sequence
 from typing import Any
 
@@ -10,6 +11,7 @@ from onnxmodel.analysis.functions import function_key
 from onnxmodel.analysis.order import CycleError, dependency_order
 from onnxmodel.edit.editor import Block, Editor, name_in
 from onnxmodel.errors import OnnxModelError
+from onnxmodel.files.stripping import sha256
 from onnxmodel.ir import storage
 from onnxmodel.ir.graph import Graph, Node
 from onnxmodel.ir.sparse import SparseTensor
@@ -61,9 +63,10 @@ class Structure:
             label = place if self.inputs_by_place or block.parent else name_in(key)
             self.vertices.append(Vertex(("input", bool(block.parent)), label, (), [key]))
         overridable = set(inputs)
-        for tensor in scopes.constants(shell) if isinstance(shell, Graph) else ():
+        constants = scopes.constants(shell) if isinstance(shell, Graph) else ()
+        for tensor, outline in zip(constants, _distinct_outlines(constants), strict=True):
             if tensor.name not in overridable:
-                self.vertices.append(Vertex("initializer", _outline(tensor), (), [tensor.name]))
+                self.vertices.append(Vertex("initializer", outline, (), [tensor.name]))
         for step in editor.steps(block):
             node, inner = editor.nodes[step], editor.inner.get(step, ())
             for each in inner:
@@ -73,10 +76,12 @@ class Structure:
             self.vertices.append(Vertex(function_key(node), _attributes(node), reads, node.outputs))
             self.vertices[-1].is_node = True
 
-    def fingerprints(self, is_detailed: bool) -> tuple[list[int], list[int]]:
-        """For each vertex, a hash of all that leads to it, and one of all that follows from it."""
+    def fingerprints(self, own: list[int]) -> tuple[list[int], list[int]]:
+        """For each vertex, a hash of all that leads to it, and one of all that follows from it.
+
+        `own` has a hash of each vertex by itself.
+        """
         vertices, makers = self.vertices, self.makers
-        own = [vertex.detail if is_detailed else hash(vertex.kind) for vertex in vertices]
         before, after = own.copy(), own.copy()
         try:
             order = dependency_order(range(len(own)), lambda i: vertices[i].reads, makers)
@@ -100,6 +105,23 @@ class Structure:
 
 def _attributes(node: Node) -> Hashable:
     return frozenset((a.name, a.ref_attr_name, _outline(a.value)) for a in node.attributes)
+
+
+def _distinct_outlines(tensors: Sequence[Tensor | SparseTensor]) -> list[Hashable]:
+    """Weights that start alike are read to the end."""
+    outlines = list(map(_outline, tensors))
+    counts = collections.Counter(outlines)
+    return [
+        (outline, _digest(tensor)) if counts[outline] > 1 else outline
+        for tensor, outline in zip(tensors, outlines, strict=True)
+    ]
+
+
+def _digest(tensor: Tensor | SparseTensor) -> str:
+    try:
+        return sha256(tensor) if isinstance(tensor, Tensor) and tensor.nbytes > _SAMPLE else ""
+    except OnnxModelError:
+        return ""
 
 
 def _outline(value: Any) -> Hashable:

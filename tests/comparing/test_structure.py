@@ -156,3 +156,21 @@ def test_a_name_that_stands_for_another_value_is_a_difference(first, second, mes
     a, b = (parse(f"g (float[2] x) => (float[] y) {{ {x} y = Neg(a) }}") for x in (first, second))
     (difference,) = om.diff(a, b, names=False)
     assert message in difference.message
+
+
+def test_shuffling_a_graph_full_of_twins_and_dead_nodes_makes_no_difference():
+    for seed in range(400):
+        rng, names, nodes = random.Random(seed), ["x"], []
+        for index in range(rng.randint(3, 12)):
+            op_type, count = rng.choice([("Neg", 1), ("Neg", 1), ("Sub", 2)])
+            nodes.append(om.Node(op_type, rng.choices(names, k=count), [f"v{index}"]))
+            names.append(f"v{index}")
+        model = models.model_of(nodes, [models.info("x")], [models.info(names[-1])])
+        other = with_nodes(model, rng.sample(nodes, len(nodes)))
+        assert kinds(model, renumbered(other, seed)) == [], seed
+
+
+def test_weights_that_start_alike_are_told_apart():
+    arrays = [np.append(np.zeros(500), last) for last in range(3)]
+    tensors = [om.Tensor.from_numpy(array, f"w{i}") for i, array in enumerate(arrays)]
+    assert kinds(om.Graph(initializers=tensors), om.Graph(initializers=tensors[::-1])) == []
