@@ -127,6 +127,7 @@ def test_replacing_reaches_subgraphs_and_respects_shadowing(seed):
     np.testing.assert_allclose(*results, rtol=1e-5)
 
 
+@pytest.mark.real
 def test_an_input_of_minilm_is_computed_instead(minilm):
     model = om.load(minilm)
     name = model.graph.outputs[0].name

@@ -126,6 +126,7 @@ for codec in om.codec_names():
         "import sys; sys.modules['_ctypes'] = None",
         # As in Pyodide, where a call with the wrong width of `off_t` ends the process.
         "import ctypes, os, sys, numpy; sys.maxsize = 2**31 - 1;"
+        "numpy.set_printoptions(legacy=False);"  # which numpy 1 stores as `maxsize`
         "ctypes.CDLL = lambda *args, **options: os._exit(1)",
     ],
     ids=["no ctypes", "32 bits"],

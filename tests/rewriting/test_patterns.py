@@ -110,7 +110,7 @@ def test_a_keyword_that_is_used_twice_must_be_the_same():
 
 def test_a_replacement_sees_constants_and_may_decline():
     def by_product(op, x, by):
-        return None if by.constant is None else x * (1 / by.constant)
+        return None if by.constant is None else x * np.reciprocal(by.constant)
 
     model = body("a = Div(x, four)  y = Div(a, x)", extras="<float four = {4}>")
     assert_lawful(model, result := om.rewrite(model, lambda op, x, by: x / by, by_product), X)

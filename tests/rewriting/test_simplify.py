@@ -207,8 +207,9 @@ def test_a_weight_whose_file_is_missing_is_left_alone(tmp_path):
         "g (float[32] x) => (float[32] y) { t = Transpose(w)  y = MatMul(x, t) }", w=noise(32, 32)
     )
     om.save(model, tmp_path / "m.onnx", external_data=True)
-    assert counts(om.simplify(om.load(tmp_path / "m.onnx"))) == {"MatMul": 1}
-    (tmp_path / "m.onnx.data").unlink()
+    (tmp_path / "m.onnx.data").rename(tmp_path / "moved")
+    found = om.load(tmp_path / "m.onnx", external_data=tmp_path / "moved")
+    assert counts(om.simplify(found)) == {"MatMul": 1}
     assert om.simplify(loaded := om.load(tmp_path / "m.onnx")) is loaded
 
 

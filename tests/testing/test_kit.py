@@ -29,6 +29,7 @@ def test_installing_does_not_touch_other_pytest_runs(pytester):
     assert {point.group for point in importlib.metadata.distribution("onnxmodel").entry_points} == {
         "console_scripts"
     }
+    pytester.makeini("[pytest]")  # or our own settings apply, if the folder is in the checkout
     pytester.makepyfile("import sys\ndef test_it(): assert 'onnxmodel' not in sys.modules")
     pytester.runpytest_subprocess().assert_outcomes(passed=1)
 

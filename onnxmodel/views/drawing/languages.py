@@ -42,7 +42,8 @@ def _dot_label(*lines: str) -> str:
 
 def _mermaid_label(*lines: str) -> str:
     inert = (_ACTS_WHEN_DECODED.sub("\\g<0>\N{WORD JOINER}", line) for line in _fitted(lines))
-    return "<br>".join(_entities(_ACTS_IN_MERMAID, "#", line) for line in inert) or " "
+    label = "<br>".join(_entities(_ACTS_IN_MERMAID, "#", line) for line in inert) or " "
+    return label.replace("\N{WORD JOINER}", "#8288;")  # so that the source has nothing invisible
 
 
 def _nested(
