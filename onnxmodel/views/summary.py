@@ -25,7 +25,7 @@ _LONGEST_TEXT = 100
 _PRESENCE = {True: "present", False: "MISSING or incomplete", None: "not looked for"}
 
 
-@frozen(kw_only=True, hash=False)
+@frozen(kw_only=True)
 class Summary:
     """A model at a glance. `str` gives what `info` prints, and `attrs.asdict` its JSON.
 

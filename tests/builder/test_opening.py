@@ -24,6 +24,7 @@ def opened():
     return om.GraphBuilder.from_model(om.infer_shapes(small().model()))
 
 
+@pytest.mark.corpus
 def test_opening_and_finishing_gives_the_same_bytes():
     for path in oracle.corpus("*.onnx"):
         model = om.load(path)

@@ -13,7 +13,7 @@ from onnxmodel.ir.graph import Node
 from onnxmodel.rewriting.patterns.matching import Binding
 
 
-@frozen(hash=False)
+@frozen
 class Match:
     """One place where a model has a pattern.
 
