@@ -63,9 +63,9 @@ class Ledger:
         for step in doomed:
             node = editor.nodes[step]
             total += 0 if step == staying else stored_size(node)
-            for key in dict.fromkeys(node.inputs[step == staying :]).keys() - workspace.pinned:
+            for key in dict.fromkeys(node.inputs[step == staying :]):
                 lost[key] += 1
-                if lost[key] < editor.count_readers(key):
+                if key in workspace.pinned or lost[key] < editor.count_readers(key):
                     continue
                 maker = workspace.producers.get(key)
                 if key in workspace.initializers:
