@@ -17,7 +17,7 @@ from onnxmodel.ops import special
 Body = Graph | Function
 B = TypeVar("B", bound=Body)
 Editable = TypeVar("Editable", bound=Model | Body)
-_HOLD_GRAPHS = (AttributeType.GRAPH, AttributeType.GRAPHS)
+HOLD_GRAPHS = (AttributeType.GRAPH, AttributeType.GRAPHS)
 _HOLD_TEXT = (AttributeType.STRING, AttributeType.STRINGS)
 
 
@@ -42,7 +42,7 @@ def body_of(obj: Model | Body) -> Body:
 
 def subgraphs(node: Node) -> Sequence[Graph]:
     for attribute in node.attributes:
-        if attribute.type in _HOLD_GRAPHS:
+        if attribute.type in HOLD_GRAPHS:
             return list(walk(node, Graph, nested=False))
     return ()
 

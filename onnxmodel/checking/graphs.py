@@ -7,7 +7,6 @@ from collections.abc import Collection, Hashable, Mapping, Sequence
 from onnxmodel.analysis import scopes
 from onnxmodel.analysis.functions import FunctionKey, function_key
 from onnxmodel.checking.problem import Findings, repeats, under
-from onnxmodel.ir.enums import AttributeType
 from onnxmodel.ir.graph import Graph, Node, ValueInfo
 from onnxmodel.ir.model import Function
 from onnxmodel.ir.traversal import locate
@@ -16,8 +15,6 @@ from onnxmodel.ops import signatures, special
 from onnxmodel.ops.ir_versions import FREE_INITIALIZERS_SINCE
 from onnxmodel.ops.opsets import CLOSED_DOMAINS, PREVIEW_DOMAINS, STANDARD_DOMAINS, canonical_domain
 from onnxmodel.ops.signatures import Parameter, Signature
-
-_GRAPH_TYPES = AttributeType.GRAPH, AttributeType.GRAPHS
 
 
 class BodyChecker:
@@ -110,9 +107,9 @@ class BodyChecker:
         if is_plain and form in self._sound_forms:
             return []
         found = [*self._operator(node), *self._attributes(node)]
-        if scopes.subgraphs(node):
+        if any(attribute.type in scopes.HOLD_GRAPHS for attribute in node.attributes):
             found += self._subgraphs(node)
-        elif is_plain and not found and not any(a.type in _GRAPH_TYPES for a in node.attributes):
+        elif is_plain and not found:
             self._sound_forms.add(form)
         return found
 

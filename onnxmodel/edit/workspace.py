@@ -125,13 +125,6 @@ class Workspace:
     def has_one_reader(self, key: str) -> bool:
         return key not in self.pinned and self.editor.count_readers(key) == 1
 
-    def reaches(self, key: str, block: Block) -> bool:
-        """Whether a value is still there, in this block or in one around it."""
-        home, place = self.homes.get(key), cast(Block | None, block)
-        while place and place is not home:
-            place = place.parent
-        return place is not None
-
     def allows(self, op_type: str, fact: Fact) -> bool:
         """Whether the opset has a standard operator that can give a value of this type."""
         signature = signatures.find("", op_type, self.context.opsets.get("", 0))

@@ -56,6 +56,7 @@ def follow(site: Site, outputs: list[Fact]) -> list[Fact]:
 
 
 def _has_its_inputs(site: Site, signature: Signature) -> bool:
+    """Whether a kernel can count on its operands: numpy takes one too many for its output."""
     if signatures.input_count_problem(signature, len(site.facts)):
         return False
     left_out = (place for place, name in enumerate(site.node.inputs) if not name)

@@ -12,7 +12,6 @@ from onnxmodel.inference.facts import UNKNOWN, Dims, Fact
 from onnxmodel.inference.rules import Outcome
 from onnxmodel.inference.site import MOST_RANK, ShapeError, Site, UnknownError
 from onnxmodel.ir.graph import Node
-from onnxmodel.ops.signatures import input_count_problem
 
 _INFIX = {"MatMul": "@", "Add": "+", "Sub": "-", "Mul": "*", "Div": "/"}
 _MOST_SHOWN = 8
@@ -38,15 +37,7 @@ def type_operator(site: Site, given: Node) -> list[Fact]:
         return list(map(Fact, types))
     except (UnknownError, *MALFORMED):
         return list(map(Fact, types))
-    return contents.follow(site, facts) if _has_its_inputs(site) else facts
-
-
-def _has_its_inputs(site: Site) -> bool:
-    """Whether a kernel can count on its operands: numpy takes one too many for its output."""
-    signature, names = site.signature, site.node.inputs
-    if signature is None or input_count_problem(signature, len(names)):
-        return False
-    return all(names[: signature.min_inputs])
+    return contents.follow(site, facts)
 
 
 def refuse(site: Site, given: Node, reason: str, *, is_of_types: bool) -> list[Fact]:
