@@ -253,6 +253,6 @@ def picture(session: nox.Session) -> None:
 
 @nox.session
 def benchmark(session: nox.Session) -> None:
-    """Time us beside our peers. `-- --write` updates docs/performance.md."""
+    """Time us beside our peers. It needs the corpus. `-- --write` updates docs/performance.md."""
     session.install(".[benchmark]")
     session.run("python", "-m", "tests.benchmarks", *session.posargs)

@@ -2,31 +2,42 @@
 
 import argparse
 import importlib.metadata
+import logging
 import os
 import platform
 import re
+import sys
 import tempfile
 from pathlib import Path
 
 from tests import oracle
-from tests.benchmarks import growth, peers, report
+from tests.benchmarks import growth, heap, peers, report
 
 
 def in_folder(part):
+    print(f"measuring {part.__name__}", file=sys.stderr)
     with tempfile.TemporaryDirectory() as folder:
         return part(Path(folder))
 
 
 def setting():
-    packages = ("onnx", "protobuf", "onnx-ir", "spox", "numpy")
-    versions = ", ".join(f"{name} {importlib.metadata.version(name)}" for name in packages)
+    packages = "onnx protobuf numpy onnx-ir spox onnx-shape-inference onnxslim onnxscript onnxsim"
+    versions = ", ".join(f"{name} {importlib.metadata.version(name)}" for name in packages.split())
     processor = re.search("model name.*: (.*)", Path("/proc/cpuinfo").read_text())
     machine = f"{os.cpu_count()} cores of {processor[1] if processor else platform.machine()}"
     return f"Measured on Linux with {machine}, Python {platform.python_version()}, {versions}."
 
 
+TABLES = {
+    heap.heap: report.heap_table,
+    growth.growth: report.growth_table,
+    growth.growth_of_changes: report.growth_table,
+}
+
+
 def main():
-    parts = [part.__name__ for part in (*peers.GROUPS, peers.heap, growth.growth)]
+    logging.disable(logging.WARNING)  # the peers report on each node that they cannot handle
+    parts = [part.__name__ for part in (*peers.GROUPS, *TABLES)]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", help=", ".join(parts))
     parser.add_argument("--write", action="store_true")
@@ -34,12 +45,9 @@ def main():
     if set(options.parts) - set(parts) or (options.write and options.parts):
         parser.error(f"name some of {', '.join(parts)}, or pass --write alone")
     chosen = options.parts or parts
+    tables = [show(in_folder(part)) for part, show in TABLES.items() if part.__name__ in chosen]
     results = [r for group in peers.GROUPS if group.__name__ in chosen for r in in_folder(group)]
-    blocks = [setting(), report.peer_table(results)]
-    if "heap" in chosen:
-        blocks.append(report.heap_table(in_folder(peers.heap)))
-    if "growth" in chosen:
-        blocks.append(report.growth_table(in_folder(growth.growth)))
+    blocks = [setting(), report.peer_table(results), *tables]
     print(text := "\n\n".join(blocks))
     if options.write:
         page = oracle.ROOT / "docs/performance.md"

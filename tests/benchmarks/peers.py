@@ -1,73 +1,41 @@
 """Our speed and memory beside other libraries'."""
 
-import functools
-import statistics
 import subprocess
 import sys
 from pathlib import Path
-from typing import NamedTuple
 
 import onnx
 
 import onnxmodel as om
 from tests import oracle
 from tests.benchmarks import workloads as work
-from tests.benchmarks.timing import take_turns
-
-
-class Result(NamedTuple):
-    job: str
-    peer: str
-    target: float | None
-    times: list  # our seconds and the peer's, for each model
-
-    @property
-    def ratios(self):
-        return [theirs / ours for ours, theirs in self.times]
-
-    @property
-    def ratio(self):
-        return statistics.geometric_mean(self.ratios)
-
-
-def results(jobs, timings):
-    """Pair our time with each peer's. `jobs` maps a side's name to its job, peer and target."""
-    return [
-        Result(job, peer, target, [(times[ours], times[side]) for times in timings])
-        for (ours, side), (job, peer, target) in jobs.items()
-    ]
+from tests.benchmarks.results import Job, results
+from tests.benchmarks.timing import emptying, on_file, take_turns
 
 
 def real_paths():
     return [oracle.real_model(name) for name in oracle.REAL_MODELS]
 
 
-def emptying(folder):
-    return lambda: [path.unlink() for path in folder.iterdir()]
-
-
 def loading(folder):
-    def sides(path):
-        functions = {
-            "read": work.read_ours,
-            "read onnx": work.read_onnx,
-            "read ir": work.read_onnx_ir,
-            "load": om.load,
-            "load onnx": onnx.load,
-            "plain": Path.read_bytes,
-            "weights": work.weights_ours,
-            "weights onnx": work.weights_onnx,
-        }
-        return {name: functools.partial(function, path) for name, function in functions.items()}
-
-    jobs = {
-        ("read", "read onnx"): ("Load a real model and read each node", "onnx", 3),
-        ("read", "read ir"): ("Load a real model and read each node", "onnx-ir", 5),
-        ("load", "load onnx"): ("Only load a real model", "onnx.load", None),
-        ("load", "plain"): ("Only load a real model", "a plain read", None),
-        ("weights", "weights onnx"): ("Load a real model and read every weight", "onnx", None),
+    sides = {
+        "read": work.read_ours,
+        "read onnx": work.read_onnx,
+        "read ir": work.read_onnx_ir,
+        "load": om.load,
+        "load onnx": onnx.load,
+        "plain": Path.read_bytes,
+        "weights": work.weights_ours,
+        "weights onnx": work.weights_onnx,
     }
-    return results(jobs, [take_turns(sides(path), 9) for path in real_paths()])
+    jobs = [
+        Job("read", "read onnx", "Load a real model and read each node", "onnx", 4.8, 1.4),
+        Job("read", "read ir", "Load a real model and read each node", "onnx-ir", 5),
+        Job("load", "load onnx", "Only load a real model", "onnx.load"),
+        Job("load", "plain", "Only load a real model", "a plain read"),
+        Job("weights", "weights onnx", "Load a real model and read every weight", "onnx", worst=1),
+    ]
+    return results(jobs, [take_turns(on_file(path, sides), 9) for path in real_paths()])
 
 
 def saving(folder):
@@ -92,58 +60,68 @@ def saving(folder):
         emptying(folder)()
         return times
 
-    jobs = {
-        ("save", "save onnx"): ("Save a real model to a new file", "onnx.save", 1.5),
-        ("save", "plain"): ("Save a real model to a new file", "a plain write", None),
-        ("json", "json onnx"): ("Write a real model as standard JSON", "onnx.save", 4),
-        ("back", "back onnx"): ("Read a real model from standard JSON", "onnx.load", 3),
-    }
+    jobs = [
+        Job("save", "save onnx", "Save a real model to a new file", "onnx.save", 1.5, 1.1),
+        Job("save", "plain", "Save a real model to a new file", "a plain write"),
+        Job("json", "json onnx", "Write a real model as standard JSON", "onnx.save", 7, 4),
+        Job("back", "back onnx", "Read a real model from standard JSON", "onnx.load", 3),
+    ]
     return results(jobs, [measure(path) for path in real_paths()])
 
 
 def big_graphs(folder):
-    path, varied, out = folder / "big.onnx", folder / "varied.onnx", folder / "out"
+    path, out = folder / "big.onnx", folder / "out"
     om.save(work.big_model(100_000), path)
-    om.save(work.big_model(100_000, distinct=True), varied)
     reading = {
-        "read": lambda: work.read_ours(path),
-        "read onnx": lambda: work.read_onnx(path),
-        "protobuf": lambda: work.read_ours(path, "protobuf"),
-        "read ir": lambda: work.read_onnx_ir(path),
-        "varied": lambda: work.read_ours(varied),
-        "varied onnx": lambda: work.read_onnx(varied),
-        "load": lambda: om.load(path),
-        "load onnx": lambda: onnx.load(path),
+        "read": work.read_ours,
+        "read onnx": work.read_onnx,
+        "protobuf": lambda path: work.read_ours(path, "protobuf"),
+        "read ir": work.read_onnx_ir,
+        "load": om.load,
+        "load onnx": onnx.load,
     }
-    times = take_turns(reading, 5)
+    times = take_turns(on_file(path, reading), 7)
     ours, theirs = om.load(path), onnx.load(path)
-    times |= take_turns(
-        {"save": lambda: om.save(ours, out), "save onnx": lambda: onnx.save(theirs, out)},
-        5,
-        out.unlink,
-    )
-    jobs = {
-        ("read", "read onnx"): ("Load and read 100,000 nodes", "onnx", 1),
-        ("protobuf", "read ir"): ("Load and read 100,000 nodes with protobuf", "onnx-ir", 2),
-        ("varied", "varied onnx"): (
-            "Load and read 100,000 unlike attributes",
-            "onnx",
-            None,
-        ),
-        ("load", "load onnx"): ("Only load 100,000 nodes", "onnx.load", None),
-        ("save", "save onnx"): ("Save 100,000 nodes", "onnx.save", None),
-    }
+    writing = {"save": lambda: om.save(ours, out), "save onnx": lambda: onnx.save(theirs, out)}
+    times |= take_turns(writing, 7, out.unlink)
+    jobs = [
+        Job("read", "read onnx", "Load and read 100,000 nodes", "onnx", 1.2),
+        Job("protobuf", "read ir", "Load and read 100,000 nodes with protobuf", "onnx-ir", 2),
+        Job("load", "load onnx", "Only load 100,000 nodes", "onnx.load"),
+        Job("save", "save onnx", "Save 100,000 nodes", "onnx.save"),
+    ]
     return results(jobs, [times])
+
+
+def readable(folder):
+    ours = work.big_model(20_000)
+    theirs = om.to_proto(ours)
+    writing = {
+        "write": lambda: om.save(ours, folder / "ours.json", "readable"),
+        "write onnx": lambda: onnx.save(theirs, folder / "theirs.json"),
+    }
+    times = take_turns(writing, 7, emptying(folder))
+    for write in writing.values():
+        write()
+    reading = {
+        "read": lambda: om.load(folder / "ours.json"),
+        "read onnx": lambda: onnx.load(folder / "theirs.json"),
+    }
+    jobs = [
+        Job("write", "write onnx", "Write 20,000 nodes as readable JSON", "onnx's JSON", 3),
+        Job("read", "read onnx", "Read 20,000 nodes from readable JSON", "onnx's JSON", 3),
+    ]
+    return results(jobs, [times | take_turns(reading, 7)])
 
 
 def building(folder):
     nodes = {"nodes": lambda: work.nodes_ours(100_000), "helper": lambda: work.nodes_onnx(100_000)}
     chain = {"chain": lambda: work.chain_ours(10_000), "spox": lambda: work.chain_spox(10_000)}
-    jobs = {
-        ("nodes", "helper"): ("Make 100,000 nodes and their graph", "onnx.helper", 1.5),
-        ("chain", "spox"): ("Build a chain of 10,000 nodes", "spox", 5),
-    }
-    return results(jobs, [take_turns(nodes, 7) | take_turns(chain, 3)])
+    jobs = [
+        Job("nodes", "helper", "Make 100,000 nodes and their graph", "onnx.helper", 1.5),
+        Job("chain", "spox", "Build a chain of 10,000 nodes", "spox", 10),
+    ]
+    return results(jobs, [take_turns(nodes, 7) | take_turns(chain, 5)])
 
 
 def starting(folder):
@@ -153,46 +131,36 @@ def starting(folder):
             [sys.executable, "-c", code, real_paths()[0]], check=True, cwd=folder
         )
 
-    jobs = {("onnxmodel", "onnx"): ("Start Python, import, and load MiniLM", "onnx", 2)}
+    jobs = [Job("onnxmodel", "onnx", "Start Python, import, and load MiniLM", "onnx", 2)]
     return results(jobs, [take_turns({name: side(name) for name in ("onnxmodel", "onnx")}, 9)])
 
 
-HEAP = """
-import importlib, re, sys, threading, time
-def heap():
-    with open("/proc/self/status") as status:
-        return int(re.search(r"RssAnon:\\s*(\\d+)", status.read())[1]) / 1024
-def watch():
-    while True:
-        peak[0] = max(peak[0], heap())
-        time.sleep(0.0002)
-library, peak = importlib.import_module(sys.argv[1]), [0]
-sys.setswitchinterval(0.0002)
-base = heap()
-model = library.load(sys.argv[2])
-held = heap()
-threading.Thread(target=watch, daemon=True).start()
-library.save(model, sys.argv[3])
-print(held - base, max(peak[0], heap()) - base)
-"""
+def inferring(folder):
+    from tests.benchmarks import analyses
+
+    sides = {"ours": analyses.infer_ours, "theirs": analyses.infer_peer}
+    paths = [*oracle.corpus("exports/*.onnx"), *real_paths()]
+    jobs = [Job("ours", "theirs", "Load and infer shapes", "onnx-shape-inference", 3, 1)]
+    return results(jobs, [take_turns(on_file(path, sides), 5) for path in paths])
 
 
-def heap(folder):
-    """MiB of private memory beyond the import, for us and for onnx, each in a new process."""
+def simplifying(folder):
+    from tests.benchmarks import analyses
 
-    def measure(library, name):
-        printed = oracle.python(HEAP, library, oracle.real_model("Kokoro"), folder / name)
-        emptying(folder)()
-        return [float(number) for number in printed.split()]
-
-    binary, text = (
-        [measure(x, name) for x in ("onnxmodel", "onnx")] for name in ("m.onnx", "m.json")
-    )
-    return {
-        "Held after loading Kokoro": [side[0] for side in binary],
-        "Peak while saving it as binary": [side[1] for side in binary],
-        "Peak while saving it as JSON": [side[1] for side in text],
+    sides = {
+        "ours": analyses.simplify_ours,
+        "slim": analyses.simplify_onnxslim,
+        "script": analyses.simplify_onnxscript,
     }
+    exports = [take_turns(on_file(path, sides), 5) for path in oracle.corpus("exports/*.onnx")]
+    sides["sim"] = analyses.simplify_onnxsim
+    real = [take_turns(on_file(path, sides), 3) for path in real_paths()]
+    on_all = [
+        Job("ours", "slim", "Load and simplify", "onnxslim", 5, 2),
+        Job("ours", "script", "Load and simplify", "onnxscript", 5, 2),
+    ]
+    on_real = [Job("ours", "sim", "Load and simplify a real model", "onnxsim", 1)]
+    return results(on_all, exports + real) + results(on_real, real)
 
 
-GROUPS = (loading, saving, big_graphs, building, starting)
+GROUPS = (loading, saving, big_graphs, readable, building, starting, inferring, simplifying)

@@ -19,20 +19,25 @@ def ratio(value):
     return f"{value:.0f}" if value >= 20 else f"{value:.1f}" if value >= 2 else f"{value:.2f}"
 
 
-def peer_table(results):
-    def row(result):
-        if len(result.times) > 1:
-            detail = ", ".join(map(ratio, result.ratios))
-        else:
-            detail = " against ".join(map(seconds, result.times[0]))
-        verdict = "" if result.target is None or result.ratio >= result.target else " (missed)"
-        target = "" if result.target is None else f"{result.target}{verdict}"
-        return [result.job, result.peer, f"**{ratio(result.ratio)}**", target, detail]
+def _target(result):
+    mean, worst = result.job.mean, result.job.worst
+    wanted = [str(mean)] * bool(mean) + [f"worst {worst}"] * bool(worst)
+    return ", ".join(wanted) + " (missed)" * result.is_missed
 
-    ordered = sorted(results, key=lambda result: result.target is None)
-    return table(
-        ["Job", "Peer", "Times faster", "Target", "Each model, or the times"], map(row, ordered)
-    )
+
+def _peer_row(result):
+    if len(result.times) > 1:
+        worst, detail = ratio(result.worst), ", ".join(map(ratio, result.ratios))
+    else:
+        worst, detail = "", " against ".join(map(seconds, result.times[0]))
+    mean = f"**{ratio(result.mean)}**"
+    return [result.job.title, result.job.peer, mean, worst, _target(result), detail]
+
+
+def peer_table(results):
+    ordered = sorted(results, key=lambda result: not _target(result))
+    head = ["Job", "Peer", "Times faster", "Worst", "Target", "Each model, or the times"]
+    return table(head, map(_peer_row, ordered))
 
 
 def heap_table(found):
@@ -51,7 +56,7 @@ def growth_table(found):
 
 def chart(results):
     """Bars on a logarithmic axis, from the line where we and the peer are as fast."""
-    ordered = sorted(results, key=lambda result: -result.ratio)
+    ordered = sorted(results, key=lambda result: -result.mean)
     middle, step, bottom = 680, 22, 22 * len(results) + 36
 
     def x(value):
@@ -69,13 +74,13 @@ def chart(results):
             f'<text x="{x(tick):.0f}" y="{bottom + 16}" text-anchor="middle">{tick}</text>'
         )
     for index, result in enumerate(ordered):
-        y, (left, right) = 34 + index * step, sorted((middle, x(result.ratio)))
-        colour = "#2a6fb0" if result.ratio >= 1 else "#c8641e"
-        label = html.escape(f"{result.job}, beside {result.peer}")
+        y, (left, right) = 34 + index * step, sorted((middle, x(result.mean)))
+        colour = "#2a6fb0" if result.mean >= 1 else "#c8641e"
+        label = html.escape(f"{result.job.title}, beside {result.job.peer}")
         parts.append(f'<text x="470" y="{y + 12}" text-anchor="end">{label}</text>')
         parts.append(
             f'<rect x="{left:.0f}" y="{y}" width="{right - left:.0f}" height="15" fill="{colour}"/>'
         )
-        parts.append(f'<text x="{right + 5:.0f}" y="{y + 12}">{ratio(result.ratio)}</text>')
+        parts.append(f'<text x="{right + 5:.0f}" y="{y + 12}">{ratio(result.mean)}</text>')
     head = f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 940 {bottom + 28}"'
     return "\n".join([f'{head} font-family="sans-serif" font-size="12">', *parts, "</svg>\n"])

@@ -1,5 +1,6 @@
 """Timing several ways to do one job, taking turns."""
 
+import functools
 import gc
 import statistics
 import time
@@ -20,3 +21,12 @@ def take_turns(sides, rounds, tidy=lambda: None):
             del result
             tidy()
     return {name: statistics.median(found[1:]) for name, found in times.items()}
+
+
+def emptying(folder):
+    return lambda: [path.unlink() for path in folder.iterdir()]
+
+
+def on_file(path, sides):
+    """The sides, each given the file to start from."""
+    return {name: functools.partial(work, path) for name, work in sides.items()}

@@ -90,14 +90,14 @@ def chain_spox(count):
     return spox.build({"x": x}, {"y": y})
 
 
-def big_model(count, distinct=False):
-    """A chain of named nodes with an attribute each: one of 16 values, or all different."""
+def big_model(count):
+    """A chain of named nodes, whose attributes all differ."""
     nodes = [
         om.Node(
             "LeakyRelu",
             [f"/block.{i}/output"],
             [f"/block.{i + 1}/output"],
-            {"alpha": i / count if distinct else i % 16 / 16},
+            {"alpha": i / count},
             name=f"/block.{i + 1}/LeakyRelu",
         )
         for i in range(count)
@@ -125,4 +125,25 @@ def tree_model(count, last=0):
     g.output(
         g.op.TreeEnsembleRegressor(g.input("x", "float32", [1, 4]), **attributes), "y", shape=[1, 1]
     )
+    return g.model()
+
+
+def gelu(op, x):
+    return x * (op.Erf(x / 2**0.5) + 1) * 0.5
+
+
+def layered_model(count, extra=False):
+    """About `count` nodes, in layers such as an exporter writes. `extra` adds one in the middle."""
+    g = om.GraphBuilder(opset=21)
+    y = g.input("x", "float32", ["batch", "seq", 8])
+    weights = np.random.default_rng(0).random((count // 16, 8, 8), np.float32)
+    for index, weight in enumerate(weights):
+        sizes = g.op.Shape(y)
+        batch, seq = (g.op.Unsqueeze(g.op.Gather(sizes, axis), [0]) for axis in (0, 1))
+        heads = g.op.Reshape(y, g.op.Concat(batch, seq, [2], [4], axis=0))
+        merged = g.op.Reshape(g.op.Softmax(heads), sizes)
+        y = gelu(g.op, g.op.Identity(merged) @ weight)
+        if extra and index == len(weights) // 2:
+            y = -y
+    g.output(y, "y")
     return g.model()
