@@ -1,4 +1,4 @@
-"""Rules for graphs and functions: names, order, single assignment and operator signatures."""
+"""Rules for graphs and functions: names, order, single assignment and known operators."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ from collections.abc import Collection, Hashable, Mapping, Sequence
 
 from onnxmodel.analysis import scopes
 from onnxmodel.analysis.functions import FunctionKey, function_key
+from onnxmodel.checking.operators import check_signature
 from onnxmodel.checking.problem import Findings, repeats, under
 from onnxmodel.ir.graph import Graph, Node, ValueInfo
 from onnxmodel.ir.model import Function
@@ -14,7 +15,6 @@ from onnxmodel.ir.types import OpaqueType, ShapedType, ValueType
 from onnxmodel.ops import signatures, special
 from onnxmodel.ops.ir_versions import FREE_INITIALIZERS_SINCE
 from onnxmodel.ops.opsets import CLOSED_DOMAINS, PREVIEW_DOMAINS, STANDARD_DOMAINS, canonical_domain
-from onnxmodel.ops.signatures import Parameter, Signature
 
 
 class BodyChecker:
@@ -139,7 +139,7 @@ class BodyChecker:
         elif domain not in self.opsets:
             yield "domain", f"no opset is imported for the domain {domain!r}"
         elif signature := signatures.find(domain, node.op_type, self.opsets[domain]):
-            yield from _signature(node, signature)
+            yield from check_signature(node, signature)
         elif self._must_be_specified(node):
             yield "op_type", _why_unknown(domain, node.op_type, self.opsets[domain])
 
@@ -171,14 +171,6 @@ def _initialized_inputs(graph: Graph) -> Findings:
             yield f"inputs[{index}]", f"the subgraph's input {info.name!r} is an initializer too"
 
 
-def _constant(node: Node) -> Findings:
-    values = [attribute for attribute in node.attributes if not attribute.name.startswith("__")]
-    # A reference drops out where a call leaves its attribute off, so several may stand for one.
-    certain = [attribute for attribute in values if not attribute.ref_attr_name]
-    if problem := special.constant_problem(certain or values[:1]):
-        yield "attributes", f"Constant {problem}"
-
-
 def _port(info: ValueInfo, is_main: bool) -> Findings:
     if not info.name:
         yield "name", "the value has no name"
@@ -190,35 +182,3 @@ def _port(info: ValueInfo, is_main: bool) -> Findings:
         yield "type.name", f"{info.name!r} has an opaque type with no name"
     elif isinstance(info.type, ShapedType) and info.type.shape is None:
         yield "type.shape", f"{info.name!r} needs a shape, as it enters or leaves the main graph"
-
-
-def _blanks(node: Node, field: str, parameters: tuple[Parameter, ...]) -> Findings:
-    for index, (name, parameter) in enumerate(zip(getattr(node, field), parameters, strict=False)):
-        if not name and not parameter.mark:
-            yield f"{field}[{index}]", f"{node.op_type} requires {parameter.name}"
-
-
-def _signature(node: Node, signature: Signature) -> Findings:
-    op_type = node.op_type
-    if problem := signatures.input_count_problem(signature, len(node.inputs)):
-        yield "inputs", f"{op_type} {problem}"
-    if problem := signatures.output_count_problem(signature, len(node.outputs)):
-        yield "outputs", f"{op_type} {problem}"
-    if "" in node.inputs or "" in node.outputs:
-        yield from _blanks(node, "inputs", signature.inputs)
-        yield from _blanks(node, "outputs", signature.outputs)
-    for index, attribute in enumerate(node.attributes):
-        name, kind = attribute.name, signature.attributes.get(attribute.name)
-        if kind is None and not name.startswith("__"):
-            hint = signatures.nearest(name, signature.attributes)
-            yield f"attributes[{index}]", f"{op_type} has no attribute {name!r}{hint}"
-        elif kind is not None and attribute.type is not kind:
-            yield (
-                f"attributes[{index}]",
-                f"{op_type} needs {name!r} as {kind}, not {attribute.type}",
-            )
-    if op_type == "Constant" and not signature.required:
-        yield from _constant(node)
-    for name in signature.required:
-        if not any(attribute.name == name for attribute in node.attributes):
-            yield "attributes", f"{op_type} requires the attribute {name!r}"

@@ -2,94 +2,25 @@
 
 from __future__ import annotations
 
-import contextlib
-import re
-import sys
-from collections.abc import Callable, Iterator
 from typing import Any
 
 import click
 
 import onnxmodel as om
-from onnxmodel.cli.shared import F, dim_option, input_options, read, read_anywhere
+from onnxmodel.cli.shared import dim_option, input_options, read, read_anywhere
+from onnxmodel.cli.transfer import output_options, placement_of, write
 from onnxmodel.codec.built_in import Ability, codec_that
 from onnxmodel.codec.table import ROOTS
 from onnxmodel.views.changes import changes
 
 _CLASSES = {cls.__name__: cls for cls in ROOTS}
-_UNITS = {"": 0, "k": 10, "m": 20, "g": 30, "t": 40}
-_LONG_WORK = 32 << 20  # bytes
-
-
-def _size(text: str) -> int:
-    match = re.fullmatch(r"(\d{1,15}(?:\.\d+)?) ?([kmgt]?)(?:i?b)?", text.strip().lower())
-    if not match:
-        raise click.BadParameter(f"{text!r} is not a size such as 4096, 64K or 2G")
-    return int(float(match[1]) * (1 << _UNITS[match[2]]))
-
-
-def _output_options(command: F) -> F:
-    def size(flag: str, help: str) -> Callable[[F], F]:
-        return click.option(flag, type=_size, metavar="SIZE", help=help)
-
-    options: list[Callable[[F], F]] = [
-        click.option("--to", "--codec", "codec", metavar="CODEC", help="Write with this codec."),
-        click.option("--external-data", is_flag=True, help="Move weights to OUT.data."),
-        click.option("--location", metavar="NAME", help="Move weights to this file beside OUT."),
-        size("--threshold", "Move out tensors of at least this size. [default: 1K]"),
-        size("--alignment", "Start each at a multiple of this. [default: 4K]"),
-        size("--max-file-size", "Split the data into files of at most this size."),
-        click.option("--checksum", is_flag=True, help="Record each data file's SHA-1."),
-        click.option("--inline", is_flag=True, help="Put all weights in OUT itself."),
-        click.option("--keep", is_flag=True, help="Write references to data files as they stand."),
-        click.option("--no-mmap", is_flag=True, help="Read IN into memory, and let go of it."),
-    ]
-    for option in reversed(options):
-        command = option(command)
-    return command
-
-
-def _placement(external_data: bool, inline: bool, keep: bool, **layout: Any) -> Any:
-    given = {
-        key: value for key, value in layout.items() if value is not None and value is not False
-    }
-    external_data = external_data or bool(given)
-    if external_data + inline + keep > 1:
-        raise click.UsageError("choose one of --inline, --keep and the external data options")
-    if not external_data:
-        return False if inline else "keep" if keep else None
-    try:
-        return om.ExternalData(**given)
-    except ValueError as error:
-        raise click.UsageError(str(error)) from None
-
-
-@contextlib.contextmanager
-def _progress_bar() -> Iterator[Callable[[int, int], None] | None]:
-    with contextlib.ExitStack() as stack:
-        bars: list[Any] = []
-
-        def update(done: int, total: int) -> None:
-            if total >= _LONG_WORK and not bars:
-                bar: Any = click.progressbar(length=total, label="Writing", file=sys.stderr)
-                bars.append(stack.enter_context(bar))
-            for bar in bars:
-                bar.update(done - bar.pos)
-
-        yield update if sys.stderr.isatty() else None
-
-
-def _write(obj: om.Message, target: str, codec: str | None, placement: Any) -> None:
-    with _progress_bar() as progress:
-        file = sys.stdout.buffer if target == "-" else target
-        om.save(obj, file, codec, external_data=placement, progress=progress)
 
 
 @click.command()
 @click.argument("source", metavar="IN")
 @click.argument("target", metavar="OUT")
 @input_options
-@_output_options
+@output_options
 @click.option("--verify-checksums", is_flag=True, help="Check the input's data files first.")
 @click.option(
     "--no-weights",
@@ -138,7 +69,7 @@ def convert(
         raise click.UsageError(f"{flags} need a Model, not a {cls}")
     if source == weights_from == "-":
         raise click.UsageError("IN and --weights-from cannot both be standard input")
-    placement = _placement(**layout)
+    placement = placement_of(**layout)
     reader = read_anywhere if no_weights else read
     options = {"verify_checksums": verify_checksums, "mmap": not no_mmap}
     if weights_from is None:
@@ -157,7 +88,7 @@ def convert(
     if no_weights:
         obj = om.strip_weights(obj, hash=hashes)
         codec = codec or codec_that(Ability.WRITES_OUTLINES)
-    _write(obj, target, codec, placement)
+    write(obj, target, codec, placement)
 
 
 @click.command()
@@ -169,7 +100,7 @@ def convert(
 @click.option("-o", "--output", "outputs", multiple=True, metavar="NAME", help="A value to end at.")
 @click.option("--infer", is_flag=True, help="Write the shapes of inner values too.")
 @input_options
-@_output_options
+@output_options
 def extract(
     source: str,
     target: str,
@@ -183,9 +114,9 @@ def extract(
     **layout: Any,
 ) -> None:
     """Write the part of a model between some of its values. -i and -o may be repeated."""
-    placement, model = _placement(**layout), read(source, source_codec, data, mmap=not no_mmap)
+    placement, model = placement_of(**layout), read(source, source_codec, data, mmap=not no_mmap)
     part = om.extract(om.infer_shapes(model) if infer else model, inputs or None, outputs or None)
-    _write(part, target, codec, placement)
+    write(part, target, codec, placement)
 
 
 @click.command()
@@ -194,7 +125,7 @@ def extract(
 @click.option("--skip", multiple=True, metavar="PASS", help="Leave a pass out. May be repeated.")
 @dim_option("Fix a symbol first, as in batch=1. May be repeated.")
 @input_options
-@_output_options
+@output_options
 def simplify(
     source: str,
     target: str,
@@ -207,9 +138,9 @@ def simplify(
     **layout: Any,
 ) -> None:
     """Write a model that computes the same with fewer nodes, and print what changed."""
-    placement, model = _placement(**layout), read(source, source_codec, data, mmap=not no_mmap)
+    placement, model = placement_of(**layout), read(source, source_codec, data, mmap=not no_mmap)
     result = om.simplify(om.set_dims(model, dims) if dims else model, skip=skip)
-    _write(result, target, codec, placement)
+    write(result, target, codec, placement)
     for line in changes(model, result):
         click.echo(line, err=target == "-")
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import ChainMap
 from typing import Any
 
-from onnxmodel.comparing import numbers
+from onnxmodel.comparing import bulk
 from onnxmodel.comparing.alignment import Pair, by_name_alone
 from onnxmodel.comparing.objects import Comparison, Differences, changed
 from onnxmodel.comparing.renaming import Names, Renamed
@@ -25,7 +25,7 @@ class ByStructure(Comparison):
     """Compares objects that `Renamed` has given common names."""
 
     def __init__(
-        self, tolerance: numbers.Tolerance, skipped: set[tuple[str, str]], renamed: Renamed
+        self, tolerance: bulk.Tolerance, skipped: set[tuple[str, str]], renamed: Renamed
     ) -> None:
         own_names = {(cls, "name") for cls in ("Node", "Graph", "Tensor")}
         super().__init__(tolerance, skipped | own_names)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from onnxmodel.collector import paused_collector
-from onnxmodel.comparing import numbers
+from onnxmodel.comparing import bulk
 from onnxmodel.comparing.by_structure import ByStructure
 from onnxmodel.comparing.difference import Difference
 from onnxmodel.comparing.objects import Comparison
@@ -47,7 +47,7 @@ def diff(
         )
     if not (rtol >= 0 and atol >= 0):
         raise ValueError("rtol and atol must be zero or more")
-    tolerance, skipped = numbers.Tolerance(rtol, atol), _fields(ignore)
+    tolerance, skipped = bulk.Tolerance(rtol, atol), _fields(ignore)
     with paused_collector():
         if names:
             return list(Comparison(tolerance, skipped).values("", a, b))

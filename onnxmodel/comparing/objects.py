@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from attrs import evolve
 
-from onnxmodel.comparing import numbers
+from onnxmodel.comparing import bulk
 from onnxmodel.comparing.alignment import Pair, align
 from onnxmodel.comparing.difference import Difference, Kind
 from onnxmodel.errors import OnnxModelError, join_path
@@ -50,7 +50,7 @@ def _is_objects(value: Any) -> bool:
 
 
 class Comparison:
-    def __init__(self, tolerance: numbers.Tolerance, skipped: set[tuple[str, str]]) -> None:
+    def __init__(self, tolerance: bulk.Tolerance, skipped: set[tuple[str, str]]) -> None:
         self.tolerance, self.skipped = tolerance, skipped
 
     def values(self, path: str, a: Any, b: Any) -> Differences:
@@ -132,9 +132,9 @@ class Comparison:
                 np.frombuffer(floats.pack(v if isinstance(v, tuple) else [v]), "<f4")
                 for v in (x, y)
             )
-            count, error = numbers.summarize([left], [right], self.tolerance)
+            count, error = bulk.summarize([left], [right], self.tolerance)
             if count:
-                message = _bulk(count, len(left), error)
+                message = _counted(count, len(left), error)
                 if len(left) == 1:
                     message = " != ".join(repr(floats.shortest(float(v[0]))) for v in (left, right))
                 yield Difference(path, x, y, message, count, error)
@@ -149,9 +149,9 @@ class Comparison:
         if (a.dtype, a.size) != (b.dtype, b.size):
             return  # which the type and the shape already show
         if a.dtype.bits:
-            count, error = numbers.summarize(numbers.chunks(a), numbers.chunks(b), self.tolerance)
+            count, error = bulk.summarize(bulk.chunks(a), bulk.chunks(b), self.tolerance)
             if count:
-                message = _bulk(count, a.size, error)
+                message = _counted(count, a.size, error)
                 yield Difference(path, a, b, message, count, error, kind="values")
         elif count := sum(x != y for x, y in zip(a.string_data, b.string_data, strict=True)):
             yield Difference(
@@ -187,5 +187,5 @@ def _within(owner: Any, name: str, difference: Difference) -> Difference:
     return evolve(difference, name=name, message=message)
 
 
-def _bulk(count: int, total: int, error: float) -> str:
+def _counted(count: int, total: int, error: float) -> str:
     return f"{count} of {total} values differ, by at most {error:.6g}"

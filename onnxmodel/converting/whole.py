@@ -11,6 +11,7 @@ from onnxmodel.collector import paused_collector
 from onnxmodel.converting import calls
 from onnxmodel.converting.draft import NoFormError, OpenAttributeError
 from onnxmodel.converting.nodes import Converter, differs
+from onnxmodel.converting.specializing import specialized
 from onnxmodel.edit.editor import Block, Editor, name_in
 from onnxmodel.edit.sorting import sort
 from onnxmodel.edit.workspace import Workspace
@@ -70,7 +71,7 @@ def _converted(model: Model, target: int) -> Model:
         result = conversion.result()
         if not conversion.open:
             return result
-        model = calls.specialized(model, conversion.open)
+        model = specialized(model, conversion.open)
 
 
 class _Conversion:

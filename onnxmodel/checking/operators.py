@@ -1,0 +1,48 @@
+"""Rules that an operator's signature sets for a node."""
+
+from __future__ import annotations
+
+from onnxmodel.checking.problem import Findings
+from onnxmodel.ir.graph import Node
+from onnxmodel.ops import signatures, special
+from onnxmodel.ops.signatures import Parameter, Signature
+
+
+def check_signature(node: Node, signature: Signature) -> Findings:
+    op_type = node.op_type
+    if problem := signatures.input_count_problem(signature, len(node.inputs)):
+        yield "inputs", f"{op_type} {problem}"
+    if problem := signatures.output_count_problem(signature, len(node.outputs)):
+        yield "outputs", f"{op_type} {problem}"
+    if "" in node.inputs or "" in node.outputs:
+        yield from _blanks(node, "inputs", signature.inputs)
+        yield from _blanks(node, "outputs", signature.outputs)
+    for index, attribute in enumerate(node.attributes):
+        name, kind = attribute.name, signature.attributes.get(attribute.name)
+        if kind is None and not name.startswith("__"):
+            hint = signatures.nearest(name, signature.attributes)
+            yield f"attributes[{index}]", f"{op_type} has no attribute {name!r}{hint}"
+        elif kind is not None and attribute.type is not kind:
+            yield (
+                f"attributes[{index}]",
+                f"{op_type} needs {name!r} as {kind}, not {attribute.type}",
+            )
+    if op_type == "Constant" and not signature.required:
+        yield from _constant(node)
+    for name in signature.required:
+        if not any(attribute.name == name for attribute in node.attributes):
+            yield "attributes", f"{op_type} requires the attribute {name!r}"
+
+
+def _blanks(node: Node, field: str, parameters: tuple[Parameter, ...]) -> Findings:
+    for index, (name, parameter) in enumerate(zip(getattr(node, field), parameters, strict=False)):
+        if not name and not parameter.mark:
+            yield f"{field}[{index}]", f"{node.op_type} requires {parameter.name}"
+
+
+def _constant(node: Node) -> Findings:
+    values = [attribute for attribute in node.attributes if not attribute.name.startswith("__")]
+    # A reference drops out where a call leaves its attribute off, so several may stand for one.
+    certain = [attribute for attribute in values if not attribute.ref_attr_name]
+    if problem := special.constant_problem(certain or values[:1]):
+        yield "attributes", f"Constant {problem}"
