@@ -1,4 +1,4 @@
-"""What a model's calls say of its functions, whose bodies alone may say too little."""
+"""What the calls of a function tell of its inputs and attributes, which its body does not."""
 
 from __future__ import annotations
 
@@ -36,6 +36,7 @@ class Calls:
         return dict(zip(function.inputs, map(_common, columns), strict=False))
 
     def sure_attributes(self, owner: Model | Function) -> set[str]:
+        """A function's attributes that have a value in every call, given or by default."""
         if isinstance(owner, Model):
             return set()
         sure = set(owner.attribute_names)
@@ -45,13 +46,14 @@ class Calls:
 
 
 def _common(facts: tuple[Fact, ...]) -> Fact:
+    """What holds of an input in every call: its value, or else its type and rank, or nothing."""
     first = facts[0]
     if any(fact.type != first.type for fact in facts):
         first = UNKNOWN
     if first.tensor is not None and all(fact.tensor is first.tensor for fact in facts):
         return first
-    ranks = {None if fact.shape is None else len(fact.shape) for fact in facts}
-    rank = ranks.pop() if len(ranks) == 1 and all(fact.dtype for fact in facts) else None
+    ranks = {len(fact.shape) if fact.dtype and fact.shape is not None else None for fact in facts}
+    rank = ranks.pop() if len(ranks) == 1 else None
     return Fact(first.type, None if rank is None else new_dims(rank))
 
 
@@ -64,8 +66,10 @@ def _callees(model: Model) -> dict[FunctionKey, list[FunctionKey]]:
 
 
 def callers_first(model: Model) -> list[FunctionKey]:
+    """The functions, each after all those that call it."""
     try:
-        return [*graphlib.TopologicalSorter(_callees(model)).static_order()][::-1]
+        callees_first = list(graphlib.TopologicalSorter(_callees(model)).static_order())
     except graphlib.CycleError as error:
         names = scopes.listing(name for _, name, _ in error.args[1])
         raise BuildError(f"the functions {names} call themselves") from None
+    return callees_first[::-1]

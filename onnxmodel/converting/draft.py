@@ -7,9 +7,12 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
+from onnxmodel.analysis.scopes import HOLD_GRAPHS
+from onnxmodel.edit.editor import name_in
 from onnxmodel.inference.facts import UNKNOWN, Array, Fact
 from onnxmodel.ir.attribute import Attribute
 from onnxmodel.ir.data_types import DataType
+from onnxmodel.ir.enums import AttributeType
 from onnxmodel.ir.graph import Node
 from onnxmodel.ir.record import patch, replace
 from onnxmodel.ir.sharing import changed
@@ -41,16 +44,19 @@ class OpenAttributeError(NoFormError):
 class Draft:
     """A node that steps change in place.
 
+    Its inputs and outputs are the editor's keys, which name a value in every scope. A method that
+    needs something that is not known, such as a rank, raises `NoFormError`.
+
     Attributes:
+        given: The node as it was before the first step.
         opset: The opset that the node is written for, until the present step is done.
         followers: Each adds the nodes that must come after this one.
         is_replaced: Whether other nodes now make the outputs.
-        was: The operator that the node had at first.
     """
 
     def __init__(self, converter: Converter, node: Node, opset: int) -> None:
         self.converter, self.given, self.opset = converter, node, opset
-        self.op_type = self.was = node.op_type
+        self.op_type = node.op_type
         self.inputs, self.outputs = list(node.inputs), list(node.outputs)
         self.attributes = {attribute.name: attribute for attribute in node.attributes}
         self.followers: list[Callable[[], object]] = []
@@ -71,7 +77,15 @@ class Draft:
         return index < len(self.inputs) and self.inputs[index] != ""
 
     def fact(self, index: int) -> Fact:
-        return self.converter.space.fact(self.inputs[index]) if self.has(index) else UNKNOWN
+        return self.fact_of(self.inputs[index]) if self.has(index) else UNKNOWN
+
+    def fact_of(self, key: str) -> Fact:
+        return self.converter.space.fact(key)
+
+    def length(self, key: str) -> int | None:
+        """How many elements a vector has, if that is known."""
+        shape = self.fact_of(key).shape
+        return shape[0] if shape and isinstance(shape[0], int) else None
 
     def is_read(self, output: int) -> bool:
         key = self.given.outputs[output] if output < len(self.given.outputs) else ""
@@ -102,13 +116,14 @@ class Draft:
             return signature.defaults.get(name, otherwise) if signature else otherwise
         if attribute.ref_attr_name:
             # A graph cannot be written into a copy of the function, as other values can.
-            kind = NoFormError if "graph" in str(attribute.type) else OpenAttributeError
+            kind = NoFormError if attribute.type in HOLD_GRAPHS else OpenAttributeError
             raise kind(f"its attribute {name!r} is not known")
         if signature and signature.attributes.get(name, attribute.type) is not attribute.type:
             raise NoFormError(f"its attribute {name!r} must be {signature.attributes[name]}")
         return attribute.value
 
     def refuse(self, name: str) -> NoFormError:
+        """The error to raise for an attribute whose value the target lacks."""
         return NoFormError(f"that opset has no {name}={self.get(name)!r}")
 
     # Changing the node
@@ -132,18 +147,19 @@ class Draft:
             self.inputs.pop()
 
     def take(self, name: str) -> str:
-        """Remove an attribute, and give it as a value, or `""` if there is none."""
+        """Remove an attribute, and return a value that holds it, or `""` if it is absent."""
         attribute, converter = self.attributes.get(name), self.converter
         if attribute is None:
             return ""
         is_sure = attribute.type and attribute.ref_attr_name in converter.sure_attributes
         if is_sure and converter.target >= _CONSTANT_ATTRIBUTES_SINCE:
-            key = converter.fresh(self, name)
+            # A Constant can refer to the function's attribute, so the function needs no copies.
+            key = self.fresh(name)
             source = patch(attribute, name=f"value_{attribute.type}")
             converter.add(Node("Constant", [], [key], [source]))
         else:
             value = self.get(name)
-            is_float = "float" in str(attribute.type)
+            is_float = attribute.type in (AttributeType.FLOAT, AttributeType.FLOATS)
             key = self.key(np.array(value, np.float32 if is_float else np.int64), name)
         self.drop(name)
         return key
@@ -152,38 +168,45 @@ class Draft:
         self.feed(index, self.take(name))
 
     def to_attribute(self, index: int, name: str) -> None:
-        """For an input that is a list of integers."""
+        """Turn an input, which must be a constant, into an attribute that is a list."""
         if self.has(index):
             self.set(**{name: self.array(index, name).reshape(-1).tolist()})
         self.feed(index, "")
 
     # Adding nodes
 
+    def fresh(self, name: str) -> str:
+        """A key for a new value, which is named after the node's output."""
+        stem = next(filter(None, self.given.outputs), self.op_type)
+        return self.converter.space.editor.fresh(f"{name_in(stem)}/{name}")
+
     def key(self, operand: Operand, name: str = "constant") -> str:
-        return operand if isinstance(operand, str) else self.converter.constant(self, operand, name)
+        if isinstance(operand, str):
+            return operand
+        return self.converter.constant(self.fresh(name), operand)
 
     def op(self, op_type: str, *operands: Operand, out: str = "", **attributes: Any) -> str:
         """Add a node of `HELPER_OPSET` with one output."""
-        out = out or self.converter.fresh(self, op_type)
+        out = out or self.fresh(op_type)
         self.converter.add(Node(op_type, [*map(self.key, operands)], [out], attributes))
         return out
 
     def like(self, value: float | str, index: int = 0) -> str:
         """A number, or a float32 value, in the type of an input."""
-        fact = self.converter.space.fact(value) if isinstance(value, str) else None
-        number = fact.constant() if fact else np.array(value)
+        number = self.fact_of(value).constant() if isinstance(value, str) else np.array(value)
         dtype = self.fact(index).dtype
-        is_open = dtype is None or self.converter.space.context.in_function
-        if dtype is None or number is None or is_open or dtype is DataType.BFLOAT16:
-            key = value if isinstance(value, str) else self.key(np.array(value, np.float32))
-            if is_open and self.converter.target >= _CAST_LIKE_SINCE:
-                return self.op("CastLike", key, self.inputs[index])
-            return self.cast(key, self.dtype(index))
-        with np.errstate(over="ignore"):
-            return self.key(number.astype(dtype.numpy()))
+        # A function's body should go on serving other types than those of today's calls.
+        may_vary = dtype is None or self.converter.space.context.in_function
+        if number is not None and not may_vary and dtype is not DataType.BFLOAT16:
+            with np.errstate(over="ignore"):
+                return self.key(number.astype(self.dtype(index).numpy()))
+        key = value if isinstance(value, str) else self.key(np.array(value, np.float32))
+        if may_vary and self.converter.target >= _CAST_LIKE_SINCE:
+            return self.op("CastLike", key, self.inputs[index])
+        return self.cast(key, self.dtype(index))
 
     def cast(self, key: str, dtype: DataType) -> str:
-        is_there = self.converter.space.fact(key).dtype is dtype
+        is_there = self.fact_of(key).dtype is dtype
         return key if is_there else self.op("Cast", key, to=int(dtype))
 
     def size(self, axis: int, index: int = 0) -> str:
@@ -195,14 +218,15 @@ class Draft:
 
     def then(self, finish: Callable[[str, str], object], output: int = 0) -> None:
         """Have `finish(made, wanted)` add the nodes that turn a new output into the old one."""
-        wanted, made = self.outputs[output], self.converter.fresh(self, self.op_type)
+        wanted, made = self.outputs[output], self.fresh(self.op_type)
         self.outputs[output] = made
         self.followers.insert(0, lambda: finish(made, wanted))
 
     def reshape_after(self, shape: str) -> None:
-        # With allowzero, a size of 0 is not taken for "as the input has it".
-        # Before there was allowzero, its stand-in needs the rank.
-        is_possible = self.converter.target >= _ALLOW_ZERO_SINCE or self.converter.length(shape)
+        """Give the first output this shape, by a Reshape that follows the node."""
+        # Without allowzero, a size of 0 would mean "copy that axis". Older opsets can imitate
+        # allowzero only if the rank is known.
+        is_possible = self.converter.target >= _ALLOW_ZERO_SINCE or self.length(shape)
         exact = {"allowzero": 1} if is_possible else {}
         self.then(lambda made, wanted: self.op("Reshape", made, shape, out=wanted, **exact))
 

@@ -21,12 +21,18 @@ def carry(draft: Draft, target: int) -> None:
             _up(draft, draft.opset + 1)
         else:
             _down(draft, draft.opset)
-    if not draft.is_replaced and (problem := type_problem(draft)):
-        if draft.op_type not in steps.FOR_OTHER_TYPES:
-            raise NoFormError(problem)
+    if not draft.is_replaced:
+        _fit_types(draft)
+
+
+def _fit_types(draft: Draft) -> None:
+    """Try the operator's other form if the target lacks one of the node's types."""
+    problem = type_problem(draft)
+    if problem and draft.op_type in steps.FOR_OTHER_TYPES:
         steps.FOR_OTHER_TYPES[draft.op_type](draft)
-        if not draft.is_replaced and (problem := type_problem(draft)):
-            raise NoFormError(problem)
+        problem = "" if draft.is_replaced else type_problem(draft)
+    if problem:
+        raise NoFormError(problem)
 
 
 def _adopt(draft: Draft, target: int) -> None:
@@ -100,7 +106,8 @@ def type_problem(draft: Draft) -> str:
             parameter, shown = signatures.at(parameters, place), data_types.show(spelling)
             if spelling not in parameter.allowed:
                 return f"{draft.op_type} has no {shown} for {parameter.name!r} in that opset"
-            if parameter.mark != "**" and bound.setdefault(parameter.variable, shown) != shown:
+            may_mix = parameter.mark == "**"  # variadic, with a type of its own for each value
+            if not may_mix and bound.setdefault(parameter.variable, shown) != shown:
                 other = bound[parameter.variable]
                 return f"{draft.op_type} cannot mix {other} and {shown} in that opset"
     return ""

@@ -7,7 +7,6 @@ from collections.abc import Collection
 from onnxmodel.analysis.functions import function_key
 from onnxmodel.converting import fitting, steps
 from onnxmodel.converting.draft import HELPER_OPSET, Draft, NoFormError, Operand
-from onnxmodel.edit.editor import name_in
 from onnxmodel.edit.workspace import Workspace, compact
 from onnxmodel.inference import facts
 from onnxmodel.inference.context import Context
@@ -31,13 +30,15 @@ class Converter:
 
     Attributes:
         sure_attributes: In a function, those of its attributes that have a value in every call.
+        takes_initializers: Whether the present node's new constants can be initializers.
     """
 
     def __init__(self, space: Workspace, target: int, sure_attributes: Collection[str]) -> None:
         self.space, self.target, self.sure_attributes = space, target, sure_attributes
         self.source = space.context.opsets[""]
-        self._helpers = Context(space.context.world, {"": HELPER_OPSET})
-        self._helpers.facts = space.facts
+        self._helper_context = self._context_at(HELPER_OPSET)
+        self._target_context = self._context_at(target)
+        # What the present node has turned into so far.
         self._made: list[Node] = []
         self._constants: dict[str, Tensor] = {}
         self.takes_initializers = False
@@ -51,9 +52,8 @@ class Converter:
         space, node = self.space, self.space.editor.nodes[step]
         if not differs(node, self.source, self.target):
             return
-        if function_key(node) in space.context.world.functions and not space.context.signature(
-            node
-        ):
+        is_call = function_key(node) in space.context.world.functions
+        if is_call and not space.context.signature(node):
             if signatures.find("", node.op_type, self.target):
                 raise NoFormError("an operator of that opset has the name of this function")
             return
@@ -65,28 +65,25 @@ class Converter:
         if len(self._made) > 1 or self._made[0] is not node:
             self._place(step)
 
-    def fresh(self, draft: Draft, name: str) -> str:
-        stem = next(filter(None, draft.given.outputs), draft.op_type)
-        return self.space.editor.fresh(f"{name_in(stem)}/{name}")
-
-    def constant(self, draft: Draft, value: Operand, name: str) -> str:
+    def constant(self, key: str, value: Operand) -> str:
         """A constant that is stored only if some node still reads it in the end."""
-        key = self.fresh(draft, name)
         self._constants[key] = tensor = compact(value)
         self.space.facts[key] = facts.of_constant(tensor)
         return key
 
-    def length(self, key: str) -> int | None:
-        """How many elements a vector has."""
-        shape = self.space.fact(key).shape
-        return shape[0] if shape and isinstance(shape[0], int) else None
-
     def add(self, node: Node) -> None:
         """Add a node of `HELPER_OPSET`."""
-        self._learn(node, self._helpers)
+        self._learn(node, self._helper_context)
         self._carry(Draft(self, node, HELPER_OPSET))
 
+    def _context_at(self, opset: int) -> Context:
+        """A context that types nodes of an opset, and shares the workspace's facts."""
+        context = Context(self.space.context.world, {"": opset})
+        context.facts = self.space.facts
+        return context
+
     def _learn(self, node: Node, context: Context) -> None:
+        """Type a node's new outputs, for the steps that go on to read them."""
         if any(key not in self.space.facts for key in node.outputs):
             for key, fact in zip(node.outputs, type_node(context, node), strict=False):
                 self.space.facts.setdefault(key, fact)
@@ -97,13 +94,12 @@ class Converter:
         if not draft.is_replaced:
             self._made.append(node := draft.node())
             if draft.followers:
-                context = Context(self._helpers.world, {"": self.target})
-                context.facts = self.space.facts
-                self._learn(node, context)
+                self._learn(node, self._target_context)
         for follower in draft.followers:
             follower()
 
     def _place(self, step: int) -> None:
+        """Put the nodes that were made, and their constants, in the place of the old node."""
         space = self.space
         nodes = _needed(self._made, space.editor.nodes[step].outputs)
         for key in dict.fromkeys(key for node in nodes for key in node.inputs):
@@ -129,7 +125,10 @@ class Converter:
 
 
 def _needed(nodes: list[Node], outputs: Collection[str]) -> list[Node]:
-    """A later step may have put a constant in the place of what an earlier one computed."""
+    """The last node, and those that it or `outputs` need.
+
+    The others were left unread when a later step put a constant in place of their result.
+    """
     wanted, kept = set(outputs), nodes[-1:]
     wanted.update(nodes[-1].inputs)
     for node in reversed(nodes[:-1]):

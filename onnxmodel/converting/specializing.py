@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Mapping
+
+from onnxmodel.analysis import scopes
 from onnxmodel.analysis.functions import FunctionKey, function_key, functions_of
 from onnxmodel.analysis.names import FreshNames
 from onnxmodel.converting.calls import callers_first
@@ -16,47 +19,70 @@ _MOST_COPIES = 100_000
 
 
 def specialized(model: Model, chosen: set[FunctionKey]) -> Model:
-    """Copy some functions for each set of attributes that they get, with those written in.
-
-    A function that hands its own attributes on to one of them is copied likewise.
-    """
-    functions, order, chosen = functions_of(model), callers_first(model), set(chosen)
-    for key in reversed(order):
-        calls = (node for node in walk(functions[key], Node) if function_key(node) in chosen)
-        if any(attribute.ref_attr_name for node in calls for attribute in node.attributes):
-            chosen.add(key)
-    names: dict[tuple[FunctionKey, tuple[Attribute, ...]], str] = {}
-    copies: dict[FunctionKey, list[Function]] = {key: [] for key in functions}
-    fresh, taken = FreshNames(), {function.name for function in model.functions}
-
-    def redirected(call: Node) -> Node:
-        key = function_key(call)
-        if key not in chosen:
-            return call
-        # A graph reads the names of the place where it stands, so it stays there.
-        graphs = tuple(a for a in call.attributes if "graph" in str(a.type))
-        values = tuple(a for a in call.attributes if "graph" not in str(a.type))
-        if (key, values) not in names:
-            if len(names) > _MOST_COPIES:
-                raise BuildError(f"converting would take over {_MOST_COPIES:,} copies of functions")
-            name = fresh.like(call.op_type, taken) if copies[key] else call.op_type
-            taken.add(name)
-            names[key, values] = name
-            copies[key].append(replace(_bound(functions[key], values), name=name))
-        return replace(call, op_type=names[key, values], attributes=graphs)
-
-    main, done = transform(patch(model, functions=()), Node, redirected), {}
-    for key in order:
-        own = copies[key] if key in chosen else [functions[key]]
-        if not own:
+    """Copy some functions for each set of attributes that they get, with those written in."""
+    functions, order = functions_of(model), callers_first(model)
+    chosen = _with_forwarders(chosen, functions, reversed(order))
+    copier = _Copier(functions, chosen)
+    main = transform(patch(model, functions=()), Node, copier.redirected)
+    done: dict[FunctionKey, list[Function]] = {}
+    for key in order:  # a function's copies are all known once its callers are done
+        forms = copier.copies[key] if key in chosen else [functions[key]]
+        if not forms:
             raise BuildError(f"converting {key[1]!r} needs its attributes, but nothing calls it")
-        done[key] = [transform(function, Node, redirected) for function in own]
+        done[key] = [transform(function, Node, copier.redirected) for function in forms]
     return replace(main, functions=[function for key in functions for function in done[key]])
 
 
+def _with_forwarders(
+    chosen: set[FunctionKey],
+    functions: Mapping[FunctionKey, Function],
+    callees_first: Iterable[FunctionKey],
+) -> set[FunctionKey]:
+    """Add each function that hands its own attributes on to a chosen one."""
+    found = set(chosen)
+    for key in callees_first:
+        calls = (node for node in walk(functions[key], Node) if function_key(node) in found)
+        if any(attribute.ref_attr_name for node in calls for attribute in node.attributes):
+            found.add(key)
+    return found
+
+
+class _Copier:
+    """Points each call of a chosen function at a copy, which it makes when first needed."""
+
+    def __init__(self, functions: Mapping[FunctionKey, Function], chosen: set[FunctionKey]) -> None:
+        self._functions = functions
+        self.copies: dict[FunctionKey, list[Function]] = {key: [] for key in chosen}
+        self._names: dict[tuple[FunctionKey, tuple[Attribute, ...]], str] = {}
+        self._fresh, self._taken = FreshNames(), {function.name for function in functions.values()}
+
+    def redirected(self, call: Node) -> Node:
+        key = function_key(call)
+        if key not in self.copies:
+            return call
+        # A graph reads the names of the place where it stands, so it stays there.
+        graphs = tuple(a for a in call.attributes if a.type in scopes.HOLD_GRAPHS)
+        values = tuple(a for a in call.attributes if a.type not in scopes.HOLD_GRAPHS)
+        if (key, values) not in self._names:
+            self._names[key, values] = self._copy(key, values)
+        return replace(call, op_type=self._names[key, values], attributes=graphs)
+
+    def _copy(self, key: FunctionKey, values: tuple[Attribute, ...]) -> str:
+        """Make a copy, and return its name. The first one keeps the function's own."""
+        if len(self._names) > _MOST_COPIES:
+            raise BuildError(f"converting would take over {_MOST_COPIES:,} copies of functions")
+        function, copies = self._functions[key], self.copies[key]
+        name = self._fresh.like(function.name, self._taken) if copies else function.name
+        self._taken.add(name)
+        copies.append(replace(_bound(function, values), name=name))
+        return name
+
+
 def _bound(function: Function, given: tuple[Attribute, ...]) -> Function:
+    """The function with these attributes, and its defaults, in place of references to them."""
     values = {attribute.name: attribute for attribute in (*function.attribute_defaults, *given)}
-    graphs = {a.ref_attr_name for a in walk(function, Attribute) if "graph" in str(a.type)} - {""}
+    references = (a for a in walk(function, Attribute) if a.ref_attr_name)
+    graphs = {a.ref_attr_name for a in references if a.type in scopes.HOLD_GRAPHS}
 
     def resolve(attribute: Attribute) -> Attribute | None:
         if not attribute.ref_attr_name or attribute.ref_attr_name in graphs:

@@ -1,4 +1,4 @@
-"""`convert_opset`."""
+"""`convert_opset`: the main graph, then each function, with the types that its calls give it."""
 
 from __future__ import annotations
 
@@ -69,19 +69,19 @@ def _converted(model: Model, target: int) -> Model:
     while True:
         conversion = _Conversion(model, target)
         result = conversion.result()
-        if not conversion.open:
+        if not conversion.to_copy:
             return result
-        model = specialized(model, conversion.open)
+        model = specialized(model, conversion.to_copy)
 
 
 class _Conversion:
-    """One try at a whole model. `open` gathers the functions that need their attributes."""
+    """One try at a whole model. `to_copy` gathers the functions that need their attributes."""
 
     def __init__(self, model: Model, target: int) -> None:
         self.model, self.target = model, target
         self.functions = functions_of(model)
         self.calls = calls.Calls(self.functions)
-        self.open: set[FunctionKey] = set()
+        self.to_copy: set[FunctionKey] = set()
 
     def result(self) -> Model:
         main = self._owner(self.model)
@@ -92,7 +92,7 @@ class _Conversion:
         try:
             return self._owner(function)
         except OpenAttributeError:
-            self.open.add(function_key(function))
+            self.to_copy.add(function_key(function))
             return function
 
     def _typed(self, owner: Model | Function) -> Context:
@@ -104,7 +104,8 @@ class _Conversion:
     def _owner(self, owner: Owner) -> Owner:
         typed = self._typed(owner)
         if typed.world.missed_a_name or not typed.world.is_sorted:
-            typed = self._typed(owner := sort(owner))
+            owner = sort(owner)
+            typed = self._typed(owner)
         space = Workspace(Editor(owner), typed, self.model.ir_version)
         for node in space.editor.nodes:
             self.calls.note(node, space)
@@ -127,10 +128,11 @@ class _Conversion:
         except NoFormError as error:
             is_called = isinstance(owner, Function) and self.calls.is_called(owner)
             if isinstance(error, OpenAttributeError) and is_called:
-                raise
+                raise  # the next try has a copy of the function with the value in it
             raise _refusal(node, owner, self.target, str(error)) from None
 
     def _check_defaults(self, function: Function, source: int) -> None:
+        """Refuse a default that holds a changed operator, since the editor does not reach it."""
         for default in function.attribute_defaults:
             for node in walk(default, Node):
                 if differs(node, source, self.target):
@@ -152,27 +154,30 @@ def _inner_first(editor: Editor, block: Block) -> Iterator[int]:
 
 
 def _importing(owner: Owner, target: int) -> Owner:
+    """The owner with its import of the standard domain set to the target."""
+
     def moved(entry: OpsetImport) -> OpsetImport:
         is_kept = canonical_domain(entry.domain) or entry.version == target
         return entry if is_kept else replace(entry, version=target)
 
     imports = each(owner.opset_imports, moved)
-    if not imports and isinstance(owner, Model):  # it is from before imports
+    if not imports and isinstance(owner, Model):  # IR versions 1 and 2 had no imports
         imports = (OpsetImport("", target),)
     return changed(owner, opset_imports=imports)
 
 
 def _check_calls(before: Model, after: Model, target: int) -> None:
-    """A function may be called with several types, which its body alone does not show."""
+    """Refuse new clashes of types, which show only when a function is typed for each call."""
     clashes = [clash for clash in type_model(after).clashes if clash.is_of_types]
     if clashes and not any(clash.is_of_types for clash in type_model(before).clashes):
         raise _refusal(clashes[0].node, after, target, clashes[0].reason)
 
 
 def _refusal(node: Node, owner: Model | Function, target: int, reason: str) -> BuildError:
-    made = name_in(next(filter(None, node.outputs), ""))
-    what = (
-        f"{node.op_type} {node.name!r}" if node.name else f"the {node.op_type} that makes {made!r}"
-    )
+    if node.name:
+        what = f"{node.op_type} {node.name!r}"
+    else:
+        made = name_in(next(filter(None, node.outputs), ""))
+        what = f"the {node.op_type} that makes {made!r}"
     where = f" in the function {owner.name!r}" if isinstance(owner, Function) else ""
     return BuildError(f"cannot convert {what}{where} to opset {target}: {reason}")

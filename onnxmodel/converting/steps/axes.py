@@ -9,7 +9,7 @@ LAST = 2**63 - 1
 
 
 def from_front(draft: Draft, axis: int, index: int = 0, added: int = 0) -> int:
-    """An axis of an input, to which `added` more are added."""
+    """An axis of an input, counted from the front. The node adds `added` axes to that input."""
     if axis >= 0:
         return axis
     if axis + (rank := draft.rank(index) + added) < 0:
@@ -18,6 +18,7 @@ def from_front(draft: Draft, axis: int, index: int = 0, added: int = 0) -> int:
 
 
 def count_from_front(draft: Draft, name: str, added: int = 0) -> None:
+    """Rewrite an attribute that holds an axis, or several, so that none is negative."""
     if name not in draft.attributes:
         return
     value = draft.get(name)
@@ -33,7 +34,11 @@ def may_be_negative(draft: Draft, index: int) -> bool:
 
 
 def spread(draft: Draft, axes: list[int]) -> list[int]:
-    """Where to find each axis in a list of a filler for every axis, and then a value for `axes`."""
+    """Gather indices that turn values for `axes` alone into values for every axis.
+
+    They index a list that has a filler for each axis, followed by those values. With rank 3 and
+    `axes=[1]` they are `[0, 3, 2]`.
+    """
     rank = draft.rank()
     places = {from_front(draft, axis): rank + place for place, axis in enumerate(axes)}
     return [places.get(axis, axis) for axis in range(rank)]

@@ -5,9 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from onnxmodel.converting.draft import Draft, NoFormError
-from onnxmodel.converting.steps.axes import (
-    from_front,
-)
+from onnxmodel.converting.steps.axes import from_front
 from onnxmodel.converting.steps.registry import down, for_other_types, up
 from onnxmodel.inference import data_types
 from onnxmodel.ir.graph import Graph, Node, ValueInfo
@@ -25,7 +23,7 @@ def scan_each_of_a_batch(d: Draft) -> None:
         d.attributes["scan_input_directions"] = patch(directions, name="scan_input_directions")
 
     def row(key: str) -> ValueInfo:
-        return ValueInfo(d.converter.fresh(d, "row"), d.converter.space.fact(key).type)
+        return ValueInfo(d.fresh("row"), d.fact_of(key).type)
 
     inputs, outputs = [*map(row, d.inputs)], [*map(row, d.outputs)]
     inner = Node("Scan", [x.name for x in inputs], [x.name for x in outputs], d.attributes.values())
@@ -55,7 +53,7 @@ def scan_axes_from_front(d: Draft) -> None:
     axes = list(d.get("scan_output_axes", ()))
     for place, key in enumerate(d.outputs[states:][: len(axes)]):
         if axes[place] < 0:
-            if (shape := d.converter.space.fact(key).shape) is None:
+            if (shape := d.fact_of(key).shape) is None:
                 raise NoFormError(f"the rank of output {states + place} is not known")
             axes[place] += len(shape)
             d.set(scan_output_axes=axes)
@@ -77,4 +75,5 @@ def nothing_has_no_element(d: Draft) -> None:
 @for_other_types("OptionalHasElement OptionalGetElement")
 def not_an_optional(d: Draft) -> None:
     if isinstance(d.fact(0).type, TensorType | SequenceType):
-        d.become("Identity", np.array(True) if d.op_type == "OptionalHasElement" else d.inputs[0])
+        answer = np.array(True) if d.op_type == "OptionalHasElement" else d.inputs[0]
+        d.become("Identity", answer)

@@ -8,7 +8,7 @@ import numpy as np
 
 from onnxmodel.converting.draft import Draft, NoFormError
 from onnxmodel.converting.steps.registry import EXPERIMENTS_END, down, for_other_types, up
-from onnxmodel.ir.data_types import DataType
+from onnxmodel.ir.data_types import DataType, facts_of
 
 
 def _fold(d: Draft, op_type: str) -> str:
@@ -33,9 +33,10 @@ def without_broadcasting(d: Draft) -> None:
 
 @for_other_types("Max Min")
 def choose_by_comparing(d: Draft) -> None:
-    if "int" not in str(d.dtype()):  # a comparison would lose a NaN
+    if not facts_of(d.dtype()).is_integer:  # a comparison would lose a NaN
         return
-    best, compare = d.inputs[0], "Greater" if d.op_type == "Max" else "Less"
+    compare = "Greater" if d.op_type == "Max" else "Less"
+    best = d.inputs[0]
     for key in d.inputs[1:]:
         best = d.op("Where", d.op(compare, best, key), best, key)
     d.become("Identity", best)
@@ -73,6 +74,7 @@ def bounds_to_attributes(d: Draft) -> None:
                 bounds[name] = unbounded
             continue
         bound = d.fact(index).constant()
+        # An attribute is a float32, so any other bound must stay a value.
         if bound is None or bound.dtype.kind != "f" or np.float32(bound).item() != bound.item():
             clip_as_max_and_min(d)
             return
@@ -86,7 +88,10 @@ def bounds_to_attributes(d: Draft) -> None:
 @for_other_types("Clip")
 def clip_as_max_and_min(d: Draft) -> None:
     x = d.op("Max", *d.inputs[:2]) if d.has(1) else d.inputs[0]
-    d.become(*(("Min", x, d.inputs[2]) if d.has(2) else ("Identity", x)))
+    if d.has(2):
+        d.become("Min", x, d.inputs[2])
+    else:
+        d.become("Identity", x)
 
 
 @up(10, "Dropout")

@@ -5,11 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from onnxmodel.converting.draft import Draft, NoFormError
-from onnxmodel.converting.steps.axes import (
-    count_from_front,
-    from_front,
-    may_be_negative,
-)
+from onnxmodel.converting.steps.axes import count_from_front, from_front, may_be_negative
 from onnxmodel.converting.steps.registry import EXPERIMENTS_END, down, for_other_types, up
 from onnxmodel.ir.data_types import DataType
 
@@ -48,7 +44,7 @@ def indices_from_front(d: Draft) -> None:
     if not may_be_negative(d, 1):
         return
     size, indices = d.size(from_front(d, d.get("axis"))), d.fact(1).constant()
-    if indices is not None and (length := d.converter.space.fact(size).constant()) is not None:
+    if indices is not None and (length := d.fact_of(size).constant()) is not None:
         d.feed(1, np.where(indices < 0, indices + length, indices).astype(indices.dtype))
         return
     # A remainder, since opset 7 can neither compare integers nor choose between them.
@@ -111,6 +107,7 @@ def count_to_attribute(d: Draft) -> None:
 
 @down(11, "TopK")
 def largest_and_sorted(d: Draft) -> None:
+    """TopK always gave the largest, so the smallest are found by negating."""
     if d.get("axis") != -1:
         count_from_front(d, "axis")
     if not d.get("largest"):
@@ -123,5 +120,6 @@ def largest_and_sorted(d: Draft) -> None:
 def triangle_by_mask(d: Draft) -> None:
     rows, columns = (d.op("Range", 0, d.size(axis), 1) for axis in (-2, -1))
     offsets = d.op("Sub", columns, d.op("Unsqueeze", rows, [1]))
-    outside = d.op("Less" if d.get("upper") else "Greater", offsets, d.inputs[1] if d.has(1) else 0)
+    diagonal = d.inputs[1] if d.has(1) else 0
+    outside = d.op("Less" if d.get("upper") else "Greater", offsets, diagonal)
     d.become("Where", outside, d.like(0), d.inputs[0])

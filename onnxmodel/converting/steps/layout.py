@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
+import math
+
 import numpy as np
 
 from onnxmodel.converting.draft import Draft, NoFormError
-from onnxmodel.converting.steps.axes import (
-    LAST,
-    count_from_front,
-    spread,
-)
+from onnxmodel.converting.steps.axes import LAST, count_from_front, spread
 from onnxmodel.converting.steps.registry import down, up
 from onnxmodel.ir.data_types import DataType
 
@@ -49,7 +47,7 @@ def lengths_to_attribute(d: Draft) -> None:
     if not d.has(1) or d.fact(1).constant() is not None:
         d.to_attribute(1, "split")
         return
-    start = d.key([0])
+    start = d.key([0])  # the lengths are computed, so each part becomes a Slice
     for place, out in enumerate(d.outputs):
         end = d.op("Add", start, d.op("Gather", d.inputs[1], [place]))
         if place:
@@ -71,8 +69,9 @@ def last_part_may_be_shorter(d: Draft) -> None:
     d.drop("num_outputs")
     if d.has(1) or count == 1:
         return
+    # Each part has the size divided by the count, rounded up, and the last has the rest.
     size = d.size(d.get("axis"))
-    if (known := d.converter.space.fact(size).constant()) is None:
+    if (known := d.fact_of(size).constant()) is None:
         part = d.op("Div", d.op("Add", size, [count - 1]), count)
         rest = d.op("Sub", size, d.op("Mul", part, count - 1))
         d.feed(1, d.op("Concat", *[part] * (count - 1), rest, axis=0))
@@ -92,14 +91,17 @@ def _zeros_are_copies(d: Draft) -> bool:
 
 @down(14, "Reshape")
 def zero_copies_a_size(d: Draft) -> None:
-    """The input is first given an empty axis wherever the new shape has a 0 to copy it."""
+    """Before allowzero, a 0 in the shape meant "copy that axis of the input".
+
+    So the input is first given an empty axis wherever the new shape has a 0. Where it has none,
+    the added axes have size 1 and change nothing.
+    """
     if d.get("allowzero") and not _zeros_are_copies(d):
-        if (rank := d.converter.length(d.inputs[1])) is None:
+        if (rank := d.length(d.inputs[1])) is None:
             raise d.refuse("allowzero")
         column = d.op("Reshape", d.inputs[0], [-1] + [1] * (rank - 1))
-        signs = d.cast(
-            d.cast(d.op("Slice", d.inputs[1], [1], [LAST]), DataType.BOOL), DataType.INT64
-        )
+        is_filled = d.cast(d.op("Slice", d.inputs[1], [1], [LAST]), DataType.BOOL)
+        signs = d.cast(is_filled, DataType.INT64)
         d.feed(0, d.op("Expand", column, d.op("Concat", [1], signs, axis=0)))
     d.drop("allowzero")
 
@@ -125,7 +127,8 @@ def pads_to_inputs(d: Draft) -> None:
 def pads_to_attributes(d: Draft) -> None:
     if d.has(2) and d.get("mode") == "constant":
         value = d.array(2, "constant_value").item()
-        if not isinstance(value, float) or (np.float32(value).item() != value and value == value):
+        fits = isinstance(value, float) and (math.isnan(value) or np.float32(value).item() == value)
+        if not fits:
             raise NoFormError(f"the attribute for the value cannot hold {value!r}")
         d.set(value=value)
     del d.inputs[2:]
@@ -138,7 +141,8 @@ def pads_for_every_axis(d: Draft) -> None:
         return
     axes, rank = d.array(3, "axes").tolist(), d.rank()
     begins = spread(d, axes)
-    ends = [place + len(axes) * (place >= rank) for place in begins]
+    # The pads list all the begins and then all the ends. A filler serves for both.
+    ends = [place if place < rank else place + len(axes) for place in begins]
     d.feed(1, d.op("Gather", d.op("Concat", [0] * rank, d.inputs[1], axis=0), begins + ends))
     d.feed(3, "")
 
@@ -151,6 +155,7 @@ def no_wrapping(d: Draft) -> None:
 
 @down(11, "DepthToSpace")
 def channels_first_in_depth(d: Draft) -> None:
+    """Only the order DCR existed, so for CRD the channels are shuffled into it first."""
     if d.get("mode") == "CRD":
         x, cells = d.inputs[0], d.get("blocksize") ** 2
         tail = d.op("Slice", d.op("Shape", x), [2], [4])
@@ -162,14 +167,15 @@ def channels_first_in_depth(d: Draft) -> None:
 
 @down(14, "GRU LSTM RNN")
 def time_first(d: Draft) -> None:
+    """There was no layout with the batch first, so such a node is wrapped in transposes."""
     if not d.get("layout"):
         return
     d.drop("layout")
-    for index in filter(d.has, (0, 5, 6)):
+    for index in filter(d.has, (0, 5, 6)):  # X, initial_h and initial_c
         d.feed(index, d.op("Transpose", d.inputs[index], perm=[1, 0, 2]))
 
     def restore(place: int) -> None:
-        perm = [1, 0, 2] if place else [2, 0, 1, 3]
+        perm = [1, 0, 2] if place else [2, 0, 1, 3]  # Y has an axis more than the states
         d.then(lambda made, wanted: d.op("Transpose", made, perm=perm, out=wanted), place)
 
     for place, key in enumerate(d.outputs):

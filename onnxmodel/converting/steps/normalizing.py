@@ -27,16 +27,17 @@ def training_by_attribute(d: Draft) -> None:
         raise NoFormError("from opset 14 it does not give the statistics of the batch")
     if any(d.outputs[1:]):
         d.set(training_mode=1)
-        d.outputs = [key or d.converter.fresh(d, "unused") for key in d.outputs[:3]]
+        d.outputs = [key or d.fresh("unused") for key in d.outputs[:3]]
     else:
         del d.outputs[1:]
 
 
 @down(14, "BatchNormalization")
 def training_by_outputs(d: Draft) -> None:
+    """Training was asked for by naming all five outputs."""
     if d.get("training_mode"):
-        keys = [*d.outputs, "", "", "", ""][:5]
-        d.outputs = [key or d.converter.fresh(d, "unused") for key in keys]
+        keys = d.outputs + [""] * (5 - len(d.outputs))
+        d.outputs = [key or d.fresh("unused") for key in keys]
     d.drop("training_mode")
 
 

@@ -44,7 +44,7 @@ def cast_to_known_type(d: Draft) -> None:
     d.become("Cast", d.inputs[0], to=int(d.dtype(1)))
 
 
-# These attributes bear only on types that came with them, and types are checked apart.
+# The next three attributes matter only for types that came with them, which `fitting` refuses.
 
 
 @down(19, "Cast CastLike QuantizeLinear")
@@ -71,6 +71,7 @@ def one_scale(d: Draft) -> None:
 
 @down(21, "QuantizeLinear")
 def type_by_zero_point(d: Draft) -> None:
+    """The output had the type of the zero point, or uint8 without one."""
     dtype = d.get("output_dtype")
     if dtype not in (0, DataType.UINT8) and not d.has(2):
         if dtype != DataType.INT8:
@@ -85,6 +86,7 @@ def type_by_zero_point(d: Draft) -> None:
 
 @down(23, "DequantizeLinear QuantizeLinear")
 def type_of_the_scale(d: Draft) -> None:
+    """The scale's type was implied, so an attribute that only repeats it can go."""
     name = "precision" if d.op_type == "QuantizeLinear" else "output_dtype"
     if d.get(name) and d.get(name) == int(d.dtype(1)):
         d.drop(name)

@@ -3,32 +3,31 @@
 from __future__ import annotations
 
 from onnxmodel.converting.draft import Draft, NoFormError
-from onnxmodel.converting.steps.axes import (
-    count_from_front,
-)
+from onnxmodel.converting.steps.axes import count_from_front
 from onnxmodel.converting.steps.registry import down, up
 
-_OTHERS = (
+_ALL_BUT_SUM = (
     "ReduceL1 ReduceL2 ReduceLogSum ReduceLogSumExp ReduceMax ReduceMean ReduceMin ReduceProd "
     "ReduceSumSquare"
 )
 _SOFTMAXES = "Hardmax LogSoftmax Softmax"
+# What is left of a reduction over no axes, where that is not the input itself.
 _OVER_NO_AXES = {"ReduceL1": "Abs", "ReduceL2": "Abs", "ReduceLogSum": "Log"}
 
 
-@down(11, f"{_OTHERS} ReduceSum Squeeze")
+@down(11, f"{_ALL_BUT_SUM} ReduceSum Squeeze")
 def axes_from_front(d: Draft) -> None:
     count_from_front(d, "axes")
 
 
 @up(13, "ReduceSum")
-@up(18, _OTHERS)
+@up(18, _ALL_BUT_SUM)
 def axes_to_input(d: Draft) -> None:
     d.to_input("axes", 1)
 
 
 @down(13, "ReduceSum")
-@down(18, _OTHERS)
+@down(18, _ALL_BUT_SUM)
 def axes_to_attribute(d: Draft) -> None:
     x = d.inputs[0]
     if d.has(1) and d.fact(1).shape != (0,):
@@ -66,6 +65,7 @@ def flatten_around(d: Draft) -> None:
 
 @down(13, _SOFTMAXES)
 def transpose_around(d: Draft) -> None:
+    """The old and the new meaning agree on the last axis, so the axis is moved there and back."""
     axis = d.get("axis")
     if _is_last(d, axis):
         d.set(axis=axis)

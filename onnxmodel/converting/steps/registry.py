@@ -31,9 +31,10 @@ UNLISTED = EXPERIMENTAL | {"GroupNormalization"}
 """Models use these in opsets that give them no signature."""
 
 WRAP_THEIR_BODY = names("Scan")
-"""A step of these may move their subgraph."""
+"""A step of these may put their subgraph inside a new one."""
 
 EXPERIMENTS_END = 10
+"""The opset that dropped the experimental operators."""
 
 
 @functools.lru_cache(maxsize=1024)

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 
 from onnxmodel.converting.draft import Draft, NoFormError
-from onnxmodel.converting.steps.axes import (
-    from_front,
-    spread,
-)
+from onnxmodel.converting.steps.axes import from_front, spread
 from onnxmodel.converting.steps.registry import down, up
 
 _COORDINATES = "coordinate_transformation_mode"
@@ -39,31 +38,30 @@ def only_enlarging(d: Draft) -> None:
 
 @up(11, "Resize")
 def old_coordinates(d: Draft) -> None:
-    """The nearest element was found by rounding down to enlarge, and up to shrink."""
-    (x, scales), known, nothing = d.inputs, d.fact(1).constant(), np.zeros(0, np.float32)
     d.set(**{_COORDINATES: "asymmetric"})
-    if d.get("mode") != "nearest":
-        pass
-    elif d.was == "Upsample" or (known is not None and (known >= 1).all()):
+    if d.get("mode") == "nearest":
+        _old_rounding(d)
+    x, scales = d.inputs
+    d.inputs = [x, d.key(np.zeros(0, np.float32), "roi"), scales]
+
+
+def _old_rounding(d: Draft) -> None:
+    """The nearest element was found by rounding down to enlarge, and up to shrink."""
+    known = d.fact(1).constant()
+    if d.given.op_type == "Upsample" or (known is not None and (known >= 1).all()):
         d.set(nearest_mode="floor")
     elif known is not None and (known <= 1).all():
         d.set(nearest_mode="ceil")
-    else:
-        one = np.ones((), np.float32)
-        x = d.op(
-            "Resize",
-            x,
-            "",
-            d.op("Min", scales, one),
-            nearest_mode="ceil",
-            coordinate_transformation_mode="asymmetric",
-        )
-        scales = d.op("Max", scales, one)
+    else:  # a node rounds one way only, so a new one shrinks and this one then enlarges
+        (x, scales), one = d.inputs, np.ones((), np.float32)
+        manner: dict[str, Any] = {"nearest_mode": "ceil", _COORDINATES: "asymmetric"}
+        shrunk = d.op("Resize", x, "", d.op("Min", scales, one), **manner)
+        d.inputs = [shrunk, d.op("Max", scales, one)]
         d.set(nearest_mode="floor")
-    d.inputs = [x, d.key(nothing, "roi"), scales]
 
 
 def _has_old_coordinates(d: Draft) -> bool:
+    """Whether the node picks the same elements as the Resize of opset 10 would."""
     mode, coordinates, rounding = d.get("mode"), d.get(_COORDINATES), d.get("nearest_mode")
     if mode != "nearest":
         return bool(mode == "linear" and coordinates == "asymmetric")
@@ -113,7 +111,7 @@ def for_every_axis(d: Draft) -> None:
         d.drop("keep_aspect_ratio_policy")
     axes = d.get("axes")
     if not axes or d.get(_COORDINATES) == "tf_crop_and_resize":
-        return
+        return  # with a region to crop, `fitting` refuses the axes
     index = 3 if d.has(3) else 2
     filler = d.op("Shape", d.inputs[0]) if d.has(3) else np.ones(d.rank(), np.float32)
     d.feed(index, d.op("Gather", d.op("Concat", filler, d.inputs[index], axis=0), spread(d, axes)))
@@ -179,6 +177,7 @@ def old_coefficients(d: Draft) -> None:
 
 @down(29, "HammingWindow")
 def other_coefficients_by_hann(d: Draft) -> None:
+    """The coefficients were fixed. Any others give a Hann window, scaled and shifted."""
     alpha, beta = d.get("alpha"), d.get("beta")
     d.drop("alpha", "beta")
     if [alpha, beta] != np.array([*_OLD_HAMMING.values()], np.float32).tolist():
