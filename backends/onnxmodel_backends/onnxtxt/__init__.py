@@ -19,7 +19,8 @@ from onnxmodel.ir.model import Model
 from onnxmodel.ir.record import Message
 from onnxmodel_backends.onnxtxt import losses, reader, writer
 
-_CONTROL_BYTE = re.compile(rb"[\x00-\x08\x0e-\x1f]")
+_CONTROL_BYTE = re.compile(rb"[\x00-\x08\x0e-\x1f]")  # binary has these, and text hardly ever
+_JSON_START = re.compile(rb"(\xef\xbb\xbf)?\s*\{\s*\"")
 
 
 class OnnxTextCodec(Backend):
@@ -32,12 +33,13 @@ class OnnxTextCodec(Backend):
 
     def _read(self, source: Source, cls: type[Message]) -> Any:
         head = source.buffer[:1]
-        if _CONTROL_BYTE.match(head) or (not head and cls is not Model):
+        is_empty_message = not head and cls is not Model  # in binary, that takes no bytes
+        if _CONTROL_BYTE.match(head) or is_empty_message:
             return decode_source(get_codec("pure"), source, cls)
         data = source.buffer[:]
         if cls not in reader.RULES:
-            is_json = re.match(rb"(\xef\xbb\xbf)?\s*\{\s*\"", data)
-            return decode_source(get_codec("readable" if is_json else "pure"), source, cls)
+            codec = "readable" if _JSON_START.match(data) else "pure"
+            return decode_source(get_codec(codec), source, cls)
         try:
             return reader.read(data, cls)
         except DecodeError:
@@ -54,7 +56,7 @@ class OnnxTextCodec(Backend):
 
 
 def _as_binary(source: Source, cls: type[Message]) -> Message | None:
-    """Binary may start like text, with a line break or a colon."""
+    """Try as binary what failed as text, since binary may start with a line break or a colon."""
     try:
         obj = decode_source(get_codec("pure"), source, cls)
     except DecodeError:

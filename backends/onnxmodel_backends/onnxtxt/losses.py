@@ -5,6 +5,7 @@ The table lists what is held, so that a field which ONNX gains is warned of from
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
@@ -71,7 +72,7 @@ def _inspect(record: Record) -> Losses:
     if type(record) is types.ValueType:
         yield "", "a type of no known kind"
     if type(record) not in _HELD:
-        return  # the field that it is in has been named
+        return  # its holder has reported the whole field as lost
     for name, slot, is_held in _fields(type(record)):
         if not (value := getattr(record, slot)):
             continue
@@ -104,9 +105,10 @@ def _of_attribute(attribute: Attribute) -> Losses:
     elif not writer.can_write(attribute):
         yield "value", "an attribute that has no value, or a sparse tensor or a type of no kind"
     elif kind in (Kind.FLOAT, Kind.FLOATS):
-        if any(floats.is_odd_nan(abs(item)) for item in items if item != item):
+        # The sign of a NaN survives, as `-nan`.
+        if any(floats.is_odd_nan(abs(item)) for item in items if math.isnan(item)):
             yield "value", _NAN_PAYLOAD
-    elif kind in (Kind.TENSORS, Kind.GRAPHS, Kind.TYPE_PROTOS) and items:
+    elif kind in writer.LISTS_OF_MESSAGES and items:
         yield "value", "a list of tensors, graphs or types so that onnx.parser keeps it"
     elif any(map(_loses_its_name, items[:1])):
         yield "value.name", "a name that needs quotes on a graph or tensor in an attribute"

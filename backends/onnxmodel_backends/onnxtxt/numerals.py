@@ -20,6 +20,7 @@ _PER_LINE = 16
 
 
 def _run_of(number: str) -> re.Pattern[str]:
+    """Matches a block of numbers with commas between them."""
     whole = rf"(?:{number})(?![\w.])"
     return re.compile(rf"{whole}(?:{GAP},{GAP}{whole}){{0,{_BLOCK}}}+", re.ASCII)
 
@@ -37,12 +38,13 @@ def at_float(scanner: Scanner) -> bool:
 def read_integer(scanner: Scanner, code: str = "q", expected: str = "an integer") -> int:
     """Read an integer of the type that has the `struct` code."""
     bits = 32 if code == "i" else 64
-    low = 0 if code == "Q" else -(1 << bits - 1)
+    low = 0 if code == "Q" else -(2 ** (bits - 1))
+    high = low + 2**bits - 1
     if not scanner.token.removeprefix("-").isdigit():
         raise scanner.unexpected(expected)
     found = _INTEGER.fullmatch(scanner.token)
-    if not found or not low <= (value := int(found[1] + found[2])) < low + (1 << bits):
-        raise scanner.unexpected(f"an integer from {low} to {low + (1 << bits) - 1}")
+    if not found or not low <= (value := int(found[1] + found[2])) <= high:
+        raise scanner.unexpected(f"an integer from {low} to {high}")
     scanner.take()
     return value
 
@@ -62,8 +64,8 @@ def read_list(scanner: Scanner, code: str, closing: str, expected: str = "an int
     """Read numbers up to and including the `closing` mark."""
     blocks = [np.empty(0, f"<{code}")]
     faulty_until = 0
+    pattern = _FLOATS if code in "fd" else _INTEGERS
     for _ in scanner.items(closing):
-        pattern = _FLOATS if code in "fd" else _INTEGERS
         if scanner.start >= faulty_until and (run := pattern.match(scanner.text, scanner.start)):
             if (block := _block(run[0], code)) is not None:
                 blocks.append(block)
@@ -88,6 +90,7 @@ def _block(run: str, code: str) -> Numbers | None:
 
 
 def _floats(tokens: list[str], code: str) -> Numbers | None:
+    """`None` if a finite number is too large for the type."""
     values = np.fromiter(map(float, tokens), np.float64, len(tokens))
     if code == "f":
         values = _to_float32(values, tokens)
@@ -103,11 +106,13 @@ def _to_float32(wide: Numbers, tokens: list[str]) -> Numbers:
     with np.errstate(all="ignore"):
         near = wide.astype(np.float32)
         other = np.nextafter(near, np.where(wide > near, np.inf, -np.inf).astype(np.float32))
+        # For rounding, infinity counts as 2**128, the step after the largest float32.
         halfway = (near.astype(np.float64).clip(-(2.0**128), 2.0**128) + other) / 2
     for at in np.flatnonzero((wide == halfway) & (wide != near)):
         exact, middle = Decimal(tokens[at].strip()), Decimal.from_float(float(wide[at]))
         if exact != middle:
-            near[at] = (max if exact > middle else min)(near[at], other[at])
+            below, above = sorted((near[at], other[at]))
+            near[at] = above if exact > middle else below
     return near
 
 

@@ -6,22 +6,19 @@ from collections.abc import Callable
 from typing import Any
 
 from onnxmodel.ir.attribute import Attribute
-from onnxmodel.ir.attribute_values import SINGULAR
+from onnxmodel.ir.attribute_values import PLURAL, SINGULAR
 from onnxmodel.ir.enums import AttributeType as Kind
 from onnxmodel.ir.graph import Graph
 from onnxmodel_backends.onnxtxt import numerals, read_values, words
 from onnxmodel_backends.onnxtxt.scanner import Scanner
 
 GraphRule = Callable[[Scanner, int], Graph]
-
-_PLURAL = {one: many for many, one in SINGULAR.items()}
+"""Reads a graph. It is passed in, since `reader`, which has it, imports this module."""
 
 
 def attributes_of(scanner: Scanner, depth: int, graph: GraphRule) -> list[Attribute]:
     """Read a node's attributes, if they come next."""
-    if not scanner.accept("<"):
-        return []
-    return [attribute(scanner, depth, graph) for _ in scanner.items(">")]
+    return [attribute(scanner, depth, graph) for _ in scanner.optional_items("<", ">")]
 
 
 def attribute(scanner: Scanner, depth: int, graph: GraphRule) -> Attribute:
@@ -46,12 +43,12 @@ def _list(scanner: Scanner, stated: Kind, depth: int, graph: GraphRule) -> tuple
     kind = SINGULAR.get(stated, stated) or _kind_ahead(scanner)
     if kind in (Kind.INT, Kind.FLOAT):
         code = "q" if kind is Kind.INT else "f"
-        return _PLURAL[kind], numerals.read_list(scanner, code, "]").tolist()
+        return PLURAL[kind], numerals.read_list(scanner, code, "]").tolist()
     values = []
     for _ in scanner.items("]"):
         kind, value = _value(scanner, kind, depth, graph)
         values.append(value)
-    return _PLURAL[kind], values
+    return PLURAL[kind], values
 
 
 def _kind_ahead(scanner: Scanner) -> Kind:

@@ -5,7 +5,8 @@ Here and in `reader`, `depth` is how many messages are around the one that is be
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Callable, Iterator
+from typing import Any, TypeVar
 
 from onnxmodel.ir import types
 from onnxmodel.ir.data_types import DataType, facts_of
@@ -17,6 +18,7 @@ from onnxmodel_backends.onnxtxt import numerals
 from onnxmodel_backends.onnxtxt.scanner import Scanner, error_at
 from onnxmodel_backends.onnxtxt.words import DATA_TYPES, TYPE_WORDS
 
+V = TypeVar("V")
 Shape = list[int | str | None] | None
 
 
@@ -56,7 +58,8 @@ def _element(scanner: Scanner, depth: int) -> types.ValueType | None:
 def check_depth(scanner: Scanner, found: types.ValueType, depth: int) -> types.ValueType:
     """A tensor type is up to four messages: the type, its kind, a shape and dimensions."""
     shape = found.shape if isinstance(found, types.ShapedType) else None
-    scanner.check_depth(depth + 1 + (shape is not None) + bool(shape))
+    has_shape, has_dimensions = shape is not None, bool(shape)
+    scanner.check_depth(depth + 1 + has_shape + has_dimensions)
     return found
 
 
@@ -95,14 +98,17 @@ def _dotted_name(scanner: Scanner) -> str:
     return ".".join(parts)
 
 
-def entries(scanner: Scanner) -> list[Entry]:
+def pairs(scanner: Scanner, read_value: Callable[[Scanner], V]) -> Iterator[tuple[str, V]]:
+    """Read a list such as `["key": value, "other": value]`."""
     scanner.expect("[")
-    found = []
     for _ in scanner.items("]"):
         key = scanner.string()
         scanner.expect(":")
-        found.append(Entry(key, scanner.string()))
-    return found
+        yield key, read_value(scanner)
+
+
+def entries(scanner: Scanner) -> list[Entry]:
+    return [Entry(key, value) for key, value in pairs(scanner, Scanner.string)]
 
 
 def tensor(scanner: Scanner, declared: types.ValueType | None, name: str, depth: int) -> Tensor:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import codecs
+import itertools
 from collections.abc import Callable
 from typing import Any
 
@@ -17,7 +19,7 @@ from onnxmodel_backends.onnxtxt.scanner import Scanner, error_at
 
 
 def read(data: bytes, cls: type[Message]) -> Message:
-    data = data.removeprefix(b"\xef\xbb\xbf")
+    data = data.removeprefix(codecs.BOM_UTF8)
     try:
         scanner = Scanner(data.decode())
     except UnicodeDecodeError as error:
@@ -45,13 +47,14 @@ def _model(scanner: Scanner, depth: int) -> Model:
 
 def _header(scanner: Scanner, keys: tuple[str, ...]) -> dict[str, Any]:
     fields: dict[str, Any] = {}
-    for _ in scanner.items(">") if scanner.accept("<") else ():
+    for _ in scanner.optional_items("<", ">"):
         if scanner.token not in keys:
             raise scanner.unexpected(f"one of {', '.join(keys)}")
         field = words.field_of(scanner.take())
         scanner.expect(":")
         if field == "opset_imports":
-            fields.setdefault(field, []).extend(_opsets(scanner))
+            imports = read_values.pairs(scanner, numerals.read_integer)
+            fields.setdefault(field, []).extend(OpsetImport(*pair) for pair in imports)
         elif field == "metadata_props":
             fields.setdefault(field, []).extend(read_values.entries(scanner))
         elif field in ("ir_version", "model_version"):
@@ -61,21 +64,11 @@ def _header(scanner: Scanner, keys: tuple[str, ...]) -> dict[str, Any]:
     return fields
 
 
-def _opsets(scanner: Scanner) -> list[OpsetImport]:
-    scanner.expect("[")
-    found = []
-    for _ in scanner.items("]"):
-        domain = scanner.string()
-        scanner.expect(":")
-        found.append(OpsetImport(domain, numerals.read_integer(scanner)))
-    return found
-
-
 def _function(scanner: Scanner, depth: int) -> Function:
     header = _header(scanner, words.FUNCTION_KEYS)
     name = scanner.name("the name of a function")
     names, defaults = [], []
-    for _ in scanner.items(">") if scanner.accept("<") else ():
+    for _ in scanner.optional_items("<", ">"):
         if scanner.peek() in (":", "="):
             defaults.append(attribute(scanner, depth + 1, _graph))
         else:
@@ -99,14 +92,15 @@ def _function(scanner: Scanner, depth: int) -> Function:
 
 
 def _parameters(scanner: Scanner, depth: int) -> list[ValueInfo]:
-    """In a function's signature, a type's word that stands alone is a name."""
     scanner.expect("(")
-    return [
-        ValueInfo(scanner.name())
-        if scanner.peek() in (",", ")") and scanner.at_name()
-        else _value_info(scanner, *_declaration(scanner, depth), depth)
-        for _ in scanner.items(")")
-    ]
+    return [_parameter(scanner, depth) for _ in scanner.items(")")]
+
+
+def _parameter(scanner: Scanner, depth: int) -> ValueInfo:
+    """In a function's signature, a word that stands alone is a name, even if it is `float`."""
+    if scanner.at_name() and scanner.peek() in (",", ")"):
+        return ValueInfo(scanner.name())
+    return _value_info(scanner, *_declaration(scanner, depth), depth)
 
 
 def _arrow(scanner: Scanner) -> None:
@@ -120,7 +114,7 @@ def _graph(scanner: Scanner, depth: int) -> Graph:
     name = scanner.name("the name of a graph")
     inputs, infos = [], []
     initializers: list[Tensor] = []
-    for _ in scanner.items(")") if scanner.accept("(") else ():
+    for _ in scanner.optional_items("(", ")"):
         label, declared = _declaration(scanner, depth + 1)
         inputs.append(_value_info(scanner, label, declared, depth + 1))
         if scanner.accept("="):
@@ -128,7 +122,7 @@ def _graph(scanner: Scanner, depth: int) -> Graph:
     _arrow(scanner)
     scanner.expect("(")
     outputs = _declarations(scanner, ")", depth + 1)
-    for _ in scanner.items(">") if scanner.accept("<") else ():
+    for _ in scanner.optional_items("<", ">"):
         label, declared = _declaration(scanner, depth + 1)
         if scanner.accept("="):
             initializers.append(read_values.tensor(scanner, declared, label, depth + 1))
@@ -178,20 +172,27 @@ def _node(scanner: Scanner, depth: int) -> Node:
         scanner.expect("]")
     outputs = _names(scanner)
     scanner.expect("=", "',' or '='")
+    domain, op_type, overload = _operator(scanner)
+    attributes = attributes_of(scanner, depth + 1, _graph)
+    scanner.expect("(", "'('" if op_type else "an operator")
+    inputs = _names(scanner)
+    scanner.expect(")", "',' or ')'")
+    # The attributes may stand before the inputs or after them.
+    attributes = attributes or attributes_of(scanner, depth + 1, _graph)
+    rest = _given(name=name, domain=domain, overload=overload)
+    return Node(op_type, inputs, outputs, attributes, **rest)
+
+
+def _operator(scanner: Scanner) -> tuple[str, str, str]:
+    """Read `domain.Operator:overload`, of which any part may be missing."""
     path = [scanner.optional_name()]
     while scanner.accept("."):
         path.append(scanner.name())
     op_type = path.pop()
     # Empty parts at the start of a domain leave no dots behind.
-    domain = ".".join(path[next((at for at, part in enumerate(path) if part), len(path)) :])
+    domain = ".".join(itertools.dropwhile(lambda part: not part, path))
     overload = scanner.name() if scanner.accept(":") else ""
-    attributes = attributes_of(scanner, depth + 1, _graph)
-    scanner.expect("(", "'('" if op_type else "an operator")
-    inputs = _names(scanner)
-    scanner.expect(")", "',' or ')'")
-    attributes = attributes or attributes_of(scanner, depth + 1, _graph)
-    rest = _given(name=name, domain=domain, overload=overload)
-    return Node(op_type, inputs, outputs, attributes, **rest)
+    return domain, op_type, overload
 
 
 def _names(scanner: Scanner) -> list[str]:

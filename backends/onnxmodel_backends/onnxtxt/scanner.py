@@ -23,6 +23,7 @@ _TOKEN = re.compile(
     r"|(?P<mark>.)|(?P<end>))",
     re.ASCII | re.DOTALL,
 )
+_MOST_SHOWN = 40  # characters of a token, in an error
 _ESCAPE = re.compile(r"\\(.)", re.DOTALL)
 
 
@@ -74,14 +75,19 @@ class Scanner:
         if not self.accept(mark):
             raise self.unexpected(expected or f"'{mark}'")
 
-    def items(self, closing: str, may_be_empty: bool = True) -> Iterator[None]:
+    def items(self, closing: str) -> Iterator[None]:
         """Yield before each item of a list, for the caller to read it, and then close the list."""
-        if may_be_empty and self.accept(closing):
+        if self.accept(closing):
             return
         yield
         while self.accept(","):
             yield
         self.expect(closing, f"',' or '{closing}'")
+
+    def optional_items(self, opening: str, closing: str) -> Iterator[None]:
+        """`items`, for a list that may be left out together with its marks."""
+        if self.accept(opening):
+            yield from self.items(closing)
 
     def string(self) -> str:
         if self.kind != "string":
@@ -111,5 +117,7 @@ class Scanner:
         elif self.token == '"':
             found = "a string that is never closed"
         else:
-            found = repr(self.token[:40]) + "..." * (len(self.token) > 40)
+            found = repr(self.token[:_MOST_SHOWN]) + (
+                "..." if len(self.token) > _MOST_SHOWN else ""
+            )
         return error_at(self.text, self.start, f"expected {expected}, found {found}")

@@ -53,8 +53,14 @@ def value_info(info: ValueInfo) -> str:
     return f"{value_type(info.type)} {words.name(info.name)}".lstrip()
 
 
-def entries(pairs: Iterable[Entry]) -> str:
-    return f"[{', '.join(f'{words.quoted(x.key)}: {words.quoted(x.value)}' for x in pairs)}]"
+def pairs(items: Iterable[tuple[str, object]]) -> str:
+    """A list such as `["key": value]`. The values are already spelled."""
+    listed = ", ".join(f"{words.quoted(key)}: {value}" for key, value in items)
+    return f"[{listed}]"
+
+
+def entries(items: Iterable[Entry]) -> str:
+    return pairs((entry.key, words.quoted(entry.value)) for entry in items)
 
 
 def strings_of(tensor: Tensor) -> list[str]:
@@ -97,5 +103,6 @@ def numbers_of(held: Tensor, field: str) -> numerals.Numbers:
     elif facts.typed_field in ("float_data", "double_data"):
         code = storage.NUMBER_FIELDS[facts.typed_field]
     else:
-        code = f"{'i' if facts.kind == 'int' else 'u'}{facts.bits // 8}"
+        sign = "i" if facts.kind == "int" else "u"  # a narrow float is written as its bits
+        code = f"{sign}{facts.bits // 8}"
     return np.frombuffer(bytes(data or b""), f"<{code}")

@@ -22,6 +22,7 @@ from onnxmodel_backends.onnxtxt import numerals, words, write_values
 
 Text = Iterable[str]
 STEP = "  "
+LISTS_OF_MESSAGES = (Kind.TENSORS, Kind.GRAPHS, Kind.TYPE_PROTOS)
 
 
 def pieces(obj: Message) -> Iterator[bytes]:
@@ -59,6 +60,7 @@ def _joined(opening: str, items: Iterable[Text], separator: str, closing: str) -
 
 
 def _block(items: Iterable[Text], indent: str) -> Text:
+    """A list in angle brackets, with an item on each line."""
     inner = f"\n{indent}{STEP}"
     return _joined(f"<{inner}", items, f",{inner}", f"\n{indent}>\n{indent}")
 
@@ -77,7 +79,7 @@ def _header(obj: Model | Function, keys: tuple[str, ...]) -> Iterator[Text]:
         if not value:
             continue
         if key == "opset_import":
-            value = f"[{', '.join(f'{words.quoted(x.domain)}: {x.version}' for x in value)}]"
+            value = write_values.pairs((entry.domain, entry.version) for entry in value)
         elif key == "metadata_props":
             value = write_values.entries(value)
         elif isinstance(value, str):
@@ -157,7 +159,7 @@ def can_write(attribute: Attribute) -> bool:
 
 def _attribute(attribute: Attribute, indent: str) -> Text:
     kind, items = attribute.type, items_of(attribute)
-    shows_its_type = items and kind not in (Kind.TENSORS, Kind.GRAPHS, Kind.TYPE_PROTOS)
+    shows_its_type = items and kind not in LISTS_OF_MESSAGES
     yield words.name(attribute.name)
     if kind and (attribute.ref_attr_name or not shows_its_type):
         yield f": {kind.name.lower()}"
@@ -174,7 +176,7 @@ def _attribute(attribute: Attribute, indent: str) -> Text:
 
 def _values(items: tuple[Any, ...], kind: Kind, indent: str) -> Text:
     if kind in (Kind.INT, Kind.FLOAT):
-        with np.errstate(invalid="ignore"):  # which a signalling NaN is
+        with np.errstate(invalid="ignore"):  # numpy would warn of a signalling NaN
             numbers = np.array(items, np.int64 if kind is Kind.INT else np.float32)
         return numerals.write_list(numbers, indent)
     return _joined("", (_value(item, kind, indent) for item in items), ", ", "")
