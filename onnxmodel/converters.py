@@ -59,7 +59,7 @@ def _options(union: Any) -> tuple[Any, ...]:
 
 
 def _is_union_of_records(hint: Any) -> bool:
-    """cattrs would tell these apart by their required fields, and ours have none."""
+    """These need a hook: cattrs tells classes apart by required fields, and ours have none."""
     if typing.get_origin(hint) not in (typing.Union, types.UnionType):
         return False
     return all(_is_record(option) for option in _options(hint))
@@ -128,6 +128,6 @@ def _structure_subclass(tree: Tree, cls: type[Record], converter: cattrs.BaseCon
         name: converter.structure(tree[_ADDED][name], hint)
         for name, hint in _added_fields(cls).items()
     }
-    # A constructor could not be told which defaults were written out.
+    # `restore` keeps which defaults were written out, where a constructor would mark them all.
     inherited = {name: getattr(base, name) for name, _ in defaults(type(base))}
     return replace(restore(cls, inherited), **added)

@@ -54,7 +54,9 @@ def check_function(function: Function, ir_version: int, functions: Functions) ->
     checker.visible.update(function.inputs)
     for index, default in enumerate(function.attribute_defaults):
         for path, graph in locate(default, Graph, nested=False):
-            yield from under(f"attribute_defaults[{index}].{path}", checker.graph(graph, False))
+            yield from under(
+                f"attribute_defaults[{index}].{path}", checker.graph(graph, is_main=False)
+            )
 
 
 def _defaults(function: Function) -> Findings:

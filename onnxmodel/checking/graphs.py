@@ -64,6 +64,7 @@ class BodyChecker:
                 seen.add(name)
 
     def body(self, body: scopes.Body) -> Findings:
+        # All scopes share one set of visible names. What this one adds is taken out at its end.
         visible, own = self.visible, set(scopes.given(body))
         added = list(own - visible)
         visible.update(added)
@@ -84,14 +85,15 @@ class BodyChecker:
                 yield from under(f"nodes[{index}]", found)
         yield from _node_names(body.nodes)
         own.update(added)
+        yield from self._results(body, own)
+        visible.difference_update(added)
+
+    def _results(self, body: scopes.Body, own: set[str]) -> Findings:
         for index, name in enumerate(scopes.results(body)):
             if name and name not in own:
-                hint = "; pass an outer value through Identity" if name in visible else ""
-                yield (
-                    f"outputs[{index}]",
-                    f"nothing in {body.name!r} makes the output {name!r}{hint}",
-                )
-        visible.difference_update(added)
+                hint = "; pass an outer value through Identity" if name in self.visible else ""
+                message = f"nothing in {body.name!r} makes the output {name!r}{hint}"
+                yield f"outputs[{index}]", message
 
     def _unready(self, node: Node, made: Mapping[str, int]) -> Findings:
         for place, name in enumerate(node.inputs):
@@ -100,7 +102,7 @@ class BodyChecker:
                 yield f"inputs[{place}]", f"the value {name!r} {why}"
 
     def node(self, node: Node) -> list[tuple[str, str]]:
-        # A model has few forms of node, each many times over.
+        # A model has few forms of node, each many times over, so a sound one is checked once.
         attributes = [(a.name, a.type, a.ref_attr_name) for a in node.attributes]
         form = function_key(node), len(node.inputs), len(node.outputs), *attributes
         is_plain = "" not in node.inputs and "" not in node.outputs

@@ -21,6 +21,7 @@ from onnxmodel.ir.traversal import survey
 from onnxmodel.ops.ir_versions import NEWEST_IR
 from onnxmodel.ops.opsets import OPSET_IMPORTS_SINCE, opsets_of
 
+# The path of a node, out of that of a problem with its ports or attributes.
 _UP_TO_NODE = re.compile(r".*nodes\[\d+\](?=\.(inputs|outputs|attributes)(\[\d+\])?$)")
 
 
@@ -82,14 +83,12 @@ def _model(model: Model) -> Findings:
     if model.graph is None:
         yield "graph", "the model has no graph"
     else:
-        yield from under(
-            "graph", BodyChecker(opsets, ir_version, functions, ()).graph(model.graph, True)
-        )
+        checker = BodyChecker(opsets, ir_version, functions, ())
+        yield from under("graph", checker.graph(model.graph, is_main=True))
     for index, info in enumerate(model.training_infos):
         checker = BodyChecker(opsets, ir_version, functions, ())
-        yield from under(
-            f"training_infos[{index}]", _training(info, model.graph or Graph(), checker)
-        )
+        found = _training(info, model.graph or Graph(), checker)
+        yield from under(f"training_infos[{index}]", found)
     yield from check_functions(model, ir_version)
 
 

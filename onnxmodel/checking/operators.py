@@ -7,6 +7,8 @@ from onnxmodel.ir.graph import Node
 from onnxmodel.ops import signatures, special
 from onnxmodel.ops.signatures import Parameter, Signature
 
+_INTERNAL = "__"  # onnx lets any node have attributes whose names start like this
+
 
 def check_signature(node: Node, signature: Signature) -> Findings:
     op_type = node.op_type
@@ -17,21 +19,23 @@ def check_signature(node: Node, signature: Signature) -> Findings:
     if "" in node.inputs or "" in node.outputs:
         yield from _blanks(node, "inputs", signature.inputs)
         yield from _blanks(node, "outputs", signature.outputs)
-    for index, attribute in enumerate(node.attributes):
-        name, kind = attribute.name, signature.attributes.get(attribute.name)
-        if kind is None and not name.startswith("__"):
-            hint = signatures.nearest(name, signature.attributes)
-            yield f"attributes[{index}]", f"{op_type} has no attribute {name!r}{hint}"
-        elif kind is not None and attribute.type is not kind:
-            yield (
-                f"attributes[{index}]",
-                f"{op_type} needs {name!r} as {kind}, not {attribute.type}",
-            )
+    yield from _attributes(node, signature)
     if op_type == "Constant" and not signature.required:
         yield from _constant(node)
     for name in signature.required:
         if not any(attribute.name == name for attribute in node.attributes):
             yield "attributes", f"{op_type} requires the attribute {name!r}"
+
+
+def _attributes(node: Node, signature: Signature) -> Findings:
+    for index, attribute in enumerate(node.attributes):
+        path, name = f"attributes[{index}]", attribute.name
+        kind = signature.attributes.get(name)
+        if kind is None and not name.startswith(_INTERNAL):
+            hint = signatures.nearest(name, signature.attributes)
+            yield path, f"{node.op_type} has no attribute {name!r}{hint}"
+        elif kind is not None and attribute.type is not kind:
+            yield path, f"{node.op_type} needs {name!r} as {kind}, not {attribute.type}"
 
 
 def _blanks(node: Node, field: str, parameters: tuple[Parameter, ...]) -> Findings:
@@ -41,7 +45,9 @@ def _blanks(node: Node, field: str, parameters: tuple[Parameter, ...]) -> Findin
 
 
 def _constant(node: Node) -> Findings:
-    values = [attribute for attribute in node.attributes if not attribute.name.startswith("__")]
+    values = [
+        attribute for attribute in node.attributes if not attribute.name.startswith(_INTERNAL)
+    ]
     # A reference drops out where a call leaves its attribute off, so several may stand for one.
     certain = [attribute for attribute in values if not attribute.ref_attr_name]
     if problem := special.constant_problem(certain or values[:1]):

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import collections
-from collections.abc import Iterable, Iterator
-from typing import Any
+from collections.abc import Hashable, Iterable, Iterator
 
 from attrs import frozen
 
@@ -30,9 +28,9 @@ def under(step: str, findings: Iterable[tuple[str, str]]) -> Findings:
     return ((join_path(step, path), message) for path, message in findings)
 
 
-def repeats(field: str, keys: Iterable[Any], what: str) -> Findings:
-    seen: collections.Counter[Any] = collections.Counter()
+def repeats(field: str, keys: Iterable[Hashable], what: str) -> Findings:
+    seen = set()
     for index, key in enumerate(keys):
-        seen[key] += 1
-        if seen[key] > 1:
+        if key in seen:
             yield f"{field}[{index}]", f"the {what} {key!r} is given more than once"
+        seen.add(key)

@@ -39,10 +39,12 @@ def _by_identity(
 
 
 def _longest_in_order(pairs: list[tuple[int, int]]) -> list[tuple[int, int]]:
+    """The longest run of pairs whose second indices rise too, found by patience sorting."""
     ends: list[int] = []  # the lowest last index that a run of each length can have
     lengths = []
     for _, j in pairs:
-        length = len(ends) if not ends or j > ends[-1] else bisect.bisect_left(ends, j)
+        is_in_order = not ends or j > ends[-1]  # the usual case, which needs no search
+        length = len(ends) if is_in_order else bisect.bisect_left(ends, j)
         ends[length : length + 1] = [j]
         lengths.append(length)
     run, wanted = [], len(ends) - 1
@@ -56,15 +58,13 @@ def _longest_in_order(pairs: list[tuple[int, int]]) -> list[tuple[int, int]]:
 def _leftovers(
     a: Sequence[Any], b: Sequence[Any], left: list[int], right: list[int]
 ) -> Iterator[Pair]:
+    """Pair the items at `left` and `right`, which have no partner by name."""
     blocks = [(left, right)]
-    if (
-        len(left) != len(right)
-        and 0 < min(len(left), len(right)) <= max(len(left), len(right)) <= _MOST_TO_MATCH
-    ):
-        labels = [
-            [getattr(side[i], "op_type", "") for i in own] for side, own in ((a, left), (b, right))
-        ]
-        steps = difflib.SequenceMatcher(None, labels[0], labels[1], autojunk=False).get_opcodes()
+    fewer, more = sorted((len(left), len(right)))
+    if 0 < fewer < more <= _MOST_TO_MATCH:
+        old = [getattr(a[i], "op_type", "") for i in left]
+        new = [getattr(b[j], "op_type", "") for j in right]
+        steps = difflib.SequenceMatcher(None, old, new, autojunk=False).get_opcodes()
         blocks = [(left[i1:i2], right[j1:j2]) for _, i1, i2, j1, j2 in steps]
     for ours, theirs in blocks:
         yield from ((i, j, False) for i, j in zip(ours, theirs, strict=False))
@@ -92,9 +92,8 @@ def by_name_alone(a: Sequence[Any], b: Sequence[Any], others: Container[str]) ->
 
     def identity(item: Any) -> Hashable:
         if isinstance(item, Node):
-            return next(
-                (name for name in item.outputs if name and name not in others), item.outputs
-            )
+            shared = (name for name in item.outputs if name and name not in others)
+            return next(shared, item.outputs)
         return _identity(item)
 
     partner = dict(_by_identity(a, b, identity))

@@ -44,9 +44,8 @@ def _errors(x: Array, y: Array, tolerance: Tolerance) -> Array:
     x, y = x[changed], y[changed]
     wide = np.complex128 if x.dtype.kind == "c" else np.float64
     if x.dtype.kind in "iu":  # subtract first, since a float cannot hold every int64
-        errors = (np.maximum(x, y).astype(np.uint64) - np.minimum(x, y).astype(np.uint64)).astype(
-            wide
-        )
+        larger, smaller = np.maximum(x, y).astype(np.uint64), np.minimum(x, y).astype(np.uint64)
+        errors = (larger - smaller).astype(wide)
     else:
         errors = np.abs(x.astype(wide) - y.astype(wide))
     if not any(tolerance):

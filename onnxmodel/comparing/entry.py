@@ -10,9 +10,7 @@ from onnxmodel.comparing.by_structure import ByStructure
 from onnxmodel.comparing.difference import Difference
 from onnxmodel.comparing.objects import Comparison
 from onnxmodel.comparing.renaming import Renamed
-from onnxmodel.ir.internals import (
-    slots_of,
-)
+from onnxmodel.ir.internals import slots_of
 from onnxmodel.ir.record import CLASSES, Message
 from onnxmodel.ops.signatures import nearest
 

@@ -8,12 +8,13 @@ from __future__ import annotations
 import collections
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 
-from onnxmodel.comparing.structure import Structure
+from onnxmodel.comparing.structure import Fingerprints, Structure
 
 Label = Callable[[int, int], Hashable]
 """Takes a side, 0 or 1, and a vertex."""
 
 _MOST_REFINEMENTS = 4
+_MOST_OPERANDS = 8  # that are looked at for constants, so that a wide node costs no more
 
 
 class Matching:
@@ -23,8 +24,10 @@ class Matching:
         self.sides = first, second
         self.pairs: dict[int, int] = {}
         self._back: dict[int, int] = {}
+        # Pairs whose neighbours have yet to be looked at, and choices that only order can settle.
         self._pending: collections.deque[tuple[int, int]] = collections.deque()
         self._ties: collections.deque[Iterator[tuple[int, int]]] = collections.deque()
+        # The fine hashes take in attributes and weights; the coarse ones only operators.
         self._fine = [side.fingerprints([x.detail for x in side.vertices]) for side in self.sides]
         self._coarse = [
             side.fingerprints([hash(x.kind) for x in side.vertices]) for side in self.sides
@@ -34,37 +37,41 @@ class Matching:
 
     def _pair_twins(self) -> None:
         """If the two are the same throughout, pair them by hashes that take in every neighbour."""
-        own = [list(map(hash, zip(*prints, strict=True))) for prints in self._fine]
+        own = [prints.joined() for prints in self._fine]
         if sorted(own[0]) != sorted(own[1]):
             return
         for _ in range(_MOST_REFINEMENTS):
             count = len(set(own[0]))
             if count == len(own[0]):
                 break
-            prints = (side.fingerprints(x) for side, x in zip(self.sides, own, strict=True))
-            own = [list(map(hash, zip(*each, strict=True))) for each in prints]
+            own = [side.fingerprints(x).joined() for side, x in zip(self.sides, own, strict=True)]
             if len(set(own[0])) == count:
                 break
-        self._pair_unique(self._free(), lambda side, i: own[side][i])
+        self._pair_unique(self._everything(), lambda side, i: own[side][i])
         # Twins are told apart by what has been paired already, and else by order.
-        self._fine = [(hashes, hashes) for hashes in own]
+        self._fine = [Fingerprints(hashes, hashes) for hashes in own]
 
     def _run(self) -> None:
-        fine, coarse = self._fine, self._coarse
-        sure: list[Label] = [
-            lambda side, i: (fine[side][0][i], fine[side][1][i]),
-            lambda side, i: fine[side][0][i],
-            lambda side, i: fine[side][1][i],
-            lambda side, i: (coarse[side][0][i], coarse[side][1][i]),
-        ]
-        for label in sure:
-            self._pair_unique(self._free(), label)
+        def whole(side: int, i: int) -> Hashable:
+            return self._fine[side].of(i)
+
+        def before(side: int, i: int) -> Hashable:
+            return self._fine[side].before[i]
+
+        def after(side: int, i: int) -> Hashable:
+            return self._fine[side].after[i]
+
+        def operators(side: int, i: int) -> Hashable:
+            return self._coarse[side].of(i)
+
+        for label in (whole, before, after, operators):
+            self._pair_unique(self._everything(), label)
         self._spread()
-        self._pair_unique(self._free(), self._detail)
+        self._pair_unique(self._everything(), self._detail)
         self._spread()
         # What is left cannot be told apart, so order decides.
-        for label in (*sure[:2], sure[3], self._surroundings):
-            for left, right in self._groups(self._free(), label):
+        for label in (whole, before, operators, self._surroundings):
+            for left, right in self._groups(self._everything(), label):
                 for i, j in self._in_order(left, right):
                     self._pair(i, j)
                     self._spread()
@@ -80,12 +87,19 @@ class Matching:
         structure, vertex = self.sides[side], self.sides[side].vertices[i]
         sources = [structure.makers.get(key, -1) for key in vertex.reads]
         readers = [j for key in vertex.makes if key for j, _ in structure.readers.get(key, ())]
-        known = self._back.get if side else lambda j: j if j in self.pairs else None
-        before, after = tuple(map(known, sources)), frozenset(map(known, readers))
-        is_between = vertex.is_node and before and None not in (*before, *after)
-        return (before, after) if is_between else (side, i)
+        before = tuple(self._in_first(side, j) for j in sources)
+        after = frozenset(self._in_first(side, j) for j in readers)
+        if vertex.is_node and before and None not in (*before, *after):
+            return before, after
+        return side, i  # a label that nothing else has
 
-    def _free(self) -> list[Iterable[int]]:
+    def _in_first(self, side: int, i: int) -> int | None:
+        """The number that a vertex has in the first structure, if it has been paired."""
+        if side:
+            return self._back.get(i)
+        return i if i in self.pairs else None
+
+    def _everything(self) -> list[Iterable[int]]:
         return [range(len(side.vertices)) for side in self.sides]
 
     def _still_free(self, vertices: Iterable[int], side: int) -> Iterator[int]:
@@ -93,6 +107,7 @@ class Matching:
         return (i for i in vertices if i not in taken)
 
     def _groups(self, among: Sequence[Iterable[int]], label: Label) -> list[list[list[int]]]:
+        """For each label, the unpaired vertices that have it on the one side and on the other."""
         groups: dict[Hashable, list[list[int]]] = {}
         for side, vertices in enumerate(among):
             for i in self._still_free(vertices, side):
@@ -110,6 +125,7 @@ class Matching:
             self._pending.append((i, j))
 
     def _spread(self) -> None:
+        """Pair the readers and the sources of each new pair, until no more pairs follow."""
         first, second = self.sides
         while self._pending or self._break_a_tie():
             i, j = self._pending.popleft()
@@ -126,15 +142,15 @@ class Matching:
         places = [dict(side) for side in uses]
         if all(i in self.pairs for i in places[0]):
             return
-        fine = self._fine
-        labels: list[Label] = [
-            lambda side, i: (fine[side][1][i], places[side][i]),
-            lambda side, i: (self._with_constants(side, i), places[side][i]),
-            lambda side, i: (self._kind(side, i), places[side][i]),
-        ]
-        for label in labels:
+
+        def at_its_place(label: Label) -> Label:
+            return lambda side, i: (label(side, i), places[side][i])
+
+        by_what_follows = at_its_place(lambda side, i: self._fine[side].after[i])
+        by_kind = at_its_place(self._kind)
+        for label in (by_what_follows, at_its_place(self._with_constants), by_kind):
             self._pair_unique(places, label)
-        for label in (labels[0], labels[-1]):
+        for label in (by_what_follows, by_kind):
             groups = self._groups(places, label)
             self._ties += [
                 self._in_order(*group) for group in groups if len(group[0]) == len(group[1])
@@ -144,7 +160,7 @@ class Matching:
         return zip(self._still_free(left, 0), self._still_free(right, 1), strict=False)
 
     def _break_a_tie(self) -> bool:
-        """One at a time, since each choice may settle others."""
+        """Make one pair by order, if any is left to make. Only one, since it may settle others."""
         while self._ties and not self._pending:
             if pair := next(self._ties[0], None):
                 self._pair(*pair)
@@ -153,8 +169,9 @@ class Matching:
         return bool(self._pending)
 
     def _with_constants(self, side: int, i: int) -> Hashable:
+        """A node with the weights and inputs that it reads directly."""
         structure = self.sides[side]
-        reads = structure.vertices[i].reads[:8]
+        reads = structure.vertices[i].reads[:_MOST_OPERANDS]
         sources = (
             structure.vertices[structure.makers[key]] for key in reads if key in structure.makers
         )

@@ -14,6 +14,7 @@ from onnxmodel.comparing.difference import Difference, Kind
 from onnxmodel.errors import OnnxModelError, join_path
 from onnxmodel.files.stripping import sha256
 from onnxmodel.ir import floats, storage
+from onnxmodel.ir.arrays import Array
 from onnxmodel.ir.attribute import Attribute
 from onnxmodel.ir.attribute_values import comparable
 from onnxmodel.ir.enums import AttributeType
@@ -32,15 +33,15 @@ from onnxmodel.ir.sparse import SparseTensor
 from onnxmodel.ir.tensor import STORAGE_FIELDS, Tensor
 
 Differences = Iterator[Difference]
+Floats = float | tuple[float, ...]
 _BULKY = (Model, Graph, Function, Tensor)  # testing these with == first would do the work twice
 
 
 def changed(path: str, a: Any, b: Any) -> Difference:
     left, right = short_repr(a, 2), short_repr(b, 2)
     if left == right and isinstance(a, str | bytes | tuple):  # they differ past what is shown
-        at = next(
-            (i for i, (x, y) in enumerate(zip(a, b, strict=False)) if x != y), min(len(a), len(b))
-        )
+        unequal = (i for i, (x, y) in enumerate(zip(a, b, strict=False)) if x != y)
+        at = next(unequal, min(len(a), len(b)))
         left, right = f"from index {at}, {short_repr(a[at:])}", short_repr(b[at:])
     return Difference(path, a, b, f"{left} != {right}")
 
@@ -50,6 +51,8 @@ def _is_objects(value: Any) -> bool:
 
 
 class Comparison:
+    """Compares by name. `skipped` has the name of a class and of a field for each to ignore."""
+
     def __init__(self, tolerance: bulk.Tolerance, skipped: set[tuple[str, str]]) -> None:
         self.tolerance, self.skipped = tolerance, skipped
 
@@ -80,7 +83,7 @@ class Comparison:
         return obj.name if isinstance(obj, Tensor | SparseTensor | ValueInfo) else ""
 
     def _fields(self, path: str, a: Any, b: Any) -> Differences:
-        own: tuple[str, ...] = ()
+        own: tuple[str, ...] = ()  # the fields that are compared together, not one by one
         if isinstance(a, Tensor):
             own = STORAGE_FIELDS
             if ("Tensor", "raw_data") not in self.skipped:
@@ -128,16 +131,18 @@ class Comparison:
         elif np.size(x) != np.size(y):
             yield changed(path, x, y)
         else:
-            left, right = (
-                np.frombuffer(floats.pack(v if isinstance(v, tuple) else [v]), "<f4")
-                for v in (x, y)
-            )
-            count, error = bulk.summarize([left], [right], self.tolerance)
-            if count:
-                message = _counted(count, len(left), error)
-                if len(left) == 1:
-                    message = " != ".join(repr(floats.shortest(float(v[0]))) for v in (left, right))
-                yield Difference(path, x, y, message, count, error)
+            yield from self._floats(path, x, y)
+
+    def _floats(self, path: str, a: Floats, b: Floats) -> Differences:
+        left, right = _as_float32(a), _as_float32(b)
+        count, error = bulk.summarize([left], [right], self.tolerance)
+        if not count:
+            return
+        if len(left) == 1:
+            message = f"{floats.shortest(float(left[0]))} != {floats.shortest(float(right[0]))}"
+        else:
+            message = _counted(count, len(left), error)
+        yield Difference(path, a, b, message, count, error)
 
     def tensors(self, path: str, a: Tensor, b: Tensor) -> Differences:
         if problem := storage.value_problem(a) or storage.value_problem(b):
@@ -157,6 +162,11 @@ class Comparison:
             yield Difference(
                 path, a, b, f"{count} of {a.size} strings differ", count, kind="values"
             )
+
+
+def _as_float32(value: Floats) -> Array:
+    """By way of the bits, since numpy's own cast would change a signalling NaN."""
+    return np.frombuffer(floats.pack(value if isinstance(value, tuple) else [value]), "<f4")
 
 
 def _without_values(a: Tensor, b: Tensor, problem: Exception) -> str | None:
@@ -180,7 +190,7 @@ def _hash(tensor: Tensor) -> str:
 
 
 def _within(owner: Any, name: str, difference: Difference) -> Difference:
-    """Name what a difference is in, unless something further in has."""
+    """Give a difference the name of what it is in, unless an inner object has named it."""
     if difference.name:
         return difference
     message = f"in {short_repr(name)}, {difference.message}" if owner.name else difference.message

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import collections
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from onnxmodel.comparing.difference import Difference
@@ -35,25 +35,31 @@ class Overview(NamedTuple):
 
 
 def overview(a: Model, b: Model, differences: list[Difference]) -> Overview:
-    graphs = [model.graph or Graph() for model in (a, b)]
-    ports = [
-        _changes(*({x.name: x.type for x in getattr(graph, field)} for graph in graphs))
-        if any(d.path.startswith(f"graph.{field}") for d in differences)
-        else []
-        for field in ("inputs", "outputs")
-    ]
-    operators = _changes(*(collections.Counter(_operators(model)) for model in (a, b)))
+    operators = _changes(_operators(a), _operators(b), absent=0)
     operators.sort(key=lambda change: -abs(change.b - change.a))
-    weights = sorted((d for d in differences if d.kind == "values"), key=_badness, reverse=True)
-    kinds = collections.Counter[str](difference.kind for difference in differences)
-    sizes = _changes(_bytes_by_type(a), _bytes_by_type(b))
+    weights = [difference for difference in differences if difference.kind == "values"]
     return Overview(
-        ports[0], ports[1], _changes(a.opsets, b.opsets), operators, sizes, weights, dict(kinds)
+        inputs=_ports("inputs", a, b, differences),
+        outputs=_ports("outputs", a, b, differences),
+        opsets=_changes(a.opsets, b.opsets),
+        operators=operators,
+        bytes_by_type=_changes(_bytes_by_type(a), _bytes_by_type(b), absent=0),
+        weights=sorted(weights, key=_badness, reverse=True),
+        kinds=dict(collections.Counter[str](difference.kind for difference in differences)),
     )
 
 
-def _operators(model: Model) -> Iterator[str]:
-    return (".".join(filter(None, (node.domain, node.op_type))) for node in walk(model, Node))
+def _ports(field: str, a: Model, b: Model, differences: list[Difference]) -> list[Change]:
+    """Empty if `diff` found nothing there, as when only names differ and those are ignored."""
+    if not any(difference.path.startswith(f"graph.{field}") for difference in differences):
+        return []
+    old, new = (getattr(model.graph or Graph(), field) for model in (a, b))
+    return _changes({x.name: x.type for x in old}, {x.name: x.type for x in new})
+
+
+def _operators(model: Model) -> collections.Counter[str]:
+    names = (".".join(filter(None, (node.domain, node.op_type))) for node in walk(model, Node))
+    return collections.Counter(names)
 
 
 def _bytes_by_type(model: Model) -> collections.Counter[str]:
@@ -63,9 +69,7 @@ def _bytes_by_type(model: Model) -> collections.Counter[str]:
     return totals
 
 
-def _changes(*sides: Mapping[str, Any]) -> list[Change]:
-    a, b = sides
-    absent = 0 if isinstance(a, collections.Counter) else None
+def _changes(a: Mapping[str, Any], b: Mapping[str, Any], absent: int | None = None) -> list[Change]:
     pairs = (Change(name, a.get(name, absent), b.get(name, absent)) for name in {**a, **b})
     return [change for change in pairs if change.a != change.b]
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import collections
 from collections.abc import Hashable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from onnxmodel.analysis import scopes
 from onnxmodel.analysis.functions import function_key
@@ -27,6 +27,7 @@ class Vertex:
         kind: The operator, or what else it is.
         detail: A hash of its attributes or its values too.
         reads: The keys that it reads, with the results of its subgraphs.
+        makes: The keys of its outputs.
     """
 
     __slots__ = ("detail", "is_node", "kind", "makes", "reads")
@@ -38,8 +39,27 @@ class Vertex:
         self.is_node = False
 
 
+class Fingerprints(NamedTuple):
+    """For each vertex, a hash of all that leads to it, and one of all that follows from it."""
+
+    before: list[int]
+    after: list[int]
+
+    def of(self, vertex: int) -> tuple[int, int]:
+        return self.before[vertex], self.after[vertex]
+
+    def joined(self) -> list[int]:
+        return list(map(hash, zip(self.before, self.after, strict=True)))
+
+
 class Structure:
-    """All scopes of one editor as one graph. Vertices are known by number, in their order."""
+    """All scopes of one editor as one graph. Vertices are known by number, in their order.
+
+    Attributes:
+        inputs_by_place: Whether the main graph's inputs are told apart by position, or by name.
+        makers: The vertex that makes each key.
+        readers: For each key, the vertices that read it, each with the place among its inputs.
+    """
 
     def __init__(self, editor: Editor, inputs_by_place: bool) -> None:
         self.editor, self.inputs_by_place = editor, inputs_by_place
@@ -76,11 +96,8 @@ class Structure:
             self.vertices.append(Vertex(function_key(node), _attributes(node), reads, node.outputs))
             self.vertices[-1].is_node = True
 
-    def fingerprints(self, own: list[int]) -> tuple[list[int], list[int]]:
-        """For each vertex, a hash of all that leads to it, and one of all that follows from it.
-
-        `own` has a hash of each vertex by itself.
-        """
+    def fingerprints(self, own: list[int]) -> Fingerprints:
+        """Spread `own`, a hash of each vertex by itself, along the edges in both directions."""
         vertices, makers = self.vertices, self.makers
         before, after = own.copy(), own.copy()
         try:
@@ -100,7 +117,7 @@ class Structure:
                 for j, place in (self.readers.get(key, ()) if key else ())
             ]
             after[i] = hash((own[i], *sorted(uses)))
-        return before, after
+        return Fingerprints(before, after)
 
 
 def _attributes(node: Node) -> Hashable:
@@ -125,14 +142,17 @@ def _digest(tensor: Tensor | SparseTensor) -> str:
 
 
 def _outline(value: Any) -> Hashable:
+    """Enough of a value to tell it from most others, without reading a whole weight."""
     if isinstance(value, Tensor):
         return value.dtype, value.shape, _sample(value)
     if isinstance(value, SparseTensor):
         return value.shape, _outline(value.values)
     if isinstance(value, tuple):
         return tuple(map(_outline, value))
-    # The hash of -1 is that of -2, and the hash of a NaN is its address.
-    return None if isinstance(value, Graph) else repr(value)
+    if isinstance(value, Graph):
+        return None  # its nodes are vertices of their own
+    # Not the number itself: -1 and -2 have one hash, and the hash of a NaN is its address.
+    return repr(value)
 
 
 def _sample(tensor: Tensor) -> Hashable:

@@ -19,7 +19,8 @@ def report(
     lines = [f"  {printable(str(difference))}" for difference in found[:_SHOWN]]
     if len(found) > _SHOWN:
         lines.append(f"  and {len(found) - _SHOWN} more")
-    return [f"{len(found)} difference{'s' * (len(found) > 1)}, {first} first:", *lines]
+    count = "1 difference" if len(found) == 1 else f"{len(found)} differences"
+    return [f"{count}, {first} first:", *lines]
 
 
 def assert_equal(actual: Message, expected: Message, *, rtol: float = 0, atol: float = 0) -> None:

@@ -29,12 +29,19 @@ def assemble(layout: Layout, given: dict[Field, Any], unknown: bytes = b"") -> A
     return layout.lift(*map(value, layout.fields), unknown)
 
 
+def _scalar(field: Field) -> object:
+    """A value for a field that holds no message, other than its default."""
+    if field.is_text:
+        return "a"
+    if field.type in (Scalar.STRING, Scalar.BYTES):
+        return MemoryBlob(b"a") if field.holds is Blob else b"a"
+    return 1.5 if field.type in (Scalar.FLOAT, Scalar.DOUBLE) else 1
+
+
 def _items(field: Field) -> Iterator[tuple[str, Any]]:
+    """Values for a field, each with what to add to the field's name to label it."""
     if not field.is_message:
-        if field.type in (Scalar.STRING, Scalar.BYTES):
-            yield "", "a" if field.is_text else MemoryBlob(b"a") if field.holds is Blob else b"a"
-        else:
-            yield "", 1.5 if field.type in (Scalar.FLOAT, Scalar.DOUBLE) else 1
+        yield "", _scalar(field)
         return
     layout = LAYOUTS[field.type]
     yield "", assemble(layout, {})
@@ -69,7 +76,7 @@ def written_defaults() -> dict[str, Message]:
 
 
 def _default(field: Field) -> object:
-    _, item = next(_items(field))
+    item = _scalar(field)
     return MemoryBlob(b"") if isinstance(item, Blob) else type(item)()
 
 

@@ -64,9 +64,9 @@ def tensors(draw: st.DrawFn, dtype: DataTypeLike | None = None) -> Tensor:
     if chosen is DataType.STRING:
         return Tensor(chosen, shape, string_data=[draw(st.text(max_size=4)) for _ in range(count)])
     data = draw(st.binary(min_size=size, max_size=size))
-    return Tensor(
-        chosen, shape, raw_data=bytes(b & 1 for b in data) if chosen is DataType.BOOL else data
-    )
+    if chosen is DataType.BOOL:
+        data = bytes(byte & 1 for byte in data)
+    return Tensor(chosen, shape, raw_data=data)
 
 
 @functools.cache
@@ -77,23 +77,25 @@ def _item(field: Field, depth: int, plain: bool) -> st.SearchStrategy[Any]:
         known = st.sampled_from([int(code) for code in field.codes])
         return known if field.type is Scalar.ENUM else known | st.integers(-2, 200)
     if field.is_text:
-        return (
-            st.text(max_size=5)
-            if plain
-            else st.text(max_size=5) | st.binary(max_size=3).map(from_bytes)
-        )
+        texts = st.text(max_size=5)
+        return texts if plain else texts | st.binary(max_size=3).map(from_bytes)
     if field.type is Scalar.BYTES:
         return st.binary(max_size=8).map(MemoryBlob if field.holds is Blob else bytes)
     if field.type in RANGES:
         return st.integers(0, 3) | st.integers(*RANGES[field.type])
     is_float = field.type is Scalar.FLOAT
     usual = st.floats(width=32 if is_float else 64, allow_nan=False) | st.just(math.nan)
-    nans = st.binary(min_size=2, max_size=2).map(
-        (lambda b: floats.unpack(b + b"\x80\xff")[0])
-        if is_float
-        else (lambda b: struct.unpack("<d", b * 3 + b"\xf0\x7f")[0])
-    )
+    nans = st.binary(min_size=2, max_size=2).map(_float_nan if is_float else _double_nan)
     return usual if plain else usual | nans
+
+
+def _float_nan(payload: bytes) -> float:
+    return floats.unpack(payload + b"\x80\xff")[0]
+
+
+def _double_nan(payload: bytes) -> float:
+    nan: float = struct.unpack("<d", payload * 3 + b"\xf0\x7f")[0]
+    return nan
 
 
 @functools.cache
@@ -102,9 +104,9 @@ def _message(layout: Layout, depth: int, plain: bool) -> st.SearchStrategy[Any]:
     subsets = st.lists(st.sampled_from(fields), unique=True, max_size=5) if fields else st.just([])
     if depth == _DEPTH:  # sampling alone would need many more examples to meet every field
         subsets |= st.permutations(fields)
-    unknown = (
-        st.just([]) if plain else st.just([]) | st.lists(st.sampled_from(_UNKNOWN), max_size=2)
-    )
+    unknown: st.SearchStrategy[list[bytes]] = st.just([])
+    if not plain:
+        unknown |= st.lists(st.sampled_from(_UNKNOWN), max_size=2)
 
     @st.composite
     def build(draw: st.DrawFn) -> Any:

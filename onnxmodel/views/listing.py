@@ -18,20 +18,12 @@ from onnxmodel.ir.tensor import Tensor
 from onnxmodel.ir.traversal import locate, walk
 from onnxmodel.ir.types import ValueType
 from onnxmodel.ops.opsets import STANDARD_DOMAINS
+from onnxmodel.ops.special import DTYPE_ATTRIBUTES
 from onnxmodel.views import text
 
 Lines = Iterator[str]
 _SHOWN = 16  # longer runs of values are cut short
-_HOLD_DATA_TYPES = {
-    "dtype",
-    "output_datatype",
-    "output_dtype",
-    "output_type",
-    "precision",
-    "softmax_precision",
-    "stash_type",
-    "to",
-}
+_HOLD_DATA_TYPES = {*DTYPE_ATTRIBUTES, "precision", "softmax_precision", "stash_type"}
 _TYPE_NAMES = {int(dtype): str(dtype) for dtype in DataType if dtype}
 
 
@@ -96,9 +88,7 @@ class Listing:
         yield "}"
 
     def function(self, function: Function) -> Lines:
-        called = text.operator(
-            Node(function.name, domain=function.domain, overload=function.overload)
-        )
+        called = text.operator(function)
         yield f"function {text.name(called)}({_names(function.inputs)}) {{"
         yield from _indented([*_opsets(function), *_notes(function)])
         yield from (f"  attribute {text.name(name)}" for name in function.attribute_names)
@@ -141,20 +131,26 @@ class Listing:
             parts = f"{self.value(value.values)} at {self.value(value.indices)}"
             return f"sparse{text.shape(value.shape)} ({parts})"
         if isinstance(value, tuple):
-            shown = ", ".join(map(self.value, value[:_SHOWN]))
-            more = f", ... {len(value) - _SHOWN} more" if len(value) > _SHOWN else ""
-            return f"[{shown}{more}]" + (f" {self.digest(value)}" if more and self.hashes else "")
+            return self._several(value)
         if isinstance(value, Graph):
             return "graph"
         if isinstance(value, ValueType):
             return text.value_type(value)
         return text.quoted(value) if isinstance(value, str) else text.number(value)
 
+    def _several(self, values: tuple[Any, ...]) -> str:
+        shown = ", ".join(map(self.value, values[:_SHOWN]))
+        if len(values) <= _SHOWN:
+            return f"[{shown}]"
+        cut = f"[{shown}, ... {len(values) - _SHOWN} more]"
+        return f"{cut} {self.digest(values)}" if self.hashes else cut
+
     def digest(self, values: tuple[Any, ...]) -> str:
         parts = [self.value(x) if isinstance(x, Record) else x for x in values]
         return f"#{hashlib.sha256(ascii(parts).encode()).hexdigest()[:12]}"
 
     def contents(self, tensor: Tensor) -> str:
+        """A tensor's values if they are few, or else their hash, or what stands in for them."""
         if tensor.omitted:
             return f"#{text.printable(tensor.omitted.sha256[:12])}" if tensor.omitted.sha256 else ""
         if storage.value_problem(tensor):

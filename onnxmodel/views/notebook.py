@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator
 
 from onnxmodel.ir.graph import Graph, Node
 from onnxmodel.ir.model import Function
+from onnxmodel.views import text
 from onnxmodel.views.listing import Listing
 
 _MOST_CONSTANTS, _MOST_LINES, _LONGEST_LINE = 10, 60, 300
@@ -21,13 +22,10 @@ def as_html(obj: Graph | Function | Node) -> str:
         lines = listing.function(obj)
     else:
         lines = listing.node(obj, {})
-    shown = "\n".join(map(_clipped, _shortened(list(_few_constants(lines)), _MOST_LINES)))
+    kept = _shortened(list(_few_constants(lines)), _MOST_LINES)
+    shown = "\n".join(text.clipped(line, _LONGEST_LINE) for line in kept)
     # Notebooks typeset text between dollar signs, except inside <code>.
     return f"<pre><code>{html.escape(shown)}</code></pre>"
-
-
-def _clipped(line: str) -> str:
-    return line if len(line) <= _LONGEST_LINE else f"{line[:_LONGEST_LINE]}..."
 
 
 def _few_constants(lines: Iterable[str]) -> Iterator[str]:

@@ -34,7 +34,8 @@ def _result(site: Site) -> Dims:
 
 
 def _product(site: Site) -> Size:
-    return math.prod(_result(site)) * site.shape(0)[-2 if site.get("transA") else -1]
+    inner = site.shape(0)[-2 if site.get("transA") else -1]
+    return math.prod(_result(site)) * inner
 
 
 def _convolution(site: Site) -> Size:
@@ -44,17 +45,21 @@ def _convolution(site: Site) -> Size:
 
 
 def _recurrent(site: Site) -> Size:
+    """Each weight is used once for each step and each sample."""
     weights = math.prod(site.shape(1)) + math.prod(site.shape(2))
     return math.prod(site.shape(0, rank=3)[:2]) * weights
 
 
 def _einsum(site: Site) -> Size:
     terms = site.need("equation").replace(" ", "").partition("->")[0].split(",")
-    if len(terms) != 2:  # with more, it depends on the order that a runtime chooses
-        return 0 if len(terms) == 1 else sizes.new_size()
+    if len(terms) == 1:
+        return 0
+    if len(terms) > 2:  # it depends on the order that a runtime chooses
+        raise UnknownError
     extents: dict[object, Size] = {}
     for place, term in enumerate(terms):
         shape, (before, _, after) = site.shape(place), term.partition("...")
+        # The axes under an ellipsis go by their place from its end, as they broadcast.
         labels = [*before, *range(len(before) + len(after) - len(shape), 0), *after]
         for label, size in zip(labels, shape, strict=True):
             extents[label] = sizes.broadcast(extents.get(label, 1), size)
@@ -62,7 +67,8 @@ def _einsum(site: Site) -> Size:
 
 
 def _attention(site: Site) -> Size:
-    if canonical_domain(site.node.domain):  # which has its projections inside
+    """Two products: the queries with the keys, and the scores with the values."""
+    if canonical_domain(site.node.domain):  # onnxruntime's kinds have other inputs and layouts
         raise UnknownError
     keys = site.shape(1)[-2] + (site.shape(4)[-2] if site.has(4) else 0)
     return (math.prod(site.shape(0)) + math.prod(_result(site))) * keys
@@ -117,21 +123,32 @@ class _Tally:
         self.uncounted = collections.Counter[str]()
 
     def add(self, graph: Graph, context: Context, runs: Size) -> None:
+        """Count the nodes of a graph that runs `runs` times."""
         for index, node in enumerate(graph.nodes):
             site = Site(context, node, context.signature(node), [*map(context.fact, node.inputs)])
             if _is_counted(node):
                 count = runs * _or_unknown(_RULES[node.op_type], site)
-                if vagueness(count)[0]:
+                if _is_unknown(count):
                     self.uncounted[text.operator(node)] += 1
                 else:
                     self.terms.setdefault(text.operator(node), []).append(count)
-            for attribute in node.attributes if context.inner else ():
-                inner = context.inner.get((index, attribute.name))
-                if inner is None:
-                    continue
-                turns = _or_unknown(partial(_turns, name=attribute.name, inner=inner), site)
-                if turns != 0:
-                    self.add(attribute.value, inner, runs * turns)
+            if context.inner:
+                self._add_subgraphs(site, index, runs)
+
+    def _add_subgraphs(self, site: Site, index: int, runs: Size) -> None:
+        for attribute in site.node.attributes:
+            inner = site.context.inner.get((index, attribute.name))
+            if inner is None:
+                continue
+            turns = _or_unknown(partial(_turns, name=attribute.name, inner=inner), site)
+            if turns != 0:
+                self.add(attribute.value, inner, runs * turns)
+
+
+def _is_unknown(size: Size) -> bool:
+    """Whether a size has a symbol that is none of the inputs'."""
+    has_new_symbol, _ = vagueness(size)
+    return has_new_symbol
 
 
 def _or_unknown(rule: Callable[[Site], Size], site: Site) -> Size:
@@ -167,7 +184,10 @@ def _spelled(terms: list[Size], speller: Speller) -> int | str:
     parts: list[Size] = [0]
     for term in terms:
         total = parts[-1] + term
-        parts[-1:] = [parts[-1], term] if vagueness(total)[0] else [total]
+        if _is_unknown(total):
+            parts.append(term)
+        else:
+            parts[-1] = total
     if len(parts) == 1 and isinstance(parts[0], int):
         return parts[0]
     return "+".join(str(speller.spell(part)) for part in parts)

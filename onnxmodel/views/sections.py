@@ -9,7 +9,7 @@ from typing import TypeAlias
 from onnxmodel.views import text
 
 Sections: TypeAlias = Mapping[str, Sequence[tuple[str, object]]]
-_ROWS_IN_HTML = 30
+_ROWS_IN_HTML, _LONGEST_CELL, _WIDEST_KEYS = 30, 300, 60
 
 
 def _printable(sections: Sections) -> Iterator[tuple[str, list[tuple[str, str]]]]:
@@ -21,15 +21,16 @@ def _printable(sections: Sections) -> Iterator[tuple[str, list[tuple[str, str]]]
 def as_text(sections: Sections) -> str:
     lines = []
     for title, rows in _printable(sections):
-        width = min(max(len(key) for key, _ in rows), 60)
+        width = min(max(len(key) for key, _ in rows), _WIDEST_KEYS)
         lines += [title, *(f"  {key:{width}}  {value}" for key, value in rows)]
     return "\n".join(lines)
 
 
 def as_html(sections: Sections) -> str:
     def cell(content: str) -> str:
+        escaped = html.escape(content[:_LONGEST_CELL])
         # Notebooks typeset text between dollar signs, except inside <code>.
-        return f'<td style="text-align:left"><code>{html.escape(content[:300])}</code></td>'
+        return f'<td style="text-align:left"><code>{escaped}</code></td>'
 
     lines = []
     for title, rows in _printable(sections):

@@ -152,7 +152,7 @@ def _sections(facts: Summary) -> Sections:
         "IR version": facts.ir_version,
         "opsets": ", ".join(f"{domain} {version}" for domain, version in facts.opsets.items()),
         "producer": facts.producer,
-        "doc": _cut(facts.doc_string),
+        "doc": text.clipped(facts.doc_string, _LONGEST_TEXT),
         "nodes": f"{facts.nodes:,}",
         "functions": facts.functions,
         "parameters": f"{facts.parameters:,} ({text.size(facts.parameter_bytes)})",
@@ -161,7 +161,9 @@ def _sections(facts: Summary) -> Sections:
         "Model": [(key, value) for key, value in overview.items() if value],
         "Inputs": [(port["name"], port["type"]) for port in facts.inputs],
         "Outputs": [(port["name"], port["type"]) for port in facts.outputs],
-        "Metadata": [(key, _cut(value)) for key, value in facts.metadata.items()],
+        "Metadata": [
+            (key, text.clipped(value, _LONGEST_TEXT)) for key, value in facts.metadata.items()
+        ],
         "Domains": [(domain, _use_of(domain, facts)) for domain in facts.domains],
         "Operators": list(facts.operators.items()),
         "Multiply-accumulates": list(_work(facts)),
@@ -177,14 +179,10 @@ def _sections(facts: Summary) -> Sections:
     }
 
 
-def _cut(value: str) -> str:
-    return value if len(value) <= _LONGEST_TEXT else f"{value[:_LONGEST_TEXT]}..."
-
-
 def _use_of(domain: str, facts: Summary) -> str:
     if not (count := facts.domains[domain]):
         return "imported, but not used"
-    nodes = f"{count:,} node{'s' * (count != 1)}"
+    nodes = "1 node" if count == 1 else f"{count:,} nodes"
     return nodes if domain in facts.opsets else f"{nodes}, but not imported"
 
 
@@ -195,8 +193,9 @@ def _count(count: int | str) -> str:
 
 
 def _work(facts: Summary) -> Iterator[tuple[str, object]]:
-    rows = [*facts.macs.items(), *[("total", facts.total_macs)] * (len(facts.macs) > 1)]
-    yield from ((key, _count(count)) for key, count in rows)
+    yield from ((operator, _count(count)) for operator, count in facts.macs.items())
+    if len(facts.macs) > 1:
+        yield "total", _count(facts.total_macs)
     if facts.uncounted:
         nodes = ", ".join(f"{count} {operator}" for operator, count in facts.uncounted.items())
         yield "not counted", f"{nodes}, whose work depends on data or is not known"

@@ -5,8 +5,10 @@ from __future__ import annotations
 import re
 from typing import Any
 
+from onnxmodel.analysis.functions import function_key
 from onnxmodel.ir import floats, types
 from onnxmodel.ir.graph import Node
+from onnxmodel.ir.model import Function
 from onnxmodel.ir.tensor import Tensor
 from onnxmodel.ir.types import ValueType
 
@@ -29,9 +31,15 @@ def name(text: str) -> str:
     return text if _PLAIN_NAME.fullmatch(text) else quoted(text)
 
 
-def operator(node: Node) -> str:
-    overload = f":{node.overload}" if node.overload else ""
-    return ".".join(filter(None, (node.domain, node.op_type))) + overload
+def operator(item: Node | Function) -> str:
+    """What a node calls, or what a function is called by."""
+    domain, op_type, overload = function_key(item)
+    path = ".".join(filter(None, (domain, op_type)))
+    return f"{path}:{overload}" if overload else path
+
+
+def clipped(text: str, most: int) -> str:
+    return text if len(text) <= most else f"{text[:most]}..."
 
 
 def number(value: Any) -> str:

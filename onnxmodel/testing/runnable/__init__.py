@@ -1,7 +1,7 @@
 """Random models that run.
 
 A model is drawn as a list of steps, each a recipe and a seed. Every list gives a valid model, since
-a recipe that finds no operand to its taste makes one. So Hypothesis can shrink by dropping steps.
+a recipe that finds no suitable operand makes one. So Hypothesis can shrink by dropping steps.
 """
 
 from __future__ import annotations

@@ -93,7 +93,8 @@ def _compare(s: Sketch, name: str) -> Held:
 @recipe_for_each("And Or Xor Not")
 def _logic(s: Sketch, name: str) -> Held:
     x = s.pick("bool")
-    return Held(s.call(name, x.value, *([] if name == "Not" else [s.beside(x, "bool").value])))
+    others = [] if name == "Not" else [s.beside(x, "bool").value]
+    return Held(s.call(name, x.value, *others))
 
 
 @recipe("Where", weight=2)

@@ -25,7 +25,8 @@ def _reshape(s: Sketch) -> Held:
     kept = s.rng.randint(0, len(x.shape))
     rest = x.shape[kept:]
     count = math.prod(size for size in rest if isinstance(size, int))
-    parts = [-1, *s.rng.choice([[], [1], [d for d in (2, 3) if count % d == 0][:1]])]
+    divisors = [d for d in (2, 3) if count % d == 0]
+    parts = [-1, *s.rng.choice([[], [1], divisors[:1]])]
     s.rng.shuffle(parts)
     return x.moved(s.op.Reshape(x.value, [0] * kept + parts))
 

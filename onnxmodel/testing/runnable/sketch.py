@@ -88,6 +88,14 @@ def recipe_for_each(ops: str, since: int = 1, weight: int = 1) -> Callable[[Add]
 
 
 class Sketch:
+    """A builder, with the values so far and the steps that are left.
+
+    Attributes:
+        rng: Seeded anew for each step, so that dropping one step leaves the others' choices alone.
+        held: The values that the next step may read.
+        depth: How many subgraphs are open.
+    """
+
     def __init__(self, opset: int, steps: Sequence[tuple[Recipe, int]]) -> None:
         self.opset, self.pending = opset, collections.deque(steps)
         self.g = GraphBuilder(opset=opset)
@@ -143,6 +151,7 @@ class Sketch:
         return chosen
 
     def ranked(self, least: int, most: int = _MOST_RANK - 1) -> Held:
+        """A float32 value whose rank is from `least` to `most`."""
         shape = self._any_shape(self.rng.randint(least, min(most, max(least, 3))))
         return self.pick(suits=lambda held: least <= len(held.shape) <= most, shape=shape)
 
@@ -152,13 +161,13 @@ class Sketch:
         def suits(held: Held) -> bool:
             pairs = zip(held.shape[::-1], first.shape[::-1], strict=False)
             fits = len(held.shape) <= len(first.shape) and all(a in (1, b) for a, b in pairs)
-            return fits and held.is_positive >= is_positive
+            return fits and (held.is_positive or not is_positive)
 
         tail = first.shape[self.rng.randint(0, len(first.shape)) :]
         shape = [size if isinstance(size, int) or size in SYMBOLS else 1 for size in tail]
         if self.rng.random() < 0.4:
             return self.constant(dtype, shape, is_positive)
-        return self.pick(dtype, suits, shape) if not is_positive else self.positive(suits, shape)
+        return self.positive(suits, shape) if is_positive else self.pick(dtype, suits, shape)
 
     def positive(self, suits: Callable[[Held], object], shape: Shape | None = None) -> Held:
         fitting = [
@@ -181,7 +190,7 @@ class Sketch:
 
     def constant(self, dtype: str, shape: Shape, is_positive: bool = False) -> Held:
         array = self.array([x if isinstance(x, int) else 1 for x in shape], dtype, is_positive)
-        if self.rng.random() < 0.3:  # passes love these
+        if self.rng.random() < 0.3:  # all ones or all zeros, which passes treat specially
             array = np.full_like(array, is_positive or self.rng.randrange(2))
         return Held(self.g.initializer(array), 2, is_positive)
 

@@ -103,7 +103,9 @@ def draw(
         raise BuildError(f"radius must be at least 0, got {radius}")
     scene = trace(infer_shapes(model) if isinstance(model, Model) and model.graph else model)
     marked = narrowing.named(scene, around) if around else set()
-    centre = set() if around is None else marked or narrowing.under(scene, around)
+    centre = marked
+    if around is not None and not marked:  # it is no node or value, so it must be a path
+        centre = narrowing.under(scene, around)
     if depth is not None:
         scene, stand_in = folding.folded(scene, depth, marked)
         centre = {stand_in[number] for number in centre}

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from onnxmodel.views import text
-from onnxmodel.views.drawing.scene import Box, Scene, path_of
+from onnxmodel.views.drawing.scene import Box, Edge, Scene, path_of
 
 _Module = tuple[int | None, tuple[str, ...]]  # a frame, and a path in it
 _MOST_OPERATORS = 3
@@ -15,17 +15,29 @@ _MOST_OPERATORS = 3
 def folded(scene: Scene, depth: int, spared: Collection[int]) -> tuple[Scene, dict[int, int]]:
     """The folded scene, and the box in it that stands for each box of the old one."""
     modules = _modules(scene, depth, _with_owners(scene, spared))
+    stand_in = _stand_ins(scene, modules)
+    members = defaultdict(list)
+    for number, box in scene.boxes.items():
+        members[stand_in.get(number, number)].append(box)
+    boxes = {number: box for number, box in scene.boxes.items() if number in members}
+    for (frame, path), (first, *_) in modules.items():
+        if first in members:  # or else the module is in a subgraph that is folded away
+            boxes[first] = Box(("/".join(path), *_counts(members[first])), "folded", frame)
+    result = Scene(boxes, scene.frames, list(_moved_edges(scene, stand_in)))
+    return result, {number: stand_in.get(number, number) for number in scene.boxes}
+
+
+def _stand_ins(scene: Scene, modules: Mapping[_Module, list[int]]) -> dict[int, int]:
+    """For each box that is folded, the first of its module. A subgraph goes with its node."""
     stand_in = {number: members[0] for members in modules.values() for number in members}
     for number, box in scene.boxes.items():
         if (owner := scene.owner(box)) in stand_in:
             stand_in[number] = stand_in[owner]
-    members = defaultdict(list)
-    for number, box in scene.boxes.items():
-        members[stand_in.get(number, number)].append(box)
-    result = Scene({n: box for n, box in scene.boxes.items() if n in members}, scene.frames)
-    for (frame, path), (first, *_) in modules.items():
-        if first in members:
-            result.boxes[first] = Box(("/".join(path), *_counts(members[first])), "folded", frame)
+    return stand_in
+
+
+def _moved_edges(scene: Scene, stand_in: Mapping[int, int]) -> Iterator[Edge]:
+    """The edges, without those inside a folded box and those that folding has made alike."""
     seen = set()
     for edge in scene.edges:
         source, target = (stand_in.get(end, end) for end in (edge.source, edge.target))
@@ -33,8 +45,7 @@ def folded(scene: Scene, depth: int, spared: Collection[int]) -> tuple[Scene, di
         is_untouched = edge.source not in stand_in and edge.target not in stand_in
         if is_untouched or (source != target and moved not in seen):
             seen.add(moved)
-            result.edges.append(moved)
-    return result, {number: stand_in.get(number, number) for number in scene.boxes}
+            yield moved
 
 
 def _with_owners(scene: Scene, numbers: Collection[int]) -> set[int]:
@@ -46,7 +57,7 @@ def _with_owners(scene: Scene, numbers: Collection[int]) -> set[int]:
 
 
 def _modules(scene: Scene, depth: int, spared: set[int]) -> dict[_Module, list[int]]:
-    """The boxes to fold together. One node alone says more as itself."""
+    """The boxes to fold together. Folding a module of one node would only hide that node."""
     paths = {n: (box.frame, path_of(box)) for n, box in scene.boxes.items() if n not in spared}
     # A module with nodes of its own and only plain parts, as embeddings are, reads best whole.
     with_nodes = {(frame, path) for frame, path in paths.values() if 0 < len(path) == depth - 1}

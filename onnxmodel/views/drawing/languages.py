@@ -79,7 +79,8 @@ def as_dot(scene: Scene, marked: Collection[int]) -> str:
     lines = [*_DOT_STYLE, *_nested(scene, box_line, opening, "}")]
     for edge in scene.edges:
         label = f' [label=" {_dot_label(edge.label)}"]' if edge.label else ""
-        lines.append(f"n{edge.source} -> n{edge.target}{label}{' [style=dashed]' * edge.dashed}")
+        style = " [style=dashed]" if edge.dashed else ""
+        lines.append(f"n{edge.source} -> n{edge.target}{label}{style}")
     return "digraph model {\n" + "".join(f"  {line}\n" for line in lines) + "}\n"
 
 

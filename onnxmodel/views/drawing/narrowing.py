@@ -38,6 +38,7 @@ def narrowed(scene: Scene, centre: set[int], radius: int) -> Scene:
         after[edge.source].append(edge.target)
     whole = _reach(centre, _contents(scene), len(scene.boxes) + len(scene.frames))
     kept = _reach(whole, before, radius) | _reach(whole, after, radius)
+    # A box in a subgraph needs the node that owns its frame.
     owners = {n: [o] for n, box in scene.boxes.items() if (o := scene.owner(box)) is not None}
     kept = _reach(kept, owners, len(scene.frames))
     result = Scene({n: box for n, box in scene.boxes.items() if n in kept}, scene.frames)

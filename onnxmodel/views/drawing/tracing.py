@@ -9,7 +9,6 @@ from typing import NamedTuple
 from onnxmodel.analysis import scopes
 from onnxmodel.analysis.functions import FunctionKey, function_key
 from onnxmodel.ir import storage
-from onnxmodel.ir.enums import AttributeType
 from onnxmodel.ir.graph import Graph, Node
 from onnxmodel.ir.metadata import canonical_domain
 from onnxmodel.ir.model import Function, Model
@@ -44,8 +43,7 @@ def trace(obj: Model | Graph | Function) -> Scene:
     tracer = _Tracer(Scene(), obj.opsets, set(map(function_key, obj.functions)))
     tracer.body(obj.graph or Graph(), ChainMap(), None)
     for function in obj.functions:
-        call = Node(function.name, domain=function.domain, overload=function.overload)
-        frame = Frame(f"function {text.operator(call)}", function=function_key(function))
+        frame = Frame(f"function {text.operator(function)}", function=function_key(function))
         tracer.framed(function, ChainMap(), frame)
     return tracer.scene
 
@@ -59,7 +57,7 @@ def _constant(value: object) -> str:
     if not is_short or value.omitted or storage.value_problem(value):
         return text.tensor_type(value)
     listed = _LISTING.contents(value)
-    return listed if value.shape else listed[1:-1]
+    return listed if value.shape else listed[1:-1]  # a scalar has no brackets
 
 
 def _is_constant(node: Node) -> bool:
@@ -100,6 +98,7 @@ class _Tracer(NamedTuple):
     def place(
         self, body: scopes.Body, scope: _Scope, types: Mapping[str, str], frame: int | None
     ) -> Iterator[tuple[int, Node]]:
+        """Give each node a box with no label yet, and put its outputs in the scope."""
         read = {*scopes.results(body), *(x for node in body.nodes for x in scopes.reads(node))}
         for node in body.nodes:
             if _is_constant(node) and node.outputs[0] in read:
@@ -125,7 +124,7 @@ class _Tracer(NamedTuple):
             elif name:
                 details.append(f"{name}: not defined here")
         for attribute in node.attributes:
-            if attribute.type not in (AttributeType.GRAPH, AttributeType.GRAPHS):
+            if attribute.type not in scopes.HOLD_GRAPHS:
                 details.append(_LISTING.attribute(attribute, node))
                 continue
             for inner in walk(attribute, Graph, nested=False):
