@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import contextlib
+import errno
 import io
+import os
 import sys
 import warnings
 from typing import Any
@@ -13,7 +15,6 @@ import click
 from onnxmodel import LossWarning, OnnxModelError, __version__
 from onnxmodel.cli import comparing, reading, showing, streams, writing
 from onnxmodel.cli.advice import with_flags
-from onnxmodel.cli.shared import describe
 from onnxmodel.views.text import printable
 
 _FAILED, _INTERRUPTED, _PIPE_CLOSED = 2, 130, 141
@@ -49,6 +50,19 @@ for _command in (*writing.COMMANDS, *reading.COMMANDS, showing.show, comparing.d
     commands.add_command(_command)
 
 
+def _describe(error: BaseException) -> str:
+    if isinstance(error, click.ClickException):
+        return error.format_message()
+    if isinstance(error, OSError) and error.filename:
+        path = error.filename2 or error.filename
+        # Windows reports a folder in place of a file as a matter of permissions.
+        is_folder = sys.platform == "win32" and os.path.isdir(path)
+        return f"{path}: {os.strerror(errno.EISDIR) if is_folder else error.strerror}"
+    if isinstance(error, RecursionError):
+        return "the model is nested too deeply for this command"
+    return str(error) or "out of memory"
+
+
 def _report(kind: str, message: object) -> None:
     with contextlib.suppress(OSError):  # a broken standard error leaves nobody to tell
         click.echo(f"onnxmodel: {kind}: {printable(with_flags(str(message)))}", err=True)
@@ -66,7 +80,7 @@ def main() -> None:
         except click.Abort:
             status = _INTERRUPTED
         except _FAILURES as error:
-            _report("error", describe(error))
+            _report("error", _describe(error))
             status = _FAILED
     streams.flush_or_drop()
     sys.exit(status or 0)

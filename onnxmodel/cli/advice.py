@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-_FLAGS = {
+# Each key is the library's own wording, to the letter. A test holds the two together.
+FLAGS = {
     "load with external_data=<its new path>": "pass --data with its new path",
     "pass external_data=<folder> when loading": "pass --data with the folder",
-    "external_data must be their folder": "--data must be their folder",
+    "external_data must be their": "--data must be their",
     "external_data='keep'": "--keep",
     "external_data=True": "--external-data",
     "save to a path instead of bytes or a stream": "name a file as OUT",
@@ -16,11 +17,10 @@ _FLAGS = {
     "'max_file_size' must": "--max-file-size must",
     "with depth= or around=": "with --depth or --around",
     "'alignment' must": "--alignment must",
-    "'threshold' must": "--threshold must",
 }
 
 
 def with_flags(message: str) -> str:
-    for argument, flag in _FLAGS.items():
+    for argument, flag in FLAGS.items():
         message = message.replace(argument, flag)
     return message

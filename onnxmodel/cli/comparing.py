@@ -41,8 +41,10 @@ def diff(
     as_json: bool,
 ) -> int:
     """Print every difference between two models. Exit with 1 if there is any."""
-    if first == second == "-" or math.isnan(rtol + atol):
-        raise click.UsageError("only one model can be standard input, and tolerances are numbers")
+    if first == second == "-":
+        raise click.UsageError("only one model can be standard input")
+    if math.isnan(rtol + atol):
+        raise click.UsageError("--rtol and --atol must be numbers")
     a, b = read(first, source_codec), read(second, source_codec)
     try:
         found = om.diff(a, b, rtol, atol, names=not ignore_names, ignore=ignore)

@@ -1,4 +1,4 @@
-"""The commands that only print."""
+"""The commands `info`, `check` and `schema`, which only print."""
 
 from __future__ import annotations
 

@@ -1,11 +1,9 @@
-"""What the commands have in common: reading a model, and printing."""
+"""What the commands have in common: some options, reading a model, and printing."""
 
 from __future__ import annotations
 
 import contextlib
-import errno
 import json
-import os
 import re
 import sys
 from collections.abc import Callable, Iterable, Iterator
@@ -49,19 +47,6 @@ def _dims(_context: object, _option: object, given: Iterable[str]) -> dict[str, 
     return dims
 
 
-def describe(error: BaseException) -> str:
-    if isinstance(error, click.ClickException):
-        return error.format_message()
-    if isinstance(error, OSError) and error.filename:
-        path = error.filename2 or error.filename
-        # Windows reports a folder in place of a file as a matter of permissions.
-        is_folder = sys.platform == "win32" and os.path.isdir(path)
-        return f"{path}: {os.strerror(errno.EISDIR) if is_folder else error.strerror}"
-    if isinstance(error, RecursionError):
-        return "the model is nested too deeply for this command"
-    return str(error) or "out of memory"
-
-
 def read(
     path: str, codec: str | None, data: str | None = None, cls: Any = Model, **options: Any
 ) -> Any:
@@ -98,9 +83,8 @@ def _naming(path: str) -> Iterator[None]:
     try:
         yield
     except DecodeError as error:
-        raise click.ClickException(
-            f"{'standard input' if path == '-' else path}: {error}"
-        ) from None
+        name = "standard input" if path == "-" else path
+        raise click.ClickException(f"{name}: {error}") from None
 
 
 def print_lines(lines: Iterable[str]) -> None:

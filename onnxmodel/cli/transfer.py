@@ -6,12 +6,12 @@ import contextlib
 import re
 import sys
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, Literal
 
 import click
 
 import onnxmodel as om
-from onnxmodel.cli.shared import F
+from onnxmodel.cli.shared import F, input_options, read
 
 _UNITS = {"": 0, "k": 10, "m": 20, "g": 30, "t": 40}
 _LONG_WORK = 32 << 20  # bytes
@@ -24,11 +24,48 @@ def _size(text: str) -> int:
     return int(float(match[1]) * (1 << _UNITS[match[2]]))
 
 
-def output_options(command: F) -> F:
+class Transfer:
+    """What `transfer_options` was given: which file to read and which to write, and how.
+
+    Attributes:
+        data: The path of IN's data, if that is not beside it.
+        codec: The codec for OUT, if one was named.
+    """
+
+    def __init__(
+        self,
+        source: str,
+        target: str,
+        source_codec: str | None,
+        data: str | None,
+        codec: str | None,
+        no_mmap: bool,
+        **layout: Any,
+    ) -> None:
+        self.source, self.source_codec, self.data = source, source_codec, data
+        self.target, self.codec, self.mmap = target, codec, not no_mmap
+        self._placement = _placement(**layout)
+
+    def read_model(self) -> om.Model:
+        model: om.Model = read(self.source, self.source_codec, self.data, mmap=self.mmap)
+        return model
+
+    def write(self, obj: om.Message) -> None:
+        file = sys.stdout.buffer if self.target == "-" else self.target
+        with _progress_bar() as progress:
+            om.save(obj, file, self.codec, external_data=self._placement, progress=progress)
+
+
+def transfer_options(command: F) -> F:
+    """Give a command IN, OUT and their options. It passes them on to `Transfer`."""
+
     def size(flag: str, help: str) -> Callable[[F], F]:
         return click.option(flag, type=_size, metavar="SIZE", help=help)
 
     options: list[Callable[[F], F]] = [
+        click.argument("source", metavar="IN"),
+        click.argument("target", metavar="OUT"),
+        input_options,
         click.option("--to", "--codec", "codec", metavar="CODEC", help="Write with this codec."),
         click.option("--external-data", is_flag=True, help="Move weights to OUT.data."),
         click.option("--location", metavar="NAME", help="Move weights to this file beside OUT."),
@@ -45,23 +82,29 @@ def output_options(command: F) -> F:
     return command
 
 
-def placement_of(external_data: bool, inline: bool, keep: bool, **layout: Any) -> Any:
-    given = {
-        key: value for key, value in layout.items() if value is not None and value is not False
-    }
-    external_data = external_data or bool(given)
-    if external_data + inline + keep > 1:
+def _placement(
+    external_data: bool, inline: bool, keep: bool, checksum: bool, **layout: Any
+) -> om.ExternalData | Literal["keep", False] | None:
+    """The `external_data` for `save`. Any option of the layout implies --external-data."""
+    given = {key: value for key, value in layout.items() if value is not None}
+    moves_out = external_data or checksum or bool(given)
+    if moves_out + inline + keep > 1:
         raise click.UsageError("choose one of --inline, --keep and the external data options")
-    if not external_data:
-        return False if inline else "keep" if keep else None
+    if inline:
+        return False
+    if keep:
+        return "keep"
+    if not moves_out:
+        return None
     try:
-        return om.ExternalData(**given)
+        return om.ExternalData(checksum=checksum, **given)
     except ValueError as error:
         raise click.UsageError(str(error)) from None
 
 
 @contextlib.contextmanager
 def _progress_bar() -> Iterator[Callable[[int, int], None] | None]:
+    """A `progress` for `save`. The bar opens at its first call, which tells the total."""
     with contextlib.ExitStack() as stack:
         bars: list[Any] = []
 
@@ -73,9 +116,3 @@ def _progress_bar() -> Iterator[Callable[[int, int], None] | None]:
                 bar.update(done - bar.pos)
 
         yield update if sys.stderr.isatty() else None
-
-
-def write(obj: om.Message, target: str, codec: str | None, placement: Any) -> None:
-    with _progress_bar() as progress:
-        file = sys.stdout.buffer if target == "-" else target
-        om.save(obj, file, codec, external_data=placement, progress=progress)

@@ -1,11 +1,13 @@
+import ast
 import errno
 import os
 import re
+from pathlib import Path
 
 import pytest
 
 import onnxmodel as om
-from onnxmodel.cli.advice import with_flags
+from onnxmodel.cli.advice import FLAGS, with_flags
 from onnxmodel.codec import wire
 from tests import models
 from tests.cli.running import run
@@ -32,6 +34,7 @@ def files(tmp_path, monkeypatch):
         ("convert - out.onnx --inline", "--data"),
         ("show m.onnx --data lone.onnx", "--data"),
         ("convert m.onnx out.onnx --max-file-size 0", "--max-file-size"),
+        ("convert m.onnx out.onnx --alignment 0", "--alignment"),
         ("convert m.onnx - --external-data", "OUT"),
     ],
 )
@@ -64,3 +67,29 @@ def test_no_mmap_maps_nothing(monkeypatch, command):
 
 def test_a_model_past_the_limit_names_the_flag():
     assert with_flags(str(wire.too_large(2**31))).endswith("with --external-data")
+
+
+@pytest.fixture(scope="module")
+def library_texts():
+    """Every string in the library's source, but for docstrings and the command line's own."""
+    package, texts = Path(om.__file__).parent, []
+    for path in set(package.rglob("*.py")) - set(package.glob("cli/*.py")):
+        nodes = list(ast.walk(ast.parse(path.read_text("utf-8"))))
+        docstrings = {node.value for node in nodes if isinstance(node, ast.Expr)}
+        constants = [x for x in nodes if isinstance(x, ast.Constant) and x not in docstrings]
+        texts += [x.value for x in constants if isinstance(x.value, str)]
+    return texts
+
+
+def test_the_library_says_each_phrase_that_is_translated(library_texts):
+    texts = [*library_texts]
+    for option in ("max_file_size", "alignment"):  # attrs words these
+        with pytest.raises(ValueError, match=option) as caught:
+            om.ExternalData(**{option: 0})
+        texts.append(str(caught.value))
+    assert [phrase for phrase in FLAGS if not any(phrase in text for text in texts)] == []
+
+
+def test_no_advice_keeps_an_argument_that_has_a_flag(library_texts):
+    argument = re.compile(r"\b(external_data|mmap|depth|around)=")
+    assert [text for text in library_texts if argument.search(with_flags(text))] == []
