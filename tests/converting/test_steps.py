@@ -191,6 +191,33 @@ def test_a_function_that_is_called_with_a_newer_type_is_refused():
         om.convert_opset(model_with(text, 14), 13)
 
 
+def called_with_two_types(body, opset):
+    """Such a function's inputs have no one type."""
+    text = f"""
+        <ir_version: 10, opset_import: ["": {opset}, "local": 1]>
+        g (float[2] x, double[2] z) => (float[2] y, double[2] w)
+        {{ y = local.F(x)  w = local.F(z) }}
+        <domain: "local", opset_import: ["": {opset}]>
+        F (a) => (b) {{ {body} }}
+    """
+    return om.loads(text, "onnxtxt")
+
+
+def test_a_floored_remainder_that_may_be_of_floats_is_refused():
+    with pytest.raises(om.BuildError, match=r"Mod .* type of input 0 is not known"):
+        om.convert_opset(called_with_two_types("b = Mod(a, a)", 28), 21)
+    assert om.convert_opset(called_with_two_types("b = Mod<fmod = 1>(a, a)", 28), 21)
+
+
+def test_a_clip_that_may_be_of_doubles_keeps_its_default_bounds():
+    raised = om.convert_opset(called_with_two_types("b = Clip<min = 0.0>(a)", 10), 21)
+    _, doubles = oracle.run(raised, x=np.float32([-1, 1]), z=np.float64([-1, 1e300]))
+    assert doubles.tolist() == [0, np.finfo(np.float32).max]
+
+    (clip,) = om.convert_opset(called_with_two_types("b = Clip(a)", 13), 10).functions[0].nodes
+    assert (clip.get("min"), clip.get("max")) == (-np.inf, np.inf)
+
+
 def test_names_notes_and_weights_are_kept():
     model = model_with("a = Mul(x, each)  [soft] y = Softmax(a)", 11)
     first, soft = model.graph.nodes

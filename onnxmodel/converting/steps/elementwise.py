@@ -56,12 +56,21 @@ def exponent_like_base(d: Draft) -> None:
             d.feed(1, narrowed)
 
 
+def _known_type(d: Draft) -> DataType | None:
+    """The type of a node whose inputs all have one, if any of them tells it."""
+    return next(filter(None, (d.fact_of(key).dtype for key in d.inputs if key)), None)
+
+
+def _may_be_double(d: Draft) -> bool:
+    return _known_type(d) in (None, DataType.DOUBLE)
+
+
 @up(11, "Clip")
 def bounds_to_inputs(d: Draft) -> None:
     for index, name in enumerate(("min", "max"), 1):
         if name in d.attributes:
             d.feed(index, d.like(d.take(name)))
-        elif d.fact(0).dtype is DataType.DOUBLE:  # the default was the limit of float32
+        elif _may_be_double(d):  # the default was the limit of float32
             d.feed(index, d.like(d.get(name)))
 
 
@@ -70,7 +79,7 @@ def bounds_to_attributes(d: Draft) -> None:
     bounds = {}
     for index, name, unbounded in (1, "min", -math.inf), (2, "max", math.inf):
         if not d.has(index):
-            if d.fact(0).dtype is DataType.DOUBLE:
+            if _may_be_double(d):
                 bounds[name] = unbounded
             continue
         bound = d.fact(index).constant()
@@ -130,8 +139,11 @@ def ratio_to_attribute(d: Draft) -> None:
 
 @down(28, "Mod")
 def floored_remainder_of_integers(d: Draft) -> None:
-    if "float" in str(d.fact(0).dtype) and not d.get("fmod"):
-        raise NoFormError("that opset has no fmod=0 for floats")
+    dtype = _known_type(d)
+    if (dtype and facts_of(dtype).is_integer) or d.get("fmod"):
+        return
+    reason = "that opset has no fmod=0 for floats"
+    raise NoFormError(reason if dtype else f"{reason}, and the type of input 0 is not known")
 
 
 @down(11, "Gemm")
