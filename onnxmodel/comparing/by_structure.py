@@ -60,9 +60,7 @@ class ByStructure(Comparison):
 
     def _beyond_edits(self, a: Any, b: Any, pairs: list[Pair]) -> list[Pair]:
         """Value info that came or went with an added or removed node is no further difference."""
-        near = {
-            name for own in self.names.own for item in own.items() for name in (item[0], *item[1])
-        }
+        near = self.names.near_edits
         return [
             (i, j, moved)
             for i, j, moved in pairs

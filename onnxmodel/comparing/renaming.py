@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from onnxmodel.analysis.functions import function_key
@@ -15,7 +16,10 @@ from onnxmodel.ir.record import Message, patch
 from onnxmodel.ir.tensor import Tensor
 from onnxmodel.ir.traversal import walk
 
-_FARTHEST = 64  # values
+_FARTHEST = 64  # added or removed values that a search goes through, which bounds its work
+
+Sources = dict[str, None]
+"""What a node reads, as a set that keeps its order. All its outputs share one."""
 
 
 class Names:
@@ -23,10 +27,18 @@ class Names:
 
     Attributes:
         own: For each side, the values that the other lacks, each with those that it is made of.
+        near_edits: All those names, of both sides.
     """
 
     def __init__(self) -> None:
-        self.own: tuple[dict[str, list[str]], ...] = {}, {}
+        self.own: tuple[dict[str, Sources], ...] = {}, {}
+        self.near_edits: set[str] = set()
+
+    def add_own(self, side: int, names: Sequence[str], reads: Iterable[str]) -> None:
+        """Note the outputs of one node that the other side lacks."""
+        sources = dict.fromkeys(reads)
+        self.own[side].update(dict.fromkeys(names, sources))
+        self.near_edits.update(names, sources)
 
     def are_alike(self, a: str, b: str) -> bool:
         """Whether reading `b` for `a` only follows from nodes that were added or removed."""
@@ -37,9 +49,12 @@ class Names:
     def _stems_from(self, side: int, name: str, source: str) -> bool:
         reached = [name]
         for each in reached:
-            if len(reached) < _FARTHEST:
-                reached += self.own[side].get(each, ())
-        return source in reached
+            sources = self.own[side].get(each, {})
+            if source in sources:
+                return True
+            if len(reached) + len(sources) < _FARTHEST:
+                reached += sources
+        return False
 
 
 class Renamed:
@@ -84,27 +99,33 @@ class Renamed:
 def _give_names(matching: Matching) -> Names:
     """Each value gets a name that no other has, which is its counterpart's if it has one."""
     first, second = matching.sides
-    undefined = second.readers.keys() - second.makers.keys()
-    ours = {
-        key: key if name_in(key) == key and key not in undefined else first.editor.fresh(key)
-        for key in first.makers
-    }
+    ours = _distinct_names(first, second)
     theirs: dict[str, str] = {}
     for i, j in matching.pairs.items():
         made = zip(first.vertices[i].makes, second.vertices[j].makes, strict=False)
         theirs |= {y: ours[x] for x, y in made if x and y}
-    common, taken, fresh = set(theirs.values()), {*ours.values(), *first.editor.taken}, FreshNames()
+    common = set(theirs.values())
+    taken, fresh = {*ours.values(), *first.editor.taken}, FreshNames()
     for key in second.makers:
         if key not in theirs:
             theirs[key] = fresh.like(name_in(key), taken)
             taken.add(theirs[key])
     names = Names()
-    for structure, chosen, own in zip(matching.sides, (ours, theirs), names.own, strict=True):
+    for side, (structure, chosen) in enumerate(((first, ours), (second, theirs))):
         for key, name in chosen.items():
             if name != key:
                 structure.editor.rename(key, name)
-            if name not in common:
-                reads = structure.vertices[structure.makers[key]].reads
+        for vertex in structure.vertices:
+            if own := [chosen[key] for key in vertex.makes if key and chosen[key] not in common]:
                 # An input that is left out is no value, so nothing stems from it.
-                own[name] = [chosen.get(x, x) for x in reads if x]
+                names.add_own(side, own, (chosen.get(key, key) for key in vertex.reads if key))
     return names
+
+
+def _distinct_names(first: Structure, second: Structure) -> dict[str, str]:
+    """The first's own names, but for those that repeat, or that the second reads undefined."""
+    undefined = second.readers.keys() - second.makers.keys()
+    return {
+        key: key if name_in(key) == key and key not in undefined else first.editor.fresh(key)
+        for key in first.makers
+    }

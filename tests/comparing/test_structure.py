@@ -1,5 +1,7 @@
 """`diff` by structure, and what else a difference tells."""
 
+import cProfile
+import pstats
 import random
 
 import numpy as np
@@ -174,3 +176,30 @@ def test_weights_that_start_alike_are_told_apart():
     arrays = [np.append(np.zeros(500), last) for last in range(3)]
     tensors = [om.Tensor.from_numpy(array, f"w{i}") for i, array in enumerate(arrays)]
     assert kinds(om.Graph(initializers=tensors), om.Graph(initializers=tensors[::-1])) == []
+
+
+def around_a_hub(count, has_hub, shape):
+    """Many inputs and as many readers, with or without one node between them all."""
+    inputs = [f"x{i}" for i in range(count)]
+    made = ["h"] if shape == "one output" else [f"h{i}" for i in range(count)]
+    nodes = [om.Node("Hub", inputs, made)] if has_hub else []
+    for i, name in enumerate(inputs):
+        read = made[i % len(made)] if has_hub else name
+        if shape == "subgraphs":
+            body = om.Graph([om.Node("Neg", [read], ["r"])], outputs=[om.ValueInfo("r")])
+            nodes.append(om.Node("Run", [], [f"y{i}"], {"body": body}))
+        else:
+            nodes.append(om.Node("Neg", [read], [f"y{i}"]))
+    outputs = [om.ValueInfo(f"y{i}") for i in range(count)]
+    return om.Graph(nodes, "g", map(om.ValueInfo, inputs), outputs)
+
+
+@pytest.mark.parametrize("shape", ["one output", "many outputs", "subgraphs"])
+def test_the_work_for_a_wide_added_node_grows_in_line(shape):
+    def calls(count):
+        a, b = (around_a_hub(count, has_hub, shape) for has_hub in (False, True))
+        with cProfile.Profile() as profile:
+            assert kinds(a, b) == ["added"]
+        return pstats.Stats(profile).total_calls
+
+    assert calls(600) < 4.4 * calls(150)
