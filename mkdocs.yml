@@ -4,22 +4,27 @@ extra_css: [site.css]
 exclude_docs: __pycache__/
 nav:
   - index.md
-  - Guides:
-      - building.md
-      - shapes.md
-      - editing.md
-      - rewriting.md
-      - opsets.md
-      - checking.md
-      - drawing.md
-      - from-onnx-helper.md
-      - tensors.md
-      - testing.md
-      - json.md
-      - command-line.md
-  - Reference:
+  - Objects and codecs:
       - object-model.md
       - formats.md
+      - tensors.md
+  - Build, test and export:
+      - building.md
+      - editing.md
+      - testing.md
+      - json.md
+  - Shapes and rewriting:
+      - shapes.md
+      - rewriting.md
+      - opsets.md
+  - Tools:
+      - checking.md
+      - drawing.md
+      - command-line.md
+  - Other libraries:
+      - comparison.md
+      - from-onnx-helper.md
+  - Reference:
       - api.md
       - performance.md
       - architecture.md
