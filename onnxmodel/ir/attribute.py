@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 from attrs import field, frozen
 
-from onnxmodel.collector import untracker
 from onnxmodel.ir import attribute_values as values
 from onnxmodel.ir import convert
 from onnxmodel.ir.enums import AttributeType
@@ -145,27 +144,29 @@ class Attribute(Message):
 _Draft = draft(Attribute)
 
 
-def _attribute(name: str, value: Any) -> Attribute:
-    """`Attribute(name, value)`, made quickly for the usual case of a node's dict."""
+def plain_attribute(name: str, value: Any, kind: AttributeType) -> Attribute:
+    """An attribute with no other field, from values that are in their stored form."""
     made = _Draft()
-    try:
-        made.name = name if name.__class__ is str and name.isascii() else convert.text(name)
-        made.type, made.value = values.infer(value)
-    except (TypeError, ValueError):
-        if value is None:
-            raise TypeError(f"attribute {name!r} is None; leave it out instead") from None
-        return Attribute(name, value)  # which says what is wrong
+    made.name, made.value, made.type = name, value, kind
     made.ref_attr_name = made.doc_string = ""
     made.stray_values, made.unknown_fields, made._flipped = (), b"", NO_FLIPS
     made.__class__ = Attribute
     return made  # type: ignore[no-any-return]
 
 
+def _attribute(name: str, given: Any) -> Attribute:
+    """`Attribute(name, given)`, made quickly for the usual case of a node's dict."""
+    try:
+        stored_name = name if name.__class__ is str and name.isascii() else convert.text(name)
+        kind, value = values.infer(given)
+    except (TypeError, ValueError):
+        if given is None:
+            raise TypeError(f"attribute {name!r} is None; leave it out instead") from None
+        return Attribute(name, given)  # which says what is wrong
+    return plain_attribute(stored_name, value, kind)
+
+
 def attributes(value: Mapping[str, Any] | Iterable[Attribute]) -> tuple[Attribute, ...]:
     if value.__class__ is dict or isinstance(value, Mapping):
-        made, untrack = tuple(map(_attribute, value, value.values())), untracker()
-        for item in made:
-            untrack(item)
-        untrack(made)
-        return made
+        return tuple(map(_attribute, value, value.values()))
     return convert.items_of(Attribute, value)
