@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from onnxmodel.errors import EncodeError
 from onnxmodel.ir import types
-from onnxmodel.ir.attribute import Attribute, StrayValue
+from onnxmodel.ir.attribute import Attribute, StrayValue, plain_attribute
 from onnxmodel.ir.attribute_values import BLANKS, SINGULAR
 from onnxmodel.ir.data_types import DataType
 from onnxmodel.ir.devices import SimpleShardedDim
@@ -61,16 +61,15 @@ class AttributeAdapter:
 
     @classmethod
     def lift(cls, *fields: Any) -> Attribute:
-        obj, code = _AttributeDraft(), fields[cls.TYPE]
+        code = fields[cls.TYPE]
         value = fields[cls.PLACE[code]] if code else None
         # Nearly every attribute has a name, a type, a value of that type, and no other field.
-        if fields[0] and (value or value == 0) and fields.count(None) == len(fields) - 4:
-            obj.name, obj.type = fields[0], _ATTRIBUTE_TYPES[code]
-            obj.value = tuple(value) if value.__class__ is list else value
-            obj.ref_attr_name = obj.doc_string = ""
-            obj.stray_values, obj.flips = (), NO_FLIPS
-        else:
-            cls._fill_unusual(obj, fields)
+        has_just_three = fields.count(None) == len(fields) - 4 and not fields[-1]
+        if has_just_three and fields[0] and (value or value == 0):
+            value = tuple(value) if value.__class__ is list else value
+            return plain_attribute(fields[0], value, _ATTRIBUTE_TYPES[code])
+        obj = _AttributeDraft()
+        cls._fill_unusual(obj, fields)
         obj.unknown_fields = fields[-1]
         obj.__class__ = Attribute
         return obj  # type: ignore[no-any-return]

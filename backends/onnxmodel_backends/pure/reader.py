@@ -3,11 +3,13 @@
 The tricks, and why:
 
 - Most tags and lengths are one byte, so both are read inline; a call costs more than a field.
+  So are a length of two bytes, and a tag from 128 to 255, which is its own first byte.
 - Weights become blobs of the source, so the time does not depend on their size.
 - Small attributes, types and dimensions repeat, so each distinct one is decoded once and
   the frozen result is shared.
 - ONNX does not pack an attribute's numbers, and a tree ensemble has millions. Once a list has
   proved long, the rest of it is read in bulk.
+- After each node, `plain_nodes` reads on for as long as it can.
 - Objects are filled slot by slot (`Layout.lift_source`), since the input needs no conversion.
 - A string's length is not checked: a slice cannot overrun, and the loop then ends past its
   message, which is checked once.
@@ -31,7 +33,7 @@ from onnxmodel.ir import floats
 from onnxmodel.ir.blob import Blob
 from onnxmodel.ir.convert import from_bytes
 from onnxmodel.ir.tensor import Tensor
-from onnxmodel_backends.pure import packed, unusual
+from onnxmodel_backends.pure import packed, plain_nodes, unusual
 from onnxmodel_backends.pure.generated import Generated
 from onnxmodel_backends.pure.level import Level, identifier
 
@@ -46,6 +48,7 @@ while p < end:
  elif tag < 128 and not tag & 5 and (e := buf[p + 2]) < 128:
   n += (e << 7) - 128
   p += 3
+ elif tag > 127 and n == 1 and not tag & 5 and (n := buf[p + 2]) < 128: p += 3
  else:
   tag, n, p = read_header(buf, p)"""
 
@@ -60,7 +63,7 @@ def _scope(layout: Layout) -> dict[str, Any]:
     scope = layout.scope() | {"layout": layout, "unusual": unusual, "DecodeError": DecodeError}
     scope |= {"read_header": wire.read_header, "signed": wire.signed, "skip": wire.skip}
     scope |= {"from_bytes": from_bytes, "unpack": floats.unpack, "packed": packed}
-
+    scope["more_nodes"] = plain_nodes.read_more
     for field in layout.fields:
         if field.type is Scalar.ENUM:
             scope[f"known{field.number}"] = frozenset(map(int, field.codes or ()))
@@ -182,7 +185,10 @@ def _run(field: Field) -> list[str]:
 def _message(field: Field) -> list[str]:
     name = field.variable
     if field.repeated:
-        return [*_bounded(field), *_child(field), *_store(field, "x"), "p = e"]
+        lines = [*_bounded(field), *_child(field), *_store(field, "x")]
+        if field.type == "NodeProto":
+            return [*lines, f"p = more_nodes({name}, buf, e, end, {field.tag}, level.inner)"]
+        return [*lines, "p = e"]
     # A message given twice is merged, so only note where it is until all parts are known.
     note = [f"if {name} is None: {name} = [start, p, e]", f"else: {name} += p, e"]
     return [*_bounded(field), *note, "p = e"]

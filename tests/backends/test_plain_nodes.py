@@ -1,0 +1,67 @@
+"""The pure decoder's short cut for plain nodes gives what the official runtime gives."""
+
+import attrs
+import pytest
+
+import onnxmodel as om
+from onnxmodel_backends.pure import plain_nodes
+from tests.backends.encodings import delimited
+from tests.backends.test_law import assert_lawful
+
+FIRST = om.Node("Neg", ["x"], ["a"])  # the short cut starts at the second node
+PLAIN = [
+    om.Node("Elu", ["a"], ["b"], {"alpha": -0.0}, name="n"),
+    om.Node("Pad", ["b", "", "x"], ["c", ""], {"mode": "édge", "k": -3, "s": ""}),
+    om.Node("Long", ["c" * 127], ["d" * 127], {"i": 300}),
+    om.Node("Bare"),
+]
+OTHERS = [
+    om.Node("Neg", ["é"], ["b"]),
+    om.Node("Neg", ["a" * 128], ["b"]),
+    om.Node("Neg", ["a"] * 400, ["b"]),
+    om.Node("Neg", ["a"], ["b"], name=""),
+    om.Node("", ["a"], ["b"]),
+    om.Node("Neg", domain="d"),
+    om.Node("Neg", attributes={"nan": float("nan")}),
+    om.Node("Neg", attributes={"": 1}),
+    om.Node("Neg", attributes={"bytes": b"\xff"}),
+    om.Node("Neg", attributes={"long": "x" * 128}),
+    om.Node("Neg", attributes=[om.Attribute("i", 1, doc_string="d")]),
+    om.Node("Neg", attributes=[om.Attribute("i", 1, unknown_fields=b"\xf8\x01\x02")]),
+]
+
+
+def slots(obj):
+    return {field.name: getattr(obj, field.name) for field in attrs.fields(type(obj))}
+
+
+@pytest.mark.parametrize("cls", [om.Graph, om.Function])
+@pytest.mark.parametrize("node", PLAIN + OTHERS, ids=range(len(PLAIN + OTHERS)))
+def test_only_plain_nodes_take_it_and_all_come_back_whole(cls, node, monkeypatch):
+    taken, draft = [], plain_nodes._NodeDraft
+    monkeypatch.setattr(plain_nodes, "_NodeDraft", lambda: taken.append(1) or draft())
+    data = om.dumps(cls(nodes=[FIRST, node]))
+    assert slots(om.loads(data, type=cls).nodes[1]) == slots(node)
+    assert len(taken) == (node in PLAIN)
+    assert assert_lawful(data, cls)
+
+
+def test_a_change_to_any_byte_is_accepted_and_refused_alike():
+    data = om.dumps(om.Graph([FIRST, *PLAIN[:2], PLAIN[0], om.Node("Neg")], "g"))
+    verdicts = {
+        assert_lawful(data[:at] + bytes([new % 256]) + data[at + 1 :], om.Graph)
+        for at, old in enumerate(data)
+        for new in (0, 10, 18, 42, 255, old - 1, old + 1, old + 128)
+    }
+    assert verdicts == {True, False}
+
+
+def test_an_attribute_past_the_depth_limit_is_refused():
+    def nested(depth, last):
+        data = om.dumps(om.Graph([FIRST, last]))
+        for _ in range(depth):
+            data = delimited(1, delimited(5, delimited(6, data)))
+        return data
+
+    assert assert_lawful(nested(33, om.Node("Bare")), om.Graph)
+    assert not assert_lawful(nested(33, PLAIN[0]), om.Graph)
