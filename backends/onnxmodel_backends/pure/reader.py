@@ -24,6 +24,7 @@ from __future__ import annotations
 from typing import Any
 
 from onnxmodel.codec import wire
+from onnxmodel.codec.generated import Generated
 from onnxmodel.codec.layout import DELIMITED, STRUCT_CODES, VARINT, Field, Layout, Scalar
 from onnxmodel.codec.source import Source
 from onnxmodel.codec.table import LAYOUTS
@@ -34,7 +35,6 @@ from onnxmodel.ir.blob import Blob
 from onnxmodel.ir.convert import from_bytes
 from onnxmodel.ir.tensor import Tensor
 from onnxmodel_backends.pure import packed, plain_nodes, unusual
-from onnxmodel_backends.pure.generated import Generated
 from onnxmodel_backends.pure.level import Level, identifier
 
 _SHARE_BELOW = 256  # bytes

@@ -15,6 +15,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from onnxmodel.codec import wire
+from onnxmodel.codec.generated import Generated
 from onnxmodel.codec.layout import FIXED32, STRUCT_CODES, VARINT, Field, Layout, Lookup, under_step
 from onnxmodel.codec.table import LAYOUTS
 from onnxmodel.errors import EncodeError
@@ -22,7 +23,6 @@ from onnxmodel.ir import floats
 from onnxmodel.ir.blob import Blob
 from onnxmodel.ir.convert import to_bytes
 from onnxmodel_backends.pure import packed
-from onnxmodel_backends.pure.generated import Generated
 from onnxmodel_backends.pure.level import Level, identifier
 
 _SMALL = 1024  # bytes; data below this is cheaper to copy than to refer to
