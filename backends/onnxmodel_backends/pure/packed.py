@@ -26,6 +26,8 @@ def read_varints(buffer: Any, start: int, end: int, code: str) -> bytes | memory
     """Decode a run into fixed-width little-endian entries."""
     if start < end and buffer[end - 1] > 127:
         raise DecodeError(_CUT_SHORT, offset=end - 1)
+    if end - start <= _BLOCK and (run := buffer[start:end]).isascii():
+        return _widened(run, struct.calcsize(code))
     entries = bytearray()
     if end - start > _SHORT:
         while start < end:
@@ -36,6 +38,13 @@ def read_varints(buffer: Any, start: int, end: int, code: str) -> bytes | memory
     while start < end:
         number, start = wire.read_varint(buffer, start)
         entries += fixed_width(number, code)
+    return bytes(entries)
+
+
+def _widened(run: bytes, width: int) -> bytes:
+    """Numbers below 128, as most sizes and zero points are, are each their own varint."""
+    entries = bytearray(len(run) * width)
+    entries[::width] = run
     return bytes(entries)
 
 
@@ -97,6 +106,10 @@ def tagged_varints(tag: int, numbers: tuple[int, ...]) -> bytes:
 
 
 def write_varints(entries: Blob, code: str) -> bytes | Varints:
+    if len(entries) <= _BLOCK:
+        data, width = bytes(entries), struct.calcsize(code)
+        if (run := data[::width]).isascii() and _widened(run, width) == data:
+            return run
     if len(entries) > 4 * _SHORT:
         return Varints(entries, code)
     return b"".join(map(wire.varint, storage.entries(entries, code)))
