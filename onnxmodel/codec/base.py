@@ -6,16 +6,13 @@ import abc
 from collections.abc import Iterable
 from typing import Any, Protocol, TypeVar, overload
 
-from onnxmodel.codec import wire
-from onnxmodel.codec.size import binary_size
+from onnxmodel.codec import limits, wire
 from onnxmodel.codec.source import Bytes, Source
 from onnxmodel.codec.table import layout_of
 from onnxmodel.codec.window import Window
-from onnxmodel.errors import DecodeError, EncodeError
+from onnxmodel.errors import DecodeError
 from onnxmodel.ir.model import Model
-from onnxmodel.ir.record import Message, patch
-from onnxmodel.ir.tensor import Tensor
-from onnxmodel.ir.traversal import transform
+from onnxmodel.ir.record import Message
 
 M = TypeVar("M", bound=Message)
 
@@ -82,10 +79,7 @@ class Codec(abc.ABC):
         That is, if it nests deeper than `max_depth`, or its unknown fields are malformed.
         `to_dict`, `from_dict` and the built-in codecs check this themselves.
         """
-        try:
-            binary_size(transform(obj, Tensor, _without_omission))
-        except RecursionError:
-            raise EncodeError(wire.TOO_DEEP) from None
+        limits.check_limits(obj)
 
     def _load(self, source: Source, type: type[M]) -> M:
         if self.zero_copy and not isinstance(source.buffer, Window):
@@ -94,11 +88,6 @@ class Codec(abc.ABC):
 
     def __repr__(self) -> str:
         return f"<codec {self.name!r}>"
-
-
-def _without_omission(tensor: Tensor) -> Tensor:
-    """The binary format refuses an outline, but that is no limit on other formats."""
-    return patch(tensor, omitted=None) if tensor.omitted else tensor
 
 
 def decode_source(codec: Codec, source: Source, cls: type[M]) -> M:

@@ -10,10 +10,11 @@ from __future__ import annotations
 
 import enum
 import functools
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import Any, NamedTuple, TypeVar
 
 from onnxmodel.errors import PlacedError, join_path
+from onnxmodel.ir.compiling import define
 from onnxmodel.ir.internals import FLIPS_SLOT, slots_of
 from onnxmodel.ir.record import Flips, Record, defaults, draft
 
@@ -125,13 +126,6 @@ class Lookup(dict[Any, Any]):
         return value
 
 
-def define(signature: str, body: Iterable[str], scope: dict[str, Any], label: str) -> Any:
-    """Compile one function in `scope`. Only the table, never input, goes into its source."""
-    source = "\n ".join([f"def {signature}:", *body])
-    exec(compile(source, f"<{label}>", "exec"), scope)
-    return scope[signature.partition("(")[0]]
-
-
 class Layout:
     """One message of the ONNX schema, and the class that stands for it.
 
@@ -168,14 +162,14 @@ class Layout:
         if self.adapter:
             return self.adapter.lift  # type: ignore[no-any-return]
         signature = f"lift({self.variables})"
-        return define(signature, self.lift_source(), self.scope(), self.name)  # type: ignore[no-any-return]
+        return define(signature, self.lift_source(), self.scope(), self.name)
 
     @functools.cached_property
     def lower(self) -> Callable[[Any], tuple[Any, ...]]:
         if self.adapter:
             return self.adapter.lower  # type: ignore[no-any-return]
         body = [*self.lower_source(), f"return {self.variables}"]
-        return define("lower(obj)", body, self.scope(), self.name)  # type: ignore[no-any-return]
+        return define("lower(obj)", body, self.scope(), self.name)
 
     def scope(self) -> dict[str, Any]:
         """The globals that `lift_source` and `lower_source` need."""

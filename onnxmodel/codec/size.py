@@ -4,38 +4,35 @@ from __future__ import annotations
 
 from typing import Any
 
-from onnxmodel.codec import wire
-from onnxmodel.codec.layout import (
-    DELIMITED,
-    FIXED32,
-    STRUCT_CODES,
-    VARINT,
-    Field,
-    Layout,
-    under_step,
-)
-from onnxmodel.codec.table import LAYOUTS, layout_of
-from onnxmodel.errors import EncodeError
+from onnxmodel.codec.generated import DEPTH_CHECK, Generated, for_items, if_present, item_name
+from onnxmodel.codec.layout import FIXED32, STRUCT_CODES, VARINT, Field, Layout
+from onnxmodel.codec.table import layout_of
 from onnxmodel.ir import convert
 from onnxmodel.ir.blob import Blob
 from onnxmodel.ir.record import Message
+from onnxmodel.ir.storage import entries
+
+_FEW = 128  # bytes; for so few entries a plain loop beats numpy's fixed costs
 
 
 def binary_size(obj: Message) -> int:
     """Count the bytes. Raises `EncodeError` for what cannot be encoded, except for its size."""
-    return _message(obj, layout_of(type(obj)), 0)
+    size: int = _SIZES[layout_of(type(obj))](obj, 0)
+    return size
 
 
 def _varint(number: int) -> int:
     return 10 if number < 0 else (number.bit_length() + 6) // 7 or 1
 
 
-def varints_size(entries: Blob, code: str) -> int:
+def varints_size(field: Blob, code: str) -> int:
     """The size of a typed field's entries as varints."""
+    if len(field) <= _FEW:
+        return sum(map(_varint, entries(field, code)))
     import numpy as np
 
     total = 0
-    for chunk in entries.chunks():
+    for chunk in field.chunks():
         numbers = np.frombuffer(chunk, f"<{code}").astype(np.uint64)
         total += len(numbers)
         while len(numbers := numbers[numbers > 127] >> np.uint64(7)):
@@ -43,31 +40,33 @@ def varints_size(entries: Blob, code: str) -> int:
     return total
 
 
-def _message(obj: Any, layout: Layout, depth: int) -> int:
-    if depth > wire.MAX_DEPTH:
-        raise EncodeError(wire.TOO_DEEP)
-    *values, unknown = layout.lower(obj)
-    total = len(wire.check_unknown(unknown, layout, depth)) if unknown else 0
-    for field, value in zip(layout.fields, values, strict=True):
-        if value is None or value == ():
-            continue
-        items = value if field.repeated and not field.packed else (value,)
-        total += _varint(field.tag) * len(items)
-        for index, item in enumerate(items):
-            try:
-                total += _item(item, field, depth)
-            except EncodeError as error:
-                raise under_step(error, field.step(index)) from None
-    return total
+def _source(layout: Layout) -> list[str]:
+    lines = [DEPTH_CHECK, *layout.lower_source()]
+    lines.append("total = len(check_unknown(unknown, layout, depth)) if unknown else 0")
+    for field in layout.fields:
+        lines += if_present(field, for_items(field, _item(field)))
+    return [*lines, "return total"]
 
 
-def _item(item: Any, field: Field, depth: int) -> int:
+def _item(field: Field) -> list[str]:
+    item, tag = item_name(field), _varint(field.tag)
     if field.is_message:
-        size = _message(item, LAYOUTS[field.type], depth + 1)
+        length = f"size{field.number}({item}, depth + 1)"
+    elif field.is_text:
+        length = f"len({item} if {item}.isascii() else to_bytes({item}))"
     elif field.packed and field.wire_type == VARINT:
-        size = varints_size(item, STRUCT_CODES[field.type])
-    elif field.packed or field.wire_type == DELIMITED:
-        size = len(convert.to_bytes(item) if field.is_text else item)
+        length = f"varints_size({item}, {STRUCT_CODES[field.type]!r})"
+    elif field.wire_type == VARINT:
+        return [f"total += {tag} + varint({item})"]
+    elif field.wire_type == FIXED32 and not field.packed:
+        return [f"total += {tag + 4}"]
     else:
-        return 4 if field.wire_type == FIXED32 else _varint(item)
-    return _varint(size) + size
+        length = f"len({item})"
+    return [f"n = {length}", f"total += {tag} + n + (1 if n < 128 else varint(n))"]
+
+
+def _helpers(_: Layout) -> dict[str, Any]:
+    return {"varint": _varint, "varints_size": varints_size, "to_bytes": convert.to_bytes}
+
+
+_SIZES = Generated("size", "obj, depth", _source, _helpers)

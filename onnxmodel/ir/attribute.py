@@ -142,6 +142,7 @@ class Attribute(Message):
 
 
 _Draft = draft(Attribute)
+_LISTS, _MAPPINGS = (list, tuple), (dict, Mapping)
 
 
 def plain_attribute(name: str, value: Any, kind: AttributeType) -> Attribute:
@@ -167,6 +168,7 @@ def _attribute(name: str, given: Any) -> Attribute:
 
 
 def attributes(value: Mapping[str, Any] | Iterable[Attribute]) -> tuple[Attribute, ...]:
-    if value.__class__ is dict or isinstance(value, Mapping):
+    # Asking an abstract class is slow, so the usual classes are asked first.
+    if not isinstance(value, _LISTS) and isinstance(value, _MAPPINGS):
         return tuple(map(_attribute, value, value.values()))
     return convert.items_of(Attribute, value)

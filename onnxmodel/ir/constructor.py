@@ -17,6 +17,7 @@ from typing import Any
 import attrs
 
 from onnxmodel.ir import convert
+from onnxmodel.ir.compiling import define, indented
 from onnxmodel.ir.evolving import evolved
 from onnxmodel.ir.record import (
     NO_FLIPS,
@@ -79,7 +80,7 @@ def _conversion(cls: type[Record], slot: Slot) -> list[str]:
     default = _default(slot.storage, slot.default)
     if not is_ours(cls) and slot.default is not None:  # only ours are known to be in stored form
         default = f"_convert_{name}({default})"
-    return [f"if {name} is _LEFT_OUT: {name} = {default}", "else:", *(f" {x}" for x in lines)]
+    return [f"if {name} is _LEFT_OUT: {name} = {default}", "else:", *indented(lines)]
 
 
 def _parameters(slots: list[Slot]) -> str:
@@ -121,7 +122,7 @@ def compile_init(cls: type[Record]) -> Callable[..., None]:
         *_evolve_test(slots),
         "_flips = _NO_FLIPS",
         "try:",
-        *(f" {line}" for slot in slots for line in _conversion(cls, slot)),
+        *indented(line for slot in slots for line in _conversion(cls, slot)),
         "except (TypeError, ValueError) as _error:",
         " raise _misfit(_cls, _at, _error) from None",
         "_own = self.__class__",
@@ -130,7 +131,4 @@ def compile_init(cls: type[Record]) -> Callable[..., None]:
         "self.__class__ = _own",
         *_last_steps(cls),
     ]
-    source = "\n ".join([f"def __init__({_parameters(slots)}):", *body])
-    exec(compile(source, f"<{cls.__name__} constructor>", "exec"), scope)
-    init: Callable[..., None] = scope["__init__"]
-    return init
+    return define(f"__init__({_parameters(slots)})", body, scope, cls.__qualname__)

@@ -92,9 +92,9 @@ def items_of(cls: type[T], value: Iterable[T]) -> tuple[T, ...]:
     what a constructor takes.
     """
     result = items(value)
-    for kind in set(map(type, result)):
-        if not issubclass(kind, cls):
-            raise TypeError(f"expected {cls.__name__} items, got {kind.__name__}")
+    for item in result:
+        if item.__class__ is not cls and not issubclass(type(item), cls):
+            raise TypeError(f"expected {cls.__name__} items, got {type(item).__name__}")
     return result
 
 

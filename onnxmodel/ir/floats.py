@@ -65,8 +65,8 @@ def is_odd_nan(value: float) -> bool:
 
 def shortest(value: float) -> float:
     """The float with the fewest digits that rounds to the float32 `value`."""
-    for digits in range(6, 10):
-        short = float(f"{value:.{digits}g}")
+    for digits in (".6g", ".7g", ".8g", ".9g"):  # the first also gives those that are shorter
+        short = float(format(value, digits))
         if round32(short) == value:
             return short
     return value

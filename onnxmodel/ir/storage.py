@@ -6,6 +6,7 @@ bytes too, so that ten million entries are one object.
 
 from __future__ import annotations
 
+import operator
 import struct
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
@@ -27,6 +28,7 @@ NUMBER_FIELDS = {
 }
 """Each typed field, with the `struct` code of its entries."""
 DATA_FIELDS = ("raw_data", *NUMBER_FIELDS, "string_data")
+_blob_slots = operator.attrgetter(*(f"_{name}" for name in ("raw_data", *NUMBER_FIELDS)))
 TOO_MANY = 1 << 64
 LARGE = 1024
 """From this many bytes, a tensor's values are no part of its hash."""
@@ -109,7 +111,7 @@ def stored(tensor: Tensor, name: str) -> Any:
 
 def inline_blobs(tensor: Tensor) -> list[Blob]:
     """The numeric data that the tensor holds itself, in whichever fields."""
-    return [data for name in ("raw_data", *NUMBER_FIELDS) if (data := stored(tensor, name))]
+    return [data for data in _blob_slots(tensor) if data is not None]
 
 
 def filled_fields(tensor: Tensor) -> list[str]:

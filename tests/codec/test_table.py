@@ -1,3 +1,5 @@
+import traceback
+
 import onnx
 import pytest
 from hypothesis import given
@@ -81,3 +83,9 @@ def test_merge_follows_the_official_runtime(cls, data):
     expected.MergeFromString(om.dumps(b))
     assert om.dumps(om.merge(a, b)) == expected.SerializeToString()
     assert om.merge(a, b) == om.from_proto(expected)
+
+
+def test_a_traceback_shows_generated_source():
+    with pytest.raises(om.EncodeError) as caught:
+        om.Codec.check_limits(om.Node(unknown_fields=b"\xff"))
+    assert "check_unknown(unknown, layout, depth)" in "".join(traceback.format_tb(caught.tb))

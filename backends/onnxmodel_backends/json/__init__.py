@@ -11,7 +11,8 @@ from onnxmodel.codec.source import Source
 from onnxmodel.codec.table import layout_of
 from onnxmodel.collector import paused_collector
 from onnxmodel.ir.record import Message
-from onnxmodel_backends.json import parse, render, standard
+from onnxmodel_backends.json import parse, standard_reader
+from onnxmodel_backends.json.standard_writer import StandardText
 
 
 class JsonCodec(Backend):
@@ -24,19 +25,15 @@ class JsonCodec(Backend):
                 from onnxmodel_backends.json.readable import from_document
 
                 return from_document(tree, cls)
-            return standard.from_tree(tree, layout_of(cls))
-
-    def _tree(self, obj: Message) -> Any:
-        return standard.to_tree(obj, layout_of(type(obj)))
+            return standard_reader.from_tree(tree, layout_of(cls))
 
     def _pieces(self, obj: Message) -> Iterable[bytes]:
         with paused_collector():
-            text = render.Text(self._tree(obj))
-        self._warn(obj)
+            text = StandardText(obj, layout_of(type(obj)))
+        if text.may_have_lost:
+            lost = losses.UNKNOWN, losses.NAN_BITS, losses.NOT_UTF8
+            losses.warn_of_losses(obj, self.name, lost)
         return text.chunks()
 
-    def _warn(self, obj: Message) -> None:
-        losses.warn_of_losses(obj, self.name, (losses.UNKNOWN, losses.NAN_BITS, losses.NOT_UTF8))
-
     def size(self, obj: Message) -> int:
-        return len(render.Text(self._tree(obj)))
+        return len(StandardText(obj, layout_of(type(obj))))

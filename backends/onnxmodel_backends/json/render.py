@@ -1,18 +1,19 @@
-"""A tree of plain values as indented JSON, with blobs streamed as base64."""
+"""JSON text with holes for large blobs, which are streamed as base64; and a tree as such text."""
 
 from __future__ import annotations
 
 import json
 from collections.abc import Iterator
-from json.encoder import encode_basestring
+from json.encoder import encode_basestring as quote
 from typing import Any
 
 import pybase64
 
 from onnxmodel.ir.blob import Blob
 
-_inline = json.JSONEncoder(ensure_ascii=False, allow_nan=False).encode
+_encode = json.JSONEncoder(ensure_ascii=False, allow_nan=False).encode
 _SMALL = 1024
+_HOLE = "\0"  # which JSON escapes, so that nothing else in the text can be taken for it
 
 
 class Inline(dict[str, Any]):
@@ -27,56 +28,65 @@ def base64(data: bytes | Blob) -> str | Blob:
 
 
 class Text:
-    """Rendered JSON. Objects take a line for each key; lists of plain values take one line."""
+    """One document. Its writer asks for a `hole` for each large blob, and then sets `body`."""
 
-    def __init__(self, tree: Any) -> None:
-        self._parts: list[bytes | Blob] = []
-        self._run: list[str] = []
-        self._add(tree, "\n")
-        self._run.append("\n")
-        self._flush()
+    def __init__(self) -> None:
+        self.body = ""
+        self._blobs: list[Blob] = []
 
-    def _flush(self) -> None:
-        self._parts.append("".join(self._run).encode())
-        self._run.clear()
+    def hole(self, blob: Blob) -> str:
+        self._blobs.append(blob)
+        return f'"{_HOLE}{len(self._blobs) - 1}{_HOLE}"'
 
-    def _add(self, value: Any, newline: str) -> None:
-        kind, run = value.__class__, self._run
-        if kind is dict and value:
-            inner, opening = newline + "  ", "{"
-            for key, item in value.items():
-                if item.__class__ is str:
-                    run.append(f'{opening}{inner}"{key}": {encode_basestring(item)}')
-                else:
-                    run.append(f'{opening}{inner}"{key}": ')
-                    self._add(item, inner)
-                opening = ","
-            run.append(newline + "}")
-        elif kind is list and value and isinstance(value[0], dict):
-            inner, opening = newline + "  ", "["
-            for item in value:
-                run.append(opening + inner)
-                self._add(item, inner)
-                opening = ","
-                if len(run) > 4096:
-                    self._flush()
-            run.append(newline + "]")
-        elif kind is list and set(map(type, value)) == {str}:  # the encoder is slow to start
-            run.append(f"[{', '.join(map(encode_basestring, value))}]")
-        elif isinstance(value, Blob):
-            run.append('"')
-            self._flush()
-            self._parts.append(value)
-            run.append('"')
-        else:
-            run.append(str(value) if kind is int else _inline(value))
+    def _parts(self) -> Iterator[bytes | Blob]:
+        for index, part in enumerate(self.body.split(_HOLE)):
+            yield self._blobs[int(part)] if index % 2 else part.encode()
+        yield b"\n"
 
     def __len__(self) -> int:
-        return sum((len(p) + 2) // 3 * 4 if isinstance(p, Blob) else len(p) for p in self._parts)
+        return sum((len(p) + 2) // 3 * 4 if isinstance(p, Blob) else len(p) for p in self._parts())
 
     def chunks(self) -> Iterator[bytes]:
-        for part in self._parts:
+        for part in self._parts():
             if isinstance(part, Blob):
                 yield from map(pybase64.b64encode, part.chunks())
             else:
                 yield part
+
+
+def text_of(tree: Any) -> Text:
+    """Objects take a line for each key; lists of plain values take one line."""
+    text = Text()
+    text.body = _indented(tree, "\n", text)
+    return text
+
+
+def _indented(value: Any, newline: str, text: Text) -> str:
+    kind = value.__class__
+    if kind is dict and value:
+        inner, lines = newline + "  ", []
+        for key, item in value.items():
+            spelled = quote(item) if item.__class__ is str else _indented(item, inner, text)
+            lines.append(f'"{key}": {spelled}')
+        return f"{{{inner}{(',' + inner).join(lines)}{newline}}}"
+    if kind is list and value and isinstance(value[0], dict):
+        inner = newline + "  "
+        lines = [_indented(item, inner, text) for item in value]
+        return f"[{inner}{(',' + inner).join(lines)}{newline}]"
+    if kind is list or kind is Inline:
+        return _inline(value)
+    return text.hole(value) if isinstance(value, Blob) else _inline(value)
+
+
+def _inline(value: Any) -> str:
+    """As `json.dumps` writes it. That is slow to start, so the usual values are spelled here."""
+    kind, parts = value.__class__, []
+    if kind is list and len(value) < 8:
+        for item in value:
+            parts.append(quote(item) if item.__class__ is str else _inline(item))
+        return f"[{', '.join(parts)}]"
+    if kind is Inline:
+        for key, item in value.items():
+            parts.append(f'"{key}": {quote(item) if item.__class__ is str else _inline(item)}')
+        return f"{{{', '.join(parts)}}}"
+    return repr(value) if kind is int or kind is float else _encode(value)

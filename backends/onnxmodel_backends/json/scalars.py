@@ -108,6 +108,8 @@ def read_double(value: Any) -> float:
 
 
 def read_float(value: Any) -> float:
+    if value.__class__ is float and abs(value) < _FLOAT32_MAX:
+        return floats.round32(value)
     number = read_double(value)
     if math.isinf(rounded := floats.round32(number)) and math.isfinite(number):
         raise DecodeError(f"{number} is too large for float32")

@@ -1,7 +1,7 @@
 """The ONNX binary format in Python, leaving weights where they are.
 
-Its speed comes from loops that are generated from the field table: `reader` and `writer`
-hold the tricks, each with its reason.
+Its speed comes from loops that are generated from the field table: `reader`, `plain_nodes` and
+`writer` hold the tricks, each with its reason.
 """
 
 from __future__ import annotations

@@ -32,6 +32,7 @@ from onnxmodel.collector import paused_collector
 from onnxmodel.errors import DecodeError
 from onnxmodel.ir import floats
 from onnxmodel.ir.blob import Blob
+from onnxmodel.ir.compiling import indented
 from onnxmodel.ir.convert import from_bytes
 from onnxmodel.ir.tensor import Tensor
 from onnxmodel_backends.pure import packed, plain_nodes, unusual
@@ -59,8 +60,8 @@ def read(source: Source, layout: Layout) -> Any:
         return _READERS[layout](source.buffer, 0, len(source.buffer), Level(source, DecodeError))
 
 
-def _scope(layout: Layout) -> dict[str, Any]:
-    scope = layout.scope() | {"layout": layout, "unusual": unusual, "DecodeError": DecodeError}
+def _helpers(layout: Layout) -> dict[str, Any]:
+    scope: dict[str, Any] = {"unusual": unusual, "DecodeError": DecodeError}
     scope |= {"read_header": wire.read_header, "signed": wire.signed, "skip": wire.skip}
     scope |= {"from_bytes": from_bytes, "unpack": floats.unpack, "packed": packed}
     scope["more_nodes"] = plain_nodes.read_more
@@ -70,25 +71,21 @@ def _scope(layout: Layout) -> dict[str, Any]:
     return scope
 
 
-def _indent(lines: list[str], by: int = 1) -> list[str]:
-    return [" " * by + line for line in lines]
-
-
 def _source(layout: Layout) -> list[str]:
     loop = _LOOP.splitlines()
     keyword = "if"
     for field in layout.by_frequency:
         for tag in sorted(field.tags, key=lambda tag: tag != field.tag):
-            loop += [f" {keyword} tag == {tag}:", *_indent(_branch(layout, field, tag), 2)]
+            loop += [f" {keyword} tag == {tag}:", *indented(_branch(layout, field, tag), 2)]
             keyword = "elif"
-    loop += [" else:", *_indent(_UNKNOWN, 2), "if p != end: raise IndexError"]
+    loop += [" else:", *indented(_UNKNOWN, 2), "if p != end: raise IndexError"]
     loop += [line for field in layout.fields for line in _finish(field)]
     repeats = ", ".join(f"{f.number}: {f.variable}" for f in layout.fields if f.repeated)
     return [
         " = ".join([*(field.variable for field in layout.fields), "None"]),
         "unknown = b''",
         "try:",
-        *_indent(loop),
+        *indented(loop),
         "except (DecodeError, IndexError) as error:",
         f" raise unusual.placed(error, layout, buf, start, {{{repeats}}}) from None",
         "if unknown: unknown = bytes(unknown)",
@@ -161,7 +158,7 @@ def _number(field: Field) -> list[str]:
     lines = [f"if n > {2**29}: n = signed(n, {bits})"]
     if field.type is Scalar.ENUM:  # a closed enum: other values are unknown fields
         known = f"if n in known{field.number}: {field.variable} = n"
-        return [*lines, known, "else:", *_indent(_UNKNOWN)]
+        return [*lines, known, "else:", *indented(_UNKNOWN)]
     return [*lines, *_store(field, "n"), *_bulk(field)]
 
 
@@ -229,9 +226,9 @@ def _finish(field: Field) -> list[str]:
         f"  {name} = unusual.merged(read{field.number}, buf, {name}, level)",
         " else:",
         f"  start, p, e = {name}",
-        *_indent(_child(field), 2),
+        *indented(_child(field), 2),
         f"  {name} = x",
     ]
 
 
-_READERS = Generated("read", "buf, p, end, level", _source, _scope)
+_READERS = Generated("read", "buf, p, end, level", _source, _helpers)

@@ -15,12 +15,13 @@ from collections.abc import Iterator
 from typing import Any
 
 from onnxmodel.codec import wire
-from onnxmodel.codec.generated import Generated
-from onnxmodel.codec.layout import FIXED32, STRUCT_CODES, VARINT, Field, Layout, Lookup, under_step
+from onnxmodel.codec.generated import Generated, for_items, if_present, item_name
+from onnxmodel.codec.layout import FIXED32, STRUCT_CODES, VARINT, Field, Layout, Lookup
 from onnxmodel.codec.table import LAYOUTS
 from onnxmodel.errors import EncodeError
 from onnxmodel.ir import floats
 from onnxmodel.ir.blob import Blob
+from onnxmodel.ir.compiling import indented
 from onnxmodel.ir.convert import to_bytes
 from onnxmodel_backends.pure import packed
 from onnxmodel_backends.pure.level import Level, identifier
@@ -66,33 +67,29 @@ def _floats(tag: bytes, values: tuple[float, ...]) -> bytes:
     return tag + tag.join([data[at : at + 4] for at in range(0, len(data), 4)])
 
 
-def _position(item: Any, items: Any) -> int:
-    return next(index for index, other in enumerate(items) if other is item)
-
-
 def _heads(tag: bytes) -> Lookup:
     return Lookup(lambda number: tag + wire.varint(number), 1024)
 
 
-def _scope(layout: Layout) -> dict[str, Any]:
-    scope = layout.scope() | {"layout": layout, "Rope": Rope, "EncodeError": EncodeError}
-    scope |= {"to_bytes": to_bytes, "data": _data, "floats": _floats, "position": _position}
-    scope |= {"check_unknown": wire.check_unknown, "varints": packed.write_varints}
-
-    scope |= {"tagged_varints": packed.tagged_varints, "under_step": under_step}
-
-    for field in layout.fields:
-        scope[f"head{field.number}"] = _heads(wire.varint(field.tag))
-        scope[f"field{field.number}"] = field
-    return scope
+def _helpers(layout: Layout) -> dict[str, Any]:
+    heads = {f"head{field.number}": _heads(wire.varint(field.tag)) for field in layout.fields}
+    return heads | {
+        "Rope": Rope,
+        "to_bytes": to_bytes,
+        "data": _data,
+        "floats": _floats,
+        "varints": packed.write_varints,
+        "tagged_varints": packed.tagged_varints,
+    }
 
 
 def _source(layout: Layout) -> list[str]:
     return [
         *layout.lower_source(),
         "out = []",
-        *(line for field in layout.fields for line in _field(field)),
+        *(line for field in layout.fields for line in if_present(field, _field(field))),
         "if unknown: out.append(check_unknown(unknown, layout, level.depth))",
+        # Only `bytes` can be joined, so a part that stands for large data shows itself here.
         "try: return b''.join(out)",
         "except TypeError: return Rope(out)",
     ]
@@ -100,27 +97,20 @@ def _source(layout: Layout) -> list[str]:
 
 def _field(field: Field) -> list[str]:
     name = field.variable
-    present = f"if {name}:" if field.repeated else f"if {name} is not None:"
     if field.wire_type == FIXED32 and not field.packed:
         values = name if field.repeated else f"({name},)"
-        return [f"{present} out.append(floats({wire.varint(field.tag)!r}, {values}))"]
-    if field.repeated and not field.packed:
-        loop = [f" for item in {name}:", *(f"  {line}" for line in _item(field, "item"))]
-        if field.wire_type != VARINT:
-            return [present, *loop]
-        bulk = f"out.append(tagged_varints({field.tag}, {name}))"
-        return [f"if {name} and len({name}) > {_SMALL}: {bulk}", f"el{present}", *loop]
-    return [present, *(f" {line}" for line in _item(field, name))]
+        return [f"out.append(floats({wire.varint(field.tag)!r}, {values}))"]
+    lines = for_items(field, _item(field))
+    if field.wire_type == VARINT and field.repeated and not field.packed:
+        in_bulk = f"out.append(tagged_varints({field.tag}, {name}))"
+        return [f"if len({name}) > {_SMALL}: {in_bulk}", "else:", *indented(lines)]
+    return lines
 
 
-def _item(field: Field, item: str) -> list[str]:
-    head = f"head{field.number}"
+def _item(field: Field) -> list[str]:
+    head, item = f"head{field.number}", item_name(field)
     if field.is_message:
-        index = f"position(item, {field.variable})" if field.repeated else ""
-        lines = ["try:", *(f" {line}" for line in _child(field, item))]
-        lines.append(
-            f"except EncodeError as e: raise under_step(e, field{field.number}.step({index}))"
-        )
+        lines = _child(field, item)
     elif field.wire_type == VARINT and field.packed:
         lines = [f"x = varints({item}, {STRUCT_CODES[field.type]!r})"]
     elif field.wire_type == VARINT:
@@ -146,4 +136,4 @@ def _child(field: Field, item: str) -> list[str]:
     ]
 
 
-_WRITERS = Generated("write", "obj, level", _source, _scope)
+_WRITERS = Generated("write", "obj, level", _source, _helpers)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable
 from typing import Any
 
 from onnxmodel.codec import wire
@@ -16,10 +17,9 @@ from onnxmodel.ir.attribute import Attribute, StrayValue
 from onnxmodel.ir.model import Model
 from onnxmodel.ir.record import Message, Record
 from onnxmodel.ir.tensor import Omitted
-from onnxmodel_backends.json import JsonCodec, parse, scalars
-from onnxmodel_backends.json.readable import plain, schema, strict_schema
+from onnxmodel_backends.json import JsonCodec, parse, render, scalars
+from onnxmodel_backends.json.readable import plain, reader, schema, strict_schema, writer
 from onnxmodel_backends.json.readable.forms import FORMAT, VERSION
-from onnxmodel_backends.json.readable.records import converter
 
 _PARTS = (StrayValue, Omitted)  # classes that are no message of ONNX
 _BASES = (Record, Message)
@@ -32,9 +32,11 @@ class ReadableCodec(JsonCodec):
         with paused_collector():
             return from_document(parse.parse(source.buffer), cls)
 
-    def _tree(self, obj: Message) -> Any:
-        layout_of(type(obj))  # only a message makes a file
-        return _document(obj)
+    def _pieces(self, obj: Message) -> Iterable[bytes]:
+        return _text(obj).chunks()
+
+    def size(self, obj: Message) -> int:
+        return len(_text(obj))
 
     def to_dict(self, obj: Record) -> Any:
         with paused_collector():
@@ -50,9 +52,6 @@ class ReadableCodec(JsonCodec):
         if not isinstance(obj, cls):
             raise DecodeError(f"expected a {cls.__name__}, found a {type(obj).__name__}")
         return obj
-
-    def _warn(self, obj: Message) -> None:
-        """Nothing is lost."""
 
     def schema(self, *, strict: bool = False) -> dict[str, Any]:
         """The JSON Schema of what is read, or with `strict` of what is written."""
@@ -86,8 +85,14 @@ def _document(obj: Record) -> dict[str, Any]:
     root = _root(type(obj))
     _check_limits(obj)
     head = {"format": FORMAT} | ({} if root is Model else {"class": root.__name__})
-    fields: dict[str, Any] = converter.unstructure(obj, root)
+    fields: dict[str, Any] = writer.converter.unstructure(obj, root)
     return head | fields
+
+
+def _text(obj: Message) -> render.Text:
+    layout_of(type(obj))  # only a message makes a file
+    with paused_collector():
+        return render.text_of(_document(obj))
 
 
 def _named_class(document: dict[str, Any]) -> type[Record]:
@@ -108,7 +113,7 @@ def from_document(tree: Any, cls: type[Record]) -> Any:
     if (found := document.pop("class", "Model")) != root.__name__ and found != "Model":
         raise under_step(scalars.unexpected(f'"{root.__name__}"', found), "class")
     try:
-        obj = converter.structure(document, root)
+        obj = reader.converter.structure(document, root)
         _check_limits(obj)
     except RecursionError:
         raise DecodeError(wire.TOO_DEEP) from None

@@ -48,6 +48,8 @@ def write_text(text: str) -> Any:
 
 
 def read_text(value: Any) -> str:
+    if value.__class__ is str and value.isascii():
+        return value
     if value.__class__ is dict and value.keys() == {"base64"}:
         return from_bytes(scalars.read_bytes(value["base64"]))
     return scalars.read_text(value)
@@ -67,9 +69,11 @@ def write_double(value: float) -> float | str:
 
 
 def write_float(value: float) -> float | str:
+    if value and math.isfinite(value):
+        return floats.shortest(value)
     if floats.is_odd_nan(value):
         return f"NaN:0x{floats.pack([value])[::-1].hex()}"
-    return write_double(floats.shortest(value))
+    return write_double(value)
 
 
 def read_float(value: Any) -> float:
@@ -93,21 +97,19 @@ def _read_extent(value: Any) -> int | str | None:
 
 
 def _enum(cls: type[NamedCode]) -> Form:
-    names = [str(code) for code in cls]
+    members = {str(code): code for code in cls}
+    spellings, names = {code: name for name, code in members.items()}, [*members]
 
     def read(value: Any) -> NamedCode:
+        if value.__class__ is str and value in members:
+            return members[value]
         try:
             return to_code(cls, value if isinstance(value, str) else read_int(value))
         except (DecodeError, ValueError):
             raise scalars.unexpected(f"one of {', '.join(names)}", value) from None
 
     choices = [{"enum": names}, *([{"type": "integer"}] if issubclass(cls, OpenCode) else [])]
-    return Form(
-        cls.__name__,
-        lambda c: str(c) if c.name in cls.__members__ else int(c),
-        read,
-        {"anyOf": choices},
-    )
+    return Form(cls.__name__, lambda code: spellings.get(code, int(code)), read, {"anyOf": choices})
 
 
 _BASE64 = {"type": "string", "contentEncoding": "base64"}

@@ -1,4 +1,4 @@
-"""Objects to and from protobuf's JSON mapping, which is what `onnx` reads and writes."""
+"""Objects from protobuf's JSON mapping, which is what `onnx` reads and writes."""
 
 from __future__ import annotations
 
@@ -10,65 +10,13 @@ from typing import Any
 from onnxmodel.codec import wire
 from onnxmodel.codec.layout import RANGES, STRUCT_CODES, Field, Layout, Scalar, under_step
 from onnxmodel.codec.table import LAYOUTS
-from onnxmodel.errors import DecodeError, EncodeError
+from onnxmodel.errors import DecodeError
 from onnxmodel.ir import storage
 from onnxmodel.ir.blob import Blob, MemoryBlob
-from onnxmodel.ir.convert import from_bytes, to_bytes
+from onnxmodel.ir.convert import from_bytes
 from onnxmodel_backends.json import scalars
-from onnxmodel_backends.json.render import base64
 
 Step = Callable[[Any], Any]
-
-
-def to_tree(obj: Any, layout: Layout, depth: int = 0) -> dict[str, Any]:
-    if depth > wire.MAX_DEPTH:
-        raise EncodeError(wire.TOO_DEEP)
-    tree: dict[str, Any] = {}
-    for (field, write), value in zip(_writers(layout), layout.lower(obj), strict=False):
-        if value is None or value == ():
-            continue
-        if write is None:
-            tree[field.wire_name] = _children_to_tree(value, field, depth + 1)
-        elif field.packed:
-            tree[field.wire_name] = [*map(write, storage.entries(value, STRUCT_CODES[field.type]))]
-        else:
-            tree[field.wire_name] = [*map(write, value)] if field.repeated else write(value)
-    return tree
-
-
-def _children_to_tree(value: Any, field: Field, depth: int) -> Any:
-    layout, trees = LAYOUTS[field.type], []
-    try:
-        for item in value if field.repeated else (value,):
-            trees.append(to_tree(item, layout, depth))
-    except EncodeError as error:
-        raise under_step(error, field.step(len(trees))) from None
-    return trees if field.repeated else trees[0]
-
-
-def _write_text(text: str) -> str:
-    # Spelling stray bytes out keeps different names different, so the graph still works.
-    return text if text.isascii() else to_bytes(text).decode("utf-8", "backslashreplace")
-
-
-_WRITERS: dict[Any, Step] = {
-    Scalar.STRING: _write_text,
-    Scalar.BYTES: base64,
-    Scalar.INT32: int,
-    Scalar.INT64: str,
-    Scalar.UINT64: str,
-    Scalar.FLOAT: scalars.write_float,
-    Scalar.DOUBLE: scalars.write_double,
-    Scalar.ENUM: lambda code: code.name,
-}
-
-
-@functools.cache
-def _writers(layout: Layout) -> list[tuple[Field, Step | None]]:
-    return [
-        (f, (lambda text: base64(to_bytes(text))) if f.holds is str else _WRITERS.get(f.type))
-        for f in layout.fields
-    ]
 
 
 def from_tree(tree: Any, layout: Layout, depth: int = 0) -> Any:

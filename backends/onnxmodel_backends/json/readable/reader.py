@@ -1,0 +1,157 @@
+"""Objects from the readable format's plain values, by cattrs hooks.
+
+The keys that are there are passed to the constructor, which records them as present.
+"""
+
+from __future__ import annotations
+
+import functools
+import typing
+from collections.abc import Callable
+from typing import Any
+
+import cattrs
+
+from onnxmodel.codec.layout import under_step
+from onnxmodel.errors import DecodeError
+from onnxmodel.ir import types
+from onnxmodel.ir.attribute import Attribute, StrayValue, plain_attribute
+from onnxmodel.ir.attribute_values import PLURAL, is_blank
+from onnxmodel.ir.enums import AttributeType
+from onnxmodel.ir.internals import flips_of, with_flips
+from onnxmodel.ir.record import Record, has, per_class
+from onnxmodel.ir.tensor import Tensor
+from onnxmodel_backends.json import parse, scalars
+from onnxmodel_backends.json.readable import tensors
+from onnxmodel_backends.json.readable.forms import FORMS, Extent
+from onnxmodel_backends.json.readable.keys import KINDS, SHORTHANDS, VALUE_HINTS, Axis, keys
+
+converter = cattrs.BaseConverter(detailed_validation=False)
+_PLAIN_KEYS = {"name", "type", "value"}
+_IMPLIED = {
+    int: AttributeType.INT,
+    bool: AttributeType.INT,
+    float: AttributeType.FLOAT,
+    parse.Literal: AttributeType.FLOAT,
+    str: AttributeType.STRING,
+}
+
+
+@per_class
+def _readers(cls: type[Record]) -> dict[str, Callable[[Any], Any]]:
+    return {name: _reader(hint) for name, hint in keys(cls).items()}
+
+
+@functools.cache
+def _reader(hint: Any) -> Callable[[Any], Any]:
+    """The function that reads a value of this type, found once and not for each value."""
+    if hint in FORMS:
+        return FORMS[hint].read
+    if hint == tuple[str, ...]:
+        return _read_names
+    if typing.get_origin(hint) is tuple:
+        return functools.partial(_read_tuple, typing.get_args(hint)[0])
+    hook = converter.get_structure_hook(hint)
+    return lambda value: hook(value, hint)
+
+
+def _read_fields(tree: Any, cls: type[Record], special: tuple[str, ...] = ()) -> dict[str, Any]:
+    readers, fields = _readers(cls), {}
+    for key, value in scalars.read_object(tree).items():
+        read = readers.get(key)
+        if read is None and key not in special:
+            raise scalars.unknown_key(key, cls.__name__, [*readers, *special])
+        if read is not None and value is not None:
+            try:
+                fields[key] = read(value)
+            except DecodeError as error:
+                raise under_step(error, key) from None
+    return fields
+
+
+def _make(cls: type[Record], fields: dict[str, Any]) -> Any:
+    try:
+        return cls(**fields)
+    except (TypeError, ValueError) as error:
+        raise DecodeError(str(error)) from None
+
+
+def _read_tuple(item: Any, value: Any) -> Any:
+    if isinstance(value, dict) and item in SHORTHANDS:
+        key, name, _ = SHORTHANDS[item]
+        value = [{key: k, name: v} for k, v in scalars.read_object(value).items()]
+    return scalars.each(value, _reader(item))
+
+
+def _read_names(value: Any) -> Any:
+    """Every node has two lists of text, nearly always ASCII, so they are judged at one stroke."""
+    try:
+        is_plain = value.__class__ is list and "".join(value).isascii()
+    except TypeError:
+        is_plain = False
+    return value if is_plain else _read_tuple(str, value)
+
+
+def _read_tensor(tree: Any, _: Any) -> Any:
+    fields = _read_fields(tree, Tensor, tensors.KEYS)
+    tensors.read_data(tree, fields)
+    return _make(Tensor, fields)
+
+
+def _read_type(tree: Any, _: Any) -> Any:
+    kind = scalars.read_object(tree).get("kind", "tensor")
+    if not isinstance(kind, str) or kind not in KINDS:
+        raise under_step(scalars.unexpected(f"one of {', '.join(KINDS)}", kind), "kind")
+    fields = _read_fields(tree, KINDS[kind], ("kind",))
+    known, blank = _make(KINDS[kind], fields), types.blank_axes(fields.get("shape", ()))
+    return with_flips(known, flips_of(known) | blank) if blank else known
+
+
+def _read_axis(value: Any, _: Any) -> Any:
+    is_dim = isinstance(value, dict) and not value.keys() & {"int", "base64"}
+    return _reader(types.Dim if is_dim else Extent)(value)
+
+
+def _implied_type(value: Any) -> AttributeType:
+    kinds = {_IMPLIED.get(type(item)) for item in (value if isinstance(value, list) else [value])}
+    kinds -= {AttributeType.INT} if AttributeType.FLOAT in kinds else set()
+    if len(kinds) != 1 or (kind := kinds.pop()) is None:
+        raise DecodeError("the type does not follow from the value; add a 'type'")
+    return PLURAL[kind] if isinstance(value, list) else kind
+
+
+def _read_attribute(tree: Any, cls: type[Record]) -> Any:
+    fields = _read_fields(tree, cls, ("value", "left_off") if cls is Attribute else ("value",))
+    if (value := tree.get("value")) is not None:
+        kind = fields["type"] = fields.get("type") or _implied_type(value)
+        value = int(value) if isinstance(value, bool) and kind is AttributeType.INT else value
+        fields["value"] = scalars.within("value", _reader(VALUE_HINTS[kind]), value)
+        if tree.keys() == _PLAIN_KEYS and fields.get("name") and value != []:
+            return _plain_attribute(**fields)
+    left_off = tree.get("left_off", [])
+    if left_off not in ([], ["type"], ["value"]):
+        raise under_step(scalars.unexpected('["type"] or ["value"]', left_off), "left_off")
+    # The note only describes the binary encoding, so an edit that outdates it wins over it.
+    if left_off == ["value"] and "value" in fields and is_blank(fields["value"], fields["type"]):
+        del fields["value"]
+    made = _make(cls, fields)
+    if left_off == ["type"] and has(made, "value") and not made.stray_values:
+        return with_flips(made, flips_of(made) | {"type"})
+    return made
+
+
+def _plain_attribute(name: str, value: Any, type: AttributeType) -> Attribute:
+    """The readers give stored forms, so the constructor's checks would all be done twice."""
+    return plain_attribute(name, tuple(value) if isinstance(value, list) else value, type)
+
+
+converter.register_structure_hook_func(
+    lambda hint: isinstance(hint, type) and issubclass(hint, Record),
+    lambda tree, cls: _make(cls, _read_fields(tree, cls)),
+)
+converter.register_structure_hook_func(lambda hint: hint is Axis, _read_axis)
+converter.register_structure_hook_func(lambda hint: hint is Tensor, _read_tensor)
+converter.register_structure_hook_func(lambda hint: hint is types.ValueType, _read_type)
+converter.register_structure_hook_func(
+    lambda hint: hint in (Attribute, StrayValue), _read_attribute
+)
