@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from onnxmodel.edit.typed import edit_typed
+from onnxmodel.edit.typed_edits import edit_typed
 from onnxmodel.edit.workspace import Workspace
 from onnxmodel.ir.model import Model
 from onnxmodel.rewriting.patterns.match import Match, published

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable
 
 from onnxmodel.analysis import scopes
 from onnxmodel.edit.pruning import prune
-from onnxmodel.edit.typed import edit_typed
+from onnxmodel.edit.typed_edits import edit_typed
 from onnxmodel.edit.workspace import Workspace
 from onnxmodel.errors import BuildError
 from onnxmodel.inference.operators import MALFORMED
