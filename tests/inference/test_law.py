@@ -1,5 +1,7 @@
 """A claim holds in every run that succeeds, also where that is easy to get wrong."""
 
+import itertools
+
 import numpy as np
 import pytest
 
@@ -205,3 +207,65 @@ def test_each_way_to_halve_an_axis_is_spelled_alike():
     assert {halve(halve(halve(x))).shape[2] for halve in ways} == {"(h+7)//8"}
     g.output(g.op.Concat(x[..., ::2], x[..., 1::2], axis=2), "y")
     assert held(g.model(), *({"x": noise(1, 1, h)} for h in (1, 8, 9)))["y"] == (1, 1, "h")
+
+
+@pytest.mark.parametrize(
+    "attributes",
+    [
+        "kernel_shape = [2], strides = [2]",
+        "kernel_shape = [3], strides = [2]",
+        "kernel_shape = [3], strides = [2], pads = [1, 1]",
+        "kernel_shape = [3], strides = [2], pads = [1, 1], ceil_mode = 1",
+        "kernel_shape = [2], strides = [3], ceil_mode = 1",
+    ],
+)
+def test_a_pool_may_have_an_empty_axis_if_the_batch_is_empty(attributes):
+    model = parse(f"g (float[n, 1, w] x) => (float[] y) {{ y = MaxPool<{attributes}>(x) }}")
+    shapes = held(model, *({"x": noise(0, 1, width)} for width in range(8)))
+    assert not claims.is_open(shapes["y"][2], {"w": 0})
+
+
+def test_pools_after_a_convolution_have_short_sizes():
+    pools = " ".join(f"p{n + 1} = MaxPool<kernel_shape=[2], strides=[2]>(p{n})" for n in range(5))
+    text = f"g (float[n, 1, w] x) => (float[] p5) {{ p0 = Conv<pads = [1, 1]>(x, k) {pools} }}"
+    runs = [{"x": noise(0, 1, 1)}, {"x": noise(2, 1, 70)}]
+    assert held(parse(text, k=noise(1, 1, 3)), *runs)["p5"] == ("n", 1, "max(w//32,1)")
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "width"),
+    [
+        ("a, 3", "b, d", None),
+        ("a, c", "b, 3", None),
+        ("a, c", "b, d", None),
+        ("0, 3", "b, d", None),
+        ("a, c", "b, c", "c"),
+        ("a, c", "2, 3", 3),
+        ("2, 3", "b, d", 3),
+        ("a, 3", "a, d", 3),
+    ],
+)
+def test_the_sizes_of_an_empty_operand_of_a_concat_prove_nothing(first, second, width):
+    inputs = f"float[{first}] x, float[{second}] z"
+    model = parse(f"g ({inputs}) => (float[] y) {{ y = Concat<axis = 0>(x, z) }}")
+    runs = []
+    for a, b, c, d in itertools.product((0, 2), (0, 2), (0, 3, 4), (0, 3, 5)):
+        sizes = {"a": a, "b": b, "c": c, "d": d}
+        x, z = (noise(*(sizes.get(n, n) for n in info.shape)) for info in model.graph.inputs)
+        if not x.size or not z.size or x.shape[1] == z.shape[1]:
+            runs.append({"x": x, "z": z})
+    found = held(model, *runs)["y"][1]
+    assert found == width if width else not claims.is_open(found, sizes)
+
+
+def test_operands_that_are_empty_only_by_the_axis_in_question_give_its_maximum():
+    text = "g (float[a, 3] x, float[b, 2] z) => (float[] y) { y = Concat<axis = 1>(x, z) }"
+    runs = [{"x": noise(a, 3), "z": noise(b, 2)} for a, b in ((0, 0), (0, 2), (2, 0), (2, 2))]
+    assert held(parse(text), *runs)["y"] == ("max(a,b)", 5)
+
+
+def test_the_first_operand_of_a_concat_that_has_elements_decides():
+    inputs = "float[a, b] x, float[c, e] w, float[d, 3] z"
+    model = parse(f"g ({inputs}) => (float[] y) {{ y = Concat<axis = 0>(x, w, z) }}")
+    counts = [(0, 0, 0), (1, 0, 0), (0, 1, 0), (0, 0, 1)]
+    held(model, *({"x": noise(a, 4), "w": noise(c, 2), "z": noise(d, 3)} for a, c, d in counts))

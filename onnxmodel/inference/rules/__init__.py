@@ -16,6 +16,7 @@ from onnxmodel.inference.rules import (  # noqa: F401  (importing one registers 
     elementwise,
     images,
     indexing,
+    joining,
     linear,
     normalization,
     recurrent,

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -74,8 +73,12 @@ def convolution(site: Site) -> Dims:
     channels = per_channel(site, weights[0], [bias_at] if bias_at else [])
     pairs = zip(data[2:], windows(site, kernel), strict=True)
     if _is_same(site):
-        return data[0], channels, *(ceil_divide(size, window.stride) for size, window in pairs)
-    return data[0], channels, *itertools.starmap(_places, pairs)
+        dims = [ceil_divide(size, window.stride) for size, window in pairs]
+    else:
+        dims = [_places(size, window) for size, window in pairs]
+    # onnxruntime refuses a convolution whose window fits nowhere, even for an empty batch.
+    least = 0 if site.node.op_type == "DeformConv" else 1
+    return data[0], channels, *(sizes.bounded(size, least) for size in dims)
 
 
 # Where the weights and the bias are, if not second and third.
@@ -109,7 +112,9 @@ def _pool(site: Site) -> list[Dims]:
 
 def pooled_shape(site: Site, data: Dims) -> Dims:
     pairs = zip(data[2:], windows(site, site.need("kernel_shape")), strict=True)
-    return *data[:2], *(_pooled(site, size, window) for size, window in pairs)
+    # onnxruntime refuses an axis of size 0, unless the batch is empty too.
+    least = 1 if sizes.low(data[0]) > 0 else 0
+    return *data[:2], *(_pooled(site, sizes.bounded(size, least), window) for size, window in pairs)
 
 
 def _pooled(site: Site, size: Size, window: Window) -> Size:
@@ -117,15 +122,15 @@ def _pooled(site: Site, size: Size, window: Window) -> Size:
     if _is_same(site):
         # onnxruntime pads as if there were no dilation, and so gives less than it should.
         return new_size() if window.is_dilated else ceil_divide(size, stride)
-    size = sizes.bounded(size, 1)
     slack = size + window.before + window.after - window.reach
     if site.get("ceil_mode"):
         # A last window that would start beyond the data is dropped.
         count = ceil_divide(slack, stride) + 1
         return maximum(count - 1, minimum(count, ceil_divide(size + window.before, stride)))
+    if stride == 1:
+        return _places(size, window)
     # onnxruntime rounds toward zero, so a window that overhangs by less than a stride counts.
-    count = maximum(_places(size, window), 1)
-    return count if sizes.low(slack) > -stride else minimum(count, ceil_divide(slack, stride) + 1)
+    return maximum(_places(size, window), sizes.is_positive(slack + stride))
 
 
 @rule("MaxUnpool")

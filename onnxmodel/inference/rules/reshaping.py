@@ -7,7 +7,7 @@ import math
 from collections.abc import Sequence
 
 from onnxmodel.inference import sizes
-from onnxmodel.inference.facts import Dims, Fact, new_dims
+from onnxmodel.inference.facts import Dims, new_dims
 from onnxmodel.inference.rules.elementwise import broadcast_shapes
 from onnxmodel.inference.rules.registry import rule
 from onnxmodel.inference.site import (
@@ -135,29 +135,6 @@ def _tile(site: Site) -> Dims:
         return new_dims(len(site.shape(0)))
     shape = site.shape(0, rank=len(repeats))
     return tuple(size * times for size, times in zip(shape, repeats, strict=True))
-
-
-@rule("Concat")
-def _concat(site: Site) -> Dims:
-    return joined(site, site.facts)
-
-
-def joined(site: Site, operands: Sequence[Fact]) -> Dims:
-    given = [fact.shape for fact in operands if fact.shape is not None]
-    # onnxruntime does not look at the other sizes of an empty operand.
-    filled = [shape for shape in given if 0 not in shape]
-    if not filled and len(given) < len(operands):
-        raise UnknownError
-    filled = filled or given[:1]
-    axis = axis_in(site.get("axis", 1), len(filled[0]))
-    filled.sort(key=lambda shape: sizes.low(shape[axis % len(shape)]) == 0 if shape else False)
-    rest = with_dim(filled[0], axis)
-    for shape in filled[1:]:
-        if len(shape) != len(filled[0]):
-            raise ShapeError(f"the ranks are {len(filled[0])} and {len(shape)}")
-        rest = site.agree_all(rest, with_dim(shape, axis), "another axis")
-    total = sum(shape[axis] for shape in given) if len(given) == len(operands) else new_size()
-    return *rest[:axis], total, *rest[axis:]
 
 
 @rule("Pack")

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from onnxmodel.inference.facts import Fact
+from onnxmodel.inference.rules.joining import joined
 from onnxmodel.inference.rules.slicing import cuts
 from onnxmodel.inference.site import Site
 from onnxmodel.ir.data_types import facts_of
@@ -106,5 +107,10 @@ class NoOps(Pass):
         kept = tuple(key for key, fact in pairs if not fact.shape or fact.shape[axis] != 0)
         if not 0 < len(kept) < len(site.facts):
             return False
+        # If the others turn out to be empty too, the first operand decides the shape.
+        if kept[0] != site.node.inputs[0]:
+            remaining = [self.workspace.fact(key) for key in kept]
+            if joined(site, remaining) != joined(site, site.facts):
+                return False
         self.workspace.update(step, patch(site.node, inputs=kept))
         return True
