@@ -60,3 +60,64 @@ def test_a_branch_that_would_fail_does_not_stop_the_model_from_loading(op_type):
         y = If<then_branch = a () => (int64[?] p) {{ p = {op_type}(x, k) }},
                else_branch = b () => (int64[?] q) {{ q = Neg(x) }}>(c) }}"""
     simplified(parse(text, four=np.array([4])), {"x": np.array([1, 2]), "c": np.array(False)})
+
+
+@pytest.mark.parametrize(
+    "sizes",
+    [
+        "s = Add(one, two)",
+        "total = ReduceSum(table) s = Add(total, two)",  # too large for inference to follow
+    ],
+)
+@pytest.mark.parametrize(
+    "branch", ["p = Add(x, wide)", "w = Neg(wide) p = Add(x, w)", "p = local.F(x, wide)"]
+)
+def test_a_branch_that_fails_by_a_computed_shape_does_not_stop_the_model_from_loading(
+    sizes, branch
+):
+    text = f"""g (float[2] x, float[1] z, bool c) => (float[?] y) {{
+        {sizes} wide = Expand(z, s)
+        y = If<then_branch = a () => (float[?] p) {{ {branch} }},
+               else_branch = b () => (float[?] q) {{ q = Neg(x) }}>(c) }}"""
+    if "local" in branch:
+        text += " FUNCTION F (a, b) => (c) { c = Add(a, b) }"
+    table = np.eye(1, 2000, dtype=np.int64)[0]
+    model = parse(text, one=np.array([1]), two=np.array([2]), table=table)
+    simplified(model, {"x": noise(2), "z": noise(1), "c": np.array(False)})
+
+
+def loop_of(declared, body):
+    text = f"""g (float[6] x, int64 n) => (float[] y, int64[?] size) {{
+        s = Abs(sizes)
+        y = Loop<body = b (int64 i, bool c) => (bool d, {declared} item) {{
+            d = Identity(c) {body} }}>(n, "")
+        size = Shape<start = 1>(y) }}"""
+    return parse(text, sizes=np.array([2, 3]))
+
+
+@pytest.mark.parametrize("declared", ["float[]", "float[?, ?]", "float[2, ?]", "float[2, 3]"])
+@pytest.mark.parametrize(
+    "body", ["item = Reshape(x, s)", "t = Abs(s) r = Reshape(x, t) item = Neg(r)"]
+)
+def test_a_loop_that_makes_no_turn_stacks_the_same_shape(declared, body):
+    runs = [{"x": noise(6), "n": np.array(turns)} for turns in (0, 2)]
+    result = simplified(loop_of(declared, body), *runs)
+    assert ("Abs" in counts(result)) == (declared != "float[2, 3]")
+
+
+@pytest.mark.parametrize(("width", "operands"), [("width", 2), (3, 1)])
+def test_an_empty_first_operand_of_a_concat_stays_if_it_may_decide_the_shape(width, operands):
+    text = f"g (float[n, {width}] x) => (float[?, ?] y) {{ y = Concat<axis = 0>(none, x) }}"
+    model = parse(text, none=noise(0, 3))
+    columns = 3 if width == 3 else 5
+    result = simplified(model, {"x": noise(0, columns)}, {"x": noise(2, columns)})
+    assert len(result.graph.nodes[-1].inputs) == operands
+
+
+def test_a_function_that_fails_only_in_a_branch_does_not_stop_the_model_from_loading():
+    model = parse("""g (float[2] x, bool c) => (float[?] y) {
+        y = If<then_branch = a () => (float[?] p) { p = local.F(x) },
+               else_branch = b () => (float[?] q) { q = Neg(x) }>(c) }
+        FUNCTION F (a) => (b) {
+            minus = Constant<value_ints = [-3]>() three = Abs(minus) b = Expand(a, three) }""")
+    simplified(model, {"x": noise(2), "c": np.array(False)})

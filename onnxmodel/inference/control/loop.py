@@ -10,9 +10,8 @@ from onnxmodel.inference import data_types, declared, sizes
 from onnxmodel.inference.control.bodies import Bodies, check_stackable
 from onnxmodel.inference.facts import Dims, Fact, Renewal
 from onnxmodel.inference.site import Site
-from onnxmodel.inference.sizes import Size
 from onnxmodel.ir.data_types import DataType
-from onnxmodel.ir.graph import Graph
+from onnxmodel.ir.graph import Graph, ValueInfo
 
 if TYPE_CHECKING:
     from onnxmodel.inference.nodes import Task
@@ -33,13 +32,9 @@ def type_loop(site: Site, bodies: Bodies) -> Task[list[Fact]]:
     start = [Fact(_BOOL, going, np.ones([1] * len(going), bool)), *map(_start, site.facts[2:])]
     carried, results = yield from bodies.settle(turn, start)
     check_stackable(results, len(carried))
-    limit = (
-        sizes.maximum(count, 0) if isinstance(count := site.scalar(0), int | sizes.Expr) else None
-    )
-    starts = site.scalar(1) if site.has(1) else True
+    limit, starts, runs = _limit(site), _starts(site), always_runs(site)
     if limit == 0 or starts is False:
         bodies.excuse("body")
-    runs = starts is True and (not site.has(0) or (limit is not None and sizes.low(limit) > 0))
     if limit is not None and starts is True and carried[0].has_values:  # never told to stop
         turns = limit
     else:
@@ -48,7 +43,31 @@ def type_loop(site: Site, bodies: Bodies) -> Task[list[Fact]]:
         renewal.fact(Fact(last.type or first.type, (last if runs else first).shape))
         for first, last in zip(carried[1:], results[1:], strict=False)
     ]
-    return [*finals, *(_stacked(renewal.fact(x), turns, runs) for x in results[len(carried) :])]
+    stacks = []
+    for result, port in zip(results[len(carried) :], body.outputs[len(carried) :], strict=True):
+        item = renewal.fact(result).shape
+        if item is not None and not runs:
+            item = _even_after_no_turn(site, item, port)
+        stacks.append(Fact(result.type, None if item is None else (turns, *item)))
+    return [*finals, *stacks]
+
+
+def always_runs(site: Site) -> bool:
+    """Whether a loop is sure to make at least one turn."""
+    limit = _limit(site)
+    allows_a_turn = not site.has(0) or (limit is not None and sizes.low(limit) > 0)
+    return allows_a_turn and _starts(site) is True
+
+
+def _limit(site: Site) -> sizes.Size | None:
+    """The most turns that the loop makes, if that is known."""
+    count = site.scalar(0)
+    return sizes.maximum(count, 0) if isinstance(count, int | sizes.Expr) else None
+
+
+def _starts(site: Site) -> object:
+    """The condition before the first turn: `True`, `False`, or anything else if it is open."""
+    return site.scalar(1) if site.has(1) else True
 
 
 def _counter_shape(body: Graph, place: int) -> Dims:
@@ -61,9 +80,18 @@ def _start(fact: Fact) -> Fact:
     return Fact(fact.type, fact.shape, length=0 if fact.length == 0 else None)
 
 
-def _stacked(result: Fact, turns: Size, runs: bool) -> Fact:
-    if result.shape is None:
-        return Fact(result.type)
-    # After no turn at all, onnxruntime puts 0 for each dimension that is not a number.
-    dims = (d if runs or isinstance(d, int) else sizes.new_size() for d in result.shape)
-    return Fact(result.type, (turns, *dims))
+def _even_after_no_turn(site: Site, item: Dims, port: ValueInfo) -> Dims | None:
+    """What holds of the shape of a stack's items, if the body may never run.
+
+    onnxruntime then goes by what it knows of the body's output. It puts 0 for each dimension that
+    it does not know as a number, and gives a vector if it does not know the rank. We can only
+    count on it to know what is declared.
+    """
+    context = site.context
+    # `infer_shapes` declares what it finds, except in a function.
+    is_written_down = context.world.trusts_declared and not context.in_function
+    stated = item if is_written_down else declared.extents(port.type)
+    if stated is None or len(stated) != len(item):
+        return None
+    pairs = zip(item, stated, strict=True)
+    return tuple(a if isinstance(a, int) and a == b else sizes.new_size() for a, b in pairs)

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Collection, Iterable
+from functools import partial
 
 from onnxmodel.analysis import scopes
 from onnxmodel.edit.pruning import prune
@@ -20,7 +22,7 @@ from onnxmodel.rewriting.simplifying.batch_norms import BatchNorms
 from onnxmodel.rewriting.simplifying.branches import Branches
 from onnxmodel.rewriting.simplifying.casts import Casts
 from onnxmodel.rewriting.simplifying.constants import Constants
-from onnxmodel.rewriting.simplifying.doomed import hiding_a_failure
+from onnxmodel.rewriting.simplifying.doomed import Hazards
 from onnxmodel.rewriting.simplifying.equal_nodes import EqualNodes
 from onnxmodel.rewriting.simplifying.equal_weights import EqualWeights
 from onnxmodel.rewriting.simplifying.ledger import Ledger, stored_size
@@ -106,19 +108,25 @@ def _no_larger(model: Model, skipped: set[str]) -> tuple[Model, bool]:
 def _settled(model: Model, skipped: Collection[str], ledger: Ledger) -> Model:
     passes = [kind for name, kind in PASSES.items() if name not in skipped]
     model = model if "prune" in skipped else prune(model)
+    start, failures = model, math.inf
     for _ in range(_MOST_ROUNDS if passes else 0):
-        result = edit_typed(model, lambda workspace: _round(workspace, passes, ledger))
+        hazards = Hazards()
+        result = edit_typed(model, partial(_round, kinds=passes, ledger=ledger, hazards=hazards))
+        if hazards.failures > failures and "constants" not in skipped:
+            # A computed constant has shown that a branch fails, which a runtime must not see.
+            return _settled(start, {*skipped, "constants"}, ledger)
+        failures = hazards.failures
         if result is model:
             break
         model = result if "prune" in skipped else prune(result)
     return model
 
 
-def _round(workspace: Workspace, kinds: list[type[Pass]], ledger: Ledger) -> None:
+def _round(workspace: Workspace, kinds: list[type[Pass]], ledger: Ledger, hazards: Hazards) -> None:
     ledger.open(workspace)
     passes, editor = [kind(workspace, ledger) for kind in kinds], workspace.editor
     for_operator: dict[str, list[Pass]] = {}
-    staying = hiding_a_failure(workspace)
+    staying = hazards.staying(workspace)
     for step in workspace.sweep():
         is_pending = step not in staying
         while is_pending and editor.has(step):

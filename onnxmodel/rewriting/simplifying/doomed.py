@@ -1,32 +1,133 @@
-"""Nodes in subgraphs that fail whenever they run.
+"""What `simplify` leaves alone, since a runtime would act on knowing more of it.
 
-A model that never runs one is sound, but a runtime refuses to load it once it can see the constant
-that is at fault.
+onnxruntime works out shapes as it loads a model, and gets further in a simplified one. That
+shows in two places:
+
+- A node that fails whenever it runs is harmless in a branch that is never taken. But the model
+  is refused once the failure can be foreseen.
+- A `Loop` that makes no turn stacks nothing, in whatever shape is known for its body's output.
+
+So the nodes that lead up to these stay as they are.
 """
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Iterator
+
+from onnxmodel.analysis import scopes
+from onnxmodel.analysis.functions import function_key
 from onnxmodel.edit.workspace import Workspace
+from onnxmodel.inference import declared
+from onnxmodel.inference.control import loop
+from onnxmodel.inference.facts import Fact
 from onnxmodel.inference.nodes import type_node
+from onnxmodel.inference.sizes import Expr, Size
+from onnxmodel.ir.graph import Graph, ValueInfo
 from onnxmodel.rewriting.simplifying.constants import known_values
 
 
-def hiding_a_failure(workspace: Workspace) -> set[int]:
-    """The steps that compute a constant for such a node, and so must stay."""
-    editor, producers, found = workspace.editor, workspace.producers, set[int]()
-    for step in workspace.sweep() if editor.inner else ():
-        if editor.homes[step].parent and step not in editor.inner:
-            computed = [key for key in editor.nodes[step].inputs if key in producers]
-            makers = [producers[key] for key in computed if workspace.fact(key).has_values]
-            if makers and _always_fails(workspace, step):
-                found.update(makers)
-    return found
+class Hazards:
+    """Finds the steps that must stay, in the main graph and the functions of one round.
+
+    Attributes:
+        failures: How many nodes were seen that always fail.
+    """
+
+    def __init__(self) -> None:
+        self.failures = 0
+        self._keeps_functions = False
+
+    def staying(self, workspace: Workspace) -> set[int]:
+        """Ask about the main graph first. If a call stays there, so do the functions' nodes."""
+        editor, context = workspace.editor, workspace.context
+        if not editor.inner and not context.in_function:
+            return set()
+        if self._keeps_functions:
+            return set(workspace.sweep())
+        failing, revealing = [], list[str]()
+        for step in workspace.sweep():
+            may_be_skipped = context.in_function or editor.homes[step].parent is not None
+            if step in editor.inner:
+                revealing += _stacked_by_an_idle_loop(workspace, step)
+            elif may_be_skipped and _always_fails(workspace, step):
+                failing.append(step)
+                revealing += editor.nodes[step].inputs
+        self.failures += len(failing)
+        staying = _leading_to(workspace, revealing) | set(failing)
+        called = (function_key(editor.nodes[step]) for step in staying)
+        self._keeps_functions = any(key in context.world.functions for key in called)
+        return staying
 
 
 def _always_fails(workspace: Workspace, step: int) -> bool:
     context, node = workspace.context, workspace.editor.nodes[step]
+    if node.op_type in ("Div", "Mod"):
+        divisor = known_values(workspace.site(step).fact(1))
+        if divisor is not None and divisor.dtype.kind in "iu" and 0 in divisor:
+            return True
+    if any(workspace.fact(key).shape is not None for key in node.outputs):
+        return False  # a clash leaves no shape
     type_node(context, node)
     clashes, context.clashes = context.clashes, []
-    is_division = node.op_type in ("Div", "Mod")
-    divisor = known_values(workspace.site(step).fact(1)) if is_division else None
-    return bool(clashes) or (divisor is not None and divisor.dtype.kind in "iu" and 0 in divisor)
+    return bool(clashes)
+
+
+def _stacked_by_an_idle_loop(workspace: Workspace, step: int) -> list[str]:
+    """The results of unsettled shape that a `Loop` stacks, if it may make no turn."""
+    site, body = workspace.site(step), workspace.editor.inner[step][0].shell
+    if site.node.op_type != "Loop" or loop.always_runs(site):
+        return []
+    assert isinstance(body, Graph)
+    carried = len(site.facts[2:])
+    ports = body.outputs[1 + carried :]  # the first is the condition
+    return [port.name for port in ports if not _is_settled(port, workspace.fact(port.name))]
+
+
+def _leading_to(workspace: Workspace, keys: Iterable[str]) -> set[int]:
+    """The steps from which a runtime could learn something about these values."""
+    editor, found, pending = workspace.editor, set[int](), list(keys)
+    if not pending:
+        return found
+    infos = {info.name: info for info in _declarations(workspace)}
+    owners = {block: step for step, blocks in editor.inner.items() for block in blocks}
+    while pending:
+        key = pending.pop()
+        fact = workspace.fact(key)
+        if key in infos and _is_settled(infos[key], fact) and not _may_give_sizes(fact):
+            continue
+        step = workspace.producers.get(key)
+        if step is None and key in workspace.homes and key not in workspace.initializers:
+            step = owners.get(workspace.homes[key])  # a body's input comes from its node
+            if step is not None and editor.nodes[step].op_type == "Loop":
+                continue  # but a loop's may change its shape, so nothing is passed in
+        if step is not None and step not in found:
+            found.add(step)
+            pending += editor.nodes[step].inputs
+            for block in editor.inner.get(step, ()):
+                pending += scopes.results(block.shell)
+    return found
+
+
+def _declarations(workspace: Workspace) -> Iterator[ValueInfo]:
+    for block in workspace.editor.blocks_in(workspace.editor.root):
+        if isinstance(block.shell, Graph):
+            yield from (*block.shell.value_infos, *block.shell.outputs)
+
+
+def _may_give_sizes(fact: Fact) -> bool:
+    """Whether a value's elements, and not only its shape, may decide the shape of another."""
+    return fact.has_values or fact.shape is None or len(fact.shape) <= 1
+
+
+def _is_settled(info: ValueInfo, fact: Fact) -> bool:
+    """Whether a declaration leaves a runtime nothing to learn about a value's shape."""
+    stated = declared.extents(info.type)
+    if stated is None or fact.shape is None or len(stated) != len(fact.shape):
+        return False
+    pairs = zip(fact.shape, stated, strict=True)
+    return all(size == extent or _follows_the_inputs(size) for size, extent in pairs)
+
+
+def _follows_the_inputs(size: Size) -> bool:
+    """Whether a size is open for good, and not only until more has been computed."""
+    return isinstance(size, Expr) and all(x.name or x.is_blank for x in size.symbols)
