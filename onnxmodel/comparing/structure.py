@@ -17,8 +17,6 @@ from onnxmodel.ir.graph import Graph, Node
 from onnxmodel.ir.sparse import SparseTensor
 from onnxmodel.ir.tensor import Tensor
 
-_SAMPLE = 256  # bytes, by which a weight is told from others
-
 
 class Vertex:
     """A node, an initializer, an input, or an output of the main graph.
@@ -136,7 +134,11 @@ def _distinct_outlines(tensors: Sequence[Tensor | SparseTensor]) -> list[Hashabl
 
 def _digest(tensor: Tensor | SparseTensor) -> str:
     try:
-        return sha256(tensor) if isinstance(tensor, Tensor) and tensor.nbytes > _SAMPLE else ""
+        return (
+            sha256(tensor)
+            if isinstance(tensor, Tensor) and tensor.nbytes > storage.SAMPLE_SIZE
+            else ""
+        )
     except OnnxModelError:
         return ""
 
@@ -156,10 +158,7 @@ def _outline(value: Any) -> Hashable:
 
 
 def _sample(tensor: Tensor) -> Hashable:
-    if storage.value_problem(tensor) or not tensor.dtype.bits:
-        return tensor.string_data
     try:
-        data = storage.raw_values(tensor)
-        return bytes(data.read(0, min(len(data), _SAMPLE)))
-    except OnnxModelError:
+        return tensor.string_data if storage.value_problem(tensor) else storage.sample(tensor)
+    except OnnxModelError:  # its file has changed
         return None

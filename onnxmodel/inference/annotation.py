@@ -15,7 +15,7 @@ from onnxmodel.inference.facts import Fact
 from onnxmodel.inference.whole import type_model
 from onnxmodel.ir.graph import Graph, Node, ValueInfo
 from onnxmodel.ir.model import Model
-from onnxmodel.ir.record import patch, replace, restore
+from onnxmodel.ir.record import patch, replace
 from onnxmodel.ir.sharing import changed, each, shared
 from onnxmodel.ir.traversal import walk
 from onnxmodel.ir.types import Dim, plain
@@ -106,7 +106,7 @@ class Annotator:
                 if name in stated:
                     stated[name] = self.updated(stated[name], fact)
                 elif self.adds and name not in ports and (known := self.type_of(fact)):
-                    stated[name] = restore(ValueInfo, {"name": name, "type": known})
+                    stated[name] = ValueInfo(name, known)
                     added.append(stated[name])
 
     def _with_subgraphs(self, node: Node, index: int, context: Context) -> Node:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -28,10 +28,10 @@ _LARGEST_FACTOR = 2**31  # with a larger one, a size of ordinary magnitude could
 
 def follow(site: Site, outputs: list[Fact]) -> list[Fact]:
     """The outputs' facts with their elements added, where those follow from the inputs."""
-    if not any(fact.has_values for fact in site.facts) or site.signature is None:
-        return outputs
     kernel = KERNELS.get(site.node.op_type)
-    if kernel is None or not outputs or not (dtype := outputs[0].dtype) or not dtype.bits:
+    if kernel is None or site.signature is None or not any(x.has_values for x in site.facts):
+        return outputs
+    if not outputs or not (dtype := outputs[0].dtype) or not dtype.bits:
         return outputs
     shapes = [shape for fact in outputs if (shape := _small_shape(fact, MOST_VALUES)) is not None]
     if len(shapes) < len(outputs) or not _has_its_inputs(site, site.signature):
@@ -66,9 +66,12 @@ def _has_its_inputs(site: Site, signature: Signature) -> bool:
 def _small_shape(fact: Fact, most: int) -> tuple[int, ...] | None:
     if fact.shape is None:
         return None
-    shape = tuple([size for size in fact.shape if isinstance(size, int)])
-    is_small = len(shape) == len(fact.shape) and math.prod([size or 1 for size in shape]) <= most
-    return shape if is_small else None
+    count = 1
+    for size in fact.shape:
+        # An empty axis counts as 1, since the others may yet be too long for numpy.
+        if not isinstance(size, int) or (count := count * (size or 1)) > most:
+            return None
+    return cast(tuple[int, ...], fact.shape)
 
 
 def _arrays(site: Site, read: range, moved: range) -> list[Array | None]:

@@ -60,7 +60,7 @@ def _start(
             context.clashes.append(Clash(node, "", str(error), is_of_types=True))
             return [UNKNOWN] * len(node.outputs)
     signature = signature or context.signature(typed)
-    site = Site(context, typed, signature, [context.fact(name) for name in typed.inputs])
+    site = Site(context, typed, signature, list(map(context.fact, typed.inputs)))
     if signature is None and function_key(node) in world.functions:
         return calls.type_call(site, node, type_body)
     if signature and signature.name in control.RULES:

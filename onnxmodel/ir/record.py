@@ -17,6 +17,7 @@ import attrs
 from attrs import field, frozen
 
 from onnxmodel.ir import convert
+from onnxmodel.ir.compiling import define
 from onnxmodel.ir.hints import Opaque
 from onnxmodel.ir.reprs import short_repr
 
@@ -255,12 +256,20 @@ def restore(cls: type[R], slots: dict[str, Any]) -> R:
     return obj  # type: ignore[no-any-return]
 
 
+@per_class
+def _copier(cls: type[Record]) -> Callable[[Any], Any]:
+    """A function that gives a draft with an object's slots. Edits call it for every node."""
+    stores = [f"copy.{name} = obj.{name}" for name, _ in defaults(cls)]
+    lines = ["copy = Draft()", *stores, "return copy"]
+    return define("copy(obj)", lines, {"Draft": draft(cls)}, cls.__qualname__)
+
+
 def patch(obj: R, **slots: Any) -> R:
     """Copy an object with canonical values in some slots, checking nothing."""
     cls = type(obj)
-    copy = draft(cls)()
-    for name, _ in defaults(cls):
-        setattr(copy, name, slots[name] if name in slots else getattr(obj, name))
+    copy = _copier(cls)(obj)
+    for name, value in slots.items():
+        setattr(copy, name, value)
     copy.__class__ = cls
     return copy  # type: ignore[no-any-return]
 

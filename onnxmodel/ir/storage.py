@@ -30,6 +30,7 @@ NUMBER_FIELDS = {
 DATA_FIELDS = ("raw_data", *NUMBER_FIELDS, "string_data")
 _blob_slots = operator.attrgetter(*(f"_{name}" for name in ("raw_data", *NUMBER_FIELDS)))
 TOO_MANY = 1 << 64
+SAMPLE_SIZE = 256  # bytes
 LARGE = 1024
 """From this many bytes, a tensor's values are no part of its hash."""
 
@@ -96,7 +97,11 @@ def count(shape: tuple[int, ...]) -> int:
     """The number of elements, cut off at `TOO_MANY` so that no shape is costly to multiply."""
     total = 1
     for extent in shape:
-        total = min(total * max(extent, 0), TOO_MANY)
+        if extent <= 0:
+            return 0
+        total *= extent
+        if total > TOO_MANY:
+            total = TOO_MANY
     return total
 
 
@@ -133,7 +138,7 @@ def length_problem(tensor: Tensor) -> str | None:
     data = stored(tensor, name) if name else tensor._external
     if isinstance(data, Unavailable) or (data is None and not name):
         return None
-    found, needed, unit = len(data or ()), raw_size(tensor.dtype, tensor.shape), "bytes"
+    found, needed, unit = 0 if data is None else len(data), (elements * bits + 7) // 8, "bytes"
     if name == "string_data":
         needed, unit = elements, "entries"
     elif name in NUMBER_FIELDS:
@@ -220,3 +225,11 @@ def small_values(tensor: Tensor) -> bytes | tuple[bytes, ...]:
     if padding := -count(tensor.shape) * tensor.dtype.bits % 8:
         return data[:-1] + bytes([data[-1] & 0xFF >> padding])
     return data
+
+
+def sample(tensor: Tensor) -> bytes | tuple[bytes, ...]:
+    """The first values of a tensor with no `value_problem`. They tell nearly all weights apart."""
+    if tensor.dtype is DataType.STRING:
+        return tensor.string_data
+    data = raw_values(tensor)
+    return bytes(data.read(0, min(len(data), SAMPLE_SIZE)))

@@ -80,16 +80,28 @@ Terms: TypeAlias = Mapping[Monomial, int]
 
 
 class Expr:
-    """A size that is not a plain number. Make one with `from_terms`."""
+    """A size that is not a plain number. Make one with `from_terms`.
+
+    Attributes:
+        terms: The factor of each product of atoms, in order. The empty product is the constant.
+        key: Text that equal expressions share.
+        weight: How often it mentions a symbol.
+    """
 
     __slots__ = ("high", "key", "low", "symbols", "terms", "weight")
 
     def __init__(self, terms: Terms, low: Bound, high: Bound) -> None:
         self.terms, self.low, self.high = terms, low, high
-        self.key = "+".join(["*".join([str(k), *[a.key for a in m]]) for m, k in terms.items()])
-        atoms = [atom for monomial in terms for atom in monomial]
-        self.symbols: frozenset[Symbol] = frozenset().union(*[atom.symbols for atom in atoms])
-        self.weight = sum([atom.weight for atom in atoms])
+        self.symbols: frozenset[Symbol] = frozenset()
+        self.weight, spelled = 0, []
+        for monomial, factor in terms.items():
+            text = str(factor)
+            for atom in monomial:
+                text += f"*{atom.key}"
+                self.symbols |= atom.symbols
+                self.weight += atom.weight
+            spelled.append(text)
+        self.key = "+".join(spelled)
 
     def __repr__(self) -> str:
         return self.key
@@ -156,7 +168,7 @@ def terms_of(size: Size) -> Terms:
 
 def _product(a: Bound, b: Bound, c: Bound, d: Bound) -> tuple[Bound, Bound]:
     """The bounds of a number in [a, b] times one in [c, d]. Zero times no limit is zero."""
-    corners = [x * y if x and y else 0 for x in (a, b) for y in (c, d)]
+    corners = a and c and a * c, a and d and a * d, b and c and b * c, b and d and b * d
     least, most = min(corners), max(corners)
     # Giving up on huge bounds keeps them from growing with each multiplication.
     return least if abs(least) < 2**64 else -math.inf, most if abs(most) < 2**64 else math.inf

@@ -105,7 +105,11 @@ class Speller:
     def _terms(self, size: Size) -> str:
         if not isinstance(size, Expr):
             return str(size)
-        terms = [(k < 0, not m, self._factors(m), abs(k)) for m, k in size.terms.items()]
+        # Positive terms go first, and among those of one sign the constant last.
+        terms = [
+            (factor < 0, not monomial, self._factors(monomial), abs(factor))
+            for monomial, factor in size.terms.items()
+        ]
         text = ""
         for is_negative, _, factors, number in sorted(terms):
             if number != 1 or not factors:

@@ -14,7 +14,12 @@ T = TypeVar("T")
 
 
 class Pass:
-    """One kind of change, for one round. It sees each node after all that the node reads."""
+    """One kind of change, for one round. It sees each node after all that the node reads.
+
+    Attributes:
+        operators: Those that it wants to see; `None` for all.
+        takes_any_domain: Whether it also sees nodes that are not of the default domain.
+    """
 
     operators: ClassVar[frozenset[str] | None] = None
     takes_any_domain: ClassVar[bool] = False
@@ -41,9 +46,10 @@ class Scoped(Generic[T]):
 
     def own(self, block: Block, key: Hashable, make: Callable[[], T]) -> T:
         """The block's own entry, made if it has none."""
-        if (block, key) not in self._entries:
-            self._entries[block, key] = make()
-        return self._entries[block, key]
+        value = self._entries.get((block, key))
+        if value is None:
+            value = self._entries[block, key] = make()
+        return value
 
     def seen_from(self, block: Block | None, key: Hashable) -> Iterator[T]:
         while block:

@@ -38,19 +38,15 @@ class BatchNorms(Pass):
         if is_training or not site.get("spatial", 1) or convolution is None:
             return False
         maker = workspace.producers[middle]
-        if (
-            not workspace.has_one_reader(middle)
-            or self.editor.homes[maker] is not self.editor.homes[step]
-        ):
+        in_one_block = self.editor.homes[maker] is self.editor.homes[step]
+        if not in_one_block or not workspace.has_one_reader(middle):
             return False
         weight, bias = self._folded(site, convolution)
         if not self.ledger.affords(weight.nbytes + bias.nbytes, step, maker, staying=maker):
             return False
         inputs = convolution.node.inputs
-        names = [
-            name_in(inputs[1]),
-            name_in(inputs[2] if convolution.has(2) else site.node.inputs[2]),
-        ]
+        old_bias = inputs[2] if convolution.has(2) else site.node.inputs[2]
+        names = name_in(inputs[1]), name_in(old_bias)
         constants = [
             workspace.constant(stored(array, self.ledger.scratch), name)
             for array, name in zip((weight, bias), names, strict=True)

@@ -52,9 +52,8 @@ class Casts(Pass):
             return False
         # An integer out of range wraps round, but as a float it has no defined result.
         may_overflow = facts_of(target).is_integer and not _is_exact(source, target)
-        if not _is_exact(source, middle) or (
-            may_overflow and middle in _FLOATS and source not in _FLOATS
-        ):
+        becomes_float = middle in _FLOATS and source not in _FLOATS
+        if not _is_exact(source, middle) or (may_overflow and becomes_float):
             return False
         workspace.update(step, patch(node, inputs=inner.node.inputs))
         return True

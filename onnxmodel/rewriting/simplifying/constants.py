@@ -20,10 +20,12 @@ LARGEST = 64 << 20
 """Nothing with more bytes is read or made, which bounds the memory that is needed."""
 _LARGEST_UNSTORED, _ALL_UNSTORED = 4 << 20, 64 << 20
 
+# Operators whose result can jump when an operand changes by a rounding.
 _JUMPS = special.names(
     "ArgMax ArgMin Ceil Equal Floor Greater GreaterOrEqual Hardmax Less LessOrEqual Mod Range "
     "Resize Round Sign TopK Upsample"
 )
+# Past these, the runtime's own rounding outweighs ours.
 _MIXERS = special.names("Conv ConvTranspose Gemm MatMul")
 _FARTHEST_JUMP = 64  # nodes
 
@@ -47,6 +49,10 @@ def known_values(fact: Fact) -> Array | None:
     return None if values is None or values.dtype == object else values
 
 
+def is_constant(fact: Fact) -> bool:
+    return fact.tensor is not None or known_values(fact) is not None
+
+
 class Constants(Pass):
     def __init__(self, workspace: Workspace, ledger: Ledger) -> None:
         super().__init__(workspace, ledger)
@@ -67,9 +73,8 @@ class Constants(Pass):
             return False
         arrays = self._computed(step, site, results)
         if is_afforded:
-            return store_outputs(
-                self.workspace, step, [stored(a, self.ledger.scratch) for a in arrays]
-            )
+            tensors = [stored(array, self.ledger.scratch) for array in arrays]
+            return store_outputs(self.workspace, step, tensors)
         self._unstored |= zip(node.outputs, arrays, strict=True)
         self._unstored_bytes += size
         return False
@@ -87,7 +92,7 @@ class Constants(Pass):
 
     def _has_constant_inputs(self, site: Site) -> bool:
         for key, fact in zip(site.node.inputs, site.facts, strict=True):
-            if key and not (fact.tensor or key in self._unstored or known_values(fact) is not None):
+            if key and key not in self._unstored and not is_constant(fact):
                 return False
         return True
 

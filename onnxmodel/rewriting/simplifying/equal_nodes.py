@@ -37,11 +37,9 @@ class EqualNodes(Pass):
             return False
         computation = _computation(site)
         for earlier in self._first.seen_from(editor.homes[step], computation):
-            if (
-                earlier != step
-                and editor.has(earlier)
-                and _computation(self.workspace.site(earlier)) == computation
-            ):
+            # The earlier node may have been erased or changed since it was noted.
+            is_there = earlier != step and editor.has(earlier)
+            if is_there and _computation(self.workspace.site(earlier)) == computation:
                 return self._merge(node, editor.nodes[earlier])
         self._first.put(editor.homes[step], computation, step)
         return False

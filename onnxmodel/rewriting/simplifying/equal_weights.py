@@ -12,16 +12,6 @@ from onnxmodel.ir.tensor import Tensor
 from onnxmodel.rewriting.simplifying.base import Pass, Scoped
 from onnxmodel.rewriting.simplifying.ledger import Ledger
 
-_SAMPLE = 256  # bytes
-
-
-def _sample(tensor: Tensor) -> Hashable:
-    """Tells nearly all weights apart, with little reading."""
-    if not tensor.dtype.bits:
-        return tensor.dtype, tensor.shape, tensor.string_data
-    data = storage.raw_values(tensor)
-    return tensor.dtype, tensor.shape, bytes(data.read(0, min(len(data), _SAMPLE)))
-
 
 class EqualWeights(Pass):
     takes_any_domain = True
@@ -30,6 +20,7 @@ class EqualWeights(Pass):
         super().__init__(workspace, ledger)
         self._met: set[str] = set()
         self._by_contents = Scoped[str]()
+        # The first weight with each sample, until a second comes and both get a digest.
         self._samples: dict[Hashable, tuple[str, Tensor] | None] = {}
 
     def visit(self, step: int, site: Site) -> bool:
@@ -61,8 +52,8 @@ class EqualWeights(Pass):
 
     def _contents(self, key: str, tensor: Tensor) -> Hashable:
         """A weight is read whole only if another starts like it."""
-        sample = _sample(tensor)
-        if tensor.nbytes <= _SAMPLE or not tensor.dtype.bits:
+        sample = tensor.dtype, tensor.shape, storage.sample(tensor)
+        if tensor.nbytes <= storage.SAMPLE_SIZE or not tensor.dtype.bits:
             return sample
         if sample not in self._samples:
             self._samples[sample] = key, tensor

@@ -51,6 +51,7 @@ class Ledger:
         `staying` is one of them that gives up only the inputs after its first.
         """
         node = self._workspace.editor.nodes[steps[0]]
+        # Most folds give a few bytes, which the node's own text outweighs with no counting.
         if size <= len(node.op_type) + len(node.name) + sum(map(len, node.inputs)):
             return True
         excess = size + _OVERHEAD - self._freed_with(steps, staying)
@@ -60,18 +61,20 @@ class Ledger:
         """The size of some nodes, and of all that only they need."""
         workspace, editor = self._workspace, self._workspace.editor
         doomed, lost, total = list(steps), collections.Counter[str](), 0
-        for step in doomed:
+        for step in doomed:  # which grows as it is read
             node = editor.nodes[step]
             total += 0 if step == staying else stored_size(node)
-            for key in dict.fromkeys(node.inputs[step == staying :]):
+            for key in dict.fromkeys(node.inputs[1:] if step == staying else node.inputs):
                 lost[key] += 1
                 if key in workspace.pinned or lost[key] < editor.count_readers(key):
                     continue
                 maker = workspace.producers.get(key)
                 if key in workspace.initializers:
                     total += stored_size(workspace.initializers[key])
-                elif maker is not None and maker not in doomed and len(doomed) < _LARGEST_CONE:
-                    doomed += [maker] if len(editor.nodes[maker].outputs) == 1 else []
+                if maker is None or maker in doomed or len(doomed) >= _LARGEST_CONE:
+                    continue
+                if len(editor.nodes[maker].outputs) == 1:
+                    doomed.append(maker)
         return total
 
     def _has_saved(self, size: int) -> bool:

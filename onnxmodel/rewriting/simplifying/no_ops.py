@@ -13,6 +13,7 @@ from onnxmodel.ir.record import patch
 from onnxmodel.ops import special
 from onnxmodel.rewriting.simplifying.base import Pass
 
+# The operand that changes nothing.
 _NEUTRAL = {"Add": 0, "Sub": 0, "Mul": 1, "Div": 1, "Pow": 1, "And": 1, "Or": 0, "Xor": 0}
 _KEEP_ORDER = special.names("Reshape Flatten Squeeze Unsqueeze Expand Tile")
 _UNDO_THEMSELVES = special.names("Not Neg")
@@ -21,7 +22,9 @@ _REPEATABLE = special.names("Relu Abs Floor Ceil Round Sign")
 
 def _is_all(fact: Fact, number: int) -> bool:
     values = fact.values
-    return values is not None and values.dtype != object and bool((values == number).all())
+    if values is None or values.dtype == object:
+        return False
+    return bool(values.item() == number if values.size == 1 else (values == number).all())
 
 
 def _is_idle_dropout(site: Site) -> bool:

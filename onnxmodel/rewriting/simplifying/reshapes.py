@@ -64,11 +64,8 @@ class Reshapes(Pass):
         inner = workspace.source(site.node.inputs[0], *self.operators)
         if inner is None or not (self._keeps_order(site) and self._keeps_order(inner)):
             return False
-        data, source, target = (
-            inner.node.inputs[0],
-            inner.fact(0).shape,
-            workspace.fact(output).shape,
-        )
+        data = inner.node.inputs[0]
+        source, target = inner.fact(0).shape, workspace.fact(output).shape
         if source is not None and target is not None:
             if source == target:
                 return workspace.replace(output, data)
@@ -97,20 +94,18 @@ class Reshapes(Pass):
             return moved == sorted(moved)
         if op_type == "Gather":
             return before[site.get("axis")] == 1 and site.scalar(1) in (0, -1)
-        return (
-            _extra_ones(before, after) is not None and after[len(after) - len(before) :] == before
-        )
+        # An `Expand` that only puts axes of size 1 in front.
+        keeps_the_rest = after[len(after) - len(before) :] == before
+        return keeps_the_rest and _extra_ones(before, after) is not None
 
 
 def _ignores_axes(reshape: Site, source: Dims | None) -> bool:
     """Whether a `Reshape` does the same to a tensor of another shape. A 0 copies an axis."""
     if reshape.get("allowzero"):
         return True
-    present = reshape.fact(0).shape
+    pairs = zip(source or (), reshape.fact(0).shape or (), strict=False)
+    alike = {axis for axis, (new, present) in enumerate(pairs) if new == present}
     for axis, size in enumerate(reshape.listed(1, "shape") or ()):
-        is_alike = (
-            source and present and axis < len(source) and source[axis:][:1] == present[axis:][:1]
-        )
-        if not is_alike and (size is None or not sizes.differs(size, 0)):
+        if axis not in alike and (size is None or not sizes.differs(size, 0)):
             return False
     return True

@@ -60,6 +60,10 @@ def _write_names(names: tuple[str, ...]) -> list[Any]:
     return [*names] if "".join(names).isascii() else [*map(FORMS[str].write, names)]
 
 
+def _is_tuple(hint: Any) -> bool:
+    return typing.get_origin(hint) is tuple
+
+
 def _tuple_writer(hint: Any) -> Callable[[Any], Any]:
     if hint == tuple[str, ...]:
         return _write_names
@@ -101,9 +105,7 @@ def _write_attribute(attribute: Attribute | StrayValue) -> dict[str, Any]:
 
 for _hint, _form in FORMS.items():
     converter.register_unstructure_hook(_hint, _form.write)
-converter.register_unstructure_hook_factory(
-    lambda hint: typing.get_origin(hint) is tuple, _tuple_writer
-)
+converter.register_unstructure_hook_factory(_is_tuple, _tuple_writer)
 converter.register_unstructure_hook_func(
     lambda hint: isinstance(hint, type) and issubclass(hint, Record), _write_fields
 )
