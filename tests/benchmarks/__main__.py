@@ -1,4 +1,4 @@
-"""Run the benchmark, or the parts that are named. With --write, update the manual's page."""
+"""Run the benchmark, or the parts that are named. With --write, update the manual."""
 
 import argparse
 import importlib.metadata
@@ -12,6 +12,13 @@ from pathlib import Path
 
 from tests import oracle
 from tests.benchmarks import growth, heap, peers, report
+
+DOCS, MARK = oracle.ROOT / "docs", "<!-- results -->"
+TABLES = {
+    heap.heap: report.heap_table,
+    growth.growth: report.growth_table,
+    growth.growth_of_changes: report.growth_table,
+}
 
 
 def in_folder(part):
@@ -28,11 +35,9 @@ def setting():
     return f"Measured on Linux with {machine}, Python {platform.python_version()}, {versions}."
 
 
-TABLES = {
-    heap.heap: report.heap_table,
-    growth.growth: report.growth_table,
-    growth.growth_of_changes: report.growth_table,
-}
+def fill(page, text):
+    before, _, after = page.read_text().split(MARK)
+    page.write_text(f"{before}{MARK}\n\n{text}\n\n{MARK}{after}")
 
 
 def main():
@@ -50,10 +55,9 @@ def main():
     blocks = [setting(), report.peer_table(results), *tables]
     print(text := "\n\n".join(blocks))
     if options.write:
-        page = oracle.ROOT / "docs/performance.md"
-        before, _, after = page.read_text().split("<!-- results -->")
-        page.write_text(f"{before}<!-- results -->\n\n{text}\n\n<!-- results -->{after}")
-        page.with_suffix(".svg").write_text(report.chart(results))
+        fill(DOCS / "performance.md", text)
+        fill(DOCS / "comparison.md", report.comparison_table(results))
+        (DOCS / "performance.svg").write_text(report.chart(results))
 
 
 main()

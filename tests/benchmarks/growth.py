@@ -21,6 +21,7 @@ def of_storing(make, count, folder):
     assert model == twin
     assert (om.check(ordered), len(om.diff(model, other))) == ([], 1)
     operations = {
+        "dict": lambda: work.bare_dict(model),
         "load": lambda: om.load(path),
         "save": lambda: om.save(model, out),
         "==": lambda: model == twin,

@@ -2,6 +2,7 @@
 
 import html
 import math
+import re
 
 
 def table(head, rows):
@@ -38,6 +39,18 @@ def peer_table(results):
     ordered = sorted(results, key=lambda result: not _target(result))
     head = ["Job", "Peer", "Times faster", "Worst", "Target", "Each model, or the times"]
     return table(head, map(_peer_row, ordered))
+
+
+def comparison_table(results):
+    """The jobs that have a target, with a column for each of the three libraries like ours."""
+    libraries = ["onnx", "onnx-ir", "spox"]
+    rows = {}
+    for result in filter(_target, results):
+        library = re.split("[.']", result.job.peer)[0]  # as in onnx.save and onnx's JSON
+        if library in libraries:
+            rows.setdefault(result.job.title, {})[library] = ratio(result.mean)
+    lines = [[title, *(row.get(name, "") for name in libraries)] for title, row in rows.items()]
+    return table(["Times faster than", *libraries], lines)
 
 
 def heap_table(found):

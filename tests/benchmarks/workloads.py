@@ -147,3 +147,9 @@ def layered_model(count, extra=False):
             y = -y
     g.output(y, "y")
     return g.model()
+
+
+def bare_dict(model):
+    """No code of ours: a dict of the values' names, and a look-up for each node's input."""
+    made = {node.outputs[0]: node for node in model.graph.nodes}
+    return [made.get(node.inputs[0]) for node in model.graph.nodes]
