@@ -11,7 +11,7 @@ import re
 from typing import NamedTuple
 
 from onnxmodel.codec.base import Codec
-from onnxmodel.codec.source import Source
+from onnxmodel.codec.source import JSON_START, Source
 
 _HEAD = 99  # bytes; a signature lies within this much of a file's start
 _FORMAT_KEY = rb'"format"\s*:\s*"onnxmodel'
@@ -53,7 +53,7 @@ BUILT_IN = {
     "readable": BuiltIn(
         "json.readable",
         "ReadableCodec",
-        signature=rb"(\xef\xbb\xbf)?\s*\{\s*" + _FORMAT_KEY,
+        signature=JSON_START + rb"\s*" + _FORMAT_KEY,
         mark=_FORMAT_KEY,
         abilities=(Ability.WRITES_OUTLINES, Ability.MAKES_PLAIN_DATA, Ability.HAS_SCHEMA),
     ),

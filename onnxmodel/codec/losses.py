@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, get_args
 
 from onnxmodel.errors import LossWarning
@@ -23,17 +23,25 @@ UNKNOWN, NAN_BITS, NOT_UTF8 = (
     "the sign or payload of a NaN",
     "text that is not UTF-8",
 )
+Losses = Iterator[tuple[str, str]]
+"""A field, and what is lost there."""
 ESCAPED_BYTE = re.compile("[\udc80-\udcff]")
 
 
 def warn_of_losses(obj: Message, codec: str, lost: tuple[str, ...]) -> None:
     """Emit one `LossWarning` for each kind in `lost` that `obj` has, naming the places."""
-    places: dict[str, list[str]] = {}
-    for path, kind in survey(obj, Record, _fragile):
-        places.setdefault(kind, []).append(path)
+    places = places_of_losses(obj, _fragile)
     for kind in lost:
         if found := places.get(kind):
             warn_of(kind, found, codec)
+
+
+def places_of_losses(obj: Message, inspect: Callable[[Record], Losses]) -> dict[str, list[str]]:
+    """The paths of what `inspect` finds in `obj` and its parts, by the kind of loss."""
+    places: dict[str, list[str]] = {}
+    for path, kind in survey(obj, Record, inspect):
+        places.setdefault(kind, []).append(path)
+    return places
 
 
 def warn_of(kind: str, places: list[str], codec: str) -> None:
@@ -43,7 +51,7 @@ def warn_of(kind: str, places: list[str], codec: str) -> None:
     warnings.warn(f"{message}; the readable codec can", LossWarning, stacklevel=5)
 
 
-def _fragile(record: Record) -> Iterator[tuple[str, str]]:
+def _fragile(record: Record) -> Losses:
     for name in fields_not_in_utf8(record):
         yield name, NOT_UTF8
     for name, storage in _fragile_slots(type(record)):
@@ -78,7 +86,7 @@ def fields_not_in_utf8(record: Record) -> list[str]:
     found = []
     for name in _text_fields(type(record)):
         value = getattr(record, name)
-        if value and _has_escapes(value):
+        if value and has_other_bytes(value):
             found.append(name)
     return found
 
@@ -104,7 +112,8 @@ def _items(value: Any) -> tuple[Any, ...]:
     return value if isinstance(value, tuple) else (value,)
 
 
-def _has_escapes(value: Any) -> bool:
+def has_other_bytes(value: Any) -> bool:
+    """Whether a field's value is text, or a list with text, that is not UTF-8."""
     for item in _items(value):
         if item.__class__ is str and not item.isascii() and ESCAPED_BYTE.search(item):
             return True

@@ -30,6 +30,7 @@ def _merge(a: Any, b: Any, layout: Layout) -> Any:
     *old, old_unknown = layout.lower(a)
     *new, new_unknown = layout.lower(b)
     chosen = any(f.oneof and v is not None for f, v in zip(layout.fields, new, strict=True))
+    # A choice that `b` makes among rival fields clears the others.
     values = [
         None if field.oneof and chosen and y is None else _merge_field(x, y, field)
         for field, x, y in zip(layout.fields, old, new, strict=True)

@@ -11,6 +11,9 @@ from onnxmodel.ir.tensor import Tensor
 
 Bytes = bytes | bytearray | memoryview
 
+JSON_START = rb"(\xef\xbb\xbf)?\s*\{"
+"""A pattern for how an object starts in JSON, with or without a byte order mark."""
+
 _IMPOSTORS = (
     (rb"version https://git-lfs", "a Git LFS pointer, not the file itself; run 'git lfs pull'"),
     (rb"(?i)<(!doctype|html|head|body|\?xml|!--|h1)", "an HTML or XML page; download it again"),

@@ -6,6 +6,7 @@ import os
 import re
 
 from onnxmodel.codec.built_in import BUILT_IN
+from onnxmodel.codec.source import JSON_START
 from onnxmodel.files.descriptor import open_stream
 from onnxmodel.files.identity import stamp
 from onnxmodel.ir.blob import CHUNK, Origin
@@ -15,7 +16,6 @@ from onnxmodel.ir.record import Message
 from onnxmodel.ir.tensor import Tensor
 from onnxmodel.ir.traversal import walk
 
-_JSON_START = rb"(\xef\xbb\xbf)?\s*\{"
 _OVERLAP = 256  # bytes; a mark may lie across two chunks
 
 
@@ -43,7 +43,7 @@ def _came_from(obj: Message, target: str) -> bool:
 def _marked_by(path: str) -> str | None:
     with open_stream(path) as stream:
         text = stream.read(_OVERLAP)
-        if not re.match(_JSON_START, text):
+        if not re.match(JSON_START, text):
             return None
         # A tool that sorts keys moves the mark away from the start.
         while True:

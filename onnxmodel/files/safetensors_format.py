@@ -75,6 +75,7 @@ def entry(key: str, tensor: Tensor, offset: int, size: int) -> str:
 
 def header_size(entries: int, alignment: int) -> int:
     """The bytes before the data, given the length of the entries with a comma after each."""
+    # The format wants a multiple of 8. The length takes 8 bytes, and the braces one more.
     step = alignment if alignment % 8 == 0 else alignment * 8
     return -(-(8 + entries + 1) // step) * step
 

@@ -31,6 +31,7 @@ from onnxmodel.ir.tensor import Tensor
 from onnxmodel.ir.traversal import walk
 
 Choice = bool | Literal["keep"] | ExternalData | None
+# Names that promise another format, so that binary ONNX under one is probably a mistake.
 _FOREIGN_SUFFIXES = """
 bson cbor ckpt csv dot engine ggml gguf gz h5 hdf5 html json5 jsonl keras md mlmodel mmd msgpack npy
 npz ort pickle pkl png pt pth safetensors svg tar tflite toml txt xml xz yaml yml zip zst

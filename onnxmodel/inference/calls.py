@@ -28,6 +28,7 @@ def type_call(site: Site, given: Node, type_body: TypeBody) -> Task[list[Fact]]:
     inputs = [_passed(fact, world.effort) for fact in site.facts]
     arguments = key, call.attributes, tuple(map(bool, call.inputs)), *(x.key() for x in inputs)
     if arguments not in world.calls:
+        # A function that calls itself has no answer, and past twice the allowance none is sought.
         if key in world.running or world.effort > 2:
             return [UNKNOWN] * len(call.outputs)
         body, mark = body_context(site.context, function, call, inputs), sizes.moment()

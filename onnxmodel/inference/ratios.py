@@ -28,7 +28,7 @@ class Ratio:
 
     @property
     def is_exact(self) -> bool:
-        return self.denominator & self.denominator - 1 == 0 and self.denominator <= _MOST_PLAIN
+        return self.denominator.bit_count() == 1 and self.denominator <= _MOST_PLAIN
 
 
 def as_ratio(element: object) -> Ratio | None:

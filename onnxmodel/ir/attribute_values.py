@@ -80,10 +80,11 @@ def infer(value: Any) -> tuple[Kind, Any]:
     values = _listed(value)
     if not values:
         raise ValueError("an empty list has no type; give one, as in Attribute(name, [], 'ints')")
-    kinds = {_kind_of_one(item) for item in {type(item): item for item in values}.values()}
-    kind = (
-        Kind.FLOAT if kinds == {Kind.FLOAT, Kind.INT} else kinds.pop() if len(kinds) == 1 else None
-    )
+    one_of_each_class = {type(item): item for item in values}.values()
+    kinds = set(map(_kind_of_one, one_of_each_class))
+    if kinds == {Kind.FLOAT, Kind.INT}:
+        kinds = {Kind.FLOAT}
+    kind = kinds.pop() if len(kinds) == 1 else None
     if kind is None:
         found = ", ".join(sorted({type(item).__name__ for item in values}))
         raise TypeError(f"expected a list of one kind of value, got {found}")

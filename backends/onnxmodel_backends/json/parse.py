@@ -73,9 +73,8 @@ def _syntax(error: json.JSONDecodeError) -> str:
     if not error.doc.strip():
         return "the JSON is empty"
     rest = error.doc[error.pos : error.pos + 100]  # nothing, or the start of a number or a word
-    if (
-        re.fullmatch(r"[\w.+\-\\]{0,8}\s{0,80}", rest) and error.msg != "Extra data"
-    ) or error.msg.startswith("Unterminated"):
+    ends_there = re.fullmatch(r"[\w.+\-\\]{0,8}\s{0,80}", rest) and error.msg != "Extra data"
+    if ends_there or error.msg.startswith("Unterminated"):
         return f"the JSON is truncated at line {error.lineno}"
     place = f"line {error.lineno}, column {error.colno}"
     return f"not valid JSON at {place}: {error.msg}, found {rest[:12]!r}"

@@ -132,7 +132,9 @@ def read_bytes(value: Any) -> bytes:
 def write_double(value: float) -> float | str:
     if math.isfinite(value):
         return value
-    return "NaN" if value != value else "Infinity" if value > 0 else "-Infinity"
+    if math.isnan(value):
+        return "NaN"
+    return "Infinity" if value > 0 else "-Infinity"
 
 
 def write_float(value: float) -> float | str:

@@ -13,14 +13,14 @@ from typing import Any
 from onnxmodel.codec.base import Backend, decode_source
 from onnxmodel.codec.registry import get_codec
 from onnxmodel.codec.size import binary_size
-from onnxmodel.codec.source import Source
+from onnxmodel.codec.source import JSON_START, Source
 from onnxmodel.errors import DecodeError
 from onnxmodel.ir.model import Model
 from onnxmodel.ir.record import Message
 from onnxmodel_backends.onnxtxt import losses, reader, writer
 
 _CONTROL_BYTE = re.compile(rb"[\x00-\x08\x0e-\x1f]")  # binary has these, and text hardly ever
-_JSON_START = re.compile(rb"(\xef\xbb\xbf)?\s*\{\s*\"")
+_JSON_WITH_A_KEY = re.compile(JSON_START + rb'\s*"')
 
 
 class OnnxTextCodec(Backend):
@@ -38,7 +38,7 @@ class OnnxTextCodec(Backend):
             return decode_source(get_codec("pure"), source, cls)
         data = source.buffer[:]
         if cls not in reader.RULES:
-            codec = "readable" if _JSON_START.match(data) else "pure"
+            codec = "readable" if _JSON_WITH_A_KEY.match(data) else "pure"
             return decode_source(get_codec(codec), source, cls)
         try:
             return reader.read(data, cls)

@@ -6,11 +6,10 @@ The table lists what is held, so that a field which ONNX gains is warned of from
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
 
 import numpy as np
 
-from onnxmodel.codec.losses import ESCAPED_BYTE, NOT_UTF8, warn_of
+from onnxmodel.codec.losses import NOT_UTF8, Losses, has_other_bytes, places_of_losses, warn_of
 from onnxmodel.ir import floats, storage, types
 from onnxmodel.ir.attribute import Attribute
 from onnxmodel.ir.attribute_values import is_blank
@@ -22,11 +21,7 @@ from onnxmodel.ir.metadata import Entry, OpsetImport
 from onnxmodel.ir.model import Function, Model
 from onnxmodel.ir.record import Message, Record, per_class
 from onnxmodel.ir.tensor import STORAGE_FIELDS, Tensor
-from onnxmodel.ir.traversal import survey
 from onnxmodel_backends.onnxtxt import words, write_values, writer
-
-Losses = Iterator[tuple[str, str]]
-"""A field, and what is lost there."""
 
 _HELD: dict[type[Record], tuple[str, ...]] = {
     Model: ("graph", "functions", *map(words.field_of, words.MODEL_KEYS)),
@@ -54,10 +49,7 @@ _NAN_PAYLOAD = "the payload of a NaN"
 
 def warn(obj: Message) -> None:
     """Emit one `LossWarning` for each kind of loss, naming the places."""
-    places: dict[str, list[str]] = {}
-    for path, what in survey(obj, Record, _inspect):
-        places.setdefault(what, []).append(path)
-    for what, found in places.items():
+    for what, found in places_of_losses(obj, _inspect).items():
         warn_of(what, found, "onnxtxt")
 
 
@@ -80,7 +72,7 @@ def _inspect(record: Record) -> Losses:
             yield name, f"the {name} of a {type(record).__name__}"
         elif isinstance(value, DataType) and not value.known:
             yield name, "an unknown data type"
-        elif _has_other_bytes(value):
+        elif has_other_bytes(value):
             yield name, NOT_UTF8
     if isinstance(record, Attribute):
         yield from _of_attribute(record)
@@ -88,11 +80,6 @@ def _inspect(record: Record) -> Losses:
         yield from _of_tensor(record)
     elif isinstance(record, Model) and record.graph is None:
         yield "graph", "a model without a graph"
-
-
-def _has_other_bytes(value: object) -> bool:
-    items = value if isinstance(value, tuple) else (value,)
-    return any(isinstance(item, str) and ESCAPED_BYTE.search(item) for item in items)
 
 
 def _of_attribute(attribute: Attribute) -> Losses:
@@ -128,7 +115,7 @@ def _of_tensor(tensor: Tensor) -> Losses:
     if tensor.data_location and written != "external_data":
         yield "data_location", "an external tensor with no location"
     elif written == "string_data":
-        if _has_other_bytes(tuple(write_values.strings_of(tensor))):
+        if has_other_bytes(tuple(write_values.strings_of(tensor))):
             yield written, NOT_UTF8
     elif written in storage.DATA_FIELDS and _has_nan_payload(tensor, written):
         yield written, _NAN_PAYLOAD

@@ -17,7 +17,7 @@ from onnxmodel.ir.blob import Blob, MemoryBlob
 from onnxmodel.ir.convert import from_bytes, to_bytes
 from onnxmodel_backends.protobuf.descriptors import message_class
 
-_AS_DECLARED = STRUCT_CODES | {Scalar.FLOAT: "I", Scalar.DOUBLE: "Q"}
+_AS_DECLARED = STRUCT_CODES | {Scalar.FLOAT: "I", Scalar.DOUBLE: "Q"}  # see `descriptors`
 
 
 def to_object(message: Any, layout: Layout) -> Any:
@@ -66,8 +66,10 @@ def _field_lifter(field: Field) -> Callable[[Any], Any]:
         item = _lifter(LAYOUTS[field.type])
     elif field.is_text:
         item = from_bytes
+    elif field.holds is Blob:
+        item = MemoryBlob
     else:
-        item = MemoryBlob if field.holds is Blob else bytes if field.type is Scalar.BYTES else int
+        item = bytes if field.type is Scalar.BYTES else int
     return (lambda items: [*map(item, items[:])]) if field.repeated else item
 
 
@@ -104,5 +106,6 @@ def _fill(message: Any, obj: Any, layout: Layout) -> None:
 def _scalars(values: Any, field: Field) -> Any:
     if field.type is Scalar.FLOAT:
         return struct.unpack(f"<{len(values)}I", floats.pack(values))
-    convert: Any = to_bytes if field.is_text else bytes if field.type is Scalar.BYTES else int
-    return [convert(value) for value in values]
+    if field.is_text:
+        return [*map(to_bytes, values)]
+    return [*map(bytes if field.type is Scalar.BYTES else int, values)]

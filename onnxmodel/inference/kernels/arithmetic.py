@@ -15,9 +15,13 @@ from onnxmodel.inference.site import Site, UnknownError, axes_in
 _EXACT_FLOATS = (np.float32, np.float64)
 
 
-def _is_float(array: Array) -> bool:
+def _require_exact_type(array: Array) -> None:
     if array.dtype.kind not in "biu" and array.dtype not in _EXACT_FLOATS:
         raise UnknownError
+
+
+def _is_float(array: Array) -> bool:
+    _require_exact_type(array)
     return bool(array.dtype.kind == "f")
 
 
@@ -87,7 +91,7 @@ _FUNCTIONS: dict[str, Callable[..., Array]] = {
 
 @kernel(" ".join(_FUNCTIONS))
 def _elementwise(call: Call) -> Array:
-    _is_float(call.arrays[0])
+    _require_exact_type(call.arrays[0])
     if call.site.get("axis") is not None:  # the broadcasting of opsets before 7
         raise UnknownError
     return _FUNCTIONS[call.site.node.op_type](*call.arrays)
@@ -99,10 +103,8 @@ def _mod(call: Call) -> Array:
     truncated = _remainder(a, b)
     if not call.site.get("fmod"):
         return np.asarray(np.mod(a, b))
-    if (
-        not _is_float(a)
-        and max(np.abs(x.astype(np.float64)).max(initial=0) for x in (a, b)) >= 2**53
-    ):
+    largest = max(np.abs(x.astype(np.float64)).max(initial=0) for x in (a, b))
+    if not _is_float(a) and largest >= 2**53:
         raise UnknownError  # onnxruntime takes these through float64
     return truncated
 
@@ -110,7 +112,7 @@ def _mod(call: Call) -> Array:
 @kernel("Clip")
 def _clip(call: Call) -> Array:
     data, (least, most) = call.arrays[0], (*call.arrays[1:], None, None)[:2]
-    _is_float(data)
+    _require_exact_type(data)
     for bound, name, pick in ((least, "min", np.maximum), (most, "max", np.minimum)):
         limit = call.site.get(name) if bound is None else bound.reshape(())
         if limit is not None:

@@ -130,9 +130,9 @@ def _pad(call: Call) -> Array:
         raise UnknownError
     fill = call.arrays[2] if site.has(2) else np.array(site.get("value", 0), call.dtype)
     result = np.full(call.shapes[0], fill.reshape(()), np.result_type(data, fill))
-    result[tuple(slice(start, start + n) for start, n in zip(pads, data.shape, strict=False))] = (
-        data
-    )
+    starts = pads[: data.ndim]
+    inside = [slice(start, start + size) for start, size in zip(starts, data.shape, strict=True)]
+    result[tuple(inside)] = data
     return result
 
 

@@ -86,9 +86,8 @@ def _gemm(call: Call) -> Array:
         raise UnknownError
     a = np.swapaxes(a, -1, -2) if site.get("transA") else a
     product = _product(call, a, b.T if site.get("transB") else b)
-    return np.asarray(
-        site.get("alpha") * product + (site.get("beta") * rest[0] if site.has(2) else 0)
-    )
+    bias = site.get("beta") * rest[0] if site.has(2) else 0
+    return np.asarray(site.get("alpha") * product + bias)
 
 
 def _softmax(call: Call) -> Array:

@@ -45,8 +45,9 @@ def _remainder(a: Size, b: Size) -> Size | None:
 
 
 def _power(base: Size, exponent: Size) -> Size | None:
-    is_small = isinstance(exponent, int) and 0 <= exponent <= 4
-    return math.prod([base] * exponent) if isinstance(exponent, int) and is_small else None
+    if isinstance(exponent, int) and 0 <= exponent <= 4:
+        return math.prod([base] * exponent)
+    return None
 
 
 _COMPARISONS: dict[str, Callable[..., Size]] = {

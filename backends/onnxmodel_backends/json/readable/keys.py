@@ -59,9 +59,11 @@ def _simplified(hint: Any) -> Any:
 @per_class
 def keys(cls: type[Record]) -> dict[str, Any]:
     """The keys that need no special handling, in their order, with the type of each."""
-    special = (
-        storage.DATA_FIELDS if cls is Tensor else ("value",) if "type" in slots_of(cls) else ()
-    )
+    special: tuple[str, ...] = ()
+    if cls is Tensor:
+        special = storage.DATA_FIELDS
+    elif "type" in slots_of(cls):  # an attribute's value, whose form follows from its type
+        special = ("value",)
 
     def rank(name: str) -> int:
         if name in _FIRST:

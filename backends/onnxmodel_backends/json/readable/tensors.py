@@ -35,12 +35,8 @@ def write_data(tensor: Tensor) -> dict[str, Any]:
         if (data := storage.stored(tensor, name)) not in (None, ())
     }
     is_small = (tensor.size <= SMALL and len(tensor.shape) <= 32) or tensor.dtype is DataType.STRING
-    if (
-        len(stored) == 1
-        and is_small
-        and not tensor.data_location
-        and not storage.value_problem(tensor)
-    ):
+    is_inline = len(stored) == 1 and not tensor.data_location
+    if is_small and is_inline and not storage.value_problem(tensor):
         (name,) = stored
         tree: dict[str, Any] = {} if name in ("raw_data", "string_data") else {"stored_in": name}
         with contextlib.suppress(DecodeError):
