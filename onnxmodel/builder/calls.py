@@ -1,15 +1,14 @@
-"""The pieces of a node, for calls of operators and of functions: attributes, bodies, names."""
+"""The pieces of a node, for calls of operators and of functions: attributes, names, types."""
 
 from __future__ import annotations
 
-import inspect
 import itertools
 import numbers
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from onnxmodel.analysis import scopes
-from onnxmodel.builder import literals, operands
+from onnxmodel.builder import literals
 from onnxmodel.builder.references import AttributeRef
 from onnxmodel.builder.scope import State
 from onnxmodel.builder.value import Value
@@ -20,8 +19,8 @@ from onnxmodel.inference.facts import Fact
 from onnxmodel.inference.nodes import type_node
 from onnxmodel.ir.attribute import Attribute
 from onnxmodel.ir.enums import AttributeType
-from onnxmodel.ir.graph import Graph, Node, ValueInfo
-from onnxmodel.ir.record import patch, replace
+from onnxmodel.ir.graph import Node
+from onnxmodel.ir.record import patch
 from onnxmodel.ops import signatures
 from onnxmodel.ops.signatures import Signature
 from onnxmodel.ops.special import DTYPE_ATTRIBUTES
@@ -65,48 +64,6 @@ def check_attributes(
     for name in required:
         if name not in given:
             raise BuildError(f"the attribute {name!r} is required")
-
-
-def several(result: Any) -> list[Any]:
-    """What a Python function returned, as a list of operands."""
-    if result is None:
-        raise BuildError("the function returned nothing; return a value or a tuple of values")
-    is_list = isinstance(result, list) and any(not literals.is_literal(item) for item in result)
-    return list(result) if is_list or isinstance(result, tuple) else [result]
-
-
-def finish_results(state: State, result: Any, given: Sequence[Value]) -> list[Value]:
-    """Values for a body's results. ONNX wants each made by a node of that body, and only once."""
-    values: list[Value] = []
-    taken = {value.name for value in given}
-    for operand in several(result):
-        value = operands.as_value(state, operand)
-        is_constant = value.name in state.scope.unit.constants
-        if value._scope is not state.scope or value.name in taken or is_constant:
-            original, value = value, state.scope.call("Identity", value)
-            value._stated = original._stated
-        taken.add(value.name)
-        values.append(value)
-    return values
-
-
-def subgraph(
-    state: State, name: str, body: Callable[..., Any], given: Sequence[tuple[Fact, Known]]
-) -> Graph:
-    """Run a Python function to build a subgraph. Each input has a fact and a type to declare."""
-    try:
-        inspect.signature(body).bind(*given)
-    except TypeError:
-        raise BuildError(f"{name} must be a function of {len(given)} arguments") from None
-    with state.entering(state.scope) as scope:
-        inputs = [state.define(state.fresh(f"{name}_input"), *pair) for pair in given]
-        outputs = finish_results(state, body(*inputs), inputs)
-    # Shapes that were worked out are written only with `infer=True`, once the model is whole.
-    ins, outs = (
-        [ValueInfo(x.name, x._stated or x._fact.type) for x in side] for side in (inputs, outputs)
-    )
-    notes = {"value_infos": scope.value_infos, "quantization_annotations": scope.annotations}
-    return replace(Graph(scope.nodes, state.fresh(name), ins, outs), **notes)
 
 
 def output_names(state: State, stem: str, outputs: Outputs, default: int) -> list[str]:

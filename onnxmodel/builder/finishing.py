@@ -7,8 +7,8 @@ from collections.abc import Iterable
 from typing import cast
 
 from onnxmodel.analysis import scopes
-from onnxmodel.builder import inlining
 from onnxmodel.builder.draft import Draft
+from onnxmodel.builder.inlined_notes import with_notes_on_outputs
 from onnxmodel.edit.editor import needed_steps
 from onnxmodel.edit.pruning import needed_by_training
 from onnxmodel.ir.graph import Graph, Node, ValueInfo
@@ -155,4 +155,4 @@ def finished(draft: Draft) -> Model:
     model = Finisher(draft).result()
     if not draft.state.main.value_infos:
         return model
-    return changed(model, graph=inlining.with_notes_on_outputs(cast(Graph, model.graph)))
+    return changed(model, graph=with_notes_on_outputs(cast(Graph, model.graph)))

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Container, Mapping
 from typing import Any, NamedTuple
 
-from onnxmodel.builder import calls, operands
+from onnxmodel.builder import bodies, operands
 from onnxmodel.builder.graph_builder import GraphBuilder
 from onnxmodel.builder.scope import Scope
 from onnxmodel.builder.value import Value
@@ -51,7 +51,7 @@ def trace(fn: Callable[..., Any], inputs: list[str], opsets: Mapping[str, int]) 
         return state.define(name, UNKNOWN)
 
     state.stand_in = stand_in
-    results = calls.several(fn(g.op, *(state.define(name, UNKNOWN) for name in inputs)))
+    results = bodies.several(fn(g.op, *(state.define(name, UNKNOWN) for name in inputs)))
     if not all(isinstance(result, Value) for result in results):
         raise BuildError("a pattern must return the values that its nodes make")
     literals |= {name: tensor.numpy() for name, tensor in state.main.unit.constants.items()}
@@ -106,7 +106,7 @@ class Fragments:
         returned = fn(self._builder.op, *(values[key] for key in inputs))
         if returned is None:
             return None
-        given = calls.several(returned)
+        given = bodies.several(returned)
         if len(given) != len(like):
             raise BuildError(
                 f"the replacement gives {len(given)} values, and the pattern {len(like)}"

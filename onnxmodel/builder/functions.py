@@ -8,7 +8,7 @@ from collections.abc import Callable
 from typing import Any
 
 from onnxmodel.analysis.functions import function_key
-from onnxmodel.builder import calls, operands
+from onnxmodel.builder import bodies, calls, node_inputs
 from onnxmodel.builder.references import AttributeRef
 from onnxmodel.builder.scope import State
 from onnxmodel.errors import BuildError
@@ -73,7 +73,7 @@ class LocalFunction:
                 state.define(p.name, UNKNOWN) for p in parameters if p.name not in self._kinds
             ]
             references = {key: AttributeRef(key, kind) for key, kind in self._kinds.items()}
-            outputs = calls.finish_results(state, fn(*inputs, **references), inputs)
+            outputs = bodies.finish_results(state, fn(*inputs, **references), inputs)
         constants = [
             Node(
                 "Constant", [], [t.name], {"value" if isinstance(t, Tensor) else "sparse_value": t}
@@ -129,7 +129,7 @@ class LocalFunction:
         attributes = [calls.attribute(k, v, self._kinds[k]) for k, v in keywords.items()]
         # Not every consumer looks a default up, so the call spells it out.
         attributes += [a for a in function.attribute_defaults if a.name not in keywords]
-        values = operands.as_values(state, inputs, None)
+        values = node_inputs.as_values(state, inputs, None)
         names = calls.output_names(state, function.name, outputs, len(function.outputs))
         if len(names) != len(function.outputs):
             raise BuildError(f"gives {len(function.outputs)} outputs, not {len(names)}")

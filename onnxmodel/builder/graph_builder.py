@@ -11,6 +11,7 @@ from onnxmodel.builder import inlining, literals, operands
 from onnxmodel.builder.draft import Draft
 from onnxmodel.builder.finishing import finished
 from onnxmodel.builder.functions import LocalFunction
+from onnxmodel.builder.inlined_notes import with_notes_on_outputs
 from onnxmodel.builder.opening import opened
 from onnxmodel.builder.operator_call import Call
 from onnxmodel.builder.operators import Operators
@@ -342,7 +343,7 @@ class GraphBuilder:
             for old, new in self._renames.items():
                 editor.rename(old, new)
             graph = cast(Graph, editor.freeze())
-        return inlining.with_notes_on_outputs(graph) if graph.value_infos else graph
+        return with_notes_on_outputs(graph) if graph.value_infos else graph
 
     def model(self, **fields: Unpack[ModelFields]) -> Model:
         """Return the model so far, with its opset imports and the lowest IR version that fits.

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import contextlib
 import inspect
 from collections.abc import Sequence
 from typing import Any
 
-from onnxmodel.builder import operands
+from onnxmodel.builder import node_inputs
+from onnxmodel.builder.bodies import named_only, passed, subgraph
 from onnxmodel.builder.calls import (
     Outputs,
     append,
@@ -15,7 +15,6 @@ from onnxmodel.builder.calls import (
     check_attributes,
     make_node,
     output_names,
-    subgraph,
     typed,
 )
 from onnxmodel.builder.old_broadcasting import ask_for_broadcast
@@ -23,10 +22,8 @@ from onnxmodel.builder.scope import State
 from onnxmodel.errors import BuildError
 from onnxmodel.inference import control, data_types, declared
 from onnxmodel.inference.data_types import Known
-from onnxmodel.inference.declared import Extent
 from onnxmodel.inference.facts import UNKNOWN, Fact
-from onnxmodel.inference.site import Site, UnknownError, vagueness
-from onnxmodel.inference.sizes import Speller
+from onnxmodel.inference.site import Site
 from onnxmodel.ir.attribute import Attribute
 from onnxmodel.ir.graph import Graph, Node
 from onnxmodel.ir.record import replace
@@ -89,7 +86,7 @@ class Call:
             check_inputs(signature, inputs)
             if keywords or signature.required:
                 check_attributes(keywords, list(signature.attributes), signature.required)
-        values = operands.as_values(state, inputs, signature)
+        values = node_inputs.as_values(state, inputs, signature)
         if signature and "broadcast" in signature.attributes:
             ask_for_broadcast(state, self.op_type, values, keywords)
         attributes = self._attributes(keywords, values)
@@ -105,7 +102,7 @@ class Call:
         if signature and self.domain:
             state.opsets.narrow(self.domain, signature)
         if signature and state.scope.context.in_function:
-            operands.note_literal_use(state, node, inputs)
+            node_inputs.note_literal_use(state, node, inputs)
         return result
 
     def _attributes(self, keywords: dict[str, Any], values: list[Any]) -> dict[str, Attribute]:
@@ -139,9 +136,9 @@ class Call:
         given = [
             declared.stated(v._stated or v._fact.type) if v is not None else UNKNOWN for v in values
         ]
-        facts, shown = (_passed(Site(context, node, self.signature, x)) for x in (known, given))
+        facts, shown = (passed(Site(context, node, self.signature, x)) for x in (known, given))
         speller = self.state.world.speller
-        types = [declared.with_shape(x.type, _named_only(x, speller)) for x in shown]
+        types = [declared.with_shape(x.type, named_only(x, speller)) for x in shown]
         return list(zip(facts, types, strict=True))
 
     def _usual_count(self, attributes: dict[str, Attribute], values: list[Any], stated: int) -> int:
@@ -181,23 +178,6 @@ class Call:
             raise BuildError(f"its arguments ask for {parts} parts, not {count}")
         if self.signature and self.signature.since >= 18 and all(v is None for v in values[1:]):
             attributes.setdefault("num_outputs", Attribute("num_outputs", count))
-
-
-def _passed(site: Site) -> list[Fact]:
-    """The facts of a body's inputs. A `Scan` must keep its states' shapes, so they are known."""
-    facts = control.body_inputs(site)
-    if site.node.op_type == "Scan" and site.since >= 9:
-        with contextlib.suppress(UnknownError):  # a function may leave the number to its calls
-            states = site.facts[: -site.need("num_scan_inputs")]
-            facts[: len(states)] = [Fact(state.type, state.shape) for state in states]
-    return facts
-
-
-def _named_only(fact: Fact, speller: Speller) -> list[Extent] | None:
-    """A shape with `None` for each dimension that the caller did not give."""
-    if fact.shape is None:
-        return None
-    return [None if vagueness(size)[0] else speller.spell(size) for size in fact.shape]
 
 
 def _as_fill(value: Attribute) -> Attribute:

@@ -1,0 +1,80 @@
+"""Running a Python function to build the body of a subgraph or of a function."""
+
+from __future__ import annotations
+
+import contextlib
+import inspect
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from onnxmodel.builder import literals, operands
+from onnxmodel.builder.scope import State
+from onnxmodel.builder.value import Value
+from onnxmodel.errors import BuildError
+from onnxmodel.inference import control
+from onnxmodel.inference.data_types import Known
+from onnxmodel.inference.declared import Extent
+from onnxmodel.inference.facts import Fact
+from onnxmodel.inference.site import Site, UnknownError, vagueness
+from onnxmodel.inference.sizes import Speller
+from onnxmodel.ir.graph import Graph, ValueInfo
+from onnxmodel.ir.record import replace
+
+
+def several(result: Any) -> list[Any]:
+    """What a Python function returned, as a list of operands."""
+    if result is None:
+        raise BuildError("the function returned nothing; return a value or a tuple of values")
+    is_list = isinstance(result, list) and any(not literals.is_literal(item) for item in result)
+    return list(result) if is_list or isinstance(result, tuple) else [result]
+
+
+def finish_results(state: State, result: Any, given: Sequence[Value]) -> list[Value]:
+    """Values for a body's results. ONNX wants each made by a node of that body, and only once."""
+    values: list[Value] = []
+    taken = {value.name for value in given}
+    for operand in several(result):
+        value = operands.as_value(state, operand)
+        is_constant = value.name in state.scope.unit.constants
+        if value._scope is not state.scope or value.name in taken or is_constant:
+            original, value = value, state.scope.call("Identity", value)
+            value._stated = original._stated
+        taken.add(value.name)
+        values.append(value)
+    return values
+
+
+def subgraph(
+    state: State, name: str, body: Callable[..., Any], given: Sequence[tuple[Fact, Known]]
+) -> Graph:
+    """Run a Python function to build a subgraph. Each input has a fact and a type to declare."""
+    try:
+        inspect.signature(body).bind(*given)
+    except TypeError:
+        raise BuildError(f"{name} must be a function of {len(given)} arguments") from None
+    with state.entering(state.scope) as scope:
+        inputs = [state.define(state.fresh(f"{name}_input"), *pair) for pair in given]
+        outputs = finish_results(state, body(*inputs), inputs)
+    # Shapes that were worked out are written only with `infer=True`, once the model is whole.
+    ins, outs = (
+        [ValueInfo(x.name, x._stated or x._fact.type) for x in side] for side in (inputs, outputs)
+    )
+    notes = {"value_infos": scope.value_infos, "quantization_annotations": scope.annotations}
+    return replace(Graph(scope.nodes, state.fresh(name), ins, outs), **notes)
+
+
+def passed(site: Site) -> list[Fact]:
+    """The facts of a body's inputs. A `Scan` must keep its states' shapes, so they are known."""
+    facts = control.body_inputs(site)
+    if site.node.op_type == "Scan" and site.since >= 9:
+        with contextlib.suppress(UnknownError):  # a function may leave the number to its calls
+            states = site.facts[: -site.need("num_scan_inputs")]
+            facts[: len(states)] = [Fact(state.type, state.shape) for state in states]
+    return facts
+
+
+def named_only(fact: Fact, speller: Speller) -> list[Extent] | None:
+    """A shape with `None` for each dimension that the caller did not give."""
+    if fact.shape is None:
+        return None
+    return [None if vagueness(size)[0] else speller.spell(size) for size in fact.shape]

@@ -1,0 +1,88 @@
+"""Matching the arguments of `GraphBuilder.inline` with the inputs of the model."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from onnxmodel.analysis import scopes
+from onnxmodel.builder import operands
+from onnxmodel.builder.scope import State
+from onnxmodel.builder.value import Value
+from onnxmodel.errors import BuildError
+from onnxmodel.inference import data_types, declared
+from onnxmodel.ir.graph import Graph
+from onnxmodel.ir.record import replace
+from onnxmodel.ir.types import Dim, plain
+from onnxmodel.ops import signatures
+
+
+def chosen_prefix(
+    graph: Graph, args: Sequence[Any], kwargs: Mapping[str, Any]
+) -> tuple[str | None, Mapping[str, Any]]:
+    """What the caller wants before each name, if anything was said, and the other keywords."""
+    if "prefix" not in kwargs:
+        return None, kwargs
+    prefix = kwargs["prefix"]
+    if prefix is not None and "prefix" in _input_order(graph)[len(args) :]:
+        return None, kwargs
+    if not isinstance(prefix, str | None):
+        raise BuildError(f"a prefix must be text or None, not {prefix!r:.60}")
+    return f"{prefix}/" if prefix else "", {k: v for k, v in kwargs.items() if k != "prefix"}
+
+
+def _input_order(graph: Graph) -> list[str]:
+    """The inputs as arguments fill them: those with a default come last."""
+    optional = {tensor.name for tensor in scopes.constants(graph)}
+    return sorted(dict.fromkeys(x.name for x in graph.inputs), key=optional.__contains__)
+
+
+def symbol_translator(graph: Graph, given: Mapping[str, Value]) -> Callable[[Any], Any]:
+    """The model's symbols mean nothing here, except as the dimensions that they were given."""
+    meanings: dict[object, Any] = {}
+    for info in graph.inputs:
+        if info.name in given:
+            theirs, ours = declared.extents(info.type), declared.extents(given[info.name].type)
+            meanings |= zip(theirs or (), ours or (), strict=False)
+
+    def translate(dim: Any) -> Any:
+        extent = plain(dim)
+        if data_types.is_fixed(extent) or extent is None:
+            return dim
+        meaning = meanings.get(extent) if isinstance(extent, str) else None
+        return replace(dim, value=meaning) if isinstance(dim, Dim) else meaning
+
+    return translate
+
+
+def arguments(
+    state: State, graph: Graph, args: Sequence[Any], kwargs: Mapping[str, Any]
+) -> dict[str, Value]:
+    types = {info.name: info.type for info in graph.inputs}
+    optional = {tensor.name for tensor in scopes.constants(graph)}
+    order = _input_order(graph)
+    if len(args) > len(order):
+        raise BuildError(f"the model takes {len(order)} inputs, but has {len(args)}")
+    given = dict(zip(order, args, strict=False))
+    for name, operand in kwargs.items():
+        if name not in types:
+            raise BuildError(f"the model has no input {name!r}{signatures.nearest(name, types)}")
+        if name in given:
+            raise BuildError(f"the input {name!r} is given twice")
+        given[name] = operand
+    if missing := [name for name in order if name not in given and name not in optional]:
+        raise BuildError(f"the model needs the inputs {scopes.listing(missing)}")
+    return {n: operands.as_value(state, x, data_types.dtype_of(types[n])) for n, x in given.items()}
+
+
+def check_arguments(state: State, graph: Graph, given: Mapping[str, Value]) -> bool:
+    """Report the arguments that differ from what the model declares, and say if none did."""
+    types, fits = {info.name: info.type for info in graph.inputs}, True
+    for name, value in given.items():
+        if pair := data_types.clash(types[name], value.type):
+            raise BuildError(f"input {name!r} is {pair[0]}, not {pair[1]}")
+        if data_types.shapes_clash(types[name], value.type):
+            message = f"input {name!r} cannot have the shape {value.shape}; see set_dims"
+            state.report_shapes(message, is_stated=value._stated is not None)
+            fits = False
+    return fits
