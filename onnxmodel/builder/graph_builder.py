@@ -3,72 +3,38 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, Self, SupportsIndex, TypedDict, Unpack, cast, overload
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Self, Unpack, overload
 
 from onnxmodel.analysis import scopes
 from onnxmodel.builder import inlining, literals, operands
+from onnxmodel.builder.assembling import ModelFields, new_graph, new_model
 from onnxmodel.builder.draft import Draft
 from onnxmodel.builder.finishing import finished
 from onnxmodel.builder.functions import LocalFunction
-from onnxmodel.builder.inlined_notes import with_notes_on_outputs
 from onnxmodel.builder.opening import opened
 from onnxmodel.builder.operator_call import Call
 from onnxmodel.builder.operators import Operators
+from onnxmodel.builder.ports import Ports, output_type, stated_type
 from onnxmodel.builder.requirements import with_requirements
 from onnxmodel.builder.scope import State
 from onnxmodel.builder.value import Operand, Value
 from onnxmodel.builder.versions import DEFAULT_OPSET, Opsets
 from onnxmodel.collector import paused_collector
-from onnxmodel.edit.editor import Editor
 from onnxmodel.errors import BuildError
 from onnxmodel.inference import data_types, declared
 from onnxmodel.inference.annotation import infer_shapes
 from onnxmodel.ir.data_types import DataTypeLike
-from onnxmodel.ir.devices import DeviceConfiguration
 from onnxmodel.ir.graph import Graph, ValueInfo
-from onnxmodel.ir.metadata import Entry, OpsetImport
-from onnxmodel.ir.model import Function, Model, TrainingInfo
+from onnxmodel.ir.model import Model
 from onnxmodel.ir.record import replace
 from onnxmodel.ir.sparse import SparseTensor
 from onnxmodel.ir.tensor import Tensor
-from onnxmodel.ir.types import ShapedType, ShapeLike, TensorType, ValueType
+from onnxmodel.ir.types import ShapeLike, ValueType
 from onnxmodel.ops import signatures
-from onnxmodel.ops.ir_versions import lowest_ir_version
 from onnxmodel.ops.opsets import STANDARD_DOMAINS, canonical_domain
 
 Body = Callable[..., Any]
-
-
-def _type(dtype: Any, shape: ShapeLike | None = None) -> ValueType:
-    try:
-        if not isinstance(dtype, ValueType):
-            return TensorType(data_types.known_dtype(dtype), shape)
-        return dtype if shape is None else replace(dtype, shape=shape)
-    except (TypeError, ValueError) as error:
-        raise BuildError(str(error)) from None
-
-
-def _lacks_shape(known: ValueType) -> bool:
-    return isinstance(known, ShapedType) and known.shape is None
-
-
-class ModelFields(TypedDict, total=False):
-    """The fields of a `Model`, as keyword arguments."""
-
-    graph: Graph | None
-    ir_version: SupportsIndex
-    opset_imports: Mapping[str, int] | Iterable[OpsetImport]
-    producer_name: str
-    producer_version: str
-    domain: str
-    model_version: SupportsIndex
-    doc_string: str
-    metadata_props: Mapping[str, str] | Iterable[Entry]
-    functions: Iterable[Function]
-    training_infos: Iterable[TrainingInfo]
-    configurations: Iterable[DeviceConfiguration]
-    unknown_fields: bytes
 
 
 class GraphBuilder:
@@ -104,9 +70,7 @@ class GraphBuilder:
             raise BuildError(f"a graph needs a name as text, not {name!r:.60}{hint}")
         self._name = name
         self._state = State(self.call, Opsets(opset, opsets or {}), infer)
-        self._inputs: dict[str, ValueInfo] = {}
-        self._outputs: dict[str, ValueInfo] = {}
-        self._renames: dict[str, str] = {}
+        self._ports = Ports(self._state)
         self._draft: Draft | None = None  # from the first change on, it holds the outputs
         self._opened: Model | None = None
         self.op = Operators(self.call)
@@ -118,7 +82,7 @@ class GraphBuilder:
             raise BuildError(f"expected a Model to open, got {type(model).__name__}")
         builder = cls(infer=infer)
         with paused_collector():
-            builder._draft = opened(builder._state, model, builder._inputs)
+            builder._draft = opened(builder._state, model, builder._ports.inputs)
         builder._opened = model
         return builder
 
@@ -139,7 +103,7 @@ class GraphBuilder:
         if self._draft:
             name = self._draft.sources.get(name, name)
         elif main.unit.values.get(name) is None:
-            name = next((old for old, new in self._renames.items() if new == name), name)
+            name = self._ports.sources().get(name, name)
         value = main.unit.values.get(name)
         return value if value is not None and value._scope is main else None
 
@@ -160,12 +124,12 @@ class GraphBuilder:
         self._changing("an output").remove_output(name)
 
     def _changing(self, what: str) -> Draft:
+        """The draft, which a new graph gets at its first change."""
         state = self._at_top(what)
         if self._draft is None:
-            self._draft = Draft(state, Model(Graph(name=self._name)), self._inputs)
-            self._draft.outputs += self._outputs.values()
-            self._draft.sources |= {name: name for name in self._outputs}
-            self._draft.sources |= {new: old for old, new in self._renames.items()}
+            self._draft = Draft(state, Model(Graph(name=self._name)), self._ports.inputs)
+            self._draft.outputs += self._ports.outputs.values()
+            self._draft.sources |= self._ports.sources()
         return self._draft
 
     def _at_top(self, what: str) -> State:
@@ -178,8 +142,8 @@ class GraphBuilder:
     ) -> Value:
         """Add an input: a tensor of `dtype` and `shape`, or anything else given as a type."""
         state = self._at_top("an input")
-        info = ValueInfo(state.check_free(name), _type(dtype, shape))
-        self._inputs[name] = info
+        info = ValueInfo(state.check_free(name), stated_type(dtype, shape))
+        self._ports.inputs[name] = info
         return state.define(name, declared.of_input(state.world, info.type), info.type)
 
     def initializer(
@@ -215,45 +179,9 @@ class GraphBuilder:
         """
         state = self._at_top("an output")
         value = operands.as_value(state, value)
-        known = self._output_type(value, dtype, shape)
-        name = value.name if name is None else name
-        if self._draft:
-            self._draft.add_output(value, ValueInfo(name, known))
-            return
-        if name in self._outputs:
-            raise BuildError(f"{name!r} is already an output")
-        if name != value.name:
-            state.check_free(name)
-            if any(value.name in kept for kept in self._kept_names()):
-                self.call("Identity", value, outputs=name)
-            else:
-                self._renames[value.name] = name
-                state.scope.unit.values[name] = None
-        elif name in self._renames:
-            raise BuildError(
-                f"{value!r} is already the output {self._renames[name]!r}; give a name"
-            )
-        self._outputs[name] = ValueInfo(name, known)
-
-    def _kept_names(self) -> tuple[Mapping[str, Any], ...]:
-        return self._inputs, self._outputs, self._renames, self._state.main.unit.constants
-
-    def _output_type(self, value: Value, dtype: Any, shape: ShapeLike | None) -> ValueType:
-        if dtype is None and not (
-            value.type and (value.dtype or not isinstance(value.type, ShapedType))
-        ):
-            raise BuildError(
-                f"the type of {value!r} does not follow from its operator; give dtype="
-            )
-        if shape is None and (not isinstance(dtype, ValueType) or _lacks_shape(dtype)):
-            shape = value.shape
-        known = _type(value.type if dtype is None else dtype, shape)
-        if pair := data_types.clash(value.type, known):
-            raise BuildError(f"{value!r} cannot be an output of {pair[1]}; add a Cast")
-        if data_types.shapes_clash(value.type, known):
-            message = f"{value!r} has the shape {value.shape}, which is not the one given"
-            self._state.report_shapes(message, is_stated=value._stated is not None)
-        return known
+        known = output_type(state, value, dtype, shape)
+        info = ValueInfo(value.name if name is None else name, known)
+        (self._draft or self._ports).add_output(value, info)
 
     def call(
         self,
@@ -288,7 +216,7 @@ class GraphBuilder:
             state.opsets.fix(domain, version)
         call = Call(state, op_type, domain)
         try:
-            stated = [_type(known) for known in output_types]
+            stated = [stated_type(known) for known in output_types]
             return call.run(list(inputs), {**keywords, **(attributes or {})}, name, outputs, stated)
         except BuildError as error:
             error.args = (f"{op_type}: {error}",)
@@ -324,26 +252,11 @@ class GraphBuilder:
 
     def graph(self) -> Graph:
         """Return the graph so far. Building can go on afterwards."""
-        main = self._at_top("the finished graph").main
-        if self._draft:
-            return scopes.main_graph(finished(self._draft))
-        constants = main.unit.used_constants(main.nodes, self._outputs)
-        graph = Graph(
-            main.nodes,
-            self._name,
-            self._inputs.values(),
-            self._outputs.values(),
-            [tensor for tensor in constants if isinstance(tensor, Tensor)],
-            sparse_initializers=[t for t in constants if isinstance(t, SparseTensor)],
-            value_infos=main.value_infos,
-            quantization_annotations=main.annotations,
-        )
-        if self._renames:
-            editor = Editor(graph, main.unit.values)
-            for old, new in self._renames.items():
-                editor.rename(old, new)
-            graph = cast(Graph, editor.freeze())
-        return with_notes_on_outputs(graph) if graph.value_infos else graph
+        state = self._at_top("the finished graph")
+        with paused_collector():
+            if self._draft:
+                return scopes.main_graph(finished(self._draft))
+            return new_graph(state, self._name, self._ports)
 
     def model(self, **fields: Unpack[ModelFields]) -> Model:
         """Return the model so far, with its opset imports and the lowest IR version that fits.
@@ -352,32 +265,17 @@ class GraphBuilder:
         Keyword arguments set other fields of the `Model`, or override these.
         """
         state = self._at_top("the finished graph")
-        if self._opened and self._draft:
-            model = self._changed_model(self._draft, self._opened)
-            model = replace(model, **fields) if fields else model
-        else:
-            model = self._new_model(fields)
+        self._check_has_outputs()
+        with paused_collector():
+            if self._opened and self._draft:
+                model = with_requirements(state, self._opened, finished(self._draft))
+                model = replace(model, **fields) if fields else model
+            else:
+                model = new_model(state, self.graph(), fields)
         return infer_shapes(model, strict=True) if state.infer else model
 
-    def _changed_model(self, draft: Draft, given: Model) -> Model:
-        if draft.graph.outputs and not draft.outputs:
+    def _check_has_outputs(self) -> None:
+        outputs = self._draft.outputs if self._draft else self._ports.outputs
+        came_without = self._opened and not scopes.main_graph(self._opened).outputs
+        if not outputs and not came_without:
             raise BuildError("the graph has no outputs; call output() first")
-        with paused_collector():
-            return with_requirements(self._state, given, finished(draft))
-
-    def _new_model(self, fields: ModelFields) -> Model:
-        state, graph = self._state, self.graph()
-        if not graph.outputs:
-            raise BuildError("the graph has no outputs; call output() first")
-        functions = [
-            replace(function, opset_imports=state.opsets.imports([function]))
-            for function in state.generics.needed_functions(graph)
-        ]
-        imports = state.opsets.imports([graph, *functions])
-        imports |= {function.domain: state.opsets[function.domain] for function in functions}
-        devices = state.configurations.values()
-        model = Model(graph, opset_imports=imports, functions=functions, configurations=devices)
-        model = replace(model, **fields)
-        if "ir_version" not in fields:
-            model = replace(model, ir_version=lowest_ir_version(model))
-        return model
