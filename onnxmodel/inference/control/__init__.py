@@ -49,14 +49,18 @@ def type_control(site: Site, given: Node, index: int, type_body: TypeBody) -> Ta
                 found = yield from scan.data_types_alone(site, bodies)
     except UnknownError:
         pass
-    for place, attribute in enumerate(given.attributes):
-        if inner := bodies.contexts.pop(attribute.name, None):
-            site.context.inner[index, attribute.name] = inner
-            step = f"attributes[{place}].value"
-            site.context.clashes += [
-                c._replace(path=join_path(step, c.path)) for c in inner.clashes
-            ]
+    _hand_over(bodies, given, index)
     if found and len(found) != len(given.outputs):
         reason = f"its subgraph gives {len(found)} outputs, not {len(given.outputs)}"
         return operators.refuse(site, given, reason, is_of_types=True)
     return found or [UNKNOWN] * len(given.outputs)
+
+
+def _hand_over(bodies: Bodies, given: Node, index: int) -> None:
+    """Give the node's own scope those of its subgraphs, and their clashes."""
+    context = bodies.site.context
+    for place, attribute in enumerate(given.attributes):
+        if inner := bodies.contexts.pop(attribute.name, None):
+            context.inner[index, attribute.name] = inner
+            step = f"attributes[{place}].value"
+            context.clashes += [c._replace(path=join_path(step, c.path)) for c in inner.clashes]

@@ -62,7 +62,7 @@ class Bodies:
         world, forgetting = self.site.context.world, _Forgetting()
         first_clashes = None
         while True:
-            if world.effort > 1:
+            if world.effort > 1:  # the allowed work is used up, so shapes are given up
                 carried = [Fact(fact.type) for fact in carried]
             results = yield from self.run("body", [turn, *carried])
             check_carried(carried, results, "the condition and each carried value")
@@ -77,6 +77,8 @@ class Bodies:
 
 
 class _Forgetting:
+    """Forgets each size at most once, so that a loop settles."""
+
     def __init__(self) -> None:
         self.mark = sizes.moment()
         self.forgotten: set[Size] = {VARIED}

@@ -34,10 +34,13 @@ def type_if(site: Site, bodies: Bodies) -> Task[list[Fact]]:
 
 def mapped_items(site: Site) -> list[Fact]:
     """The inputs of a `SequenceMap`'s body: an item of each sequence, and each tensor whole."""
-    return [
-        facts.item_of(fact) if facts.is_sequence(fact) else fact if fact.type else UNKNOWN
-        for fact in site.facts
-    ]
+    return [_mapped_item(fact) for fact in site.facts]
+
+
+def _mapped_item(fact: Fact) -> Fact:
+    if facts.is_sequence(fact):
+        return facts.item_of(fact)
+    return fact if fact.type else UNKNOWN  # with no type, it may be a sequence too
 
 
 def type_sequence_map(site: Site, bodies: Bodies) -> Task[list[Fact]]:

@@ -16,9 +16,14 @@ if TYPE_CHECKING:
     from onnxmodel.inference.nodes import Task
 
 
+def _operands(site: Site) -> list[Fact]:
+    """The inputs that the body gets a part of, which leaves out the sequence lengths."""
+    return site.facts[1:] if site.since < 9 else site.facts
+
+
 def _split(site: Site) -> tuple[list[Fact], list[Fact]]:
     """The states and the scanned inputs."""
-    given = site.facts[1:] if site.since < 9 else site.facts
+    given = _operands(site)
     scanned = site.need("num_scan_inputs")
     if not 0 < scanned <= len(given):
         raise BuildError(f"num_scan_inputs must be from 1 to {len(given)}, the number of inputs")
@@ -55,7 +60,8 @@ def _slices(site: Site, whole: list[Fact], axes: str, what: str) -> tuple[Size, 
 
 def _first_turn(site: Site) -> tuple[Size | None, Size, list[Fact], list[Fact]]:
     """The batch size if there is one, the number of turns, the states and the slices."""
-    (states, scanned), batch = _split(site), None
+    states, scanned = _split(site)
+    batch = None
     if site.since < 9:
         batch, each = _slices(site, [*states, *scanned], "", "the batch sizes")
         states, scanned = each[: len(states)], each[len(states) :]
@@ -68,7 +74,7 @@ def any_turn(site: Site) -> list[Fact]:
     try:
         _, _, states, slices = _first_turn(site)
     except (ShapeError, UnknownError):  # reported when the finished node is typed
-        return [Fact(fact.type) for fact in site.facts[site.since < 9 :]]
+        return [Fact(fact.type) for fact in _operands(site)]
     return [*states, *slices]
 
 
@@ -91,5 +97,5 @@ def type_scan(site: Site, bodies: Bodies) -> Task[list[Fact]]:
 
 def data_types_alone(site: Site, bodies: Bodies) -> Task[list[Fact]]:
     """The outputs of a `Scan` whose shapes clash."""
-    inputs = [Fact(fact.type) for fact in site.facts[site.since < 9 :]]
+    inputs = [Fact(fact.type) for fact in _operands(site)]
     return [Fact(result.type) for result in (yield from bodies.run("body", inputs))]

@@ -6,9 +6,7 @@ from typing import NamedTuple
 
 from onnxmodel.inference.facts import Dims
 from onnxmodel.inference.rules.registry import rule
-from onnxmodel.inference.site import (
-    Site,
-)
+from onnxmodel.inference.site import Site
 from onnxmodel.inference.sizes import Size
 
 
@@ -21,6 +19,7 @@ class Heads(NamedTuple):
 
 def _heads(site: Site, index: int, count: str) -> Heads:
     """An operand by head, whether or not its heads are packed into its last axis."""
+    # If its own rank is unknown, it is that of the query.
     rank = len(site.fact(index).shape or site.shape(0))
     if rank != 3:
         return Heads(*site.shape(index, rank=4))

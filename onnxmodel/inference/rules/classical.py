@@ -33,7 +33,8 @@ def _count(site: Site, prefix: str) -> Size:
 @rule("ArrayFeatureExtractor", _ML)
 def _extract(site: Site) -> Dims:
     rows, indices = site.shape_from(0, 1)[:-1], site.fact(1).shape
-    return *(rows or (1,)), new_size() if indices is None else math.prod(indices)
+    count = new_size() if indices is None else math.prod(indices)
+    return *(rows or (1,)), count
 
 
 @rule("OneHotEncoder", _ML)

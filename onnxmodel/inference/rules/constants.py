@@ -11,12 +11,7 @@ from onnxmodel.inference import facts
 from onnxmodel.inference.facts import MOST_VALUES, Dims, Fact, new_dims
 from onnxmodel.inference.ratios import as_ratio
 from onnxmodel.inference.rules.registry import Outcome, rule
-from onnxmodel.inference.site import (
-    ShapeError,
-    Site,
-    as_size,
-    axis_in,
-)
+from onnxmodel.inference.site import ShapeError, Site, as_size, axis_in
 from onnxmodel.inference.sizes import Size, ceil_divide, maximum, new_size
 from onnxmodel.ir.data_types import DataType
 from onnxmodel.ir.sparse import SparseTensor
@@ -63,6 +58,7 @@ def _multinomial(site: Site) -> Dims:
 
 
 def _holding(shape: Dims, elements: Sequence[Size]) -> Fact:
+    """A scalar or a vector whose elements are these sizes."""
     is_plain = all(isinstance(size, int) for size in elements)
     array = np.array(elements, np.int64 if is_plain else object)
     return Fact(None, shape, array if shape else array.reshape(()))
@@ -93,6 +89,7 @@ def _range(site: Site) -> Dims:
     start, limit, step = map(as_ratio, ends)
     if start is None or limit is None or step is None:
         return new_dims(1)
+    # This is (limit - start) / step, with the fractions multiplied out.
     span = limit.numerator * start.denominator - start.numerator * limit.denominator
     stride = step.numerator * start.denominator * limit.denominator
     return (maximum(ceil_divide(span * step.denominator, stride), 0),)
@@ -105,7 +102,7 @@ def _float_count(start: float, limit: float, step: float, dtype: DataType | None
     with np.errstate(all="ignore"):
         span = dtype.numpy().type(limit - start)
         counts = {np.ceil(np.float64(x) / step) for x in (limit - start, span)}
-    (count, *others) = counts
+    count, *others = counts
     return new_size() if others or not np.isfinite(count) else max(int(count), 0)
 
 

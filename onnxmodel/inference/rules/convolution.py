@@ -9,11 +9,11 @@ from onnxmodel.inference import sizes
 from onnxmodel.inference.facts import Dims, new_dims
 from onnxmodel.inference.rules.normalization import per_channel
 from onnxmodel.inference.rules.registry import rule
-from onnxmodel.inference.site import (
-    ShapeError,
-    Site,
-)
+from onnxmodel.inference.site import ShapeError, Site
 from onnxmodel.inference.sizes import Size, ceil_divide, maximum, minimum, new_size
+
+# Where the weights and the bias are, if not second and third.
+_OPERANDS = {"ConvInteger": (1, None), "QLinearConv": (3, 8), "DeformConv": (1, 3)}
 
 
 class Window(NamedTuple):
@@ -79,10 +79,6 @@ def convolution(site: Site) -> Dims:
     # onnxruntime refuses a convolution whose window fits nowhere, even for an empty batch.
     least = 0 if site.node.op_type == "DeformConv" else 1
     return data[0], channels, *(sizes.bounded(size, least) for size in dims)
-
-
-# Where the weights and the bias are, if not second and third.
-_OPERANDS = {"ConvInteger": (1, 0), "QLinearConv": (3, 8), "DeformConv": (1, 3)}
 
 
 @rule("ConvTranspose")

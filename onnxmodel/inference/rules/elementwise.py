@@ -7,11 +7,7 @@ import itertools
 from onnxmodel.inference import sizes
 from onnxmodel.inference.facts import Dims, Fact
 from onnxmodel.inference.rules.registry import rule
-from onnxmodel.inference.site import (
-    ShapeError,
-    Site,
-    axis_in,
-)
+from onnxmodel.inference.site import ShapeError, Site, axis_in
 from onnxmodel.inference.sizes import Size
 
 

@@ -11,12 +11,7 @@ import numpy as np
 from onnxmodel.inference.facts import Dims, new_dims
 from onnxmodel.inference.ratios import as_ratio
 from onnxmodel.inference.rules.registry import rule
-from onnxmodel.inference.site import (
-    ShapeError,
-    Site,
-    UnknownError,
-    axes_in,
-)
+from onnxmodel.inference.site import ShapeError, Site, UnknownError, axes_in
 from onnxmodel.inference.sizes import Size, new_size
 
 
@@ -56,6 +51,7 @@ def _by_scales(site: Site, before: Dims) -> Dims:
 
 def _scaled(size: Size, scale: object) -> Size:
     if isinstance(size, int) and isinstance(scale, float):
+        # Runtimes multiply in float32, which can change the result.
         return int(np.float32(size) * np.float32(scale)) if size * scale < 2**62 else new_size()
     ratio = as_ratio(scale)
     return new_size() if ratio is None else size * ratio.numerator // ratio.denominator

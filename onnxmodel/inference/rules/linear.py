@@ -5,10 +5,7 @@ from __future__ import annotations
 from onnxmodel.inference.facts import Dims
 from onnxmodel.inference.rules.elementwise import broadcast_shapes, check_fits
 from onnxmodel.inference.rules.registry import rule
-from onnxmodel.inference.site import (
-    ShapeError,
-    Site,
-)
+from onnxmodel.inference.site import ShapeError, Site
 
 _ELLIPSIS = "..."
 
@@ -19,6 +16,11 @@ def matrix_product(site: Site, a: Dims, b: Dims) -> Dims:
     site.agree(a[-1], b[-2] if len(b) > 1 else b[0], "the inner sizes")
     columns = b[-1:] if len(b) > 1 else ()
     return *broadcast_shapes(a[:-2], b[:-2]), *a[-2:-1], *columns
+
+
+def transposed(shape: Dims) -> Dims:
+    """The shape with its last two axes swapped."""
+    return *shape[:-2], *reversed(shape[-2:])
 
 
 @rule("MatMul MatMulInteger")
@@ -41,8 +43,8 @@ def gemm(site: Site, b_at: int = 1, c_at: int = 2) -> Dims:
         a = site.shape(0, rank=2)
     b = site.shape(b_at, rank=2)
     if site.get("transA"):
-        a = *a[:-2], *a[-2:][::-1]
-    result = matrix_product(site, a, b[::-1] if site.get("transB") else b)
+        a = transposed(a)
+    result = matrix_product(site, a, transposed(b) if site.get("transB") else b)
     check_fits(site, c_at, result)
     return result
 
@@ -50,7 +52,7 @@ def gemm(site: Site, b_at: int = 1, c_at: int = 2) -> Dims:
 @rule("GroupedMatMul")
 def _grouped_matmul(site: Site) -> Dims:
     tokens, weights, picks = site.shape(0, rank=2), site.shape(1, rank=3), site.shape(2, rank=2)
-    matrix = weights[:0:-1] if site.get("transB") else weights[1:]
+    matrix = transposed(weights[1:]) if site.get("transB") else weights[1:]
     rows, columns = matrix_product(site, tokens, matrix)
     return site.agree(rows, picks[0], "the numbers of tokens"), picks[1], columns
 
@@ -72,7 +74,7 @@ def _einsum(site: Site) -> Dims:
     for index, term in enumerate(terms):
         for label, dims in _labelled(site, index, term):
             axes[label] = broadcast_shapes(axes.get(label, ()), dims)
-    if not arrow:
+    if not arrow:  # the result then has the letters that stand once, in alphabetical order
         right = _ELLIPSIS + "".join(sorted(x for x in axes if x.isalpha() and left.count(x) == 1))
     before, ellipsis, after = right.partition(_ELLIPSIS)
     if unknown := set(before + after) - axes.keys():

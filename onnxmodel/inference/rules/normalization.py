@@ -8,11 +8,7 @@ from collections.abc import Iterable
 from onnxmodel.inference.facts import Dims
 from onnxmodel.inference.rules.elementwise import check_fits
 from onnxmodel.inference.rules.registry import rule
-from onnxmodel.inference.site import (
-    Site,
-    axis_in,
-    with_dim,
-)
+from onnxmodel.inference.site import Site, axis_in, with_dim
 from onnxmodel.inference.sizes import Size, differs, new_size
 
 

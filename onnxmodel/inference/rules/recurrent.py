@@ -4,9 +4,7 @@ from __future__ import annotations
 
 from onnxmodel.inference.facts import Dims
 from onnxmodel.inference.rules.registry import rule
-from onnxmodel.inference.site import (
-    Site,
-)
+from onnxmodel.inference.site import Site
 from onnxmodel.inference.sizes import Size
 
 _GATES = {"RNN": 1, "GRU": 3, "LSTM": 4}

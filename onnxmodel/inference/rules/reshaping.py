@@ -31,12 +31,14 @@ def _reshape(site: Site) -> Dims:
     if target.count(-1) > 1 or any(isinstance(size, int) and size < -1 for size in target):
         raise ShapeError("the new shape may have one -1, and no other negative size")
     copies = not site.get("allowzero")
-    # A size that may be -1 is open too, unless another is: there can only be one.
-    doubts = [-1 not in target and size is not None and sizes.low(size) < 0 for size in target]
-    dims = [
-        _copied(shape, axis) if size == 0 and copies else None if size == -1 or doubt else size
-        for axis, (size, doubt) in enumerate(zip(target, doubts, strict=True))
-    ]
+    dims: list[Size | None] = []  # with `None` for a size that is left to be worked out
+    for axis, size in enumerate(target):
+        if size == 0 and copies:
+            dims.append(_copied(shape, axis))
+        elif size is None or size == -1:
+            dims.append(None)
+        else:  # a computed size may be the -1, unless another is, since there can only be one
+            dims.append(None if sizes.low(size) < 0 and -1 not in target else size)
     known = [size for size in dims if size is not None]
     if shape is not None and len(known) == len(dims):
         site.agree(math.prod(shape), math.prod(known), "the numbers of elements before and after")

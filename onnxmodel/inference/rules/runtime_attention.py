@@ -19,7 +19,8 @@ def _with_projections(site: Site) -> list[Dims]:
     (batch, length, given), (expected, packed) = site.shape(0, rank=3), site.shape(1, rank=2)
     site.agree(given, expected, "the input sizes given and expected")
     _, key_width, value_width = site.get("qkv_hidden_sizes") or [packed // 3] * 3
-    heads, past_at = site.need("num_heads"), 8 if site.node.op_type == "QAttention" else 4
+    heads = site.need("num_heads")
+    past_at = 8 if site.node.op_type == "QAttention" else 4
     total = length
     if site.has(past_at):
         past = site.shape(past_at, rank=5)[3]
@@ -47,7 +48,7 @@ def _multi_head(site: Site) -> list[Dims]:
     value = _by_head(site, 2) if site.has(2) else key
     width = site.agree(query.width, key.width, "the head sizes of query and key")
     total = key.length
-    if site.has(6):
+    if site.has(6):  # a past key; input 8 is its length, if the buffer is shared
         is_appended = not site.has(8) and len(site.fact(1).shape or ()) != 4
         total = site.shape(6, rank=4)[2] + total if is_appended else new_size()
     front = query.batch, query.heads
@@ -68,7 +69,7 @@ def _grouped(site: Site) -> list[Dims]:
     heads, groups = site.need("num_heads"), site.need("kv_num_heads")
     width = packed // (heads if site.has(1) else heads + 2 * groups)
     total = site.size(6)
-    if site.has(3):
+    if site.has(3):  # a past key
         _, _, past, stored = site.shape(3, rank=4)
         if not site.get("kv_cache_bit_width"):
             width = stored = site.agree(width, stored, "the head sizes of the query and the cache")

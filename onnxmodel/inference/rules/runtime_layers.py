@@ -74,7 +74,7 @@ def _turned(site: Site, index: int, letter: str) -> Dims:
     shape = site.shape(index)
     if site.get(f"transBatch{letter}") and len(shape) > 2:
         shape = *shape[1:-1], shape[0], shape[-1]
-    return (*shape[:-2], *shape[-2:][::-1]) if site.get(f"trans{letter}") else shape
+    return linear.transposed(shape) if site.get(f"trans{letter}") else shape
 
 
 @contributed("MatMulNBits", typed_as(0))
@@ -85,7 +85,8 @@ def _packed_matmul(site: Site) -> Dims:
 @contributed("MatMulBnb4", typed_as(0))
 def _bnb_matmul(site: Site) -> Dims:
     matrix = site.need("K"), site.need("N")
-    return linear.matrix_product(site, site.shape(0), matrix[:: 1 if site.get("transB", 1) else -1])
+    weights = matrix if site.get("transB", 1) else linear.transposed(matrix)
+    return linear.matrix_product(site, site.shape(0), weights)
 
 
 @contributed("QGemm", lambda site: _as_zero_point(site, 8, _FLOAT))

@@ -7,14 +7,7 @@ import numpy as np
 from onnxmodel.inference import declared, facts
 from onnxmodel.inference.facts import MOST_ITEMS, VARIED, Dims, Fact
 from onnxmodel.inference.rules.registry import Outcome, rule
-from onnxmodel.inference.site import (
-    ShapeError,
-    Site,
-    UnknownError,
-    as_size,
-    axis_in,
-    with_dim,
-)
+from onnxmodel.inference.site import ShapeError, Site, UnknownError, as_size, axis_in, with_dim
 from onnxmodel.inference.sizes import Expr, Size, ceil_divide, new_size
 
 
@@ -80,7 +73,8 @@ def _split(site: Site) -> Fact:
     axis = axis_in(site.get("axis"), len(shape))
     size, split = shape[axis], site.fact(1)
     if not site.has(1):
-        return _alike(with_dim(shape, axis, *[1] * bool(site.get("keepdims"))), size)
+        item = with_dim(shape, axis, 1) if site.get("keepdims") else with_dim(shape, axis)
+        return _alike(item, size)
     if not site.get("keepdims") and split.shape in (None, ()):
         raise UnknownError  # the specification ignores keepdims then, but onnxruntime does not
     if split.has_values and split.shape:

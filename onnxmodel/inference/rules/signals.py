@@ -4,11 +4,7 @@ from __future__ import annotations
 
 from onnxmodel.inference.facts import Dims, new_dims
 from onnxmodel.inference.rules.registry import rule
-from onnxmodel.inference.site import (
-    Site,
-    axis_in,
-    with_dim,
-)
+from onnxmodel.inference.site import Site, axis_in, with_dim
 from onnxmodel.inference.sizes import Expr, new_size
 
 
@@ -32,7 +28,9 @@ def _fourier(site: Site) -> Dims:
         keeps = not site.has(1) and not site.get("onesided")
         return *(shape[:-1] if keeps else new_dims(len(shape) - 1)), parts
     axis = axis_in(axis, len(shape))
-    length = site.size(1) if site.has(1) else 2 * (shape[axis] - 1) if is_real else shape[axis]
+    # A real signal comes from the first half of its spectrum.
+    usual = 2 * (shape[axis] - 1) if is_real else shape[axis]
+    length = site.size(1) if site.has(1) else usual
     if site.get("onesided") and not is_real:
         length = length // 2 + 1
     return *with_dim(shape, axis, length)[:-1], parts
@@ -49,4 +47,5 @@ def _short_time_fourier(site: Site) -> Dims:
     frame = length if frame is None else frame
     step = site.scalar(1)
     frames = (length - frame) // step + 1 if isinstance(step, int | Expr) else new_size()
-    return batch, frames, frame // 2 + 1 if site.get("onesided") else frame, 2
+    bins = frame // 2 + 1 if site.get("onesided") else frame
+    return batch, frames, bins, 2

@@ -19,7 +19,7 @@ from onnxmodel.inference.site import (
 )
 from onnxmodel.inference.sizes import Size, ceil_divide, maximum, minimum, new_size
 
-_FAR = 2**62
+_FAR = 2**62  # no axis is this long, so an index past it means an end of the axis
 _INT32_MAX = 2**31 - 1
 
 
@@ -134,9 +134,10 @@ def _pad(site: Site) -> Dims:
     if len(pads) != 2 * len(axes):
         raise ShapeError(f"there are {len(pads)} pads for {len(axes)} axes")
     for axis, before, after in zip(axes, pads, pads[len(axes) :], strict=False):
-        shape[axis] = (
-            new_size() if before is None or after is None else shape[axis] + (before + after)
-        )
+        if before is None or after is None:
+            shape[axis] = new_size()
+        else:
+            shape[axis] += before + after
     return tuple(shape)
 
 

@@ -4,9 +4,7 @@ from __future__ import annotations
 
 from onnxmodel.inference.facts import Dims
 from onnxmodel.inference.rules.registry import rule
-from onnxmodel.inference.site import (
-    Site,
-)
+from onnxmodel.inference.site import Site
 from onnxmodel.inference.sizes import maximum, new_size
 
 

@@ -4,9 +4,7 @@ from __future__ import annotations
 
 from onnxmodel.inference.facts import Dims, Fact
 from onnxmodel.inference.rules.registry import rule
-from onnxmodel.inference.site import (
-    Site,
-)
+from onnxmodel.inference.site import Site
 
 
 @rule("Adagrad Adam Momentum", "ai.onnx.preview.training")

@@ -28,22 +28,23 @@ class Branches(Pass):
         workspace.take_out(step)
         for output, result in pairs:
             if output and workspace.is_needed(output):
-                copy = Node("Identity", [result], [output])
-                workspace.insert(copy, step, ())
+                workspace.insert(Node("Identity", [result], [output]), step, ())
         for output, result in pairs:
-            # Of the two names for one value, the outer graph's is the one to keep.
-            is_free = result in workspace.producers and workspace.has_one_reader(result)
-            if (
-                output in workspace.producers
-                and is_free
-                and workspace.homes[result] is workspace.homes[output]
-            ):
-                workspace.take_out(workspace.producers[output])
-                workspace.rekey(result, output)
+            self._drop_copy(output, result)
         workspace.release(read)
         return True
 
+    def _drop_copy(self, output: str, result: str) -> None:
+        """Let a branch's node make the `If`'s output itself, whose name is the one to keep."""
+        workspace = self.workspace
+        if output not in workspace.producers or result not in workspace.producers:
+            return
+        if workspace.has_one_reader(result) and workspace.homes[result] is workspace.homes[output]:
+            workspace.take_out(workspace.producers[output])
+            workspace.rekey(result, output)
+
     def _can_dissolve(self, block: Block, pairs: list[tuple[str, str]]) -> bool:
+        """Whether the opset has the constants and the copies that the outer graph would need."""
         shell, workspace = block.shell, self.workspace
         assert isinstance(shell, Graph)
         if shell.inputs or shell.sparse_initializers:
