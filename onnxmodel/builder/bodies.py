@@ -5,20 +5,27 @@ from __future__ import annotations
 import contextlib
 import inspect
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from onnxmodel.builder import literals, operands
 from onnxmodel.builder.scope import State
 from onnxmodel.builder.value import Value
 from onnxmodel.errors import BuildError
-from onnxmodel.inference import control
+from onnxmodel.inference import control, data_types, declared
 from onnxmodel.inference.data_types import Known
 from onnxmodel.inference.declared import Extent
-from onnxmodel.inference.facts import Fact
+from onnxmodel.inference.facts import UNKNOWN, Fact
 from onnxmodel.inference.site import Site, UnknownError, vagueness
 from onnxmodel.inference.sizes import Speller
-from onnxmodel.ir.graph import Graph, ValueInfo
-from onnxmodel.ir.record import replace
+from onnxmodel.ir.graph import Graph, Node, ValueInfo
+from onnxmodel.ops.signatures import Signature
+
+
+class Input(NamedTuple):
+    """An input of a subgraph: what is known of it, and the type to declare."""
+
+    fact: Fact
+    stated: Known
 
 
 def several(result: Any) -> list[Any]:
@@ -45,25 +52,50 @@ def finish_results(state: State, result: Any, given: Sequence[Value]) -> list[Va
 
 
 def subgraph(
-    state: State, name: str, body: Callable[..., Any], given: Sequence[tuple[Fact, Known]]
+    state: State, name: str, body: Callable[..., Any], given: Sequence[Input] | None
 ) -> Graph:
-    """Run a Python function to build a subgraph. Each input has a fact and a type to declare."""
+    """Run a Python function to build a subgraph. `given` is `None` for a custom operator's."""
+    parameters = inspect.signature(body)
+    if given is None:
+        given = [Input(UNKNOWN, None)] * len(parameters.parameters)
     try:
-        inspect.signature(body).bind(*given)
+        parameters.bind(*given)
     except TypeError:
         raise BuildError(f"{name} must be a function of {len(given)} arguments") from None
     with state.entering(state.scope) as scope:
-        inputs = [state.define(state.fresh(f"{name}_input"), *pair) for pair in given]
+        inputs = [state.define(state.fresh(f"{name}_input"), x.fact, x.stated) for x in given]
         outputs = finish_results(state, body(*inputs), inputs)
-    # Shapes that were worked out are written only with `infer=True`, once the model is whole.
-    ins, outs = (
-        [ValueInfo(x.name, x._stated or x._fact.type) for x in side] for side in (inputs, outputs)
+    return Graph(
+        scope.nodes,
+        state.fresh(name),
+        map(_port, inputs),
+        map(_port, outputs),
+        value_infos=scope.value_infos,
+        quantization_annotations=scope.annotations,
     )
-    notes = {"value_infos": scope.value_infos, "quantization_annotations": scope.annotations}
-    return replace(Graph(scope.nodes, state.fresh(name), ins, outs), **notes)
 
 
-def passed(site: Site) -> list[Fact]:
+def _port(value: Value) -> ValueInfo:
+    # Shapes that were worked out are written only with `infer=True`, once the model is whole.
+    return ValueInfo(value.name, value._stated or value._fact.type)
+
+
+def inputs_from(
+    state: State, node: Node, signature: Signature, operands: Sequence[Value | None]
+) -> list[Input]:
+    """What a standard operator passes to its bodies. `node` does not have them yet."""
+    context = state.scope.context
+    known = [UNKNOWN if x is None else x._fact for x in operands]
+    data_types.bind(signature, [fact.type for fact in known])
+    facts = _passed(Site(context, node, signature, known))
+    # Only shapes that the caller gave are declared, so the same is done with those alone.
+    given = [UNKNOWN if x is None else declared.stated(_port(x).type) for x in operands]
+    shown = _passed(Site(context, node, signature, given))
+    types = [declared.with_shape(x.type, _named_only(x, state.world.speller)) for x in shown]
+    return [Input(*pair) for pair in zip(facts, types, strict=True)]
+
+
+def _passed(site: Site) -> list[Fact]:
     """The facts of a body's inputs. A `Scan` must keep its states' shapes, so they are known."""
     facts = control.body_inputs(site)
     if site.node.op_type == "Scan" and site.since >= 9:
@@ -73,7 +105,7 @@ def passed(site: Site) -> list[Fact]:
     return facts
 
 
-def named_only(fact: Fact, speller: Speller) -> list[Extent] | None:
+def _named_only(fact: Fact, speller: Speller) -> list[Extent] | None:
     """A shape with `None` for each dimension that the caller did not give."""
     if fact.shape is None:
         return None

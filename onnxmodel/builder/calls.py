@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 import numbers
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 from onnxmodel.analysis import scopes
@@ -14,6 +14,7 @@ from onnxmodel.builder.scope import State
 from onnxmodel.builder.value import Value
 from onnxmodel.errors import BuildError
 from onnxmodel.inference import data_types
+from onnxmodel.inference.context import Clash
 from onnxmodel.inference.data_types import Known
 from onnxmodel.inference.facts import Fact
 from onnxmodel.inference.nodes import type_node
@@ -26,6 +27,7 @@ from onnxmodel.ops.signatures import Signature
 from onnxmodel.ops.special import DTYPE_ATTRIBUTES
 
 Outputs = int | str | Sequence[str] | None
+_LISTS_OF_NUMBERS = AttributeType.INTS, AttributeType.FLOATS
 
 
 def attribute(name: str, value: Any, kind: AttributeType | None) -> Attribute:
@@ -33,20 +35,7 @@ def attribute(name: str, value: Any, kind: AttributeType | None) -> Attribute:
     if isinstance(value, Value):
         raise BuildError(f"{name!r} is an attribute, so it must be a constant and not {value!r}")
     try:
-        if isinstance(value, AttributeRef):  # a pattern's is of whatever type is needed
-            made = Attribute(name, None, value.type or kind or value.type, ref_attr_name=value.name)
-        elif isinstance(value, Attribute):
-            made = patch(value, name=name)
-        elif kind is AttributeType.INT and name in DTYPE_ATTRIBUTES:
-            made = Attribute(
-                name, 0 if value == 0 and name != "to" else int(data_types.known_dtype(value))
-            )
-        elif kind is AttributeType.TENSOR and literals.is_literal(value):
-            made = Attribute(name, literals.literal_tensor(value))
-        elif kind in (AttributeType.INTS, AttributeType.FLOATS) and isinstance(value, numbers.Real):
-            made = Attribute(name, [value], kind)
-        else:
-            made = Attribute(name, value, kind) if kind else Attribute(name, value)
+        made = _attribute(name, value, kind)
     except (TypeError, ValueError) as error:
         raise BuildError(str(error)) from None
     if kind and made.type is not kind:
@@ -54,8 +43,26 @@ def attribute(name: str, value: Any, kind: AttributeType | None) -> Attribute:
     return made
 
 
+def _attribute(name: str, value: Any, kind: AttributeType | None) -> Attribute:
+    if isinstance(value, AttributeRef):
+        # A pattern's reference has no type of its own, and takes the one that is needed.
+        return Attribute(name, None, value.type or kind or value.type, ref_attr_name=value.name)
+    if isinstance(value, Attribute):
+        return patch(value, name=name)
+    if kind is None:
+        return Attribute(name, value)
+    if name in DTYPE_ATTRIBUTES and kind is AttributeType.INT:
+        means_unset = value == 0 and name != "to"
+        return Attribute(name, 0 if means_unset else int(data_types.known_dtype(value)))
+    if kind is AttributeType.TENSOR and literals.is_literal(value):
+        return Attribute(name, literals.literal_tensor(value))
+    if kind in _LISTS_OF_NUMBERS and isinstance(value, numbers.Real):
+        return Attribute(name, [value], kind)
+    return Attribute(name, value, kind)
+
+
 def check_attributes(
-    given: Mapping[str, Any], known: Sequence[str], required: Sequence[str]
+    given: Mapping[str, Any], known: Collection[str], required: Sequence[str]
 ) -> None:
     for name in given:
         if name not in known:
@@ -67,6 +74,9 @@ def check_attributes(
 
 
 def output_names(state: State, stem: str, outputs: Outputs, default: int) -> list[str]:
+    """Check the names that the caller gave, or make up as many as are asked for."""
+    if outputs is None and default == 1:
+        return [state.fresh(stem)]
     if outputs is None or isinstance(outputs, int):
         return [state.fresh(stem) for _ in range(default if outputs is None else outputs)]
     names = [outputs] if isinstance(outputs, str) else list(outputs)
@@ -79,6 +89,7 @@ def output_names(state: State, stem: str, outputs: Outputs, default: int) -> lis
 def make_node(
     op_type: str, domain: str, name: str, inputs: Sequence[Any], outputs: list[str], attributes: Any
 ) -> Node:
+    # A field that is passed counts as set even if it is empty, and would be written.
     extras: dict[str, Any] = {"domain": domain} if domain else {}
     if name != "":
         extras["name"] = name
@@ -90,22 +101,27 @@ def typed(state: State, node: Node, signature: Signature | None = None) -> list[
     """The facts of a new node's outputs. A clash raises or warns, and only ever once."""
     context = state.scope.context
     state.world.allow_one_more_node()
-    for name in scopes.reads(node) if state.stale else ():
-        state.refresh(name)
+    if state.stale:
+        for name in scopes.reads(node):
+            state.refresh(name)
     facts = type_node(context, node, signature)
     if context.clashes:
         clashes, context.clashes = context.clashes, []
-        for clash in clashes:
-            if clash.is_of_types and clash.node is node:
-                raise BuildError(clash.reason)
-        for clash in clashes:
-            if id(clash.node) not in state.warned:
-                is_named = state.infer and clash.node is node  # the caller names it in an error
-                state.report_shapes(
-                    clash.reason if is_named else f"{clash.node.op_type}: {clash.reason}"
-                )
-                state.warned[id(clash.node)] = clash.node
+        _report(state, node, clashes)
     return facts
+
+
+def _report(state: State, node: Node, clashes: list[Clash]) -> None:
+    for clash in clashes:
+        if clash.is_of_types and clash.node is node:
+            raise BuildError(clash.reason)
+    for clash in clashes:
+        # A node in a subgraph is met again when the node that holds the subgraph is typed.
+        if id(clash.node) not in state.warned:
+            gets_named = state.infer and clash.node is node  # by the caller, in an error
+            place = "" if gets_named else f"{clash.node.op_type}: "
+            state.report_shapes(place + clash.reason)
+            state.warned[id(clash.node)] = clash.node
 
 
 def append(state: State, node: Node, facts: Sequence[Fact], stated: Sequence[Known] = ()) -> Any:

@@ -30,6 +30,7 @@ def floor_divide(own: Value, left: Operand, right: Operand) -> Value:
             return own._apply("Sub", left, rest) / right  # a size is far from overflowing
         return _integer_quotient(left, right, rest)
     rest = modulo(own, left, right)
+    # The quotient is whole, so rounding only removes the error of the division.
     on_integers = [] if own._is_float else [_integer_quotient(left, right, rest).name]
     quotient = own._apply("Round", own._apply("Sub", left, rest) / right)
     _on_integers_use(own, "Identity", *on_integers)

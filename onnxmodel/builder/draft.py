@@ -18,6 +18,8 @@ from onnxmodel.edit.editor import name_in
 from onnxmodel.edit.pruning import needed_by_training
 from onnxmodel.errors import BuildError
 from onnxmodel.inference import data_types
+from onnxmodel.inference.facts import Fact
+from onnxmodel.inference.whole import updated_by_training
 from onnxmodel.ir.graph import Graph, ValueInfo
 from onnxmodel.ir.model import Model
 from onnxmodel.ir.traversal import walk
@@ -103,27 +105,25 @@ class Draft:
         if readers or ports:
             self.abandoned.add(old.name)
         state.main.sizes.clear()  # a `Shape` of the old value now reads the new one
-        steps = [step for step in readers if step is not None]
-        if not is_interchangeable(was, now):
-            self._doubt(steps, ports)
-            if was.shape is not None and now.shape is not None and len(was.shape) != len(now.shape):
-                self.retyping.keeps_ranks = False
-        elif was.tensor is not None:
-            self.retyping.expire(steps)
+        self._outdate([step for step in readers if step is not None], ports, was, now)
 
-    def _doubt(self, steps: list[int], ports: list[str]) -> None:
+    def _outdate(self, steps: list[int], ports: list[str], was: Fact, now: Fact) -> None:
+        """Forget what no longer holds of the nodes and the outputs that have a new value."""
+        if is_interchangeable(was, now):
+            if was.tensor is not None:  # a copy of the old weight has other contents now
+                self.retyping.expire(steps)
+            return
         self.retyping.doubt(steps)
         self.reshaped.update(ports)
         for name, key in self.sources.items():
             if key in self.state.stale and self.retyping.is_doubted(key):
                 self.reshaped.add(name)
+        if was.shape is not None and now.shape is not None and len(was.shape) != len(now.shape):
+            self.retyping.keeps_ranks = False
 
     def variables(self) -> set[str]:
         """What training assigns to. Its own nodes must go on reading those."""
-        infos = self.model.training_infos
-        return {
-            x.key for info in infos for x in info.initialization_bindings + info.update_bindings
-        }
+        return updated_by_training(self.model)
 
     def _check_replacement(self, old: Value, new: Value, ports: list[str]) -> None:
         if pair := data_types.clash(old.type, new.type):
@@ -161,9 +161,11 @@ class Draft:
         for reader in self.wiring.readers(name):
             pending = [reader]
             while pending:
-                if (step := pending.pop()) in dead:
+                step = pending.pop()
+                if step in dead:
                     continue
                 outputs, followers = editor.nodes[step].outputs, self.wiring.followers(step)
+                # A node that never had a reader was put there on purpose, and so counts as a use.
                 was_read = followers or not self.abandoned.isdisjoint(outputs)
                 if not was_read or not needed.isdisjoint(outputs):
                     raise BuildError(

@@ -55,6 +55,7 @@ class Finisher:
         return cast(Model, editor.freeze())
 
     def _reshell(self, **fields: Iterable[object]) -> None:
+        """Set only the fields that differ, so that a graph with no change is shared."""
         graph = self.draft.graph
         for field, items in fields.items():
             if (new := shared(getattr(graph, field), items)) is not getattr(graph, field):
@@ -68,14 +69,11 @@ class Finisher:
         editor, draft, pending = self.editor, self.draft, [*self.draft.abandoned]
         if not pending:
             return
-        uses = collections.Counter(k for x in editor.steps(editor.root) for k in editor.reads(x))
-        uses.update([*draft.output_keys(), *needed_by_training(editor)])
-        uses.update(x for x in draft.inputs if not (self.lists_constants and x in draft.stored))
-        parameters = collections.defaultdict[str, list[str]](list)
+        parameters = collections.defaultdict[str, list[str]](list)  # of each quantized value
         for note in self.annotations:
-            names = [entry.value for entry in note.quant_parameter_tensor_names]
-            parameters[note.tensor_name] += names
-            uses.update(names)
+            parameters[note.tensor_name] += [x.value for x in note.quant_parameter_tensor_names]
+        uses = self._uses()
+        uses.update(name for names in parameters.values() for name in names)
         for name in draft.gone:
             uses.subtract(parameters[name])
             pending += parameters[name]
@@ -92,6 +90,14 @@ class Finisher:
                 editor.erase(step)
             uses.subtract(freed)
             pending += freed
+
+    def _uses(self) -> collections.Counter[str]:
+        """How often each value is needed by a node, a port or training."""
+        editor, draft = self.editor, self.draft
+        uses = collections.Counter(k for x in editor.steps(editor.root) for k in editor.reads(x))
+        uses.update([*draft.output_keys(), *needed_by_training(editor)])
+        uses.update(x for x in draft.inputs if not (self.lists_constants and x in draft.stored))
+        return uses
 
     def _revisit_doubted(self) -> None:
         """Type the nodes after a replacement, and report the first that it does not fit."""
@@ -119,12 +125,12 @@ class Finisher:
                 named.add(source)
             if info.name in draft.reshaped:
                 info = self.retyping.updated(info, source, is_output=True)
-            ports.append(
-                info if keys[info.name] == info.name else patch(info, name=keys[info.name])
-            )
+            key = keys[info.name]
+            ports.append(info if key == info.name else patch(info, name=key))
         return ports
 
     def _named(self, key: str, name: str, keeps_name: bool) -> str:
+        """Give a value an output's name, or else a copy of it. Return the key that has the name."""
         editor = self.editor
         if name not in editor.renames and self.main.unit.values.get(name) is not None:
             editor.rename(name, editor.fresh(name))  # the value that had the name gives way

@@ -19,12 +19,10 @@ from onnxmodel.ops.opsets import STANDARD_DOMAINS, newest_opset
 
 
 def _builder(opsets: Mapping[str, int]) -> GraphBuilder:
-    known = {
-        domain: min(
-            max(version, 1), newest_opset(domain) if domain in STANDARD_DOMAINS else version
-        )
-        for domain, version in opsets.items()
-    }
+    """A builder for a model's opsets, or for the nearest that it knows."""
+    known = {domain: max(version, 1) for domain, version in opsets.items()}
+    for domain in known.keys() & STANDARD_DOMAINS:
+        known[domain] = min(known[domain], newest_opset(domain))
     return GraphBuilder(opset=known.pop("", newest_opset("")), opsets=known, infer=True)
 
 
@@ -47,7 +45,8 @@ def trace(fn: Callable[..., Any], inputs: list[str], opsets: Mapping[str, int]) 
     state = g._state
 
     def stand_in(literal: Any) -> Value:
-        literals[name := state.fresh("literal")] = literal
+        name = state.fresh("literal")
+        literals[name] = literal
         return state.define(name, UNKNOWN)
 
     state.stand_in = stand_in
@@ -68,6 +67,8 @@ class Fragment(NamedTuple):
 
 
 class _Names(dict[str, Value | None]):
+    """A table of values in which the graph's own names count as taken, without a copy of them."""
+
     def __init__(self, taken: Container[str]) -> None:
         self.taken = taken
 
@@ -96,10 +97,8 @@ class Fragments:
         """
         state = self._state
         context = Context(state.world, state.opsets)
-        context.in_function, context.references = (
-            self._context.in_function,
-            self._context.references,
-        )
+        context.in_function = self._context.in_function
+        context.references = self._context.references
         state.main = state.scope = scope = Scope(state, None, context)
         scope.unit.values = _Names(self._taken)
         values = {key: state.define(key, self._context.facts.get(key, UNKNOWN)) for key in inputs}

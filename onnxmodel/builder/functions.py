@@ -13,10 +13,12 @@ from onnxmodel.builder.references import AttributeRef
 from onnxmodel.builder.scope import State
 from onnxmodel.errors import BuildError
 from onnxmodel.inference.facts import UNKNOWN
+from onnxmodel.ir.attribute import Attribute
 from onnxmodel.ir.attribute_values import PLURAL
 from onnxmodel.ir.enums import AttributeType
 from onnxmodel.ir.graph import Node
 from onnxmodel.ir.model import Function
+from onnxmodel.ir.sparse import SparseTensor
 from onnxmodel.ir.tensor import Tensor
 from onnxmodel.ir.traversal import walk
 from onnxmodel.ops import signatures
@@ -45,6 +47,11 @@ def _attribute_type(fn: Callable[..., Any], parameter: inspect.Parameter) -> Att
     raise BuildError(f"annotate the attribute {parameter.name!r}, as in float or list[int]")
 
 
+def _constant_node(tensor: Tensor | SparseTensor) -> Node:
+    attribute = "value" if isinstance(tensor, Tensor) else "sparse_value"
+    return Node("Constant", [], [tensor.name], {attribute: tensor})
+
+
 def register(state: State, function: Function) -> None:
     if state.functions.setdefault(function_key(function), function) != function:
         raise BuildError(f"another function is named {function.name!r} in {function.domain!r}")
@@ -68,21 +75,30 @@ class LocalFunction:
         self._required = [p.name for p in keywords if p.default is p.empty]
         given = [p for p in keywords if p.default is not p.empty and p.default is not None]
         defaults = {p.name: calls.attribute(p.name, p.default, self._kinds[p.name]) for p in given}
+        input_names = [p.name for p in parameters if p.kind is not p.KEYWORD_ONLY]
+        self._function = self._built(fn, name, domain, input_names, defaults)
+        register(state, self._function)
+        state.callables[domain, name] = self
+
+    def _built(
+        self,
+        fn: Callable[..., Any],
+        name: str,
+        domain: str,
+        input_names: list[str],
+        defaults: dict[str, Attribute],
+    ) -> Function:
+        """Run the Python function once, on values of no type."""
+        state = self._state
         with state.entering(None) as scope:
-            inputs = [
-                state.define(p.name, UNKNOWN) for p in parameters if p.name not in self._kinds
-            ]
+            inputs = [state.define(key, UNKNOWN) for key in input_names]
             references = {key: AttributeRef(key, kind) for key, kind in self._kinds.items()}
             outputs = bodies.finish_results(state, fn(*inputs, **references), inputs)
-        constants = [
-            Node(
-                "Constant", [], [t.name], {"value" if isinstance(t, Tensor) else "sparse_value": t}
-            )
-            for t in scope.unit.used_constants(scope.nodes, ())
-        ]
-        self._function = Function(
+        # A function has no initializers.
+        constants = map(_constant_node, scope.unit.used_constants(scope.nodes, ()))
+        return Function(
             name,
-            [value.name for value in inputs],
+            input_names,
             [value.name for value in outputs],
             [*constants, *scope.nodes],
             domain=domain,
@@ -91,8 +107,6 @@ class LocalFunction:
             attribute_defaults=defaults.values(),
             value_infos=scope.value_infos,
         )
-        register(state, self._function)
-        state.callables[domain, name] = self
 
     def __call__(
         self, *inputs: Any, name: str = "", outputs: calls.Outputs = None, **attributes: Any
@@ -105,27 +119,25 @@ class LocalFunction:
 
     def _refuse_absent(self, absent: set[str]) -> None:
         """An input may be left out only if the body passes it on to optional ones."""
-        for node in walk(self._function, Node) if absent else ():
+        if not absent:
+            return
+        for node in walk(self._function, Node):
             signature = self._state.opsets.signature(node.domain, node.op_type)
+            if signature is None:
+                continue
             for index, name in enumerate(node.inputs):
-                if (
-                    name in absent
-                    and signature
-                    and signatures.at(signature.inputs, index).mark != "?"
-                ):
+                if name in absent and signatures.at(signature.inputs, index).mark != "?":
                     raise BuildError(f"the input {name!r} is required, by {node.op_type}")
 
     def _add(self, inputs: Any, name: str, outputs: calls.Outputs, keywords: dict[str, Any]) -> Any:
         state, function = self._state, self._function
-        inputs = [
-            *inputs,
-            *(keywords.pop(n) for n in function.inputs[len(inputs) :] if n in keywords),
-        ]
+        by_name = [keywords.pop(key) for key in function.inputs[len(inputs) :] if key in keywords]
+        inputs = [*inputs, *by_name]
         if len(inputs) != len(function.inputs):
             raise BuildError(f"takes {len(function.inputs)} inputs, but has {len(inputs)}")
         self._refuse_absent({n for n, x in zip(function.inputs, inputs, strict=True) if x is None})
         keywords = {key: value for key, value in keywords.items() if value is not None}
-        calls.check_attributes(keywords, list(self._kinds), self._required)
+        calls.check_attributes(keywords, self._kinds, self._required)
         attributes = [calls.attribute(k, v, self._kinds[k]) for k, v in keywords.items()]
         # Not every consumer looks a default up, so the call spells it out.
         attributes += [a for a in function.attribute_defaults if a.name not in keywords]

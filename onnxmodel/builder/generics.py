@@ -14,6 +14,7 @@ from onnxmodel.builder import literals
 from onnxmodel.errors import BuildError
 from onnxmodel.inference import calls, nodes
 from onnxmodel.inference.context import Context
+from onnxmodel.inference.facts import Fact
 from onnxmodel.ir.data_types import DataType, facts_of
 from onnxmodel.ir.graph import Graph, Node
 from onnxmodel.ir.model import Function
@@ -27,7 +28,7 @@ class _Alternative(NamedTuple):
 
 
 class Generics:
-    """The tables go by a node's id, and hold the node so that its id stays its own."""
+    """The noted nodes of all functions. A table goes by id, and keeps its nodes alive for that."""
 
     def __init__(self, functions: dict[FunctionKey, Function]) -> None:
         self.functions = functions
@@ -76,17 +77,20 @@ class Generics:
         resolved = context.resolved(call)
         key = function_key(call), resolved.attributes, *(fact.type for fact in inputs)
         if key not in self._variants:
-            body = calls.body_context(context, function, resolved, inputs)
-            nodes.finish(nodes.type_body(body, function))
-            variant = changed(function, nodes=self._nodes(body, function.nodes))
-            is_wide = any(fact.dtype is DataType.DOUBLE for fact in inputs)
-            suffix = "float64" if is_wide and self._exact_exponents else "integer"
-            self._variants[key] = function if variant is function else self._added(variant, suffix)
-        return (
-            changed(call, op_type=self._variants[key].name)
-            if self._variants[key] is not function
-            else call
-        )
+            self._variants[key] = self._variant(context, function, resolved, inputs)
+        variant = self._variants[key]
+        return call if variant is function else changed(call, op_type=variant.name)
+
+    def _variant(
+        self, context: Context, function: Function, call: Node, inputs: list[Fact]
+    ) -> Function:
+        body = calls.body_context(context, function, call, inputs)
+        nodes.finish(nodes.type_body(body, function))
+        variant = changed(function, nodes=self._nodes(body, function.nodes))
+        if variant is function:
+            return function
+        is_wide = any(fact.dtype is DataType.DOUBLE for fact in inputs)
+        return self._added(variant, "float64" if is_wide and self._exact_exponents else "integer")
 
     def _nodes(self, context: Context, body: tuple[Node, ...]) -> tuple[Node, ...]:
         made: list[Node] = []
@@ -101,12 +105,14 @@ class Generics:
     def _node(self, context: Context, index: int, node: Node) -> Node:
         if function_key(node) in self.functions:
             return self.specialized(context, node)
-        attributes = [
-            changed(a, value=changed(a.value, nodes=self._nodes(inner, a.value.nodes)))
-            if (inner := context.inner.get((index, a.name))) and isinstance(a.value, Graph)
-            else a
-            for a in node.attributes
-        ]
+        attributes = []
+        for attribute in node.attributes:
+            inner, graph = context.inner.get((index, attribute.name)), attribute.value
+            if inner and isinstance(graph, Graph):
+                graph = changed(graph, nodes=self._nodes(inner, graph.nodes))
+                attributes.append(changed(attribute, value=graph))
+            else:
+                attributes.append(attribute)
         return self._chosen(context, changed(node, attributes=shared(node.attributes, attributes)))
 
     def _added(self, variant: Function, suffix: str) -> Function:

@@ -62,11 +62,8 @@ class GraphBuilder:
         infer: bool = False,
     ) -> None:
         if not name or not isinstance(name, str):
-            hint = (
-                "; to change a model use from_model, and to copy it in, use inline"
-                if isinstance(name, Model | Graph)
-                else ""
-            )
+            advice = "; to change a model use from_model, and to copy it in, use inline"
+            hint = advice if isinstance(name, Model | Graph) else ""
             raise BuildError(f"a graph needs a name as text, not {name!r:.60}{hint}")
         self._name = name
         self._state = State(self.call, Opsets(opset, opsets or {}), infer)
@@ -133,6 +130,7 @@ class GraphBuilder:
         return self._draft
 
     def _at_top(self, what: str) -> State:
+        """The state, once it is clear that no subgraph or function is being built."""
         if self._state.scope is not self._state.main:
             raise BuildError(f"{what} belongs to the main graph, not to a subgraph or a function")
         return self._state
@@ -152,8 +150,9 @@ class GraphBuilder:
         name: str | None = None,
         dtype: DataTypeLike | None = None,
     ) -> Value:
-        """Add a constant with a name or a type of your choice. Others need no call of their own."""
-        state, wanted = self._state, None if dtype is None else data_types.known_dtype(dtype)
+        """Add a constant with a name or a type of your choice. Operators take plain ones too."""
+        state = self._state
+        wanted = None if dtype is None else data_types.known_dtype(dtype)
         if literals.is_literal(data):
             tensor: Tensor | SparseTensor = literals.literal_tensor(data, wanted)
         else:
@@ -210,14 +209,15 @@ class GraphBuilder:
             **keywords: The other attributes, and a standard operator's inputs by name.
         """
         state, domain = self._state, canonical_domain(domain)
+        if attributes:
+            keywords.update(attributes)
         if function := state.callables.get((domain, op_type)):
-            return function(*inputs, name=name, outputs=outputs, **keywords, **(attributes or {}))
+            return function(*inputs, name=name, outputs=outputs, **keywords)
         if domain or version is not None:
             state.opsets.fix(domain, version)
         call = Call(state, op_type, domain)
         try:
-            stated = [stated_type(known) for known in output_types]
-            return call.run(list(inputs), {**keywords, **(attributes or {})}, name, outputs, stated)
+            return call.run([*inputs], keywords, name, outputs, output_types)
         except BuildError as error:
             error.args = (f"{op_type}: {error}",)
             raise

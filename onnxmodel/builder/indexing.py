@@ -36,10 +36,9 @@ def subscript(state: State, value: Value, key: Sequence[Any]) -> Value:
         if isinstance(item, slice):
             cuts += _cuts(state, value, axis, item)
         else:
-            picks.append((axis, index := _position(state, value, item)))
-            size = shape[axis] if shape else None
-            if isinstance(index, int) and isinstance(size, int) and not -size <= index < size:
-                raise BuildError(f"axis {axis} of {value!r} has size {size}, so no index {index}")
+            index = _position(state, value, item)
+            _check_index(value, axis, index)
+            picks.append((axis, index))
     value = _sliced(state, value, cuts)
     # From the middle outwards, so that the axes still to go keep their numbers.
     for axis, index in sorted(picks, key=lambda pick: -abs(pick[0])):
@@ -51,6 +50,13 @@ def subscript(state: State, value: Value, key: Sequence[Any]) -> Value:
     return state.call("Unsqueeze", value, axes=axes) if axes else value
 
 
+def _check_index(value: Value, axis: int, index: Position) -> None:
+    shape = value._fact.shape
+    size = shape[axis] if shape else None
+    if isinstance(index, int) and isinstance(size, int) and not -size <= index < size:
+        raise BuildError(f"axis {axis} of {value!r} has size {size}, so no index {index}")
+
+
 def _numbered(items: Sequence[Any], rank: int | None) -> list[tuple[int, Any]]:
     """Each item with its axis. If the rank is unknown, those after `...` count from the back."""
     gaps = [place for place, item in enumerate(items) if item is ...]
@@ -59,10 +65,8 @@ def _numbered(items: Sequence[Any], rank: int | None) -> list[tuple[int, Any]]:
     if rank is not None and len(items) - len(gaps) > rank:
         raise BuildError(f"there are {len(items) - len(gaps)} indices for rank {rank}")
     gap = gaps[0] if gaps else len(items)
-    return [
-        *enumerate(items[:gap]),
-        *enumerate(items[gap + 1 :], (rank or 0) - len(items) + gap + 1),
-    ]
+    before, after = items[:gap], items[gap + 1 :]
+    return [*enumerate(before), *enumerate(after, (rank or 0) - len(after))]
 
 
 def _position(state: State, indexed: Value, item: Any) -> Position:
@@ -95,7 +99,8 @@ def _cuts(state: State, indexed: Value, axis: int, item: slice) -> list[_Cut]:
         if start is None and end is None and step == 1:
             return []
         return [_Cut(axis, 0 if start is None else start, _LAST if end is None else end, step)]
-    start, end = -1 if start is None else start, _FIRST if end is None else end
+    start = -1 if start is None else start
+    end = _FIRST if end is None else end
     if isinstance(start, int) and start >= -1 and isinstance(end, int) and not is_open_end(end):
         return [_Cut(axis, start, end, step)]
     # Going backwards, ONNX clamps a start before the axis to its first element, where numpy
@@ -104,8 +109,10 @@ def _cuts(state: State, indexed: Value, axis: int, item: slice) -> list[_Cut]:
 
 
 def _sliced(state: State, value: Value, cuts: list[_Cut]) -> Value:
+    """One `Slice` for all axes, after another for those that must first be turned round."""
     last = {cut.axis: cut for cut in cuts}
-    for together in ([cut for cut in cuts if cut is not last[cut.axis]], [*last.values()]):
+    turning = [cut for cut in cuts if cut is not last[cut.axis]]
+    for together in (turning, list(last.values())):
         if together:
             axes, starts, ends, steps = map(list, zip(*together, strict=True))
             needed = steps if set(steps) != {1} else None  # opsets before 10 have no steps

@@ -12,8 +12,7 @@ from onnxmodel.builder.value import Value
 from onnxmodel.errors import BuildError
 from onnxmodel.inference import data_types, declared
 from onnxmodel.ir.graph import Graph
-from onnxmodel.ir.record import replace
-from onnxmodel.ir.types import Dim, plain
+from onnxmodel.ir.types import plain
 from onnxmodel.ops import signatures
 
 
@@ -24,11 +23,13 @@ def chosen_prefix(
     if "prefix" not in kwargs:
         return None, kwargs
     prefix = kwargs["prefix"]
+    # The model may have an input of that name, which is still to be given.
     if prefix is not None and "prefix" in _input_order(graph)[len(args) :]:
         return None, kwargs
     if not isinstance(prefix, str | None):
         raise BuildError(f"a prefix must be text or None, not {prefix!r:.60}")
-    return f"{prefix}/" if prefix else "", {k: v for k, v in kwargs.items() if k != "prefix"}
+    others = {name: operand for name, operand in kwargs.items() if name != "prefix"}
+    return (f"{prefix}/" if prefix else ""), others
 
 
 def _input_order(graph: Graph) -> list[str]:
@@ -38,7 +39,7 @@ def _input_order(graph: Graph) -> list[str]:
 
 
 def symbol_translator(graph: Graph, given: Mapping[str, Value]) -> Callable[[Any], Any]:
-    """The model's symbols mean nothing here, except as the dimensions that they were given."""
+    """A function that turns a symbol of the model into the size that its argument has."""
     meanings: dict[object, Any] = {}
     for info in graph.inputs:
         if info.name in given:
@@ -50,7 +51,7 @@ def symbol_translator(graph: Graph, given: Mapping[str, Value]) -> Callable[[Any
         if data_types.is_fixed(extent) or extent is None:
             return dim
         meaning = meanings.get(extent) if isinstance(extent, str) else None
-        return replace(dim, value=meaning) if isinstance(dim, Dim) else meaning
+        return declared.with_extent(dim, meaning)
 
     return translate
 

@@ -9,7 +9,7 @@ from onnxmodel.analysis import scopes
 from onnxmodel.analysis.names import FreshNames
 from onnxmodel.builder import inlined_arguments
 from onnxmodel.builder.inlined_needs import adopt
-from onnxmodel.builder.inlined_notes import has_notes
+from onnxmodel.builder.inlined_notes import take_notes
 from onnxmodel.builder.scope import State
 from onnxmodel.builder.value import Value
 from onnxmodel.edit.editor import Editor, name_in
@@ -24,9 +24,10 @@ from onnxmodel.ir.traversal import transform, walk
 def inline(state: State, model: Model, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
     if not isinstance(model, Model):
         raise BuildError(f"expected a Model to inline, got {type(model).__name__}")
-    chosen, kwargs = inlined_arguments.chosen_prefix(scopes.main_graph(model), args, kwargs)
-    given = inlined_arguments.arguments(state, scopes.main_graph(model), args, kwargs)
-    fits = inlined_arguments.check_arguments(state, scopes.main_graph(model), given)
+    original = scopes.main_graph(model)
+    chosen, kwargs = inlined_arguments.chosen_prefix(original, args, kwargs)
+    given = inlined_arguments.arguments(state, original, args, kwargs)
+    fits = inlined_arguments.check_arguments(state, original, given)
     prefix = state.fresh("inlined")
     graph = scopes.main_graph(adopt(state, model, prefix))
     translate = inlined_arguments.symbol_translator(graph, given)
@@ -38,8 +39,7 @@ def inline(state: State, model: Model, args: Sequence[Any], kwargs: Mapping[str,
 
 def _copy(state: State, graph: Graph, given: Mapping[str, Value], prefix: str) -> Graph:
     """The graph with no inputs, reading the given values, and with every other name prefixed."""
-    unit, fresh = state.scope.unit, FreshNames()
-    editor = Editor(graph, unit.values)
+    editor = Editor(graph, state.scope.unit.values)
     editor.is_rewired = True  # by the nodes that will stand around the copy
     editor.reshell(
         editor.root,
@@ -50,6 +50,15 @@ def _copy(state: State, graph: Graph, given: Mapping[str, Value], prefix: str) -
     )
     if missing := [key for key in editor.captured(editor.root) if key not in given]:
         raise BuildError(f"nothing in {graph.name!r} defines {scopes.listing(missing)}")
+    _add_prefix(state, editor, prefix)
+    for name, value in given.items():
+        editor.rename(name, value.name)
+    return cast(Graph, editor.freeze())
+
+
+def _add_prefix(state: State, editor: Editor, prefix: str) -> None:
+    """Give each value and each named node a name that the builder does not have yet."""
+    unit, fresh = state.scope.unit, FreshNames()
     wanted = {prefix + name_in(key) for block in editor.blocks() for key in editor.defined(block)}
     names: dict[str, str] = {}  # values that shared a name do so again, if they still can
     for block in [*editor.blocks()][::-1]:
@@ -62,17 +71,15 @@ def _copy(state: State, graph: Graph, given: Mapping[str, Value], prefix: str) -
                 name = fresh.like(prefix + node.name, unit.node_names)
                 unit.node_names.add(name)
                 editor.update(step, patch(node, name=name))
-    for name, value in given.items():
-        editor.rename(name, value.name)
-    return cast(Graph, editor.freeze())
 
 
 def _free_name(state: State, name: str, wanted: set[str]) -> str:
     """The name, or if it is in use, one like it that no other value of the copy wants."""
     if name not in state.scope.unit.values:
         return name
-    while (other := state.fresh(name)) in wanted:
-        pass
+    other = state.fresh(name)
+    while other in wanted:
+        other = state.fresh(name)
     return other
 
 
@@ -86,25 +93,24 @@ def _add(state: State, copy: Graph, fits: bool) -> list[Value]:
         state.constant(tensor, tensor.name)
     for name in (name for graph in walk(copy, Graph) for name in scopes.defined(graph)):
         unit.values.setdefault(name, None)
-    context = scope.context
-    nodes.finish(nodes.type_body(context, copy))
-    clashes, context.clashes, context.declared = context.clashes, [], {}
-    for clash in clashes[:1] if fits else ():
-        state.report_shapes(f"in the inlined model, {clash.node.op_type}: {clash.reason}")
-    state.warned |= {id(clash.node): clash.node for clash in clashes}
+    _type_nodes(state, copy, fits)
     scope.nodes += copy.nodes
-    described = [x for x in copy.outputs if has_notes(x) and unit.values.get(x.name) is None]
-    scope.value_infos += {info.name: info for info in (*copy.value_infos, *described)}.values()
-    annotated = {note.tensor_name for note in scope.annotations}
-    for note in copy.quantization_annotations:
-        if note.tensor_name not in annotated and not (context.in_function and not context.parent):
-            scope.annotations.append(note)
-            unit.declared.update(entry.value for entry in note.quant_parameter_tensor_names)
+    take_notes(scope, copy)
     results = [_result(state, info) for info in copy.outputs]
     for name in scopes.producers(copy):
         if unit.values[name] is None:
             unit.values[name] = Value(scope, name, None)
     return results
+
+
+def _type_nodes(state: State, copy: Graph, reports: bool) -> None:
+    context = state.scope.context
+    nodes.finish(nodes.type_body(context, copy))
+    clashes, context.clashes, context.declared = context.clashes, [], {}
+    if clashes and reports:
+        first = clashes[0]
+        state.report_shapes(f"in the inlined model, {first.node.op_type}: {first.reason}")
+    state.warned |= {id(clash.node): clash.node for clash in clashes}
 
 
 def _result(state: State, info: ValueInfo) -> Value:

@@ -26,8 +26,6 @@ PREFERRED = {
     "U": ("string",),
     "S": ("string",),
 }
-
-
 _ATTRIBUTE_KINDS = {"float": "f", "string": "U"}
 _LITERALS = (bool, int, float, complex, str, bytes, list, tuple, range, AttributeRef)
 
@@ -95,13 +93,15 @@ def literal_tensor(literal: Any, dtype: DataType | None = None) -> Tensor:
     given = _narrowed(given, dtype) if given.dtype == object else given
     tensor = converted(given, dtype, f"{literal!r:.60}")
     # Tiny elements of a table are ordinary rounding, but a lone number is there for its effect.
-    if facts_of(dtype).kind == "float" and given.size == 1 and given.any() > tensor.numpy().any():
+    is_lone_float = facts_of(dtype).kind == "float" and given.size == 1
+    if is_lone_float and given.any() and not tensor.numpy().any():
         warn(f"{literal!r:.60} is too small for {dtype}, and becomes 0", LossWarning)
     return tensor
 
 
 def converted(given: Any, dtype: DataType, shown: str) -> Tensor:
     """An array of numbers as a tensor of `dtype`, if that changes them by no more than rounding."""
+    # In numpy's letters: objects, the kinds of text, and complex numbers.
     refused = "OSUT" if facts_of(dtype).kind == "complex" else "OSUTc"
     if not given.size:
         return Tensor.from_numpy(given, dtype=dtype)
@@ -113,6 +113,7 @@ def converted(given: Any, dtype: DataType, shown: str) -> Tensor:
 
 
 def check_exponent(base: DataType, exponent: Array) -> None:
+    """Warn if an integer is raised to a power that gives a fraction."""
     is_number = exponent.dtype.kind in "iuf"
     if facts_of(base).is_integer and is_number and ((exponent < 0) | (exponent % 1 != 0)).any():
         shown = f"{exponent.tolist()!r:.60}"

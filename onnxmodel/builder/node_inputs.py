@@ -21,28 +21,38 @@ from onnxmodel.ir.graph import Node
 from onnxmodel.ops import signatures, special
 from onnxmodel.ops.signatures import Parameter, Signature
 
+# A pattern's attribute has no type, and may turn out to be a number.
+_ONE_NUMBER = AttributeType.UNDEFINED, AttributeType.FLOAT, AttributeType.INT
+
 
 def as_values(state: State, operands: Sequence[Any], signature: Signature | None) -> list[Any]:
     """A node's operands as values, with `None` for those that are left out."""
-    if set(map(type, operands)) <= {Value}:
+    if set(map(type, operands)) <= {Value}:  # by far the most usual, so it is kept quick
         for operand in operands:
             state.check_reach(operand)
         return list(operands)
     if state.stand_in:
         return [_in_pattern(state, signature, *pair) for pair in enumerate(operands)]
     if signature is None:
-        values = [None if x is None or is_literal(x) else as_value(state, x) for x in operands]
+        values = _those_with_a_type(state, operands)
         pairs = zip(operands, values, strict=True)
         return [as_value(state, x) if is_literal(x) else value for x, value in pairs]
     return _Operands(state, signature, operands).values()
+
+
+def _those_with_a_type(state: State, operands: Sequence[Any]) -> list[Any]:
+    """The operands as values, but with `None` for each literal."""
+    return [None if x is None or is_literal(x) else as_value(state, x) for x in operands]
 
 
 def _in_pattern(state: State, signature: Signature | None, index: int, operand: Any) -> Any:
     assert state.stand_in
     if signature and not isinstance(operand, AttributeRef):
         operand = _ranked(signature, index, operand)
-    if operand is None or isinstance(operand, Value) or is_mixed(operand, False):
-        return None if operand is None else as_value(state, operand)
+    if operand is None:
+        return None
+    if isinstance(operand, Value) or is_mixed(operand, may_be_size=False):
+        return as_value(state, operand)
     return state.stand_in(operand)
 
 
@@ -56,7 +66,7 @@ def _ranked(signature: Signature, index: int, operand: Any) -> Any:
         if isinstance(operand, np.generic) or (type(operand) is np.ndarray and not operand.ndim):
             return np.reshape(operand, 1)
         is_scalar = isinstance(operand, Value) and operand._fact.shape == ()
-        is_number = isinstance(operand, AttributeRef) and operand.type <= AttributeType.INT
+        is_number = isinstance(operand, AttributeRef) and operand.type in _ONE_NUMBER
         if is_scalar or is_number or isinstance(operand, int | float | str):
             return [operand]
     return operand
@@ -70,19 +80,17 @@ class _Operands:
         self.operands = [
             _ranked(signature, index, operand) for index, operand in enumerate(operands)
         ]
-        self.typed: list[Any] = [
-            None if x is None or is_literal(x) else as_value(state, x) for x in self.operands
-        ]
+        self.typed = _those_with_a_type(state, self.operands)
         for index, operand in enumerate(self.operands):
             if self._has_own_type(index, operand):
                 self.typed[index] = as_value(state, operand)
 
     def values(self) -> list[Any]:
-        pairs = enumerate(zip(self.operands, self.typed, strict=True))
-        return [
-            value if x is None or value is not None else self._literal(index, x)
-            for index, (x, value) in pairs
-        ]
+        values = list(self.typed)
+        for index, operand in enumerate(self.operands):
+            if operand is not None and values[index] is None:
+                values[index] = self._literal(index, operand)
+        return values
 
     def _parameter(self, index: int) -> Parameter:
         return signatures.at(self.signature.inputs, index)
@@ -101,6 +109,7 @@ class _Operands:
         return is_alone and len(self._parameter(index).allowed) > 1
 
     def _literal(self, index: int, operand: Any) -> Value:
+        """A literal takes the type of its peers, or failing that the one that suits it best."""
         state, name, given = self.state, self.signature.name, self.typed
         parameter, peers = self._parameter(index), self._peers(index)
         typed = [given[place] for place in peers if given[place] is not None]
@@ -117,26 +126,24 @@ class _Operands:
         return as_value(state, operand, self._usual_type(parameter, peers), given)
 
     def _usual_type(self, parameter: Parameter, peers: list[int]) -> DataType | None:
-        allowed = sorted(d for s in parameter.allowed if (d := data_types.TENSOR_DTYPES.get(s)))
-        takes_text = DataType.STRING in allowed
-        literals = [self.operands[place] for place in peers if is_literal(self.operands[place])]
-        if any(is_mixed(literal, False) for literal in literals):
-            items = [
-                x for literal in literals if isinstance(literal, list | tuple) for x in literal
-            ]
-            found = (x.dtype for x in items if isinstance(x, Value) and x.dtype in allowed)
-            return next(
-                found, DataType.INT64 if DataType.INT64 in allowed else min(allowed, default=None)
-            )
-        numbers = literals if takes_text else [x for x in literals if not _has_symbols(x)]
-        preferred = [d for d in map(DataType, PREFERRED[common_kind(numbers)]) if d in allowed]
-        return next(iter([*preferred, *allowed]), None)
+        """The type for literals that no other operand decides."""
+        dtypes = map(data_types.TENSOR_DTYPES.get, parameter.allowed)
+        allowed = sorted(filter(None, dtypes))
+        given = [self.operands[place] for place in peers if is_literal(self.operands[place])]
+        if any(is_mixed(literal, may_be_size=False) for literal in given):
+            # The values inside the lists decide. Symbols are sizes, and those are int64.
+            items = [x for literal in given if isinstance(literal, list | tuple) for x in literal]
+            preferred = [*(x.dtype for x in items if isinstance(x, Value)), DataType.INT64]
+        else:
+            if DataType.STRING not in allowed:
+                given = [literal for literal in given if not _has_symbols(literal)]
+            preferred = list(map(DataType, PREFERRED[common_kind(given)]))
+        return next((dtype for dtype in (*preferred, *allowed) if dtype in allowed), None)
 
     def _exponent(self, base: Value, literal: Any) -> Value:
         """An exponent for a base that is an integer, or in a function may be one."""
-        if isinstance(literal, AttributeRef) or _has_symbols(literal) or is_mixed(literal, False):
-            return as_value(self.state, literal, self._usual_type(self._parameter(1), [1]))
-        if base.dtype is not None:
+        is_plain = not isinstance(literal, AttributeRef) and not _has_symbols(literal)
+        if is_plain and base.dtype is not None:
             literals.check_exponent(base.dtype, np.asarray(literal))
         return as_value(self.state, literal, self._usual_type(self._parameter(1), [1]))
 
@@ -147,7 +154,7 @@ class _Operands:
             raise BuildError(
                 f"the type of {other!r} is not known; pass an array instead of a literal"
             )
-        if isinstance(literal, AttributeRef) or is_mixed(literal, False):
+        if isinstance(literal, AttributeRef) or is_mixed(literal, may_be_size=False):
             exact = as_value(state, literal)
         else:
             wide = DataType.DOUBLE if common_kind([literal]) == "f" else None
@@ -158,7 +165,7 @@ class _Operands:
 
 
 def _has_symbols(literal: Any) -> bool:
-    return isinstance(literal, str) or is_mixed(literal, True)
+    return isinstance(literal, str) or is_mixed(literal, may_be_size=True)
 
 
 def note_literal_use(state: State, node: Node, operands: Sequence[Any]) -> None:
@@ -168,9 +175,11 @@ def note_literal_use(state: State, node: Node, operands: Sequence[Any]) -> None:
     if node.op_type != "Pow" or not is_literal(operands[1]):
         return
     state.generics.note_literal(node)
+    # An exponent that float32 rounds must be given in full if the base is a float64.
     stored = state.scope.unit.constants.get(node.inputs[1])
     if stored is not None and stored.dtype is DataType.FLOAT:
         exact = literal_tensor(operands[1], DataType.DOUBLE)
         if not np.array_equal(exact.numpy(), stored.numpy(), equal_nan=True):
-            state.scope.unit.values[name := state.fresh("exponent")] = None
+            name = state.fresh("exponent")
+            state.scope.unit.values[name] = None
             state.generics.note_exact_exponent(node, Node("Constant", [], [name], {"value": exact}))

@@ -15,7 +15,7 @@ from onnxmodel.ops.opsets import opsets_of
 
 
 def opened(state: State, model: Model, inputs: dict[str, ValueInfo]) -> Draft:
-    """No node is typed yet, so no tensor is read."""
+    """A draft of the model. No node is typed yet, so no tensor is read."""
     state.opsets.adopt(opsets_of(model))
     state.functions.update(functions_of(model))
     state.configurations.update((x.name, x) for x in model.configurations)

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Hashable, Sequence
+from types import NoneType
 from typing import Any
 
 from onnxmodel.builder.dimensions import size_named
 from onnxmodel.builder.literals import is_literal, literal_tensor
 from onnxmodel.builder.references import AttributeRef
-from onnxmodel.builder.scope import State
+from onnxmodel.builder.scope import State, StoredArray
 from onnxmodel.builder.value import Value
 from onnxmodel.errors import BuildError
 from onnxmodel.ir.data_types import DataType, facts_of
@@ -42,10 +43,7 @@ def as_value(
         state.check_reach(operand)
         return operand
     if isinstance(operand, AttributeRef):
-        suffix = "" if operand.type is AttributeType.TENSOR else f"_{operand.type}"
-        attribute = {f"value{suffix}": operand}
-        value: Value = state.call("Constant", outputs=state.fresh("literal"), **attribute)
-        return value if dtype in (None, value.dtype) else value.astype(dtype)
+        return _attribute_value(state, operand, dtype)
     if not is_literal(operand):
         return _array(state, operand)
     may_be_size = dtype not in (None, DataType.STRING)
@@ -58,37 +56,41 @@ def as_value(
     return _plain(state, operand, dtype)
 
 
+def _attribute_value(state: State, reference: AttributeRef, dtype: DataType | None) -> Value:
+    name = "value" if reference.type is AttributeType.TENSOR else f"value_{reference.type}"
+    value: Value = state.call("Constant", outputs=state.fresh("literal"), **{name: reference})
+    return value if dtype in (None, value.dtype) else value.astype(dtype)
+
+
 def _plain(state: State, literal: Any, dtype: DataType | None) -> Value:
     tensor = literal_tensor(literal, dtype)
     # The repr alone is not enough, since that of an array in a list leaves its middle out.
     key: Hashable = dtype, repr(literal), tensor
-    reused = state.scope.unit.reused
-    if key not in reused:
-        reused[key] = state.constant(tensor), None
-    return reused[key][0]
+    made = state.scope.unit.literals
+    if key not in made:
+        made[key] = state.constant(tensor)
+    return made[key]
 
 
 def _array(state: State, array: Any) -> Value:
-    # An array that is passed twice is stored once, unless it was changed in between. The
-    # entry keeps it alive, so that its id cannot pass to another.
-    reused = state.scope.unit.reused
-    tensor, earlier = as_tensor(array), reused.get(id(array))
-    if earlier is None or earlier[1][1] != tensor:
-        reused[id(array)] = state.constant(tensor), (array, tensor)
-    return reused[id(array)][0]
+    """An array that is passed twice is stored once, unless it was changed in between."""
+    made, tensor = state.scope.unit.arrays, as_tensor(array)
+    if id(array) not in made or made[id(array)].tensor != tensor:
+        made[id(array)] = StoredArray(state.constant(tensor), array, tensor)
+    return made[id(array)].value
 
 
 def is_mixed(operand: Any, may_be_size: bool) -> bool:
-    """Whether it is a list with more in it than numbers, or than strings."""
+    """Whether it is a list that holds values or sizes, and so needs nodes to put it together."""
     if not isinstance(operand, list | tuple):
         return False
     kinds = set(map(type, operand))
-    return not kinds.isdisjoint((Value, AttributeRef, Dim, type(None))) or (
-        may_be_size and str in kinds
-    )
+    has_symbols = may_be_size and str in kinds
+    return has_symbols or not kinds.isdisjoint((Value, AttributeRef, Dim, NoneType))
 
 
 def _as_type(value: Value, dtype: DataType | None) -> Value:
+    """Cast an integer, as a size is, to the type that its place needs."""
     is_integer = value.dtype is not None and facts_of(value.dtype).is_integer
     return value.astype(dtype) if dtype and is_integer and value.dtype is not dtype else value
 

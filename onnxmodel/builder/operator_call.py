@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-import inspect
 from collections.abc import Sequence
 from typing import Any
 
-from onnxmodel.builder import node_inputs
-from onnxmodel.builder.bodies import named_only, passed, subgraph
+from onnxmodel.builder import bodies, node_inputs, special_calls
 from onnxmodel.builder.calls import (
     Outputs,
     append,
@@ -18,51 +16,22 @@ from onnxmodel.builder.calls import (
     typed,
 )
 from onnxmodel.builder.old_broadcasting import ask_for_broadcast
+from onnxmodel.builder.ports import stated_type
 from onnxmodel.builder.scope import State
 from onnxmodel.errors import BuildError
 from onnxmodel.inference import control, data_types, declared
 from onnxmodel.inference.data_types import Known
-from onnxmodel.inference.facts import UNKNOWN, Fact
-from onnxmodel.inference.site import Site
+from onnxmodel.inference.facts import Fact
 from onnxmodel.ir.attribute import Attribute
-from onnxmodel.ir.graph import Graph, Node
-from onnxmodel.ir.record import replace
-from onnxmodel.ops import signatures, special
+from onnxmodel.ir.graph import Graph
+from onnxmodel.ops import signatures
 from onnxmodel.ops.signatures import Signature
-
-
-def place_keywords(signature: Signature, inputs: list[Any], keywords: dict[str, Any]) -> None:
-    """Move inputs that were passed by name from `keywords` to their place in `inputs`."""
-    for index, parameter in enumerate(signature.inputs):
-        name = parameter.name
-        if name in keywords and name not in signature.attributes and "*" not in parameter.mark:
-            inputs += [None] * (index + 1 - len(inputs))
-            if inputs[index] is not None:
-                raise BuildError(f"the input {name} is given twice")
-            inputs[index] = keywords.pop(name)
-
-
-def check_inputs(signature: Signature, inputs: list[Any]) -> None:
-    while len(inputs) > signature.min_inputs and inputs[-1] is None:
-        inputs.pop()
-    for parameter in signature.inputs[len(inputs) : signature.min_inputs]:
-        if parameter.mark == "?":  # as a Loop's condition, which must hold its place
-            inputs.append(None)
-    if problem := signatures.input_count_problem(signature, len(inputs)):
-        raise BuildError(problem)
-    for index, operand in enumerate(inputs):
-        if operand is None and (parameter := signatures.at(signature.inputs, index)).mark != "?":
-            raise BuildError(f"the input {parameter.name} is required")
-        if (
-            operand.__class__ is str
-            and not operand
-            and signatures.at(signature.inputs, index).mark == "?"
-        ):
-            inputs[index] = None  # as in onnx.helper, and kept even at the end
 
 
 class Call:
     """One use of an operator. `signature` is `None` for a custom one."""
+
+    __slots__ = ("domain", "op_type", "signature", "state")
 
     def __init__(self, state: State, op_type: str, domain: str) -> None:
         self.state = state
@@ -76,123 +45,121 @@ class Call:
         keywords: dict[str, Any],
         name: str,
         outputs: Outputs,
-        stated: Sequence[Known],
+        output_types: Sequence[Any],
     ) -> Any:
+        """Add the node, and return its outputs. This changes `inputs`."""
         state, signature = self.state, self.signature
-        keywords = {key: value for key, value in keywords.items() if value is not None}
-        if signature:
-            if keywords:
-                place_keywords(signature, inputs, keywords)
-            check_inputs(signature, inputs)
-            if keywords or signature.required:
-                check_attributes(keywords, list(signature.attributes), signature.required)
-        values = node_inputs.as_values(state, inputs, signature)
-        if signature and "broadcast" in signature.attributes:
-            ask_for_broadcast(state, self.op_type, values, keywords)
-        attributes = self._attributes(keywords, values)
+        stated = [*map(stated_type, output_types)]
+        values, attributes = self._arguments(inputs, keywords)
         count = self._usual_count(attributes, values, len(stated))
         names = output_names(state, self.op_type, outputs, count)
         if signature:
-            self._check_special(attributes, values, len(names))
+            if signature.name in special_calls.OPERATORS:
+                special_calls.settle(signature, attributes, values, len(names))
+            _check_outputs(signature, names)
         node = make_node(self.op_type, self.domain, name, values, names, [*attributes.values()])
-        if signature:
-            _check_outputs(signature, node)
         facts = typed(state, node, signature)
-        result = append(state, node, _as_stated(state, facts, stated) if stated else facts, stated)
+        if stated:
+            facts = _as_stated(state, facts, stated)
+        result = append(state, node, facts, stated)
         if signature and self.domain:
             state.opsets.narrow(self.domain, signature)
         if signature and state.scope.context.in_function:
             node_inputs.note_literal_use(state, node, inputs)
         return result
 
+    def _arguments(
+        self, inputs: list[Any], keywords: dict[str, Any]
+    ) -> tuple[list[Any], dict[str, Attribute]]:
+        """The node's inputs as values, and its attributes."""
+        state, signature = self.state, self.signature
+        if keywords:
+            keywords = {key: value for key, value in keywords.items() if value is not None}
+        if signature:
+            if keywords:
+                _place_keywords(signature, inputs, keywords)
+            _settle_inputs(signature, inputs)
+            if keywords or signature.required:
+                check_attributes(keywords, signature.attributes, signature.required)
+        values = node_inputs.as_values(state, inputs, signature)
+        if signature and "broadcast" in signature.attributes:
+            ask_for_broadcast(state, self.op_type, values, keywords)
+        return values, self._attributes(keywords, values) if keywords else {}
+
     def _attributes(self, keywords: dict[str, Any], values: list[Any]) -> dict[str, Attribute]:
-        if not keywords:
-            return {}
         kinds = self.signature.attributes if self.signature else {}
-        bodies = {k: v for k, v in keywords.items() if callable(v) and not isinstance(v, type)}
-        made = {k: attribute(k, v, kinds.get(k)) for k, v in keywords.items() if k not in bodies}
-        if not bodies:
+        made, functions = {}, {}
+        for key, value in keywords.items():
+            if callable(value) and not isinstance(value, type):  # a class is a data type
+                functions[key] = value
+            else:
+                made[key] = attribute(key, value, kinds.get(key))
+        if not functions:
             return made
+        # Subgraphs come last, since the other attributes tell what is passed to them.
         given = self._body_inputs(made, values)
-        for key, body in bodies.items():
-            untyped = [(UNKNOWN, None)] * len(inspect.signature(body).parameters)
-            graph = subgraph(self.state, key, body, untyped if given is None else given)
+        for key, function in functions.items():
+            graph = bodies.subgraph(self.state, key, function, given)
             made[key] = attribute(key, graph, kinds.get(key))
         return {key: made[key] for key in keywords}
 
     def _body_inputs(
         self, attributes: dict[str, Attribute], values: list[Any]
-    ) -> list[tuple[Fact, Known]] | None:
-        """What a standard operator passes to its bodies, and how each input is to be declared."""
+    ) -> list[bodies.Input] | None:
         if self.signature is None or self.op_type not in control.RULES:
             return None
-        context, known = (
-            self.state.scope.context,
-            [UNKNOWN if v is None else v._fact for v in values],
-        )
-        data_types.bind(self.signature, [fact.type for fact in known])
         node = make_node(self.op_type, self.domain, "", values, [], [*attributes.values()])
-        # Only shapes that the caller gave are declared, as for the outputs.
-        given = [
-            declared.stated(v._stated or v._fact.type) if v is not None else UNKNOWN for v in values
-        ]
-        facts, shown = (passed(Site(context, node, self.signature, x)) for x in (known, given))
-        speller = self.state.world.speller
-        types = [declared.with_shape(x.type, named_only(x, speller)) for x in shown]
-        return list(zip(facts, types, strict=True))
+        return bodies.inputs_from(self.state, node, self.signature, values)
 
     def _usual_count(self, attributes: dict[str, Attribute], values: list[Any], stated: int) -> int:
+        """How many outputs the node has if the caller does not say."""
         if self.signature and self.op_type in control.RULES:
             for body in (a.value for a in attributes.values() if isinstance(a.value, Graph)):
-                return max(len(body.outputs) - (self.op_type == "Loop"), 1)
+                conditions = 1 if self.op_type == "Loop" else 0
+                return max(len(body.outputs) - conditions, 1)
         if stated:
             return stated
         if function := self.state.functions.get((self.domain, self.op_type, "")):
             return len(function.outputs)
         if self.op_type == "Split" and not self.domain:
-            return self._parts(attributes, values)
-        return max(self.signature.min_outputs if self.signature else 1, 1)
-
-    def _parts(self, attributes: dict[str, Attribute], values: list[Any]) -> int:
-        """How many parts the arguments of a Split ask for, or 0 if they do not say."""
-        if "num_outputs" in attributes:
-            return int(attributes["num_outputs"].value or 0)
-        if "split" in attributes:
-            return len(attributes["split"].value or ())
-        shape = values[1].shape if len(values) > 1 and values[1] is not None else None
-        return shape[0] if shape and isinstance(shape[0], int) else 0
-
-    def _check_special(
-        self, attributes: dict[str, Attribute], values: list[Any], count: int
-    ) -> None:
-        """Apply what the signatures of three operators do not say."""
-        if self.op_type == "Constant" and (problem := special.constant_problem(attributes)):
-            raise BuildError(problem)
-        if self.op_type == "ConstantOfShape" and "value" in attributes:
-            attributes["value"] = _as_fill(attributes["value"])
-        if self.op_type != "Split":
-            return
-        if not count:
-            raise BuildError("the number of parts is not known; pass outputs=<count>")
-        if (parts := self._parts(attributes, values)) not in (0, count):
-            raise BuildError(f"its arguments ask for {parts} parts, not {count}")
-        if self.signature and self.signature.since >= 18 and all(v is None for v in values[1:]):
-            attributes.setdefault("num_outputs", Attribute("num_outputs", count))
+            return special_calls.parts_asked_for(attributes, values)
+        return (self.signature.min_outputs or 1) if self.signature else 1
 
 
-def _as_fill(value: Attribute) -> Attribute:
-    """The value of a `ConstantOfShape`, which is a vector of one element."""
-    if value.value is not None and value.value.size != 1:
-        raise BuildError(f"the value must have one element, not {value.value.size}")
-    if value.value is None or len(value.value.shape) == 1:
-        return value
-    return replace(value, value=replace(value.value, shape=[1]))
+def _place_keywords(signature: Signature, inputs: list[Any], keywords: dict[str, Any]) -> None:
+    """Move inputs that were passed by name from `keywords` to their place in `inputs`."""
+    for index, parameter in enumerate(signature.inputs):
+        name = parameter.name
+        if name in keywords and name not in signature.attributes and "*" not in parameter.mark:
+            inputs += [None] * (index + 1 - len(inputs))
+            if inputs[index] is not None:
+                raise BuildError(f"the input {name} is given twice")
+            inputs[index] = keywords.pop(name)
 
 
-def _check_outputs(signature: Signature, node: Node) -> None:
-    if problem := signatures.output_count_problem(signature, len(node.outputs)):
+def _settle_inputs(signature: Signature, inputs: list[Any]) -> None:
+    """Check that no input is missing. Those that are left out become `None`, or go if last."""
+    while inputs and inputs[-1] is None and len(inputs) > signature.min_inputs:
+        inputs.pop()
+    for parameter in signature.inputs[len(inputs) : signature.min_inputs]:
+        if parameter.mark == "?":  # as a Loop's condition, which must hold its place
+            inputs.append(None)
+    if problem := signatures.input_count_problem(signature, len(inputs)):
         raise BuildError(problem)
-    for index, name in enumerate(node.outputs):
+    for index, operand in enumerate(inputs):
+        # An empty name leaves an input out as in onnx.helper, and is kept even at the end.
+        if operand is None or (type(operand) is str and not operand):
+            parameter = signatures.at(signature.inputs, index)
+            if parameter.mark == "?":
+                inputs[index] = None
+            elif operand is None:
+                raise BuildError(f"the input {parameter.name} is required")
+
+
+def _check_outputs(signature: Signature, names: list[str]) -> None:
+    if problem := signatures.output_count_problem(signature, len(names)):
+        raise BuildError(problem)
+    for index, name in enumerate(names):
         if not name and (parameter := signatures.at(signature.outputs, index)).mark == "":
             raise BuildError(f"the output {parameter.name} is required")
 

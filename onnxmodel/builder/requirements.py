@@ -25,21 +25,26 @@ def with_requirements(state: State, given: Model, model: Model) -> Model:
     )
     if model is given:
         return given
-    imported = opsets_of(given)
-    lacking = _domains(model) - imported.keys()
-    missing = sorted(lacking and lacking - _domains(given))
-    for domain in missing:
-        state.opsets.fix(domain, None)
-    added = [OpsetImport(domain, state.opsets[domain]) for domain in missing]
+    added = _new_imports(state, given, model)
     if added:
-        implied = [OpsetImport(*pair) for pair in imported.items()]
+        implied = [OpsetImport(*pair) for pair in opsets_of(given).items()]
         model = replace(model, opset_imports=[*(given.opset_imports or implied), *added])
     if 0 < given.ir_version < FREE_INITIALIZERS_SINCE:
+        # So old a version needs each constant listed as an input, unless it is raised anyway.
         listed = _with_new_constants_listed(given, model)
         if _ir_version(given, listed, added) < FREE_INITIALIZERS_SINCE:
             model = listed
     version = _ir_version(given, model, added)
     return model if version == given.ir_version else replace(model, ir_version=version)
+
+
+def _new_imports(state: State, given: Model, model: Model) -> list[OpsetImport]:
+    missing = _domains(model) - opsets_of(given).keys()
+    if missing:
+        missing -= _domains(given)  # an import that the model always lacked is not ours to add
+    for domain in missing:
+        state.opsets.fix(domain, None)
+    return [OpsetImport(domain, state.opsets[domain]) for domain in sorted(missing)]
 
 
 def _domains(model: Model) -> set[str]:
@@ -76,6 +81,6 @@ def _ir_version(given: Model, model: Model, added: list[OpsetImport]) -> int:
     if after <= given.ir_version:
         return given.ir_version
     before = lowest_ir_version(patch(given, opset_imports=()))
-    return max(
-        given.ir_version, after if after > before else 0, OPSET_IMPORTS_SINCE if added else 0
-    )
+    for_contents = after if after > before else 0
+    for_imports = OPSET_IMPORTS_SINCE if added else 0
+    return max(given.ir_version, for_contents, for_imports)

@@ -8,7 +8,8 @@ from onnxmodel.analysis import scopes
 from onnxmodel.builder.scope import State
 from onnxmodel.builder.wiring import Wiring
 from onnxmodel.edit.editor import Block, Editor, needed_steps
-from onnxmodel.inference import data_types, declared, sizes
+from onnxmodel.edit.inner_shapes import forget_inner_shapes, without_shape
+from onnxmodel.inference import declared, sizes
 from onnxmodel.inference.annotation import Annotator
 from onnxmodel.inference.context import Clash, Context
 from onnxmodel.inference.facts import MOST_VALUES, UNKNOWN, Fact
@@ -16,32 +17,7 @@ from onnxmodel.inference.nodes import type_node
 from onnxmodel.ir.graph import Graph, ValueInfo
 from onnxmodel.ir.model import Model
 from onnxmodel.ir.record import patch, replace
-from onnxmodel.ir.types import Dim, plain
-
-
-def _shapeless(info: ValueInfo) -> ValueInfo:
-    return patch(info, type=data_types.shapeless(info.type)) if info.type else info
-
-
-def forget_inner_shapes(editor: Editor, step: int) -> None:
-    """Take the declared shapes out of a node's subgraphs."""
-    # A loop's turn and condition are scalars, whatever it carries.
-    fixed = 2 if editor.nodes[step].op_type == "Loop" else 0
-    for block in editor.inner.get(step, ()):
-        _forget_shapes(editor, block, fixed)
-        for inner in editor.steps(block):
-            forget_inner_shapes(editor, inner)
-
-
-def _forget_shapes(editor: Editor, block: Block, fixed: int) -> None:
-    shell = block.shell
-    assert isinstance(shell, Graph)
-    editor.reshell(
-        block,
-        inputs=[*shell.inputs[:fixed], *map(_shapeless, shell.inputs[fixed:])],
-        outputs=[*map(_shapeless, shell.outputs)],
-        value_infos=[*map(_shapeless, shell.value_infos)],
-    )
+from onnxmodel.ir.types import Dim
 
 
 def _take_value_info(editor: Editor, block: Block, graph: Graph) -> None:
@@ -64,7 +40,7 @@ def is_interchangeable(old: Fact, new: Fact) -> bool:
 
 
 class Retyping:
-    """Keeps `State.stale`, which has every value that is made from one of its own.
+    """Keeps `State.stale` up to date. Whatever is made from a stale value is stale too.
 
     Attributes:
         declared: What the model or the caller says of each value.
@@ -111,15 +87,15 @@ class Retyping:
 
     def _make_stale(self, step: int) -> bool:
         """Say whether any of the node's facts was up to date."""
-        keys = [
-            x for x in self.wiring.editor.nodes[step].outputs if x and x not in self.state.stale
-        ]
+        outputs = self.wiring.editor.nodes[step].outputs
+        keys = [key for key in outputs if key and key not in self.state.stale]
         for key in keys:
             self.state.stale[key] = step
             self._unstate(key)
         return bool(keys)
 
     def _unstate(self, key: str) -> None:
+        """Turn a type that the caller stated into a mere declaration, which can be doubted."""
         value = self.state.main.unit.values.get(key)
         if value is not None and value._stated is not None:
             self.declared[key], value._stated = ValueInfo(key, value._stated), None
@@ -132,6 +108,7 @@ class Retyping:
     def _type(self, step: int) -> None:
         context, node, mark = self.context, self.wiring.editor.as_keyed(step), sizes.moment()
         context.world.allow_one_more_node()
+        # The builder may be in the middle of a node of its own, whose clashes must wait.
         waiting, context.clashes = context.clashes, []
         context.inner = {}
         facts = type_node(context, node)
@@ -143,7 +120,7 @@ class Retyping:
         for place, key in enumerate(node.outputs):
             fact = facts[place] if place < len(facts) else UNKNOWN
             if info := self.declared.get(key):
-                info = _shapeless(info) if step in self.doubted else info
+                info = without_shape(info) if step in self.doubted else info
                 fact = declared.filled_in(context, fact, info, mark)
             if key:
                 context.facts[key] = fact
@@ -157,8 +134,9 @@ class Retyping:
         node = editor.as_keyed(step)
         annotator = Annotator(Model(Graph([node])), self.context, adds=False)
         names = {id(attribute.value): attribute.name for attribute in node.attributes}
+        typed_bodies = self._bodies.get(step, {})
         for block, graph in zip(editor.inner[step], scopes.subgraphs(node), strict=True):
-            if body := self._bodies.get(step, {}).get(names.get(id(graph), "")):
+            if body := typed_bodies.get(names.get(id(graph), "")):
                 _take_value_info(editor, block, annotator.graph(graph, body))
 
     def is_doubted(self, key: str) -> bool:
@@ -174,14 +152,8 @@ class Retyping:
         if shape is None and is_output and self.keeps_ranks:
             shape = (None,) * len(before)  # onnx's checker wants an output to have a rank
         if shape is None:
-            return _shapeless(info)
+            return without_shape(info)
         dims: list[declared.Extent | Dim] = [*shape]
         if len(shape) == len(before):
-            dims = [*map(_with_extent, inner.shape, shape)]
+            dims = [*map(declared.with_extent, inner.shape, shape)]
         return patch(info, type=declared.with_innermost(info.type, replace(inner, shape=dims)))
-
-
-def _with_extent(old: declared.Extent | Dim, extent: declared.Extent) -> declared.Extent | Dim:
-    if plain(old) == extent:
-        return old
-    return replace(old, value=extent) if isinstance(old, Dim) else extent

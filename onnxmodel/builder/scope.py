@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Callable, Hashable, Iterable, Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 from onnxmodel.analysis import scopes
 from onnxmodel.analysis.functions import FunctionKey
@@ -28,17 +28,35 @@ from onnxmodel.ir.tensor import Tensor
 from onnxmodel.ir.types import TensorType
 
 
+class StoredArray(NamedTuple):
+    """A constant made of an array. It keeps the array alive, so that no other gets its id."""
+
+    value: Value
+    array: object
+    tensor: Tensor | SparseTensor
+
+
 class Unit:
-    """A main graph or a function, with its subgraphs: one set of names, one pool of constants."""
+    """A main graph or a function, with its subgraphs: one set of names, one pool of constants.
+
+    Attributes:
+        values: By name. `None` marks a name that is taken, but not by a value in reach.
+        declared: The constants that stay even if nothing reads them.
+        literals: The constant that was made for each literal, to be used again.
+        arrays: The same for each array, by its id.
+        holders: The values that have each symbol in their shape.
+        unindexed: The values that are not yet in `holders`, which is seldom needed.
+    """
 
     def __init__(self) -> None:
         self.values: dict[str, Value | None] = {}
         self.node_names: set[str] = set()
         self.constants: dict[str, Tensor | SparseTensor] = {}
-        self.declared: set[str] = set()  # constants that stay even if nothing reads them
-        self.reused: dict[Hashable, tuple[Value, Any]] = {}
-        self.holders: dict[str, list[Value]] = {}  # the values that have each symbol in their shape
-        self.unindexed: list[Value] = []  # those not yet in `holders`, which is seldom needed
+        self.declared: set[str] = set()
+        self.literals: dict[Hashable, Value] = {}
+        self.arrays: dict[int, StoredArray] = {}
+        self.holders: dict[str, list[Value]] = {}
+        self.unindexed: list[Value] = []
 
     def used_constants(
         self, nodes: Iterable[Node], outputs: Iterable[str]
@@ -66,20 +84,29 @@ class Scope:
 
 
 class State:
-    """All that one `GraphBuilder` knows."""
+    """All that one `GraphBuilder` knows.
+
+    Attributes:
+        callables: The Python side of each local function, by domain and name.
+        scope: Where new nodes go.
+        warned: The nodes whose clash has been reported, by id.
+        stand_in: In a pattern, gives a value for each literal, whose type only a match tells.
+        stale: A draft's values that await typing, with the steps that make them.
+        retype: Types one of those.
+    """
 
     def __init__(self, call: Callable[..., Any], opsets: Opsets, infer: bool) -> None:
         self.call, self.opsets, self.infer = call, opsets, infer
         self.functions: dict[FunctionKey, Function] = {}
-        self.callables: dict[tuple[str, str], Callable[..., Any]] = {}  # by domain and name
+        self.callables: dict[tuple[str, str], Callable[..., Any]] = {}
         self.configurations: dict[str, DeviceConfiguration] = {}
         self.world = World(self.functions, trusts_declared=True)
         self.generics = Generics(self.functions)
         self.world.watch = self.generics.watch
         self.main = self.scope = Scope(self, None, Context(self.world, opsets))
-        self.warned: dict[int, Node] = {}  # by id, the nodes whose shapes are known to clash
-        self.stand_in: Callable[[Any], Value] | None = None  # in a pattern, takes each literal
-        self.stale: dict[str, int] = {}  # a draft's values that await typing, with their steps
+        self.warned: dict[int, Node] = {}
+        self.stand_in: Callable[[Any], Value] | None = None
+        self.stale: dict[str, int] = {}
         self.retype: Callable[[str], None] | None = None
         self._fresh = FreshNames()
 
@@ -142,9 +169,11 @@ class State:
         return self.define(name, facts.of_constant(named), stated, self.scope.root)
 
     def check_reach(self, value: Value) -> None:
+        """Refuse a value that the current scope cannot read, and bring any other up to date."""
         origin = value._scope
         if origin.unit is self.scope.unit and origin.open:
-            self.refresh(value.name)
+            if self.stale:
+                self.refresh(value.name)
             return
         if origin.is_removed:
             raise BuildError(f"{value!r} is no longer in the graph, since an input was removed")
@@ -155,7 +184,7 @@ class State:
         raise BuildError(f"{value!r} belongs to another graph; a function sees only its arguments")
 
     def report_shapes(self, message: str, *, is_stated: bool = False) -> None:
-        """Shapes that were worked out raise only on request, and those that were given always."""
+        """Raise or warn. A clash with a shape that the caller stated always raises."""
         if self.infer or is_stated:
             raise BuildError(message)
         warn(message, ShapeWarning)

@@ -21,6 +21,10 @@ class MissingOperatorError(BuildError):
     """The operator exists, but not in the opset that is being built for."""
 
 
+def _ml_versions_for(opset: int) -> list[int]:
+    return list(range(1, release_of("", opset).ml_opset + 1))
+
+
 class Opsets(Mapping[str, int]):
     """The versions that each domain may still have.
 
@@ -29,7 +33,7 @@ class Opsets(Mapping[str, int]):
     """
 
     def __init__(self, opset: int, others: Mapping[str, int]) -> None:
-        self.choices = {ML: list(range(1, release_of("", opset)[2] + 1))}
+        self.choices = {ML: _ml_versions_for(opset)}
         for domain, version in {"": opset, **others}.items():
             domain = canonical_domain(domain)
             standard = domain in STANDARD_DOMAINS
@@ -52,9 +56,10 @@ class Opsets(Mapping[str, int]):
     def adopt(self, versions: Mapping[str, int]) -> None:
         """Take the opsets of a model, which may be newer than any that we know."""
         self.choices = {"": self.choices[""], **{key: [x] for key, x in versions.items()}}
-        self.choices.setdefault(ML, list(range(1, release_of("", self[""])[2] + 1)))
+        self.choices.setdefault(ML, _ml_versions_for(self[""]))
 
     def fix(self, domain: str, version: int | None) -> None:
+        """Settle a domain's version. With `None`, only see to it that the domain has one."""
         choices = self.choices.setdefault(domain, [version or 1])
         if version is not None and version not in choices:
             raise BuildError(f"this model uses opset {choices[-1]} of {domain!r}, not {version}")
@@ -79,7 +84,8 @@ class Opsets(Mapping[str, int]):
 
     def imports(self, users: Iterable[Record]) -> dict[str, int]:
         """The imports that the nodes in `users` need."""
-        used = {canonical_domain(n.domain) for user in users for n in walk(user, Node)}
+        spelled = {node.domain for user in users for node in walk(user, Node)}
+        used = set(map(canonical_domain, spelled))
         for domain in used:
             self.fix(domain, None)
         return {domain: self[domain] for domain in sorted({"", *used})}

@@ -53,7 +53,7 @@ def convert_opset(model: Model, opset: int) -> Model:
         result = _converted(model, int(opset))
         if model.functions:
             _check_calls(model, result, int(opset))
-    return changed(result, ir_version=max(model.ir_version, release_of("", opset)[0]))
+    return changed(result, ir_version=max(model.ir_version, release_of("", opset).ir_version))
 
 
 def fit_to_opset(model: Model, opset: int) -> Model:

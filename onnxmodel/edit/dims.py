@@ -3,30 +3,30 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, TypeVar, cast
 
 import numpy as np
 
 from onnxmodel.analysis import scopes
 from onnxmodel.edit.editor import Editor
+from onnxmodel.edit.inner_shapes import forget_inner_shapes, without_shape
 from onnxmodel.errors import BuildError
 from onnxmodel.inference import declared
 from onnxmodel.inference.annotation import refreshed
-from onnxmodel.inference.data_types import is_fixed, map_dims, shapeless, shapes_clash
-from onnxmodel.inference.declared import Extent
+from onnxmodel.inference.data_types import is_fixed, map_dims, shapes_clash
+from onnxmodel.inference.declared import Extent, with_extent
 from onnxmodel.inference.sizes.spelling import is_made_up
 from onnxmodel.ir.graph import Graph, ValueInfo
 from onnxmodel.ir.model import Function, Model
 from onnxmodel.ir.record import replace
 from onnxmodel.ir.sharing import changed, each
 from onnxmodel.ir.traversal import transform, walk
-from onnxmodel.ir.types import Dim, ShapedType, TensorType, plain
+from onnxmodel.ir.types import ShapedType, TensorType, plain
 from onnxmodel.ops import signatures
 
 T = TypeVar("T", bound=Model | Graph)
 Change = Mapping[int, Extent] | Sequence[Extent]
-Restate = Callable[[ValueInfo], ValueInfo]
 _WORD = re.compile(r"[^\W\d]\w*")
 _RANK = object()  # stands for the rank among the extents that no longer hold
 
@@ -53,9 +53,8 @@ def set_dims(obj: T, dims: Mapping[str, Change | Extent]) -> T:
         return obj
     model = refreshed(cast(Model, obj))
     graph = scopes.main_graph(model)
-    outputs = each(
-        graph.outputs, lambda x: _with_dims(x, places[x.name]) if x.name in places else x
-    )
+    # What the caller gave for an output goes before what was inferred.
+    outputs = each(graph.outputs, lambda info: _as_placed(info, places))
     return cast(T, changed(model, graph=changed(graph, outputs=outputs)))
 
 
@@ -107,8 +106,8 @@ def _with_symbols(obj: T, symbols: Mapping[str, Extent]) -> T:
     def change(dim: Any) -> Any:
         extent = plain(dim)
         if isinstance(extent, str) and extent in symbols:
-            return _set(dim, symbols[extent])
-        return _set(dim, None) if _mentions(extent, symbols, given) else dim
+            return with_extent(dim, symbols[extent])
+        return with_extent(dim, None) if _mentions(extent, symbols, given) else dim
 
     def restate(info: ValueInfo) -> ValueInfo:
         new = map_dims(info, change)
@@ -120,10 +119,7 @@ def _with_symbols(obj: T, symbols: Mapping[str, Extent]) -> T:
 def _with_places(obj: T, places: Mapping[str, Change]) -> T:
     editor, graph = Editor(obj), scopes.main_graph(obj)
 
-    def apply(info: ValueInfo) -> ValueInfo:
-        return _with_dims(info, places[info.name]) if info.name in places else info
-
-    inputs = {info.name: apply(info) for info in graph.inputs}
+    inputs = {info.name: _as_placed(info, places) for info in graph.inputs}
     dropped = {info.name: _dropped(info, inputs[info.name]) for info in graph.inputs}
     gone = set().union(*dropped.values())
     stale, steps = _downstream(editor, [name for name, extents in dropped.items() if extents])
@@ -132,22 +128,24 @@ def _with_places(obj: T, places: Mapping[str, Change]) -> T:
     def output(info: ValueInfo) -> ValueInfo:
         if info.name in inputs and info.name in places:
             return replace(info, type=inputs[info.name].type)
-        return apply(_loosened(info, gone, given) if info.name in stale else info)
+        return _as_placed(_loosened(info, gone, given) if info.name in stale else info, places)
 
     editor.reshell(
         editor.root,
-        inputs=[apply(info) for info in graph.inputs],
+        inputs=[_as_placed(info, places) for info in graph.inputs],
         outputs=[output(info) for info in graph.outputs],
         value_infos=[
-            _cleared(x) if x.name in stale or x.name in places else x for x in graph.value_infos
+            without_shape(x) if x.name in stale or x.name in places else x
+            for x in graph.value_infos
         ],
     )
-    for step in steps:
-        _clear_subgraphs(editor, step, _cleared if _RANK in gone else _rank_only)
+    for step in steps:  # runtimes need the ranks of a subgraph's ports
+        forget_inner_shapes(editor, step, without_shape if _RANK in gone else _rank_only)
     result = cast(T, editor.freeze())
     if not stale or isinstance(result, Graph):
         return result
-    return transform(result, Function, lambda f: transform(f, ValueInfo, _cleared))
+    # A function's value info may have been written for the old sizes of its calls.
+    return transform(result, Function, lambda f: transform(f, ValueInfo, without_shape))
 
 
 def _downstream(editor: Editor, names: list[str]) -> tuple[set[str], set[int]]:
@@ -166,19 +164,8 @@ def _downstream(editor: Editor, names: list[str]) -> tuple[set[str], set[int]]:
     return found, steps
 
 
-def _clear_subgraphs(editor: Editor, step: int, loosen: Restate) -> None:
-    """Runtimes need the ranks of a subgraph's ports, and all of a loop's turn and condition."""
-    counters = 2 if editor.nodes[step].op_type == "Loop" else 0
-    for block in editor.inner.get(step, ()):
-        shell = cast(Graph, block.shell)
-        editor.reshell(
-            block,
-            inputs=[*shell.inputs[:counters], *map(loosen, shell.inputs[counters:])],
-            outputs=[*map(loosen, shell.outputs)],
-            value_infos=[*map(_cleared, shell.value_infos)],
-        )
-        for inner in editor.steps(block):
-            _clear_subgraphs(editor, inner, loosen)
+def _as_placed(info: ValueInfo, places: Mapping[str, Change]) -> ValueInfo:
+    return _with_dims(info, places[info.name]) if info.name in places else info
 
 
 def _with_dims(info: ValueInfo, change: Change) -> ValueInfo:
@@ -192,12 +179,8 @@ def _with_dims(info: ValueInfo, change: Change) -> ValueInfo:
     for axis, extent in change.items():
         if not -len(shape) <= axis < len(shape):
             raise BuildError(f"{info.name!r} has rank {len(shape)}, so it has no axis {axis}")
-        shape[axis] = _set(shape[axis], extent)
+        shape[axis] = with_extent(shape[axis], extent)
     return replace(info, type=replace(info.type, shape=shape))
-
-
-def _set(dim: Any, extent: Extent) -> Any:
-    return replace(dim, value=extent) if isinstance(dim, Dim) else extent
 
 
 def _dropped(old: ValueInfo, new: ValueInfo) -> set[object]:
@@ -206,29 +189,25 @@ def _dropped(old: ValueInfo, new: ValueInfo) -> set[object]:
     before, after = ([*map(plain, shape or ())] for shape in shapes)
     if shapes[0] is not None and len(before) != len(after):
         return {_RANK}
-    return {
-        a
-        for a, b in zip(before, after, strict=False)
-        if a != b and (isinstance(a, str) or is_fixed(a))
-    }
-
-
-def _cleared(info: ValueInfo) -> ValueInfo:
-    return replace(info, type=shapeless(info.type) or info.type) if info.type else info
+    replaced = (a for a, b in zip(before, after, strict=False) if a != b)
+    return {extent for extent in replaced if isinstance(extent, str) or is_fixed(extent)}
 
 
 def _rank_only(info: ValueInfo) -> ValueInfo:
-    return map_dims(info, lambda dim: _set(dim, None))
+    return map_dims(info, lambda dim: with_extent(dim, None))
 
 
 def _loosened(info: ValueInfo, gone: set[object], given: set[str]) -> ValueInfo:
     if _RANK in gone:
-        return _cleared(info)
+        return without_shape(info)
+    # Any number in the shape may have been computed from a number that is gone.
     numbers_too = any(isinstance(extent, int) for extent in gone)
 
     def loosen(dim: Any) -> Any:
         extent = plain(dim)
         is_stale = extent in gone or _mentions(extent, gone, given)
-        return _set(dim, None) if is_stale or (numbers_too and isinstance(extent, int)) else dim
+        return (
+            with_extent(dim, None) if is_stale or (numbers_too and isinstance(extent, int)) else dim
+        )
 
     return map_dims(info, loosen)

@@ -22,6 +22,7 @@ from onnxmodel.ops import signatures
 from onnxmodel.ops.ir_versions import FREE_INITIALIZERS_SINCE
 
 Ports = Iterable[str | ValueInfo] | None
+_MOST_SEARCHED = 20_000  # among more names, looking for a similar one takes too long
 
 
 def extract(model: Model, inputs: Ports = None, outputs: Ports = None) -> Model:
@@ -59,15 +60,17 @@ def _cut(editor: Editor, model: Model, cut: set[str], keeps_inputs: bool) -> Non
     keep_live(editor, root, cut=cut)
     for step in editor.steps(root):
         # A node that is needed for one output must not also make a value that is now an input.
-        if not cut.isdisjoint((node := editor.nodes[step]).outputs):
+        node = editor.nodes[step]
+        if not cut.isdisjoint(node.outputs):
             names = (editor.fresh(f"{x}_unused") if x in cut else x for x in node.outputs)
             editor.update(step, patch(node, outputs=tuple(names)))
     shell = cast(Graph, root.shell)
     # An input keeps its initializer as a default, in the IR versions where it can still be fed.
     can_be_fed = not 0 < model.ir_version < FREE_INITIALIZERS_SINCE
-    fed = cut.difference(info.name for info in graph.inputs if can_be_fed)
+    fed = cut - {info.name for info in graph.inputs} if can_be_fed else cut
     needed = {tensor.name for tensor in scopes.constants(shell)}
-    needed.update(editor.captured(root) if keeps_inputs else ())
+    if keeps_inputs:
+        needed.update(editor.captured(root))
     ins = [*shell.inputs, *(x for x in graph.inputs if x.name in needed and x.name not in cut)]
     ports = {info.name for info in (*ins, *shell.outputs)}
     editor.reshell(
@@ -100,7 +103,11 @@ class _Describer:
     def all(self, ports: Iterable[str | ValueInfo]) -> list[ValueInfo]:
         named = {x.name if isinstance(x, ValueInfo) else x: x for x in convert.items(ports)}
         if unknown := [name for name in named if name not in self.names]:
-            hint = signatures.nearest(unknown[0], self.names) if len(self.names) < 20_000 else ""
+            hint = (
+                signatures.nearest(unknown[0], self.names)
+                if len(self.names) < _MOST_SEARCHED
+                else ""
+            )
             raise BuildError(f"the main graph has no value named {scopes.listing(unknown)}{hint}")
         return [x if isinstance(x, ValueInfo) else self._one(x) for x in named.values()]
 

@@ -44,7 +44,6 @@ def _check(names: Mapping[str, str], existing: set[str]) -> None:
     counts = collections.Counter(names.values())
     if "" in counts:
         raise BuildError("a value's name cannot be empty")
-    if taken := [
-        n for n, count in counts.items() if count > 1 or (n in existing and n not in names)
-    ]:
+    staying = existing - names.keys()
+    if taken := [name for name, count in counts.items() if count > 1 or name in staying]:
         raise BuildError(f"two values would be named {scopes.listing(taken)}")

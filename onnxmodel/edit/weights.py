@@ -64,6 +64,7 @@ def _set_anywhere(model: Model, values: Mapping[str, Tensor | npt.ArrayLike]) ->
         if name not in known:
             raise BuildError(_why_unknown(model, name))
     pairs = zip(keys, tensors, strict=True)
+    # `transform` meets the tensors in the order of `walk`.
     new = iter([_with_values(old, values[key]) if key in values else old for key, old in pairs])
     return transform(model, Tensor, lambda _: next(new))
 
@@ -93,5 +94,6 @@ def _with_values(old: Tensor, value: Tensor | npt.ArrayLike) -> Tensor:
         )
     if problem := storage.value_problem(new):
         raise BuildError(f"the new value of {old.name!r} cannot be read: {problem}")
+    # Which empty fields count as set goes with the fields themselves.
     flips = flips_of(new).difference(_DESCRIPTION) | flips_of(old).intersection(_DESCRIPTION)
     return with_flips(new, flips, **{name: getattr(old, name) for name in _DESCRIPTION})

@@ -12,6 +12,7 @@ from onnxmodel.inference.sizes import Size, Speller
 from onnxmodel.ir.graph import ValueInfo
 from onnxmodel.ir.record import replace
 from onnxmodel.ir.types import (
+    Dim,
     MapType,
     OptionalType,
     SequenceType,
@@ -48,6 +49,13 @@ def extents(known: Known) -> list[Extent] | None:
         return None
     dims = map(plain, inner.shape)
     return [None if d in _PLACEHOLDERS or (isinstance(d, int) and d < 0) else d for d in dims]
+
+
+def with_extent(dim: Extent | Dim, extent: Extent) -> Extent | Dim:
+    """A dimension with another size. It keeps its denotation."""
+    if plain(dim) == extent:
+        return dim
+    return replace(dim, value=extent) if isinstance(dim, Dim) else extent
 
 
 def stated(known: Known) -> Fact:

@@ -47,12 +47,12 @@ def _typed(model: Model, trusts_declared: bool, is_sorted: bool) -> Context:
     graph, world = scopes.main_graph(model), World(functions_of(model), trusts_declared)
     world.is_sorted = is_sorted
     context = Context(world, opsets_of(model))
-    context.facts = given_facts(world, graph, _updated_by_training(model), model.ir_version)
+    context.facts = given_facts(world, graph, updated_by_training(model), model.ir_version)
     nodes.finish(nodes.type_body(context, graph))
     return context
 
 
-def _updated_by_training(model: Model) -> set[str]:
+def updated_by_training(model: Model) -> set[str]:
     bindings = (x.initialization_bindings + x.update_bindings for x in model.training_infos)
     return {entry.key for entries in bindings for entry in entries}
 

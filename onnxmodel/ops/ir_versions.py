@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import collections
 from collections.abc import Iterator
+from operator import attrgetter
+from typing import cast
 
 from onnxmodel.ir.data_types import facts_of
 from onnxmodel.ir.graph import Graph, Node, ValueInfo
@@ -44,22 +47,31 @@ FIELD_SINCE: dict[type[Record], dict[str, int]] = {
 def lowest_ir_version(model: Model) -> int:
     """The oldest version that has the model's opsets and everything that the model holds."""
     standard = [x for x in model.opset_imports if x.domain in STANDARD_DOMAINS]
-    for_opsets = {release_of(x.domain, x.version)[0] for x in standard}
-    for_contents = {version for obj in walk(model, Record) for version in _needs(obj)}
-    return max({OPSET_IMPORTS_SINCE, *for_opsets, *for_contents})
+    versions = [OPSET_IMPORTS_SINCE]
+    versions += [release_of(x.domain, x.version).ir_version for x in standard]
+    # A model has many objects of few classes, so each question is put to a whole class at once.
+    by_class = collections.defaultdict[type[Record], list[Record]](list)
+    for obj in walk(model, Record):
+        by_class[type(obj)].append(obj)
+    for cls, objects in by_class.items():
+        versions += _needs(cls, objects)
+    return max(versions)
 
 
-def _needs(obj: Record) -> Iterator[int]:
-    """The versions that added what one object uses, apart from the objects inside it."""
-    cls = type(obj)
+def _needs(cls: type[Record], objects: list[Record]) -> Iterator[int]:
+    """The versions that added what some objects use, apart from the objects inside them."""
     if cls in CLASS_SINCE:
         yield CLASS_SINCE[cls]
     for name, since in FIELD_SINCE.get(cls, {}).items():
-        if getattr(obj, name):
+        if any(map(attrgetter(name), objects)):
             yield since
-    if dtype := getattr(obj, "dtype", None):
-        yield facts_of(dtype).since_ir
-    elif isinstance(obj, Graph) and obj.initializers:
-        inputs = {info.name for info in obj.inputs}
-        if any(tensor.name not in inputs for tensor in obj.initializers):
-            yield FREE_INITIALIZERS_SINCE
+    if hasattr(objects[0], "dtype"):
+        for dtype in filter(None, set(map(attrgetter("dtype"), objects))):
+            yield facts_of(dtype).since_ir
+    if issubclass(cls, Graph) and any(map(_has_free_initializers, cast(list[Graph], objects))):
+        yield FREE_INITIALIZERS_SINCE
+
+
+def _has_free_initializers(graph: Graph) -> bool:
+    inputs = {info.name for info in graph.inputs}
+    return any(tensor.name not in inputs for tensor in graph.initializers)

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import functools
+from typing import NamedTuple
+
 from onnxmodel.ir.model import Function, Model
 from onnxmodel.ops.table import table
 
@@ -18,6 +21,22 @@ OPSET_IMPORTS_SINCE = 3
 """The IR version that added opset imports. Before it there was only opset 1."""
 
 
+class Release(NamedTuple):
+    """The versions that came with one release of ONNX."""
+
+    ir_version: int
+    opset: int
+    ml_opset: int
+
+    def opset_of(self, domain: str) -> int:
+        return self.ml_opset if domain == ML else self.opset
+
+
+@functools.cache
+def _releases() -> list[Release]:
+    return [Release(*row) for row in table()["releases"]]
+
+
 def canonical_domain(domain: str) -> str:
     return "" if domain == "ai.onnx" else domain
 
@@ -31,7 +50,7 @@ def opsets_of(owner: Model | Function) -> dict[str, int]:
 
 
 def newest_opset(domain: str) -> int:
-    return int(table()["releases"][-1][2 if domain == ML else 1])
+    return _releases()[-1].opset_of(domain)
 
 
 def opset_problem(domain: str, version: int) -> str:
@@ -45,9 +64,7 @@ def opset_problem(domain: str, version: int) -> str:
     return ""
 
 
-def release_of(domain: str, opset: int) -> tuple[int, int, int]:
-    """The IR version, opset and ML opset of the first release that had an opset."""
-    column = 2 if domain == ML else 1
-    releases = table()["releases"]
-    ir, main, ml = next((row for row in releases if row[column] >= opset), releases[-1])
-    return ir, main, ml
+def release_of(domain: str, opset: int) -> Release:
+    """The first release of ONNX that had an opset, or else the newest."""
+    releases = _releases()
+    return next((x for x in releases if x.opset_of(domain) >= opset), releases[-1])

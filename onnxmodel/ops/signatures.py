@@ -21,6 +21,8 @@ from onnxmodel.ops.table import table
 
 
 class Parameter(NamedTuple):
+    """An input or an output. Those with one `variable` have one type, out of those `allowed`."""
+
     name: str
     variable: str
     mark: str
@@ -28,6 +30,8 @@ class Parameter(NamedTuple):
 
 
 class Signature(NamedTuple):
+    """One version of an operator. `required` names attributes."""
+
     name: str
     since: int
     min_inputs: int
@@ -41,7 +45,7 @@ class Signature(NamedTuple):
 
 def at(parameters: tuple[Parameter, ...], index: int) -> Parameter:
     """The parameter that a position belongs to; a variadic one takes all the rest."""
-    return parameters[min(index, len(parameters) - 1)]
+    return parameters[index] if index < len(parameters) else parameters[-1]
 
 
 def input_count_problem(signature: Signature, count: int) -> str:
@@ -50,20 +54,24 @@ def input_count_problem(signature: Signature, count: int) -> str:
 
 
 def output_count_problem(signature: Signature, count: int) -> str:
-    most = len(signature.outputs)
-    if signature.name in special.ONE_OR_ALL_OUTPUTS and 1 < count < most:
-        return f"takes 1 or {most} outputs, but has {count}"
+    if signature.name in special.ONE_OR_ALL_OUTPUTS and 1 < count < len(signature.outputs):
+        return f"takes 1 or {len(signature.outputs)} outputs, but has {count}"
     return _count_problem("output", count, signature.min_outputs, signature.outputs)
 
 
 def _count_problem(what: str, count: int, least: int, parameters: tuple[Parameter, ...]) -> str:
-    endless = bool(parameters) and "*" in parameters[-1].mark
-    if least <= count and (endless or count <= len(parameters)):
+    most = len(parameters)
+    is_endless = most > 0 and "*" in parameters[-1].mark
+    if least <= count and (is_endless or count <= most):
         return ""
-    most = "or more" if endless else f"to {len(parameters)}"
-    wanted = str(least) if least == len(parameters) and not endless else f"{least} {most}"
+    if is_endless:
+        wanted = f"{least} or more {what}s"
+    elif least < most:
+        wanted = f"{least} to {most} {what}s"
+    else:
+        wanted = f"1 {what}" if least == 1 else f"{least} {what}s"
     names = ", ".join(parameter.name for parameter in parameters)
-    return f"takes {wanted} {what}{'s' * (wanted != '1')} ({names}), but has {count}"
+    return f"takes {wanted} ({names}), but has {count}"
 
 
 def nearest(name: str, known: Iterable[str]) -> str:
@@ -99,22 +107,29 @@ def find(domain: str, name: str, opset: int) -> Signature | None:
     rows = [row for row in _rows(domain, name) if row[0] <= opset]
     if not rows or len(rows[-1]) == 1:
         return None
-    since, min_inputs, min_outputs, inputs, outputs, attributes, variables, given = rows[-1]
+    since, min_inputs, min_outputs, inputs, outputs, attributes, variables, defaults = rows[-1]
+    type_sets = {variable: table()["type_sets"][index] for variable, index in variables.items()}
+    described = [item.split(":") for item in attributes.split()]
+    return Signature(
+        name,
+        since,
+        min_inputs,
+        min_outputs,
+        inputs=_parameters(inputs, type_sets),
+        outputs=_parameters(outputs, type_sets),
+        attributes={key: AttributeType(kind) for key, kind, _ in described},
+        required=tuple(key for key, _, mark in described if not mark),
+        defaults={key: tuple(x) if isinstance(x, list) else x for key, x in defaults.items()},
+    )
 
-    def parameters(text: str) -> tuple[Parameter, ...]:
-        sets = {key: table()["type_sets"][index] for key, index in variables.items()}
-        triples = (item.split(":") for item in text.split())
-        return tuple(
-            Parameter(n, v, mark, frozenset(sets.get(v, v).split())) for n, v, mark in triples
-        )
 
-    triples = [item.split(":") for item in attributes.split()]
-    kinds = {key: AttributeType(kind) for key, kind, _ in triples}
-    required = tuple(key for key, _, mark in triples if not mark)
-    counts = since, min_inputs, min_outputs
-    ports = parameters(inputs), parameters(outputs)
-    defaults = {key: tuple(x) if isinstance(x, list) else x for key, x in given.items()}
-    return Signature(name, *counts, *ports, kinds, required, defaults)
+def _parameters(text: str, type_sets: dict[str, str]) -> tuple[Parameter, ...]:
+    parameters = []
+    for item in text.split():
+        name, variable, mark = item.split(":")
+        allowed = type_sets.get(variable, variable)  # a lone type stands in place of a variable
+        parameters.append(Parameter(name, variable, mark, frozenset(allowed.split())))
+    return tuple(parameters)
 
 
 @functools.lru_cache(maxsize=4096)

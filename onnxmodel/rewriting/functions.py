@@ -10,14 +10,14 @@ from onnxmodel.analysis import scopes
 from onnxmodel.analysis.functions import FunctionKey, function_key, functions_of
 from onnxmodel.analysis.names import FreshNames
 from onnxmodel.collector import paused_collector
-from onnxmodel.edit.editor import Editor, name_in
+from onnxmodel.edit.editor import Block, Editor, name_in
 from onnxmodel.errors import BuildError
-from onnxmodel.inference import data_types
+from onnxmodel.inference import data_types, declared
 from onnxmodel.ir.attribute import Attribute
 from onnxmodel.ir.graph import Node, ValueInfo
 from onnxmodel.ir.metadata import OpsetImport
 from onnxmodel.ir.model import Function, Model
-from onnxmodel.ir.record import patch, replace
+from onnxmodel.ir.record import patch
 from onnxmodel.ir.sharing import changed
 from onnxmodel.ir.traversal import transform, walk
 from onnxmodel.ir.types import Dim, plain
@@ -63,12 +63,14 @@ def _chosen(functions: Functions, names: Iterable[str] | None) -> Functions:
         return own
     spellings = {key: {f.name, f"{f.domain}.{f.name}"} for key, f in own.items()}
     wanted, known = set(names), set[str]().union(*spellings.values())
-    for name in sorted(wanted - known):
+    if unknown := wanted - known:
+        name = min(unknown)
         raise BuildError(f"the model has no function {name!r}{signatures.nearest(name, known)}")
     return {key: function for key, function in own.items() if spellings[key] & wanted}
 
 
 def _check_size(callers: list[Model | Function], chosen: Functions) -> None:
+    """Count before copying, since a few nested calls can stand for exponentially many nodes."""
     keys = {key: [*map(function_key, walk(function, Node))] for key, function in chosen.items()}
     sizes: dict[FunctionKey, int] = {}
     try:
@@ -102,7 +104,8 @@ class _Inliner:
         self._fresh = FreshNames()
 
     def result(self) -> Model | Function:
-        editor, step, infos = self.editor, 0, dict[object, list[ValueInfo]]()
+        editor, step = self.editor, 0
+        infos: dict[Block, list[ValueInfo]] = {}
         while step < len(editor.nodes):  # which grows, so that calls in a copy get their turn
             function = self.chosen.get(function_key(editor.nodes[step]))
             if function and editor.has(step):
@@ -146,23 +149,13 @@ class _Inliner:
         prefix = call.name if 0 < len(call.name) < _LONGEST_PREFIX else function.name
         body = Editor(function, self.editor.taken)
         body.is_rewired = True
-        arguments = [*call.inputs, *[""] * len(function.inputs)]
-        names = dict(zip(function.inputs, arguments, strict=False))
-        copies = []
-        for result, output in zip(function.outputs, call.outputs, strict=False):
-            if output and names.get(result) == "":
-                raise BuildError(
-                    f"{function.name} returns its input {result!r} as {name_in(output)!r}, "
-                    "but the call leaves that input out"
-                )
-            if output and result in names:
-                copies.append(Node("Identity", [names[result]], [output]))
-            elif output:
-                names[result] = output
+        names, copies = _ports(function, call)
         for block in body.blocks():
             for key in body.defined(block):
-                fresh = key not in names and self.editor.fresh(f"{prefix}/{name_in(key)}")
-                body.rename(key, fresh or names[key])
+                if key in names:
+                    body.rename(key, names[key])
+                else:
+                    body.rename(key, self.editor.fresh(f"{prefix}/{name_in(key)}"))
             for step in body.steps(block):
                 body.update(step, self._as_part_of(call, body.nodes[step], prefix))
         copy = cast(Function, body.freeze())
@@ -185,17 +178,39 @@ class _Inliner:
             if domain not in theirs or function_key(node) in self.chosen:
                 continue
             versions = theirs[domain], self.opsets.setdefault(domain, theirs[domain])
-            a, b = (signatures.find(domain, node.op_type, version) for version in versions)
-            is_same = (
-                (a and a.since) == (b and b.since)
-                if domain in STANDARD_DOMAINS
-                else len(set(versions)) == 1
-            )
-            if not is_same:
+            if not _means_the_same(domain, node.op_type, *versions):
                 raise BuildError(
                     f"{function.name} has {node.op_type} at opset {versions[0]}, and its caller "
                     f"has opset {versions[1]}; see convert_opset"
                 )
+
+
+def _ports(function: Function, call: Node) -> tuple[dict[str, str], list[Node]]:
+    """The call's key for each input and output, and a copy for each that would need two keys."""
+    arguments = [*call.inputs, *[""] * len(function.inputs)]
+    names = dict(zip(function.inputs, arguments, strict=False))
+    copies = []
+    for result, output in zip(function.outputs, call.outputs, strict=False):
+        if not output:
+            continue
+        if result not in names:
+            names[result] = output
+        elif names[result]:
+            copies.append(Node("Identity", [names[result]], [output]))
+        else:
+            raise BuildError(
+                f"{function.name} returns its input {result!r} as {name_in(output)!r}, "
+                "but the call leaves that input out"
+            )
+    return names, copies
+
+
+def _means_the_same(domain: str, op_type: str, one: int, other: int) -> bool:
+    """Whether an operator is known to be the same in two opsets."""
+    if domain not in STANDARD_DOMAINS:
+        return one == other
+    a, b = signatures.find(domain, op_type, one), signatures.find(domain, op_type, other)
+    return (a and a.since) == (b and b.since)
 
 
 def _resolved(
@@ -216,8 +231,6 @@ def _without_symbols(info: ValueInfo) -> ValueInfo:
     """A function's symbols stand for other sizes at each call."""
 
     def forget(dim: int | str | Dim | None) -> object:
-        if not isinstance(plain(dim), str):
-            return dim
-        return replace(dim, value=None) if isinstance(dim, Dim) else None
+        return declared.with_extent(dim, None) if isinstance(plain(dim), str) else dim
 
     return data_types.map_dims(info, forget)

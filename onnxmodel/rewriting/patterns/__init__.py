@@ -30,7 +30,11 @@ def find(model: Model, pattern: Callable[..., Any]) -> list[Match]:
     """
     found: list[Match] = []
     wanted = Pattern(pattern)
-    edit_typed(model, lambda ws: found.extend(published(ws, x) for x in _bindings(ws, wanted)))
+
+    def search(workspace: Workspace) -> None:
+        found.extend(published(workspace, binding) for binding in _bindings(workspace, wanted))
+
+    edit_typed(model, search)
     return found
 
 

@@ -29,24 +29,28 @@ def bound(known: Bound, name: str, value: Any) -> Bound | None:
 
 
 def _comparable(value: Any) -> Any:
+    """A reference refuses to be compared, so its name stands for it."""
     return ("@", value.name) if isinstance(value, AttributeRef) else value
 
 
 def match_attributes(wanted: Node, site: Site, known: Bound) -> Bound | None:
     own = {attribute.name: attribute for attribute in site.node.attributes}
     asked = {attribute.name: attribute for attribute in wanted.attributes}
-    result: Bound | None = known
     for name in asked | own:
-        value = _value(site, name, own.get(name))
-        if result is not None and name in asked and asked[name].ref_attr_name:
-            result = bound(result, asked[name].ref_attr_name, value)
-        elif not _is_same(site, name, _value(site, name, asked.get(name)), value):
+        found = _value(site, name, own.get(name))
+        if name in asked and asked[name].ref_attr_name:
+            extended = bound(known, asked[name].ref_attr_name, found)
+            if extended is None:
+                return None
+            known = extended
+        elif not _is_same(site, name, _value(site, name, asked.get(name)), found):
             return None
-    return result
+    return known
 
 
 def _value(site: Site, name: str, attribute: Attribute | None) -> Any:
     if attribute is None:
+        # An attribute that is written out has been rounded to float32, so a default is too.
         default = site.signature.defaults.get(name) if site.signature else None
         return float(np.float32(default)) if isinstance(default, float) else default
     if attribute.ref_attr_name:
@@ -83,7 +87,8 @@ def _are_same_axes(site: Site, name: str, wanted: Any, found: Any) -> bool:
     a, b = np.asarray(wanted), np.asarray(found)
     if shape is None or a.shape != b.shape or not a.dtype.kind == b.dtype.kind == "i":
         return False
-    return bool((a + len(shape) * (a < 0) == b + len(shape) * (b < 0)).all())
+    rank = len(shape)
+    return np.array_equal(np.where(a < 0, a + rank, a), np.where(b < 0, b + rank, b))
 
 
 def match_operand(literal: Any, fact: Fact, site: Site, place: int, known: Bound) -> Bound | None:
@@ -94,11 +99,9 @@ def match_operand(literal: Any, fact: Fact, site: Site, place: int, known: Bound
         plain = values.tolist()
         return bound(known, literal.name, tuple(plain) if values.ndim == 1 else plain)
     wanted = np.asarray(literal)
-    if fact.shape is None or not (
-        fact.shape == wanted.shape or _acts_as_scalar(wanted, fact, site, place)
-    ):
-        return None
-    if (found := fact.constant()) is None:
+    has_the_shape = fact.shape == wanted.shape or _acts_as_scalar(wanted, fact, site, place)
+    found = fact.constant() if has_the_shape else None
+    if found is None:
         return None
     name = signatures.at(site.signature.inputs, place).name if site.signature else ""
     is_equal = _is_equal(wanted, found.reshape(wanted.shape))

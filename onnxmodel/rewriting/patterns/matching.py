@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -40,6 +41,11 @@ class _State(NamedTuple):
 
 
 class Matcher:
+    """Here a name is the pattern's, and a key the graph's.
+
+    Most methods yield a state for each way in which a part of the pattern fits.
+    """
+
     def __init__(self, workspace: Workspace, pattern: Trace, inputs: list[str]) -> None:
         self.workspace, self.pattern, self.inputs = workspace, pattern, inputs
         self.makers = {name: node for node in pattern.nodes for name in node.outputs if name}
@@ -47,17 +53,20 @@ class Matcher:
 
     def match(self, step: int) -> Binding | None:
         first, *others = self.pattern.results
-        node, producers = self.makers[first], self.workspace.producers
+        node = self.makers[first]
         if self.workspace.editor.nodes[step].op_type != node.op_type:
             return None
         for begun in self._node(node, step, _State({}, {})):
-            for keys, attributes in self._results(others, begun, step):
-                steps = dict.fromkeys(producers[keys[name]] for name in self.makers if name in keys)
-                inputs = {name: keys[name] for name in self.inputs}
-                return Binding(
-                    inputs, attributes, [*steps], [keys[x] for x in self.pattern.results]
-                )
+            for state in self._results(others, begun, step):
+                return self._binding(state)
         return None
+
+    def _binding(self, state: _State) -> Binding:
+        keys, producers = state.keys, self.workspace.producers
+        steps = dict.fromkeys(producers[keys[name]] for name in self.makers if name in keys)
+        inputs = {name: keys[name] for name in self.inputs}
+        results = [keys[name] for name in self.pattern.results]
+        return Binding(inputs, state.attributes, list(steps), results)
 
     def _results(self, names: Sequence[str], state: _State, anchor: int) -> Iterator[_State]:
         """Match the further results, whose nodes are found by going forward from what is known."""
@@ -72,23 +81,26 @@ class Matcher:
                     yield from self._results(names[1:], further, anchor)
 
     def _candidates(self, name: str, state: _State) -> list[str] | None:
+        """The keys that a name could have, or `None` if nothing that it comes from is matched."""
         if name in state.keys:
             return [state.keys[name]]
         node, editor = self.makers.get(name), self.workspace.editor
-        for operand in node.inputs if node else ():
-            if node and (keys := self._candidates(operand, state)) is not None:
+        if node is None:
+            return None
+        place = node.outputs.index(name)
+        for operand in node.inputs:
+            if (keys := self._candidates(operand, state)) is not None:
                 readers = (editor.nodes[step] for key in keys for step in editor.readers(key))
                 alike = (reader for reader in readers if reader.op_type == node.op_type)
-                return [
-                    key
-                    for reader in alike
-                    for key in reader.outputs[node.outputs.index(name) :][:1]
-                ]
+                return [reader.outputs[place] for reader in alike if place < len(reader.outputs)]
         return None
 
     def _value(self, name: str, key: str, state: _State) -> Iterator[_State]:
-        if name in state.keys or not name or not key:
-            if state.keys.get(name, name and None) == key:
+        if not name or not key:  # an input that is left out matches only another such
+            if name == key:
+                yield state
+        elif name in state.keys:
+            if state.keys[name] == key:
                 yield state
         elif name not in self.makers:
             yield state._replace(keys=state.keys | {name: key})
@@ -101,10 +113,9 @@ class Matcher:
         node = site.node
         if step >= self._first_new or function_key(node) != function_key(wanted):
             return
-        outputs = {
-            name: key for name, key in zip(wanted.outputs, node.outputs, strict=False) if name
-        }
-        if len(outputs) < len([*filter(None, wanted.outputs)]) or "" in outputs.values():
+        given = itertools.zip_longest(wanted.outputs, node.outputs, fillvalue="")
+        outputs = {name: key for name, key in given if name}
+        if "" in outputs.values():
             return
         if node.op_type in special.MEANING_BY_OUTPUTS and len(node.outputs) != len(wanted.outputs):
             return
@@ -131,10 +142,9 @@ class Matcher:
         fact, attributes = site.fact(place), None
         if site.has(place):
             # In a function, a number takes the type of each call through a CastLike.
-            cast = not fact.has_values and self.workspace.source(
-                site.node.inputs[place], "CastLike"
-            )
-            fact = cast.fact(0) if cast else fact
+            cast = self.workspace.source(site.node.inputs[place], "CastLike")
+            if cast and not fact.has_values:
+                fact = cast.fact(0)
             attributes = literals.match_operand(literal, fact, site, place, state.attributes)
         elif isinstance(literal, AttributeRef):
             attributes = literals.bound(state.attributes, literal.name, None)
@@ -146,10 +156,7 @@ def _pairings(wanted: Node, node: Node) -> Iterator[list[tuple[str, int]]]:
     """Each way to give the pattern's operands a place among the node's inputs."""
     names = [*wanted.inputs, *[""] * (len(node.inputs) - len(wanted.inputs))]
     yield [(name, place) for place, name in enumerate(names)]
-    if (
-        len(names) == 2
-        and not node.domain
-        and node.op_type in _EITHER_WAY
-        and node.get("axis") is None
-    ):
+    is_commutative = not node.domain and node.op_type in _EITHER_WAY
+    # Before opset 7, `axis` says how the second operand lines up with the first.
+    if is_commutative and len(names) == 2 and node.get("axis") is None:
         yield [(names[0], 1), (names[1], 0)]

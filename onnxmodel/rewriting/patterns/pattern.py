@@ -31,7 +31,8 @@ class Pattern:
 
     def at(self, opsets: Mapping[str, int]) -> Trace | None:
         """`None` if these opsets lack one of its operators, so that nothing can match."""
-        if (key := frozenset(opsets.items())) not in self._traces:
+        key = frozenset(opsets.items())
+        if key not in self._traces:
             try:
                 self._traces[key] = self._checked(trace(self._fn, self.inputs, opsets))
             except MissingOperatorError:
@@ -46,20 +47,31 @@ class Pattern:
             raise BuildError(
                 "a pattern cannot have a subgraph; bind it with a keyword-only parameter"
             )
-        reached: set[str] = set()
-        for result in traced.results:
-            own = _upstream(result, makers)
-            if reached and reached.isdisjoint(own):
-                raise BuildError("each result of a pattern must share a value with one before it")
-            reached |= own
-        nodes = [node for node in traced.nodes if not reached.isdisjoint(node.outputs)]
-        bound = {a.ref_attr_name for node in nodes for a in node.attributes}
+        reached = _reached(traced.results, makers)
+        traced = traced._replace(nodes=[x for x in traced.nodes if reached & set(x.outputs)])
+        self._check_all_used(traced, reached)
+        return traced
+
+    def _check_all_used(self, traced: Trace, reached: set[str]) -> None:
+        """A parameter that no node reads could never be given a value."""
+        bound = {a.ref_attr_name for node in traced.nodes for a in node.attributes}
         literals = (x for name, x in traced.literals.items() if name in reached)
         bound |= {x.name for x in literals if isinstance(x, AttributeRef)}
-        unused = [x for x in self.inputs if x not in reached]
-        if unused := [*unused, *(x for x in self._attributes if x not in bound)]:
+        unused = [name for name in self.inputs if name not in reached]
+        unused += [name for name in self._attributes if name not in bound]
+        if unused:
             raise BuildError(f"the pattern does not use {scopes.listing(unused)}")
-        return traced._replace(nodes=nodes)
+
+
+def _reached(results: list[str], makers: Mapping[str, Node]) -> set[str]:
+    """All that the results come from. They must hang together, as a match grows from the first."""
+    reached: set[str] = set()
+    for result in results:
+        own = _upstream(result, makers)
+        if reached and reached.isdisjoint(own):
+            raise BuildError("each result of a pattern must share a value with one before it")
+        reached |= own
+    return reached
 
 
 def _upstream(name: str, makers: Mapping[str, Node]) -> set[str]:

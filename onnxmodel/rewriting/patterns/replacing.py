@@ -14,13 +14,14 @@ from onnxmodel.edit.editor import Block, name_in
 from onnxmodel.edit.workspace import Workspace
 from onnxmodel.errors import BuildError
 from onnxmodel.inference import data_types, declared
-from onnxmodel.inference.facts import Fact
+from onnxmodel.inference.facts import UNKNOWN, Fact
 from onnxmodel.inference.site import UnknownError
 from onnxmodel.ir.graph import Node
 from onnxmodel.ir.metadata import OpsetImport
 from onnxmodel.ir.model import Function, Model
 from onnxmodel.ir.record import patch
 from onnxmodel.ir.sharing import changed, each
+from onnxmodel.ir.sparse import SparseTensor
 from onnxmodel.ir.tensor import Tensor
 from onnxmodel.ir.traversal import walk
 from onnxmodel.rewriting.patterns.matching import Binding
@@ -63,15 +64,14 @@ class Replacer:
         return f"the match at {node.op_type}{named}, which makes {name_in(binding.results[0])!r}"
 
     def _check_fits(self, old: Fact, new: Fact) -> None:
-        shape = (
-            None if new.shape is None else [x if isinstance(x, int) else None for x in new.shape]
-        )
-        is_misshapen = declared.contradicts(old, declared.with_shape(new.type, shape))
+        # Only ranks and numbers are compared, since two expressions may yet be equal.
+        numbers = [x if isinstance(x, int) else None for x in new.shape or ()]
+        stated = declared.with_shape(new.type, numbers)
+        is_misshapen = new.shape is not None and declared.contradicts(old, stated)
         if data_types.clash(old.type, new.type) or is_misshapen:
-            a, b = (
-                declared.describe(fact, self.workspace.context.world.speller) for fact in (old, new)
-            )
-            raise BuildError(f"the replacement is {b}, and not {a}")
+            speller = self.workspace.context.world.speller
+            wanted, found = declared.describe(old, speller), declared.describe(new, speller)
+            raise BuildError(f"the replacement is {found}, and not {wanted}")
 
     def _splice(self, binding: Binding, fragment: Fragment, label: str) -> None:
         workspace, editor = self.workspace, self.workspace.editor
@@ -82,9 +82,8 @@ class Replacer:
             self._store(tensor, anchor)
         for node in fragment.nodes:
             named = patch(node, name=workspace.node_name(node.name)) if node.name else node
-            workspace.insert(
-                named, anchor, [fragment.facts.get(key, Fact()) for key in node.outputs]
-            )
+            facts = [fragment.facts.get(key, UNKNOWN) for key in node.outputs]
+            workspace.insert(named, anchor, facts)
         self._note_domains(fragment.nodes)
         if len(binding.results) > 1:  # a later result's inputs may stand after the first's readers
             self._unordered[editor.homes[anchor]] = None
@@ -92,7 +91,7 @@ class Replacer:
         self._take_over(binding.results, fragment.results, set(made))
         workspace.release([*made, *(tensor.name for tensor in fragment.constants)])
 
-    def _store(self, tensor: Any, before: int) -> None:
+    def _store(self, tensor: Tensor | SparseTensor, before: int) -> None:
         try:
             self.workspace.check_can_hold(tensor.dtype)
         except UnknownError:
@@ -108,9 +107,10 @@ class Replacer:
         workspace, editor = self.workspace, self.workspace.editor
         moved: dict[str, str] = {}
         read: list[str] = []
-        for old, new in dict(zip(old_keys, new_keys, strict=True)).items():
-            node, new = editor.nodes[workspace.producers[old]], moved.get(new, new)
+        for old, made_as in dict(zip(old_keys, new_keys, strict=True)).items():
+            new = moved.get(made_as, made_as)  # one value may stand for several results
             step = workspace.producers[old]
+            node = editor.nodes[step]
             read += workspace.vacate(old)
             if new in made:
                 workspace.rekey(new, old)
