@@ -7,6 +7,8 @@ from typing import Any
 from onnxmodel.codec.generated import DEPTH_CHECK, Generated, for_items, if_present, item_name
 from onnxmodel.codec.layout import Layout
 from onnxmodel.codec.table import layout_of
+from onnxmodel.ir.attribute import Attribute
+from onnxmodel.ir.attribute_values import PLAIN_KINDS
 from onnxmodel.ir.record import Message
 
 
@@ -16,7 +18,11 @@ def check_limits(obj: Message) -> None:
 
 
 def _source(layout: Layout) -> list[str]:
-    lines = [DEPTH_CHECK, *layout.lower_source()]
+    lines = [DEPTH_CHECK]
+    if layout.cls is Attribute:  # most hold a number or text, and are spared being lowered
+        has_more = "obj.stray_values or obj.unknown_fields"
+        lines.append(f"if obj.type in PLAIN and not ({has_more}): return")
+    lines += layout.lower_source()
     lines.append("if unknown: check_unknown(unknown, layout, depth)")
     for field in layout.fields:
         if field.is_message:
@@ -27,7 +33,7 @@ def _source(layout: Layout) -> list[str]:
 
 def _helpers(_: Layout) -> dict[str, Any]:
     # The binary format refuses an outline, but that is no limit on other formats.
-    return {"guard": lambda tensor: None}
+    return {"guard": lambda tensor: None, "PLAIN": PLAIN_KINDS}
 
 
 _CHECKS = Generated("check", "obj, depth", _source, _helpers)

@@ -142,7 +142,7 @@ class Attribute(Message):
 
 
 _Draft = draft(Attribute)
-_LISTS, _MAPPINGS = (list, tuple), (dict, Mapping)
+_LISTS = list, tuple
 
 
 def plain_attribute(name: str, value: Any, kind: AttributeType) -> Attribute:
@@ -169,6 +169,9 @@ def _attribute(name: str, given: Any) -> Attribute:
 
 def attributes(value: Mapping[str, Any] | Iterable[Attribute]) -> tuple[Attribute, ...]:
     # Asking an abstract class is slow, so the usual classes are asked first.
-    if not isinstance(value, _LISTS) and isinstance(value, _MAPPINGS):
-        return tuple(map(_attribute, value, value.values()))
+    if isinstance(value, dict) or (not isinstance(value, _LISTS) and isinstance(value, Mapping)):
+        made = []
+        for name, given in value.items():  # quicker than `map`, which calls in from C
+            made.append(_attribute(name, given))
+        return tuple(made)
     return convert.items_of(Attribute, value)

@@ -21,6 +21,8 @@ PLURAL = {
     Kind.TYPE_PROTO: Kind.TYPE_PROTOS,
 }
 SINGULAR = {many: one for one, many in PLURAL.items()}
+PLAIN_KINDS = frozenset({Kind.FLOAT, Kind.INT, Kind.STRING, Kind.FLOATS, Kind.INTS, Kind.STRINGS})
+"""The types whose values are numbers or text, and not objects of the model."""
 CLASS_NAMES = {
     Kind.TENSOR: "Tensor",
     Kind.GRAPH: "Graph",

@@ -63,19 +63,29 @@ def text_of(tree: Any) -> Text:
 
 def _indented(value: Any, newline: str, text: Text) -> str:
     kind = value.__class__
-    if kind is dict and value:
+    if kind is list and value:
+        if value[0].__class__ is str:
+            return _names(value)
+        if isinstance(value[0], dict):
+            inner = newline + "  "
+            lines = [_indented(item, inner, text) for item in value]
+            return f"[{inner}{(',' + inner).join(lines)}{newline}]"
+    elif kind is dict and value:
         inner, lines = newline + "  ", []
         for key, item in value.items():
             spelled = quote(item) if item.__class__ is str else _indented(item, inner, text)
             lines.append(f'"{key}": {spelled}')
         return f"{{{inner}{(',' + inner).join(lines)}{newline}}}"
-    if kind is list and value and isinstance(value[0], dict):
-        inner = newline + "  "
-        lines = [_indented(item, inner, text) for item in value]
-        return f"[{inner}{(',' + inner).join(lines)}{newline}]"
-    if kind is list or kind is Inline:
-        return _inline(value)
-    return text.hole(value) if isinstance(value, Blob) else _inline(value)
+    elif kind is not Inline and isinstance(value, Blob):
+        return text.hole(value)
+    return _inline(value)
+
+
+def _names(items: list[Any]) -> str:
+    try:
+        return f"[{', '.join(map(quote, items))}]"
+    except TypeError:  # not all are text, as in a shape
+        return _inline(items)
 
 
 def _inline(value: Any) -> str:

@@ -6,6 +6,7 @@ in attributes.
 
 from __future__ import annotations
 
+import functools
 import typing
 from collections.abc import Callable
 from typing import Any
@@ -14,7 +15,7 @@ import cattrs
 
 from onnxmodel.ir import types
 from onnxmodel.ir.attribute import Attribute, StrayValue
-from onnxmodel.ir.attribute_values import PLURAL
+from onnxmodel.ir.attribute_values import PLAIN_KINDS
 from onnxmodel.ir.compiling import define
 from onnxmodel.ir.enums import AttributeType
 from onnxmodel.ir.internals import FLIPS_SLOT, flips_of, slots_of
@@ -29,8 +30,6 @@ from onnxmodel_backends.json.render import Inline
 converter = cattrs.BaseConverter()
 _KIND_NAMES = {cls: name for name, cls in KINDS.items()}
 _ONE_LINE = (Entry, OpsetImport, Omitted, types.Dim, types.ValueType)
-_PLAIN_TYPES = {AttributeType.FLOAT, AttributeType.INT, AttributeType.STRING}
-_PLAIN_TYPES |= {PLURAL[kind] for kind in _PLAIN_TYPES}
 
 
 @per_class
@@ -44,10 +43,13 @@ def _writer(cls: type[Record]) -> Callable[[Any], dict[str, Any]]:
         scope[f"write_{name}"] = converter.get_unstructure_hook(hint)
         # A field that holds its very default is the usual case, and needs no call to `has`.
         may_be_blank = f"(flips or value is not default_{name})"
+        written = f"write_{name}(value)"
+        if hint is str:
+            written = f"value if value.isascii() else {written}"
         lines += [
             f"value = obj.{name}",
             f"if value or ({may_be_blank} and has(obj, {name!r})):",
-            f" tree[{name!r}] = write_{name}(value)",
+            f" tree[{name!r}] = {written}",
         ]
     return define("unstructure(obj)", [*lines, "return tree"], scope, cls.__qualname__)
 
@@ -91,16 +93,21 @@ def _write_axis(dim: Any) -> Any:
     return converter.unstructure(dim, types.Dim if isinstance(dim, types.Dim) else Extent)
 
 
+@functools.cache
+def _value_writer(kind: AttributeType) -> Callable[[Any], Any]:
+    return converter.get_unstructure_hook(VALUE_HINTS[kind])
+
+
 def _write_attribute(attribute: Attribute | StrayValue) -> dict[str, Any]:
     tree, value = _write_fields(attribute), attribute.value
     if value is not None:
-        tree["value"] = converter.unstructure(value, VALUE_HINTS[attribute.type])
+        tree["value"] = _value_writer(attribute.type)(value)
     if flips := flips_of(attribute):
         # Saying so tells nothing of an undefined type or an empty list, which are always left off.
         is_telling = {"type": bool(attribute.type), "value": value != ()}
         if left_off := [name for name in is_telling if is_telling[name] and name in flips]:
             tree["left_off"] = left_off
-    return Inline(tree) if attribute.type in _PLAIN_TYPES and "stray_values" not in tree else tree
+    return Inline(tree) if attribute.type in PLAIN_KINDS and "stray_values" not in tree else tree
 
 
 for _hint, _form in FORMS.items():
