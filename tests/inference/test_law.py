@@ -269,3 +269,11 @@ def test_the_first_operand_of_a_concat_that_has_elements_decides():
     model = parse(f"g ({inputs}) => (float[] y) {{ y = Concat<axis = 0>(x, w, z) }}")
     counts = [(0, 0, 0), (1, 0, 0), (0, 1, 0), (0, 0, 1)]
     held(model, *({"x": noise(a, 4), "w": noise(c, 2), "z": noise(d, 3)} for a, c, d in counts))
+
+
+def test_an_inferred_loop_that_makes_no_turn_has_the_shape_that_is_claimed():
+    text = """g (float[6] x, int64 n) => (float[] y) {
+        y = Loop<body = b (int64 i, bool c) => (bool d, float[] item) {
+            d = Identity(c) s = Abs(sizes) item = Reshape(x, s) }>(n, "") }"""
+    inferred = om.infer_shapes(parse(text, sizes=np.array([2, 3])))
+    assert held(inferred, {"x": noise(6), "n": np.array(0)})["y"][1:] == (2, 3)

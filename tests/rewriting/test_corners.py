@@ -121,3 +121,27 @@ def test_a_function_that_fails_only_in_a_branch_does_not_stop_the_model_from_loa
         FUNCTION F (a) => (b) {
             minus = Constant<value_ints = [-3]>() three = Abs(minus) b = Expand(a, three) }""")
     simplified(model, {"x": noise(2), "c": np.array(False)})
+
+
+def test_a_branch_in_a_function_that_fails_by_its_argument_does_not_stop_the_model_from_loading():
+    model = parse(
+        """g (float[2] x, float[1] z, bool c) => (float[?] y) {
+            s = Abs(three) wide = Expand(z, s) y = local.F(x, wide, c) }
+        FUNCTION F (a, b, c) => (r) {
+            r = If<then_branch = t () => (float[?] p) { p = Add(a, b) },
+                   else_branch = e () => (float[?] q) { q = Neg(a) }>(c) }""",
+        three=np.array([3]),
+    )
+    simplified(model, {"x": noise(2), "z": noise(1), "c": np.array(False)})
+
+
+def test_a_loop_in_a_function_that_makes_no_turn_stacks_the_same_shape():
+    model = parse(
+        """g (float[6] x, int64 n) => (float[] y) {
+            s = Abs(sizes) r = Reshape(x, s) y = local.F(r, n) }
+        FUNCTION F (a, n) => (stack) {
+            stack = Loop<body = b (int64 i, bool c) => (bool d, float[] item) {
+                d = Identity(c) item = Neg(a) }>(n, "") }""",
+        sizes=np.array([2, 3]),
+    )
+    simplified(model, *({"x": noise(6), "n": np.array(turns)} for turns in (0, 2)))

@@ -12,17 +12,19 @@ So the nodes that lead up to these stay as they are.
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 
 from onnxmodel.analysis import scopes
-from onnxmodel.analysis.functions import function_key
+from onnxmodel.analysis.functions import FunctionKey, called_functions, function_key
 from onnxmodel.edit.workspace import Workspace
 from onnxmodel.inference import declared
 from onnxmodel.inference.control import loop
 from onnxmodel.inference.facts import Fact
 from onnxmodel.inference.nodes import type_node
 from onnxmodel.inference.sizes import Expr, Size
-from onnxmodel.ir.graph import Graph, ValueInfo
+from onnxmodel.ir.graph import Graph, Node, ValueInfo
+from onnxmodel.ir.model import Function
+from onnxmodel.ir.traversal import walk
 from onnxmodel.rewriting.simplifying.constants import known_values
 
 
@@ -36,37 +38,53 @@ class Hazards:
     def __init__(self) -> None:
         self.failures = 0
         self._keeps_functions = False
+        self._stacking: dict[FunctionKey, bool] = {}
 
     def staying(self, workspace: Workspace) -> set[int]:
         """Ask about the main graph first. If a call stays there, so do the functions' nodes."""
         editor, context = workspace.editor, workspace.context
-        if not editor.inner and not context.in_function:
+        functions = context.world.functions
+        if not editor.inner and not functions:
             return set()
         if self._keeps_functions:
             return set(workspace.sweep())
         failing, revealing = [], list[str]()
         for step in workspace.sweep():
-            may_be_skipped = context.in_function or editor.homes[step].parent is not None
+            node = editor.nodes[step]
+            is_call = function_key(node) in functions
+            # A branch may call a function, and a function may hold a branch.
+            is_near_a_branch = editor.homes[step].parent or context.in_function or is_call
             if step in editor.inner:
                 revealing += _stacked_by_an_idle_loop(workspace, step)
-            elif may_be_skipped and _always_fails(workspace, step):
+            elif is_near_a_branch and _always_fails(workspace, step, is_call):
                 failing.append(step)
-                revealing += editor.nodes[step].inputs
+                revealing += node.inputs
+            elif is_call and self._leads_to_a_stack(node, functions):
+                revealing += node.inputs
         self.failures += len(failing)
         staying = _leading_to(workspace, revealing) | set(failing)
-        called = (function_key(editor.nodes[step]) for step in staying)
-        self._keeps_functions = any(key in context.world.functions for key in called)
+        self._keeps_functions = any(function_key(editor.nodes[x]) in functions for x in staying)
         return staying
 
+    def _leads_to_a_stack(self, call: Node, functions: Mapping[FunctionKey, Function]) -> bool:
+        """Whether a call runs a `Loop` that has more outputs than it carries."""
+        key = function_key(call)
+        if key not in self._stacking:
+            called = called_functions([call], functions).values()
+            loops = (x for function in called for x in walk(function, Node) if x.op_type == "Loop")
+            self._stacking[key] = any(len(x.outputs) > len(x.inputs[2:]) for x in loops)
+        return self._stacking[key]
 
-def _always_fails(workspace: Workspace, step: int) -> bool:
+
+def _always_fails(workspace: Workspace, step: int, is_call: bool) -> bool:
     context, node = workspace.context, workspace.editor.nodes[step]
     if node.op_type in ("Div", "Mod"):
         divisor = known_values(workspace.site(step).fact(1))
         if divisor is not None and divisor.dtype.kind in "iu" and 0 in divisor:
             return True
-    if any(workspace.fact(key).shape is not None for key in node.outputs):
-        return False  # a clash leaves no shape
+    # An operator that clashes gives no shape, which spares typing the others again.
+    if not is_call and any(workspace.fact(key).shape is not None for key in node.outputs):
+        return False
     type_node(context, node)
     clashes, context.clashes = context.clashes, []
     return bool(clashes)
@@ -89,7 +107,9 @@ def _leading_to(workspace: Workspace, keys: Iterable[str]) -> set[int]:
     if not pending:
         return found
     infos = {info.name: info for info in _declarations(workspace)}
-    owners = {block: step for step, blocks in editor.inner.items() for block in blocks}
+    # A body's inputs get their shapes from its node, except a loop's, which may change.
+    feeding = (step for step in editor.inner if editor.nodes[step].op_type != "Loop")
+    feeders = {block: step for step in feeding for block in editor.inner[step]}
     while pending:
         key = pending.pop()
         fact = workspace.fact(key)
@@ -97,9 +117,7 @@ def _leading_to(workspace: Workspace, keys: Iterable[str]) -> set[int]:
             continue
         step = workspace.producers.get(key)
         if step is None and key in workspace.homes and key not in workspace.initializers:
-            step = owners.get(workspace.homes[key])  # a body's input comes from its node
-            if step is not None and editor.nodes[step].op_type == "Loop":
-                continue  # but a loop's may change its shape, so nothing is passed in
+            step = feeders.get(workspace.homes[key])
         if step is not None and step not in found:
             found.add(step)
             pending += editor.nodes[step].inputs
