@@ -22,9 +22,9 @@ from onnxmodel.rewriting.simplifying.batch_norms import BatchNorms
 from onnxmodel.rewriting.simplifying.branches import Branches
 from onnxmodel.rewriting.simplifying.casts import Casts
 from onnxmodel.rewriting.simplifying.constants import Constants
-from onnxmodel.rewriting.simplifying.doomed import Hazards
 from onnxmodel.rewriting.simplifying.equal_nodes import EqualNodes
 from onnxmodel.rewriting.simplifying.equal_weights import EqualWeights
+from onnxmodel.rewriting.simplifying.hazards import Hazards
 from onnxmodel.rewriting.simplifying.ledger import Ledger, stored_size
 from onnxmodel.rewriting.simplifying.no_ops import NoOps
 from onnxmodel.rewriting.simplifying.reshapes import Reshapes
