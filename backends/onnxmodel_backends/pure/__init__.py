@@ -1,6 +1,6 @@
 """The ONNX binary format in Python, leaving weights where they are.
 
-Its speed comes from loops that are generated from the field table: `reader`, `plain_nodes` and
+Its speed comes from loops that are generated from the field table: `reader`, `short_cuts` and
 `writer` hold the tricks, each with its reason.
 """
 

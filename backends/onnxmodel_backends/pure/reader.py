@@ -9,7 +9,7 @@ The tricks, and why:
   the frozen result is shared.
 - ONNX does not pack an attribute's numbers, and a tree ensemble has millions. Once a list has
   proved long, the rest of it is read in bulk.
-- After each node, `plain_nodes` reads on for as long as it can.
+- After each node, `short_cuts` reads on for as long as it can.
 - Objects are filled slot by slot (`Layout.lift_source`), since the input needs no conversion.
 - A string's length is not checked: a slice cannot overrun, and the loop then ends past its
   message, which is checked once.
@@ -35,7 +35,7 @@ from onnxmodel.ir.blob import Blob
 from onnxmodel.ir.compiling import indented
 from onnxmodel.ir.convert import from_bytes
 from onnxmodel.ir.tensor import Tensor
-from onnxmodel_backends.pure import packed, plain_nodes, unusual
+from onnxmodel_backends.pure import packed, short_cuts, unusual
 from onnxmodel_backends.pure.level import Level, identifier
 
 _SHARE_BELOW = 256  # bytes
@@ -64,7 +64,7 @@ def _helpers(layout: Layout) -> dict[str, Any]:
     scope: dict[str, Any] = {"unusual": unusual, "DecodeError": DecodeError}
     scope |= {"read_header": wire.read_header, "signed": wire.signed, "skip": wire.skip}
     scope |= {"from_bytes": from_bytes, "unpack": floats.unpack, "packed": packed}
-    scope["more_nodes"] = plain_nodes.read_more
+    scope["more_nodes"] = short_cuts.read_more
     for field in layout.fields:
         if field.type is Scalar.ENUM:
             scope[f"known{field.number}"] = frozenset(map(int, field.codes or ()))

@@ -4,7 +4,7 @@ import attrs
 import pytest
 
 import onnxmodel as om
-from onnxmodel_backends.pure import plain_nodes
+from onnxmodel_backends.pure import short_cuts
 from tests.backends.encodings import delimited
 from tests.backends.test_law import assert_lawful
 
@@ -37,9 +37,9 @@ def slots(obj):
 
 @pytest.mark.parametrize("cls", [om.Graph, om.Function])
 @pytest.mark.parametrize("node", PLAIN + OTHERS, ids=range(len(PLAIN + OTHERS)))
-def test_only_plain_nodes_take_it_and_all_come_back_whole(cls, node, monkeypatch):
-    taken, draft = [], plain_nodes._NodeDraft
-    monkeypatch.setattr(plain_nodes, "_NodeDraft", lambda: taken.append(1) or draft())
+def test_only_short_cuts_take_it_and_all_come_back_whole(cls, node, monkeypatch):
+    taken, draft = [], short_cuts._NodeDraft
+    monkeypatch.setattr(short_cuts, "_NodeDraft", lambda: taken.append(1) or draft())
     data = om.dumps(cls(nodes=[FIRST, node]))
     assert slots(om.loads(data, type=cls).nodes[1]) == slots(node)
     assert len(taken) == (node in PLAIN)
