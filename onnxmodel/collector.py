@@ -11,15 +11,15 @@ instead, to a number that we can recognize, and put back only what is still ours
 from __future__ import annotations
 
 import contextlib
+import functools
 import gc
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 # Allocations between two passes. It is finite so that garbage is still collected in a program
 # whose threads are always loading, or that reads this number and sets it again later.
 _RARELY = 1_000_003
-_MANY = 100_000
 _host_threshold = _RARELY
 
 
@@ -38,9 +38,6 @@ def paused_collector() -> Iterator[None]:
     try:
         gc.set_threshold(_RARELY)
         yield
-        # The new objects would be scanned twice on their way to the oldest generation.
-        if gc.get_count()[0] > _MANY and gc.isenabled():
-            gc.collect(1)
     finally:
         _resume()
 
@@ -53,3 +50,21 @@ def _resume() -> None:
 if sys.implementation.name == "cpython" and hasattr(os, "register_at_fork"):
     # The thread that would have lowered the threshold does not exist in the child.
     os.register_at_fork(after_in_child=_resume)
+
+
+@functools.cache
+def untracker() -> Callable[[object], object]:
+    """A function that hides one object from the collector, for loops that are the caller's.
+
+    CPython does the same to a tuple of strings. Reference counting still frees the object.
+    Without this, making nodes falls short of 1.5 times the speed of `onnx.helper`.
+    Where the interpreter's own function is out of reach, the result does nothing.
+    """
+    if sys.implementation.name != "cpython":
+        return id
+    try:
+        import ctypes
+
+        return ctypes.PYFUNCTYPE(None, ctypes.py_object)(("PyObject_GC_UnTrack", ctypes.pythonapi))
+    except (ImportError, AttributeError):  # built without ctypes, or linked without symbols
+        return id

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 from attrs import field, frozen
 
+from onnxmodel.collector import untracker
 from onnxmodel.ir import attribute_values as values
 from onnxmodel.ir import convert
 from onnxmodel.ir.enums import AttributeType
@@ -155,8 +156,8 @@ def plain_attribute(name: str, value: Any, kind: AttributeType) -> Attribute:
     return made  # type: ignore[no-any-return]
 
 
-def _attribute(name: str, given: Any) -> Attribute:
-    """`Attribute(name, given)`, made quickly for the usual case of a node's dict."""
+def inferred_attribute(name: str, given: Any) -> Attribute:
+    """`Attribute(name, given)`, made quickly for the usual case."""
     try:
         stored_name = name if name.__class__ is str and name.isascii() else convert.text(name)
         kind, value = values.infer(given)
@@ -170,8 +171,9 @@ def _attribute(name: str, given: Any) -> Attribute:
 def attributes(value: Mapping[str, Any] | Iterable[Attribute]) -> tuple[Attribute, ...]:
     # Asking an abstract class is slow, so the usual classes are asked first.
     if isinstance(value, dict) or (not isinstance(value, _LISTS) and isinstance(value, Mapping)):
-        made = []
-        for name, given in value.items():  # quicker than `map`, which calls in from C
-            made.append(_attribute(name, given))
-        return tuple(made)
+        made, untrack = tuple(map(inferred_attribute, value, value.values())), untracker()
+        for item in made:
+            untrack(item)
+        untrack(made)
+        return made
     return convert.items_of(Attribute, value)

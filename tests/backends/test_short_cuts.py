@@ -1,4 +1,7 @@
-"""The pure decoder's short cut for plain nodes gives what the official runtime gives."""
+"""The pure decoder's short cuts give what the official runtime gives."""
+
+import gc
+import weakref
 
 import attrs
 import pytest
@@ -29,6 +32,16 @@ OTHERS = [
     om.Node("Neg", attributes=[om.Attribute("i", 1, doc_string="d")]),
     om.Node("Neg", attributes=[om.Attribute("i", 1, unknown_fields=b"\xf8\x01\x02")]),
 ]
+TYPE = om.TensorType("float32", ["n", 2])
+INFOS = {
+    om.ValueInfo("b", TYPE): True,
+    om.ValueInfo("é" * 63, TYPE): True,
+    om.ValueInfo("b" * 128, TYPE): False,
+    om.ValueInfo("", TYPE): False,
+    om.ValueInfo("b"): False,
+    om.ValueInfo("b", om.TensorType("int8")): False,
+    om.ValueInfo("b", TYPE, doc_string="d"): False,
+}
 
 
 def slots(obj):
@@ -47,7 +60,8 @@ def test_only_short_cuts_take_it_and_all_come_back_whole(cls, node, monkeypatch)
 
 
 def test_a_change_to_any_byte_is_accepted_and_refused_alike():
-    data = om.dumps(om.Graph([FIRST, *PLAIN[:2], PLAIN[0], om.Node("Neg")], "g"))
+    nodes = [FIRST, *PLAIN[:2], PLAIN[0], om.Node("Neg")]
+    data = om.dumps(om.Graph(nodes, "g", value_infos=[om.ValueInfo(x, TYPE) for x in "abc"]))
     verdicts = {
         assert_lawful(data[:at] + bytes([new % 256]) + data[at + 1 :], om.Graph)
         for at, old in enumerate(data)
@@ -65,3 +79,23 @@ def test_an_attribute_past_the_depth_limit_is_refused():
 
     assert assert_lawful(nested(33, om.Node("Bare")), om.Graph)
     assert not assert_lawful(nested(33, PLAIN[0]), om.Graph)
+
+
+@pytest.mark.parametrize("info", INFOS, ids=range(len(INFOS)))
+def test_only_plain_value_info_takes_one_and_all_comes_back_whole(info, monkeypatch):
+    taken, draft = [], short_cuts._InfoDraft
+    monkeypatch.setattr(short_cuts, "_InfoDraft", lambda: taken.append(1) or draft())
+    data = om.dumps(om.Graph(value_infos=[om.ValueInfo("a", TYPE), info]))
+    assert slots(om.loads(data, type=om.Graph).value_infos[1]) == slots(info)
+    assert len(taken) == INFOS[info]
+    assert assert_lawful(data, om.Graph)
+
+
+def test_a_large_graph_is_hidden_from_the_collector_and_still_freed():
+    nodes = [om.Node("Elu", [f"v{i}"], [f"v{i + 1}"], {"alpha": i / 8}) for i in range(20_002)]
+    loaded = om.loads(om.dumps(om.Graph(nodes)), type=om.Graph)
+    assert loaded.nodes == tuple(nodes)
+    assert not gc.is_tracked(loaded.nodes[-1])
+    last = weakref.ref(loaded.nodes[-1].attributes[0])
+    del loaded
+    assert last() is None

@@ -134,18 +134,3 @@ for codec in om.codec_names():
 @systems.windows_lacks("the C library's mmap, and a limit on descriptors")
 def test_everything_works_without_calls_to_the_c_library(lack, tmp_path):
     oracle.python(lack + MANY_FILES, cwd=tmp_path)
-
-
-@pytest.mark.parametrize("is_on", [True, False])
-def test_many_new_objects_are_scanned_once_and_only_if_the_host_collects(is_on):
-    passes = []
-    gc.enable() if is_on else gc.disable()
-    gc.callbacks.append(note := lambda phase, info: passes.append((phase, info["generation"])))
-    try:
-        with paused_collector():
-            passes.clear()
-            made = [[] for _ in range(150_000)]
-    finally:
-        gc.callbacks.remove(note)
-    assert made
-    assert passes == ([("start", 1), ("stop", 1)] if is_on else [])

@@ -24,13 +24,16 @@ class Level:
     a result that is valid at one depth may pass the limit at a greater one.
     """
 
-    __slots__ = ("depth", "inner", "refusal", "source", *_SHARED)
+    __slots__ = ("depth", "inner", "operations", "refusal", "source", *_SHARED)
+    AttributeProto: dict[bytes, Any]
+    TypeProto: dict[bytes, Any]
 
     def __init__(self, source: Any, refusal: type[PlacedError], depth: int = 0) -> None:
         self.source = source
         self.refusal = refusal
         self.depth = depth
         self.inner: Level | None = None
+        self.operations: dict[bytes, Any] = {}  # what `short_cuts` has made of the ends of nodes
         for name in _SHARED:
             setattr(self, name, {})
 

@@ -9,7 +9,7 @@ The tricks, and why:
   the frozen result is shared.
 - ONNX does not pack an attribute's numbers, and a tree ensemble has millions. Once a list has
   proved long, the rest of it is read in bulk.
-- After each node, `short_cuts` reads on for as long as it can.
+- After each node or value info, `short_cuts` reads on for as long as it can.
 - Objects are filled slot by slot (`Layout.lift_source`), since the input needs no conversion.
 - A string's length is not checked: a slice cannot overrun, and the loop then ends past its
   message, which is checked once.
@@ -64,8 +64,9 @@ def _helpers(layout: Layout) -> dict[str, Any]:
     scope: dict[str, Any] = {"unusual": unusual, "DecodeError": DecodeError}
     scope |= {"read_header": wire.read_header, "signed": wire.signed, "skip": wire.skip}
     scope |= {"from_bytes": from_bytes, "unpack": floats.unpack, "packed": packed}
-    scope["more_nodes"] = short_cuts.read_more
     for field in layout.fields:
+        if field.type in short_cuts.BY_MESSAGE:
+            scope[f"more{field.number}"] = short_cuts.BY_MESSAGE[field.type]
         if field.type is Scalar.ENUM:
             scope[f"known{field.number}"] = frozenset(map(int, field.codes or ()))
     return scope
@@ -183,8 +184,11 @@ def _message(field: Field) -> list[str]:
     name = field.variable
     if field.repeated:
         lines = [*_bounded(field), *_child(field), *_store(field, "x")]
-        if field.type == "NodeProto":
-            return [*lines, f"p = more_nodes({name}, buf, e, end, {field.tag}, level.inner)"]
+        if field.type in short_cuts.BY_MESSAGE:
+            return [
+                *lines,
+                f"p = more{field.number}({name}, buf, e, end, {field.tag}, level.inner)",
+            ]
         return [*lines, "p = e"]
     # A message given twice is merged, so only note where it is until all parts are known.
     note = [f"if {name} is None: {name} = [start, p, e]", f"else: {name} += p, e"]

@@ -11,6 +11,7 @@ The tricks, and why:
 
 from __future__ import annotations
 
+import struct
 from collections.abc import Iterator
 from typing import Any
 
@@ -27,6 +28,7 @@ from onnxmodel_backends.pure import packed
 from onnxmodel_backends.pure.level import Level, identifier
 
 _SMALL = 1024  # bytes; data below this is cheaper to copy than to refer to
+_pack_float = struct.Struct("<f").pack
 
 
 class Rope:
@@ -67,6 +69,10 @@ def _floats(tag: bytes, values: tuple[float, ...]) -> bytes:
     return tag + tag.join([data[at : at + 4] for at in range(0, len(data), 4)])
 
 
+def _float(tag: bytes, value: float) -> bytes:
+    return tag + (_pack_float(value) if value == value else floats.pack([value]))
+
+
 def _heads(tag: bytes) -> Lookup:
     return Lookup(lambda number: tag + wire.varint(number), 1024)
 
@@ -78,6 +84,7 @@ def _helpers(layout: Layout) -> dict[str, Any]:
         "to_bytes": to_bytes,
         "data": _data,
         "floats": _floats,
+        "one_float": _float,
         "varints": packed.write_varints,
         "tagged_varints": packed.tagged_varints,
     }
@@ -98,8 +105,8 @@ def _source(layout: Layout) -> list[str]:
 def _field(field: Field) -> list[str]:
     name = field.variable
     if field.wire_type == FIXED32 and not field.packed:
-        values = name if field.repeated else f"({name},)"
-        return [f"out.append(floats({wire.varint(field.tag)!r}, {values}))"]
+        write = "floats" if field.repeated else "one_float"
+        return [f"out.append({write}({wire.varint(field.tag)!r}, {name}))"]
     lines = for_items(field, _item(field))
     if field.wire_type == VARINT and field.repeated and not field.packed:
         in_bulk = f"out.append(tagged_varints({field.tag}, {name}))"
