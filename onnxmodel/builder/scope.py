@@ -101,6 +101,7 @@ class State:
         self.callables: dict[tuple[str, str], Callable[..., Any]] = {}
         self.configurations: dict[str, DeviceConfiguration] = {}
         self.world = World(self.functions, trusts_declared=True)
+        self.world.gets_annotated = infer
         self.generics = Generics(self.functions)
         self.world.watch = self.generics.watch
         self.main = self.scope = Scope(self, None, Context(self.world, opsets))

@@ -52,6 +52,7 @@ class World:
 
     Attributes:
         trusts_declared: Whether declared shapes fill in what cannot be worked out.
+        gets_annotated: Whether the shapes that are found will be written into the model.
         is_sorted: Whether nodes can be taken in the order in which they stand.
         missed_a_name: Set when a node reads a value that has not been made yet.
         watch: Sees each node of a function's body, and gives the node to type in its place. It
@@ -60,7 +61,7 @@ class World:
 
     def __init__(self, functions: Mapping[FunctionKey, Function], trusts_declared: bool) -> None:
         self.functions = functions
-        self.trusts_declared = trusts_declared
+        self.trusts_declared = self.gets_annotated = trusts_declared
         self.is_sorted = True
         self.missed_a_name = False
         self.watch: Callable[[Context, Node], Node] | None = None

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import onnxmodel as om
+from tests import oracle
 from tests.builder.running import built
 
 W = np.ones((5, 2), np.float32)
@@ -49,3 +50,19 @@ def test_with_infer_a_clash_raises_and_building_goes_on(clash):
     model = g.model()
     assert om.check(model) == []
     assert model.graph.value_infos[-1].shape == ("n", 4)
+
+
+@pytest.mark.parametrize("infer", [False, True])
+def test_a_stack_claims_only_what_holds_after_no_turn(infer):
+    g = om.GraphBuilder(infer=infer)
+    x, turns = g.input("x", "float32", [6]), g.input("turns", "int64", [])
+    # onnxruntime cannot see this shape for itself, so it knows it only if it is declared.
+    sizes = g.op.Abs(g.op.Shape(x)) // [3]
+    stack = g.op.Loop(turns, body=lambda i, going: (going, g.op.Expand(x[0], sizes)))
+    g.output(g.op.Shape(stack), "shape", shape=[None])
+    (found,) = oracle.run(g.model(), x=np.ones(6, np.float32), turns=np.array(0))
+    if infer:
+        assert stack.shape[1:] == tuple(found[1:]) == (2,)
+    else:
+        assert tuple(found[1:]) != (2,)
+        assert stack.shape is None

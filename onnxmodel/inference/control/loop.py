@@ -89,7 +89,7 @@ def _even_after_no_turn(site: Site, item: Dims, port: ValueInfo) -> Dims | None:
     """
     context = site.context
     # `infer_shapes` declares what it finds, except in a function.
-    is_written_down = context.world.trusts_declared and not context.in_function
+    is_written_down = context.world.gets_annotated and not context.in_function
     stated = item if is_written_down else declared.extents(port.type)
     if stated is None or len(stated) != len(item):
         return None
