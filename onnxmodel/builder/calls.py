@@ -18,7 +18,8 @@ from onnxmodel.inference.context import Clash
 from onnxmodel.inference.data_types import Known
 from onnxmodel.inference.facts import Fact
 from onnxmodel.inference.nodes import type_node
-from onnxmodel.ir.attribute import Attribute
+from onnxmodel.ir.attribute import Attribute, inferred_attribute
+from onnxmodel.ir.attribute_values import PLAIN_CLASSES
 from onnxmodel.ir.enums import AttributeType
 from onnxmodel.ir.graph import Node
 from onnxmodel.ir.record import patch
@@ -54,6 +55,8 @@ def _attribute(name: str, value: Any, kind: AttributeType | None) -> Attribute:
     if name in DTYPE_ATTRIBUTES and kind is AttributeType.INT:
         means_unset = value == 0 and name != "to"
         return Attribute(name, 0 if means_unset else int(data_types.known_dtype(value)))
+    if kind is PLAIN_CLASSES.get(type(value)):
+        return inferred_attribute(name, value)
     if kind is AttributeType.TENSOR and literals.is_literal(value):
         return Attribute(name, literals.literal_tensor(value))
     if kind in _LISTS_OF_NUMBERS and isinstance(value, numbers.Real):
@@ -131,6 +134,8 @@ def append(state: State, node: Node, facts: Sequence[Fact], stated: Sequence[Kno
             raise BuildError(f"a node is already named {node.name!r}")
         state.scope.unit.node_names.add(node.name)
     state.scope.nodes.append(node)
+    if len(node.outputs) == len(facts) == 1 and node.outputs[0] and not stated:  # nearly always
+        return state.define(node.outputs[0], facts[0])
     outputs = itertools.zip_longest(node.outputs, facts, stated)
     values = [state.define(name, fact, known) if name else None for name, fact, known in outputs]
     return values[0] if len(values) == 1 else tuple(values)

@@ -31,6 +31,9 @@ Known = ValueType | None
 _TENSORS = {dtype: TensorType(dtype) for dtype in DataType if dtype}
 _SPELLINGS = {dtype: f"tensor({dtype.name.lower()})" for dtype in _TENSORS}
 TENSOR_DTYPES = {text: dtype for dtype, text in _SPELLINGS.items()}
+_TENSOR_IDS = frozenset(map(id, _TENSORS.values()))  # these objects live for good
+_MOST_REMEMBERED = 3  # inputs, which keeps the combinations few
+_remembered: dict[tuple[object, ...], Known] = {}
 
 
 def tensor(dtype: Any) -> Known:
@@ -131,6 +134,20 @@ def bind(signature: Signature, inputs: Sequence[Known]) -> dict[str, ValueType]:
 
 def output_types(signature: Signature, node: Node, inputs: Sequence[Known]) -> list[Known]:
     """The types of a node's outputs, except for those that a subgraph decides."""
+    # Most nodes have one output, whose type follows from a few plain tensor types alone.
+    if len(node.outputs) != 1 or len(inputs) > _MOST_REMEMBERED:
+        return _output_types(signature, node, inputs)
+    key = signature.name, signature.since, *map(id, inputs)
+    if known := _remembered.get(key):
+        return [known]
+    found = _output_types(signature, node, inputs)
+    variables = (at(signature.inputs, index).variable for index in range(len(inputs)))
+    if signature.outputs[0].variable in variables and _TENSOR_IDS.issuperset(key[2:]):
+        _remembered[key] = found[0]
+    return found
+
+
+def _output_types(signature: Signature, node: Node, inputs: Sequence[Known]) -> list[Known]:
     bound = bind(signature, inputs)
     inserts = signature.name == "SequenceInsert" and len(inputs) > 1
     if inserts and (pair := clash(inside(inputs[0]), inputs[1])):

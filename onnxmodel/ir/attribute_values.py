@@ -32,7 +32,12 @@ CLASS_NAMES = {
 BLANKS: dict[Kind, Any] = {Kind.FLOAT: 0.0, Kind.INT: 0, Kind.STRING: ""}
 """What a value reads as when a writer left it off."""
 BLANKS |= dict.fromkeys(SINGULAR, ())
-_PLAIN: dict[type, Kind] = {float: Kind.FLOAT, int: Kind.INT, bool: Kind.INT, str: Kind.STRING}
+PLAIN_CLASSES: dict[type, Kind] = {
+    float: Kind.FLOAT,
+    int: Kind.INT,
+    bool: Kind.INT,
+    str: Kind.STRING,
+}
 
 _USUAL: dict[type, tuple[Kind, Callable[[Any], Any]]] = {
     float: (Kind.FLOAT, floats.round32),
@@ -51,12 +56,12 @@ def _is_scalar(value: Any) -> bool:
 
 
 def _kind_of_one(value: Any) -> Kind | None:
-    if kind := _PLAIN.get(type(value)):
+    if kind := PLAIN_CLASSES.get(type(value)):
         return kind
     if isinstance(value, str | bytes):
         return Kind.STRING
     if _is_scalar(value):
-        return _PLAIN.get(type(value.item()))
+        return PLAIN_CLASSES.get(type(value.item()))
     if isinstance(value, numbers.Real):
         return Kind.INT if isinstance(value, numbers.Integral) else Kind.FLOAT
     for kind, name in CLASS_NAMES.items():
