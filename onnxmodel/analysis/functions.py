@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import graphlib
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from onnxmodel.analysis import scopes
+from onnxmodel.errors import BuildError
 from onnxmodel.ir.graph import Node
 from onnxmodel.ir.model import Function, Model
 from onnxmodel.ir.traversal import walk
@@ -33,3 +36,20 @@ def called_functions(
                 found[key] = functions[key]
                 pending.append(found[key])
     return found
+
+
+def callees_first(functions: Mapping[FunctionKey, Function]) -> list[FunctionKey]:
+    """The functions, each after all those that it calls.
+
+    Raises:
+        BuildError: Some call themselves, directly or not.
+    """
+    callees = {
+        key: [inner for inner in map(function_key, walk(function, Node)) if inner in functions]
+        for key, function in functions.items()
+    }
+    try:
+        return list(graphlib.TopologicalSorter(callees).static_order())
+    except graphlib.CycleError as error:
+        names = scopes.listing(name for _, name, _ in error.args[1])
+        raise BuildError(f"the functions {names} call themselves") from None

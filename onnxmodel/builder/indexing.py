@@ -14,8 +14,8 @@ from onnxmodel.builder.value import Value
 from onnxmodel.errors import BuildError
 from onnxmodel.inference.rules.slicing import is_open_end
 from onnxmodel.ir.data_types import facts_of
+from onnxmodel.ops.special import BEFORE_THE_START, PAST_THE_END
 
-_LAST, _FIRST = 2**63 - 1, -(2**63)
 Position = int | Value
 
 
@@ -77,7 +77,7 @@ def _position(state: State, indexed: Value, item: Any) -> Position:
         if is_integer and not item._fact.shape:
             return item if item.dtype == "int64" else item.astype("int64")
     elif not isinstance(item, bool | np.bool_) and hasattr(item, "__index__") and not np.ndim(item):
-        return max(_FIRST, min(operator.index(item), _LAST))
+        return max(BEFORE_THE_START, min(operator.index(item), PAST_THE_END))
     raise BuildError(
         f"{item!r:.60} is not an integer, a slice, None or ...; for others use op.Gather or "
         "op.Compress"
@@ -98,14 +98,19 @@ def _cuts(state: State, indexed: Value, axis: int, item: slice) -> list[_Cut]:
     if step > 0:
         if start is None and end is None and step == 1:
             return []
-        return [_Cut(axis, 0 if start is None else start, _LAST if end is None else end, step)]
+        return [
+            _Cut(axis, 0 if start is None else start, PAST_THE_END if end is None else end, step)
+        ]
     start = -1 if start is None else start
-    end = _FIRST if end is None else end
+    end = BEFORE_THE_START if end is None else end
     if isinstance(start, int) and start >= -1 and isinstance(end, int) and not is_open_end(end):
         return [_Cut(axis, start, end, step)]
     # Going backwards, ONNX clamps a start before the axis to its first element, where numpy
     # gives nothing. Forwards they agree, so the axis is turned round first.
-    return [_Cut(axis, -1, _FIRST, -1), _Cut(axis, -1 - start, -1 - end, min(-step, _LAST))]
+    return [
+        _Cut(axis, -1, BEFORE_THE_START, -1),
+        _Cut(axis, -1 - start, -1 - end, min(-step, PAST_THE_END)),
+    ]
 
 
 def _sliced(state: State, value: Value, cuts: list[_Cut]) -> Value:

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import graphlib
 from collections.abc import Mapping
 
-from onnxmodel.analysis import scopes
-from onnxmodel.analysis.functions import FunctionKey, function_key, functions_of
+from onnxmodel.analysis.functions import FunctionKey, callees_first, function_key, functions_of
 from onnxmodel.checking.graphs import BodyChecker
 from onnxmodel.checking.problem import Findings, repeats, under
+from onnxmodel.errors import BuildError
 from onnxmodel.ir.attribute import Attribute
 from onnxmodel.ir.enums import AttributeType
 from onnxmodel.ir.graph import Graph, Node
@@ -117,9 +116,7 @@ def _same_operators(function: Function, imports: Mapping[str, tuple[int, str]]) 
 
 
 def _recursion(functions: Functions) -> Findings:
-    calls = {key: [*map(function_key, walk(f, Node))] for key, f in functions.items()}
     try:
-        graphlib.TopologicalSorter(calls).prepare()
-    except graphlib.CycleError as error:
-        names = scopes.listing(name for _, name, _ in error.args[1])
-        yield "functions", f"the functions {names} call themselves"
+        callees_first(functions)
+    except BuildError as error:
+        yield "functions", str(error)

@@ -2,17 +2,13 @@
 
 from __future__ import annotations
 
-import graphlib
 from collections.abc import Mapping
 
-from onnxmodel.analysis import scopes
-from onnxmodel.analysis.functions import FunctionKey, function_key, functions_of
+from onnxmodel.analysis.functions import FunctionKey, callees_first, function_key, functions_of
 from onnxmodel.edit.workspace import Workspace
-from onnxmodel.errors import BuildError
 from onnxmodel.inference.facts import UNKNOWN, Fact, new_dims
 from onnxmodel.ir.graph import Node
 from onnxmodel.ir.model import Function, Model
-from onnxmodel.ir.traversal import walk
 
 
 class Calls:
@@ -57,19 +53,6 @@ def _common(facts: tuple[Fact, ...]) -> Fact:
     return Fact(first.type, None if rank is None else new_dims(rank))
 
 
-def _callees(model: Model) -> dict[FunctionKey, list[FunctionKey]]:
-    functions = functions_of(model)
-    return {
-        key: [inner for inner in map(function_key, walk(function, Node)) if inner in functions]
-        for key, function in functions.items()
-    }
-
-
 def callers_first(model: Model) -> list[FunctionKey]:
     """The functions, each after all those that call it."""
-    try:
-        callees_first = list(graphlib.TopologicalSorter(_callees(model)).static_order())
-    except graphlib.CycleError as error:
-        names = scopes.listing(name for _, name, _ in error.args[1])
-        raise BuildError(f"the functions {names} call themselves") from None
-    return callees_first[::-1]
+    return callees_first(functions_of(model))[::-1]

@@ -12,6 +12,9 @@ def names(text: str) -> frozenset[str]:
     return frozenset(text.split())
 
 
+PAST_THE_END, BEFORE_THE_START = 2**63 - 1, -(2**63)
+"""The ends that take a `Slice` all the way, forward and backward."""
+
 EXPERIMENTAL = names(
     "ATen Affine ConstantFill Crop DynamicSlice GRUUnit GivenTensorFill ImageScaler "
     "ParametricSoftplus Scale ScaledTanh"

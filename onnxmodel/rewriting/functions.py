@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-import graphlib
 from collections.abc import Iterable, Mapping
 from typing import TypeVar, cast
 
-from onnxmodel.analysis import scopes
-from onnxmodel.analysis.functions import FunctionKey, function_key, functions_of
+from onnxmodel.analysis.functions import FunctionKey, callees_first, function_key, functions_of
 from onnxmodel.analysis.names import FreshNames
 from onnxmodel.collector import paused_collector
 from onnxmodel.edit.editor import Block, Editor, name_in
@@ -71,14 +69,10 @@ def _chosen(functions: Functions, names: Iterable[str] | None) -> Functions:
 
 def _check_size(callers: list[Model | Function], chosen: Functions) -> None:
     """Count before copying, since a few nested calls can stand for exponentially many nodes."""
-    keys = {key: [*map(function_key, walk(function, Node))] for key, function in chosen.items()}
     sizes: dict[FunctionKey, int] = {}
-    try:
-        for key in filter(chosen.__contains__, graphlib.TopologicalSorter(keys).static_order()):
-            sizes[key] = min(1 + sum(sizes.get(inner, 1) for inner in keys[key]), 2 * MOST_NODES)
-    except graphlib.CycleError as error:
-        names = scopes.listing(name for _, name, _ in error.args[1])
-        raise BuildError(f"the functions {names} call themselves") from None
+    for key in callees_first(chosen):
+        inner = sum(sizes.get(function_key(node), 1) for node in walk(chosen[key], Node))
+        sizes[key] = min(1 + inner, 2 * MOST_NODES)
     if sum(sizes.get(function_key(n), 0) for x in callers for n in walk(x, Node)) > MOST_NODES:
         raise BuildError(f"inlining would give more than {MOST_NODES:,} nodes")
 

@@ -4,9 +4,6 @@ from __future__ import annotations
 
 from onnxmodel.converting.draft import Draft, NoFormError
 
-LAST = 2**63 - 1
-"""The end of a slice that goes all the way."""
-
 
 def from_front(draft: Draft, axis: int, index: int = 0, added: int = 0) -> int:
     """An axis of an input, counted from the front. The node adds `added` axes to that input."""

@@ -7,9 +7,10 @@ import math
 import numpy as np
 
 from onnxmodel.converting.draft import Draft, NoFormError
-from onnxmodel.converting.steps.axes import LAST, count_from_front, spread
+from onnxmodel.converting.steps.axes import count_from_front, spread
 from onnxmodel.converting.steps.registry import down, up
 from onnxmodel.ir.data_types import DataType
+from onnxmodel.ops.special import PAST_THE_END
 
 
 @down(11, "ArgMax ArgMin Compress Concat Flatten Split")
@@ -100,7 +101,7 @@ def zero_copies_a_size(d: Draft) -> None:
         if (rank := d.length(d.inputs[1])) is None:
             raise d.refuse("allowzero")
         column = d.op("Reshape", d.inputs[0], [-1] + [1] * (rank - 1))
-        is_filled = d.cast(d.op("Slice", d.inputs[1], [1], [LAST]), DataType.BOOL)
+        is_filled = d.cast(d.op("Slice", d.inputs[1], [1], [PAST_THE_END]), DataType.BOOL)
         signs = d.cast(is_filled, DataType.INT64)
         d.feed(0, d.op("Expand", column, d.op("Concat", [1], signs, axis=0)))
     d.drop("allowzero")
@@ -108,8 +109,8 @@ def zero_copies_a_size(d: Draft) -> None:
 
 @down(15, "Shape")
 def slice_of_the_shape(d: Draft) -> None:
-    start, end = d.get("start"), d.get("end", LAST)
-    if (start, end) != (0, LAST):
+    start, end = d.get("start"), d.get("end", PAST_THE_END)
+    if (start, end) != (0, PAST_THE_END):
         d.then(lambda made, wanted: d.op("Slice", made, [start], [end], out=wanted))
     d.drop("start", "end")
 

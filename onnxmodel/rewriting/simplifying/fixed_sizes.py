@@ -12,12 +12,12 @@ from onnxmodel.inference.site import Site
 from onnxmodel.inference.sizes import Size
 from onnxmodel.ir.data_types import DataType
 from onnxmodel.ir.record import patch
+from onnxmodel.ops.special import PAST_THE_END
 from onnxmodel.rewriting.simplifying.constants import is_constant
 from onnxmodel.rewriting.simplifying.reshapes import fixed_target
 
 SIZES_INPUT = {"Reshape": 1, "Expand": 1, "Slice": 2}
 """The input that may do with numbers. That of `Slice` is its ends."""
-_END = 2**63 - 1
 
 
 def fix_sizes(workspace: Workspace, step: int, site: Site, result: Fact) -> bool:
@@ -57,7 +57,9 @@ def _fixed_ends(site: Site) -> list[Size | None]:
     """An end that is known to reach the end of its axis needs only a large number."""
     shape = site.shape(0)
     return [
-        _END if end is not None and step == 1 and sizes.is_at_most(shape[axis], end) else end
+        PAST_THE_END
+        if end is not None and step == 1 and sizes.is_at_most(shape[axis], end)
+        else end
         for axis, _, end, step in cuts(site, len(shape))
     ]
 

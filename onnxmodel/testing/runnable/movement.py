@@ -7,9 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from onnxmodel.ops.special import PAST_THE_END
 from onnxmodel.testing.runnable.sketch import Held, Sketch, recipe
-
-_END = 2**63 - 1
 
 
 @recipe("Transpose", weight=5)
@@ -54,11 +53,11 @@ def _slice(s: Sketch) -> Held:
     x = s.ranked(1, 5)
     axis = s.axis(x)
     # None of these leaves an axis empty.
-    cuts = [(0, 2, 1), (0, _END, 1), (-2, _END, 1), (-1, _END, 1)]
+    cuts = [(0, 2, 1), (0, PAST_THE_END, 1), (-2, PAST_THE_END, 1), (-1, PAST_THE_END, 1)]
     if isinstance(size := x.shape[axis], int) and size > 1:
-        cuts += [(1, _END, 1), (0, -1, 1), (1, 3, 1)]
+        cuts += [(1, PAST_THE_END, 1), (0, -1, 1), (1, 3, 1)]
     if s.opset >= 10:
-        cuts += [(0, _END, 2), (-1, -_END, -1)]
+        cuts += [(0, PAST_THE_END, 2), (-1, -PAST_THE_END, -1)]
     start, end, step = s.rng.choice(cuts)
     steps = {"steps": [step]} if step != 1 else {}
     return x.moved(s.call("Slice", x.value, starts=[start], ends=[end], axes=[axis], **steps))
