@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from onnxmodel.codec.plain import from_dict, to_dict
 from onnxmodel.errors import DecodeError
 from onnxmodel.files.placement import with_weights_at_hand
+from onnxmodel.ir.fields import defaults, hints, is_ours, our_base
 from onnxmodel.ir.internals import slots_of
-from onnxmodel.ir.record import Record, defaults, hints, is_ours, our_base, replace, restore
+from onnxmodel.ir.record import Record, replace, restore
 
 if TYPE_CHECKING:
     import cattrs

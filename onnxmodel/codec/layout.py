@@ -15,8 +15,9 @@ from typing import Any, NamedTuple, TypeVar
 
 from onnxmodel.errors import PlacedError, join_path
 from onnxmodel.ir.compiling import define
+from onnxmodel.ir.fields import defaults, draft
 from onnxmodel.ir.internals import FLIPS_SLOT, slots_of
-from onnxmodel.ir.record import Flips, Record, defaults, draft
+from onnxmodel.ir.record import Flips, Record
 
 E = TypeVar("E", bound=PlacedError)
 

@@ -12,9 +12,10 @@ from onnxmodel.ir import floats
 from onnxmodel.ir.attribute import Attribute, StrayValue
 from onnxmodel.ir.blob import Blob
 from onnxmodel.ir.enums import AttributeType
+from onnxmodel.ir.fields import hints, per_class
 from onnxmodel.ir.graph import Node
 from onnxmodel.ir.internals import slots_of
-from onnxmodel.ir.record import Message, Record, hints, per_class
+from onnxmodel.ir.record import Message, Record
 from onnxmodel.ir.storage import NUMBER_FIELDS
 from onnxmodel.ir.traversal import survey
 

@@ -10,8 +10,9 @@ from onnxmodel.comparing.by_structure import ByStructure
 from onnxmodel.comparing.difference import Difference
 from onnxmodel.comparing.objects import Comparison
 from onnxmodel.comparing.renaming import Renamed
+from onnxmodel.ir.fields import CLASSES
 from onnxmodel.ir.internals import slots_of
-from onnxmodel.ir.record import CLASSES, Message
+from onnxmodel.ir.record import Message
 from onnxmodel.ops.signatures import nearest
 
 

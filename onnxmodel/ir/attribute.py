@@ -11,8 +11,9 @@ from onnxmodel.collector import untracker
 from onnxmodel.ir import attribute_values as values
 from onnxmodel.ir import convert
 from onnxmodel.ir.enums import AttributeType
+from onnxmodel.ir.fields import draft
 from onnxmodel.ir.hints import opaque
-from onnxmodel.ir.record import NO_FLIPS, Message, Record, draft, flip, put
+from onnxmodel.ir.record import NO_FLIPS, Message, Record, flip, put
 
 if TYPE_CHECKING:
     AttributeValue: TypeAlias = Any  # a union would make every use of a value need a cast

@@ -8,7 +8,7 @@ from typing import Any
 
 from onnxmodel.ir import convert, floats
 from onnxmodel.ir.enums import AttributeType as Kind
-from onnxmodel.ir.record import CLASSES
+from onnxmodel.ir.fields import CLASSES
 from onnxmodel.ir.tensor import Tensor
 
 PLURAL = {

@@ -20,17 +20,8 @@ from onnxmodel.collector import untracker
 from onnxmodel.ir import convert
 from onnxmodel.ir.compiling import define, indented
 from onnxmodel.ir.evolving import evolved
-from onnxmodel.ir.record import (
-    NO_FLIPS,
-    Flips,
-    Record,
-    Slot,
-    defaults,
-    draft,
-    is_ours,
-    misfit,
-    normalizer,
-)
+from onnxmodel.ir.fields import Slot, defaults, draft, is_ours, normalizer
+from onnxmodel.ir.record import NO_FLIPS, Flips, Record, misfit
 
 
 @functools.cache

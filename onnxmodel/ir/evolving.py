@@ -13,7 +13,8 @@ from typing import Any
 
 import attrs
 
-from onnxmodel.ir.record import Record, defaults, put, replace
+from onnxmodel.ir.fields import defaults
+from onnxmodel.ir.record import Record, put, replace
 
 _EVOLVE = attrs.evolve.__code__
 _CONSTRUCTORS = ("__init__", "first_call")

@@ -6,7 +6,8 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any, TypeVar
 
 from onnxmodel.errors import join_path
-from onnxmodel.ir.record import CLASSES, Record, held, per_class, replace
+from onnxmodel.ir.fields import CLASSES, held, per_class
+from onnxmodel.ir.record import Record, replace
 
 R = TypeVar("R", bound=Record)
 T = TypeVar("T", bound=Record)

@@ -13,7 +13,8 @@ from onnxmodel.files.locations import StrPath
 from onnxmodel.files.placement import with_weights_at_hand
 from onnxmodel.files.saving import dumps
 from onnxmodel.files.stripping import strip_weights
-from onnxmodel.ir.record import Message, our_base
+from onnxmodel.ir.fields import our_base
+from onnxmodel.ir.record import Message
 from onnxmodel.testing.assertions import report
 
 _OPTION = "--update-golden"

@@ -15,11 +15,12 @@ from onnxmodel.ir.attribute import Attribute
 from onnxmodel.ir.attribute_values import is_blank
 from onnxmodel.ir.data_types import DataType, facts_of
 from onnxmodel.ir.enums import AttributeType as Kind
+from onnxmodel.ir.fields import per_class
 from onnxmodel.ir.graph import Graph, Node, ValueInfo
 from onnxmodel.ir.internals import slots_of
 from onnxmodel.ir.metadata import Entry, OpsetImport
 from onnxmodel.ir.model import Function, Model
-from onnxmodel.ir.record import Message, Record, per_class
+from onnxmodel.ir.record import Message, Record
 from onnxmodel.ir.tensor import STORAGE_FIELDS, Tensor
 from onnxmodel_backends.onnxtxt import words, write_values, writer
 

@@ -9,9 +9,10 @@ from onnxmodel.ir import storage, types
 from onnxmodel.ir.attribute import Attribute
 from onnxmodel.ir.attribute_values import CLASS_NAMES, PLURAL
 from onnxmodel.ir.enums import AttributeType
+from onnxmodel.ir.fields import CLASSES, hints, per_class
 from onnxmodel.ir.internals import slots_of
 from onnxmodel.ir.metadata import Entry, OpsetImport
-from onnxmodel.ir.record import CLASSES, Record, hints, per_class
+from onnxmodel.ir.record import Record
 from onnxmodel.ir.tensor import Tensor
 from onnxmodel_backends.json.readable.forms import Extent
 

@@ -18,8 +18,9 @@ from onnxmodel.ir import types
 from onnxmodel.ir.attribute import Attribute, StrayValue, plain_attribute
 from onnxmodel.ir.attribute_values import PLURAL, is_blank
 from onnxmodel.ir.enums import AttributeType
+from onnxmodel.ir.fields import per_class
 from onnxmodel.ir.internals import flips_of, with_flips
-from onnxmodel.ir.record import Record, has, per_class
+from onnxmodel.ir.record import Record, has
 from onnxmodel.ir.tensor import Tensor
 from onnxmodel_backends.json import parse, scalars
 from onnxmodel_backends.json.readable import tensors

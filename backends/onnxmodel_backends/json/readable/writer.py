@@ -18,9 +18,10 @@ from onnxmodel.ir.attribute import Attribute, StrayValue
 from onnxmodel.ir.attribute_values import PLAIN_KINDS
 from onnxmodel.ir.compiling import define
 from onnxmodel.ir.enums import AttributeType
+from onnxmodel.ir.fields import our_base, per_class
 from onnxmodel.ir.internals import FLIPS_SLOT, flips_of, slots_of
 from onnxmodel.ir.metadata import Entry, OpsetImport
-from onnxmodel.ir.record import Record, has, our_base, per_class
+from onnxmodel.ir.record import Record, has
 from onnxmodel.ir.tensor import Omitted, Tensor
 from onnxmodel_backends.json.readable import tensors
 from onnxmodel_backends.json.readable.forms import FORMS, Extent
