@@ -15,7 +15,7 @@ from onnxmodel.inference import control, data_types, declared
 from onnxmodel.inference.data_types import Known
 from onnxmodel.inference.declared import Extent
 from onnxmodel.inference.facts import UNKNOWN, Fact
-from onnxmodel.inference.site import Site, UnknownError, vagueness
+from onnxmodel.inference.node_site import Site, UnknownError, vagueness
 from onnxmodel.inference.sizes import Speller
 from onnxmodel.ir.graph import Graph, Node, ValueInfo
 from onnxmodel.ops.signatures import Signature

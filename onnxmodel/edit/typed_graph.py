@@ -10,7 +10,7 @@ from onnxmodel.edit.pruning import needed_by_training
 from onnxmodel.inference import data_types
 from onnxmodel.inference.context import Context
 from onnxmodel.inference.facts import UNKNOWN, Fact
-from onnxmodel.inference.site import Site
+from onnxmodel.inference.node_site import Site
 from onnxmodel.ir.graph import Graph
 from onnxmodel.ir.tensor import Tensor
 from onnxmodel.ops import signatures

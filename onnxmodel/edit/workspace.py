@@ -16,8 +16,8 @@ from onnxmodel.edit.typed_graph import TypedGraph
 from onnxmodel.inference import data_types, facts
 from onnxmodel.inference.context import Context
 from onnxmodel.inference.facts import Fact
+from onnxmodel.inference.node_site import UnknownError
 from onnxmodel.inference.nodes import type_node
-from onnxmodel.inference.site import UnknownError
 from onnxmodel.ir.attribute import Attribute
 from onnxmodel.ir.data_types import DataType
 from onnxmodel.ir.graph import Graph, Node

@@ -10,7 +10,7 @@ from onnxmodel.analysis.scopes import Body
 from onnxmodel.inference import operators, sizes
 from onnxmodel.inference.context import CallResult, Clash, Context
 from onnxmodel.inference.facts import MOST_VALUES, UNKNOWN, Fact, Renewal
-from onnxmodel.inference.site import Site
+from onnxmodel.inference.node_site import Site
 from onnxmodel.ir.graph import Node
 from onnxmodel.ir.model import Function
 from onnxmodel.ops.opsets import opsets_of

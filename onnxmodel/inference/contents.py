@@ -14,8 +14,8 @@ from onnxmodel.inference import sizes
 from onnxmodel.inference.facts import MOST_VALUES, Array, Fact
 from onnxmodel.inference.kernels import KERNELS, Call, symbolic
 from onnxmodel.inference.kernels.arithmetic import reduced_axes
+from onnxmodel.inference.node_site import ShapeError, Site, UnknownError
 from onnxmodel.inference.ratios import Ratio
-from onnxmodel.inference.site import ShapeError, Site, UnknownError
 from onnxmodel.inference.sizes import Expr
 from onnxmodel.ops import signatures
 from onnxmodel.ops.signatures import Signature

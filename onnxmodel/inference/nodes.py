@@ -18,7 +18,7 @@ from onnxmodel.errors import BuildError, join_path
 from onnxmodel.inference import calls, control, data_types, declared, operators, sizes
 from onnxmodel.inference.context import Clash, Context
 from onnxmodel.inference.facts import UNKNOWN, Fact
-from onnxmodel.inference.site import Site
+from onnxmodel.inference.node_site import Site
 from onnxmodel.ir.graph import Graph, Node, ValueInfo
 from onnxmodel.ops.signatures import Signature
 

@@ -9,8 +9,8 @@ from onnxmodel.inference import contents, data_types, declared, rules, sizes
 from onnxmodel.inference.context import Clash
 from onnxmodel.inference.data_types import Known
 from onnxmodel.inference.facts import UNKNOWN, Dims, Fact
+from onnxmodel.inference.node_site import MOST_RANK, ShapeError, Site, UnknownError
 from onnxmodel.inference.rules import Outcome
-from onnxmodel.inference.site import MOST_RANK, ShapeError, Site, UnknownError
 from onnxmodel.ir.graph import Node
 
 _INFIX = {"MatMul": "@", "Add": "+", "Sub": "-", "Mul": "*", "Div": "/"}

@@ -12,8 +12,8 @@ from onnxmodel.errors import BuildError
 from onnxmodel.inference import sizes
 from onnxmodel.inference.context import Context
 from onnxmodel.inference.facts import Dims
+from onnxmodel.inference.node_site import ShapeError, Site, UnknownError, vagueness
 from onnxmodel.inference.operators import MALFORMED
-from onnxmodel.inference.site import ShapeError, Site, UnknownError, vagueness
 from onnxmodel.inference.sizes import Size, Speller
 from onnxmodel.inference.whole import type_model
 from onnxmodel.ir.graph import Graph, Node

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 import onnxmodel as om
 from onnxmodel.inference import kernels
-from onnxmodel.inference.site import Site, UnknownError
+from onnxmodel.inference.node_site import Site, UnknownError
 from onnxmodel.inference.whole import type_model
 from onnxmodel.testing.strategies import runnable_models
 from tests import feeds, oracle

@@ -12,7 +12,7 @@ from onnxmodel.inference.calls import TypeBody
 from onnxmodel.inference.control import branches, loop, scan
 from onnxmodel.inference.control.bodies import Bodies
 from onnxmodel.inference.facts import UNKNOWN, Fact
-from onnxmodel.inference.site import ShapeError, Site, UnknownError
+from onnxmodel.inference.node_site import ShapeError, Site, UnknownError
 from onnxmodel.ir.graph import Node
 
 if TYPE_CHECKING:

@@ -11,7 +11,7 @@ from onnxmodel.inference import data_types, facts, sizes
 from onnxmodel.inference.calls import TypeBody
 from onnxmodel.inference.context import Context
 from onnxmodel.inference.facts import UNKNOWN, VARIED, Dims, Fact
-from onnxmodel.inference.site import Site
+from onnxmodel.inference.node_site import Site
 from onnxmodel.inference.sizes import Size
 from onnxmodel.ir.graph import Graph
 from onnxmodel.ir.types import OptionalType, TensorType

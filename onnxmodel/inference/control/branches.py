@@ -8,7 +8,7 @@ from onnxmodel.errors import BuildError
 from onnxmodel.inference import data_types, facts, sizes
 from onnxmodel.inference.control.bodies import Bodies, check_stackable, in_each_item
 from onnxmodel.inference.facts import UNKNOWN, Fact
-from onnxmodel.inference.site import Site
+from onnxmodel.inference.node_site import Site
 from onnxmodel.ir.types import SequenceType
 
 if TYPE_CHECKING:

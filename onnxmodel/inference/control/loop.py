@@ -9,7 +9,7 @@ import numpy as np
 from onnxmodel.inference import data_types, declared, sizes
 from onnxmodel.inference.control.bodies import Bodies, check_stackable
 from onnxmodel.inference.facts import Dims, Fact, Renewal
-from onnxmodel.inference.site import Site
+from onnxmodel.inference.node_site import Site
 from onnxmodel.ir.data_types import DataType
 from onnxmodel.ir.graph import Graph, ValueInfo
 

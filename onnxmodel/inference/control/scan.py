@@ -9,7 +9,7 @@ from onnxmodel.errors import BuildError
 from onnxmodel.inference import sizes
 from onnxmodel.inference.control.bodies import Bodies, check_carried, check_stackable
 from onnxmodel.inference.facts import Fact, Renewal
-from onnxmodel.inference.site import ShapeError, Site, UnknownError, axis_in, with_dim
+from onnxmodel.inference.node_site import ShapeError, Site, UnknownError, axis_in, with_dim
 from onnxmodel.inference.sizes import Size
 
 if TYPE_CHECKING:

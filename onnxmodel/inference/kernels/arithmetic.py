@@ -9,7 +9,7 @@ import numpy as np
 
 from onnxmodel.inference.facts import Array
 from onnxmodel.inference.kernels.registry import FIRST, Call, kernel
-from onnxmodel.inference.site import Site, UnknownError, axes_in
+from onnxmodel.inference.node_site import Site, UnknownError, axes_in
 
 # Narrower floats are left alone: runtimes compute a chain of them in float32, and round once.
 _EXACT_FLOATS = (np.float32, np.float64)

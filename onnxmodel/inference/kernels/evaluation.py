@@ -10,7 +10,7 @@ import numpy as np
 from onnxmodel.inference.facts import Array, Fact
 from onnxmodel.inference.kernels.registry import KERNELS, Call
 from onnxmodel.inference.kernels.rounding import ROUNDING
-from onnxmodel.inference.site import Site, UnknownError
+from onnxmodel.inference.node_site import Site, UnknownError
 
 _MOST_ROUNDED = 2**23  # elements, each of which is held as a float64 several times over
 

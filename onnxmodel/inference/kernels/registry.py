@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, TypeAlias, TypeVar
 import numpy as np
 
 from onnxmodel.inference.facts import Array
-from onnxmodel.inference.site import Site
+from onnxmodel.inference.node_site import Site
 
 
 class Call(NamedTuple):

@@ -11,7 +11,7 @@ import numpy as np
 from onnxmodel.inference.facts import Array
 from onnxmodel.inference.kernels.arithmetic import reduced_axes
 from onnxmodel.inference.kernels.registry import Call, Compute
-from onnxmodel.inference.site import UnknownError
+from onnxmodel.inference.node_site import UnknownError
 
 _MOST_PRODUCTS = 2**30
 _MOST_ONE_BY_ONE = 2**20

@@ -8,6 +8,7 @@ the two give different sizes it gives a new symbol.
 from __future__ import annotations
 
 from onnxmodel.inference.data_types import Known
+from onnxmodel.inference.node_site import Site
 from onnxmodel.inference.rules import (  # noqa: F401  (importing one registers its rules)
     attention,
     classical,
@@ -31,7 +32,6 @@ from onnxmodel.inference.rules import (  # noqa: F401  (importing one registers 
     training,
 )
 from onnxmodel.inference.rules.registry import CONTRIBUTED, STANDARD, Outcome, Rule
-from onnxmodel.inference.site import Site
 from onnxmodel.ops.opsets import canonical_domain
 
 __all__ = ["Outcome", "contributed_types", "find"]

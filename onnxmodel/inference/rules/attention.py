@@ -5,8 +5,8 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from onnxmodel.inference.facts import Dims
+from onnxmodel.inference.node_site import Site
 from onnxmodel.inference.rules.registry import rule
-from onnxmodel.inference.site import Site
 from onnxmodel.inference.sizes import Size
 
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 import math
 
 from onnxmodel.inference.facts import Dims, Fact
+from onnxmodel.inference.node_site import Site, UnknownError
 from onnxmodel.inference.rules.elementwise import same_shape
 from onnxmodel.inference.rules.registry import rule
-from onnxmodel.inference.site import Site, UnknownError
 from onnxmodel.inference.sizes import Size, new_size
 
 _ML = "ai.onnx.ml"

@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 from onnxmodel.inference import sizes
 from onnxmodel.inference.facts import Dims, new_dims
+from onnxmodel.inference.node_site import ShapeError, Site
 from onnxmodel.inference.rules.normalization import per_channel
 from onnxmodel.inference.rules.registry import rule
-from onnxmodel.inference.site import ShapeError, Site
 from onnxmodel.inference.sizes import Size, ceil_divide, maximum, minimum, new_size
 
 # Where the weights and the bias are, if not second and third.

@@ -6,8 +6,8 @@ import itertools
 
 from onnxmodel.inference import sizes
 from onnxmodel.inference.facts import Dims, Fact
+from onnxmodel.inference.node_site import ShapeError, Site, axis_in
 from onnxmodel.inference.rules.registry import rule
-from onnxmodel.inference.site import ShapeError, Site, axis_in
 from onnxmodel.inference.sizes import Size
 
 

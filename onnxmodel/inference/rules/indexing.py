@@ -7,8 +7,8 @@ import math
 import numpy as np
 
 from onnxmodel.inference.facts import Dims, new_dims
+from onnxmodel.inference.node_site import ShapeError, Site, UnknownError, axis_in, with_dim
 from onnxmodel.inference.rules.registry import rule
-from onnxmodel.inference.site import ShapeError, Site, UnknownError, axis_in, with_dim
 from onnxmodel.inference.sizes import Size, new_size
 
 

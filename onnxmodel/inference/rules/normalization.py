@@ -6,9 +6,9 @@ import math
 from collections.abc import Iterable
 
 from onnxmodel.inference.facts import Dims
+from onnxmodel.inference.node_site import Site, axis_in, with_dim
 from onnxmodel.inference.rules.elementwise import check_fits
 from onnxmodel.inference.rules.registry import rule
-from onnxmodel.inference.site import Site, axis_in, with_dim
 from onnxmodel.inference.sizes import Size, differs, new_size
 
 

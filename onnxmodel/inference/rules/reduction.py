@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from onnxmodel.inference.facts import Dims, new_dims
+from onnxmodel.inference.node_site import Site, UnknownError, axes_in, with_dim
 from onnxmodel.inference.rules.registry import rule
-from onnxmodel.inference.site import Site, UnknownError, axes_in, with_dim
 from onnxmodel.inference.sizes import new_size
 
 

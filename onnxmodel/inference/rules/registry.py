@@ -7,7 +7,7 @@ from typing import TypeAlias, TypeVar
 
 from onnxmodel.inference.data_types import Known, tensor
 from onnxmodel.inference.facts import Dims, Fact
-from onnxmodel.inference.site import Site
+from onnxmodel.inference.node_site import Site
 from onnxmodel.ir.data_types import DataType
 
 Outcome: TypeAlias = Dims | Fact | None

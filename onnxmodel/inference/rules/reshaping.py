@@ -8,9 +8,7 @@ from collections.abc import Sequence
 
 from onnxmodel.inference import sizes
 from onnxmodel.inference.facts import Dims, new_dims
-from onnxmodel.inference.rules.elementwise import broadcast_shapes
-from onnxmodel.inference.rules.registry import rule
-from onnxmodel.inference.site import (
+from onnxmodel.inference.node_site import (
     ShapeError,
     Site,
     UnknownError,
@@ -19,6 +17,8 @@ from onnxmodel.inference.site import (
     axis_in,
     with_dim,
 )
+from onnxmodel.inference.rules.elementwise import broadcast_shapes
+from onnxmodel.inference.rules.registry import rule
 from onnxmodel.inference.sizes import Size, ceil_divide, new_size
 from onnxmodel.ir.data_types import DataType
 

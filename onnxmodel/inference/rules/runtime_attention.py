@@ -7,9 +7,9 @@ from __future__ import annotations
 
 from onnxmodel.inference.data_types import Known
 from onnxmodel.inference.facts import Dims
+from onnxmodel.inference.node_site import ShapeError, Site
 from onnxmodel.inference.rules.attention import Heads
 from onnxmodel.inference.rules.registry import contributed, typed_as
-from onnxmodel.inference.site import ShapeError, Site
 from onnxmodel.inference.sizes import Size, maximum, new_size
 
 

@@ -7,8 +7,7 @@ from typing import NamedTuple
 
 from onnxmodel.inference import sizes
 from onnxmodel.inference.facts import Dims, new_dims
-from onnxmodel.inference.rules.registry import rule
-from onnxmodel.inference.site import (
+from onnxmodel.inference.node_site import (
     ShapeError,
     Site,
     UnknownError,
@@ -17,6 +16,7 @@ from onnxmodel.inference.site import (
     axis_in,
     with_dim,
 )
+from onnxmodel.inference.rules.registry import rule
 from onnxmodel.inference.sizes import Size, ceil_divide, maximum, minimum, new_size
 
 _FAR = 2**62  # no axis is this long, so an index past it means an end of the axis

@@ -12,7 +12,7 @@ import numpy as np
 
 from onnxmodel.builder.references import AttributeRef
 from onnxmodel.inference.facts import Array, Fact
-from onnxmodel.inference.site import Site
+from onnxmodel.inference.node_site import Site
 from onnxmodel.ir.attribute import Attribute
 from onnxmodel.ir.data_types import DataType, facts_of
 from onnxmodel.ir.graph import Node

@@ -10,7 +10,7 @@ from onnxmodel.analysis.functions import function_key
 from onnxmodel.builder.fragments import Trace
 from onnxmodel.builder.references import AttributeRef
 from onnxmodel.edit.workspace import Workspace
-from onnxmodel.inference.site import Site
+from onnxmodel.inference.node_site import Site
 from onnxmodel.ir.graph import Node
 from onnxmodel.ops import special
 from onnxmodel.rewriting.patterns import literals

@@ -15,7 +15,7 @@ from onnxmodel.edit.workspace import Workspace
 from onnxmodel.errors import BuildError
 from onnxmodel.inference import data_types, declared
 from onnxmodel.inference.facts import UNKNOWN, Fact
-from onnxmodel.inference.site import UnknownError
+from onnxmodel.inference.node_site import UnknownError
 from onnxmodel.ir.graph import Node
 from onnxmodel.ir.metadata import OpsetImport
 from onnxmodel.ir.model import Function, Model

@@ -11,8 +11,8 @@ from onnxmodel.edit.pruning import prune
 from onnxmodel.edit.typed_edits import edit_typed
 from onnxmodel.edit.workspace import Workspace
 from onnxmodel.errors import BuildError
+from onnxmodel.inference.node_site import ShapeError, Site, UnknownError
 from onnxmodel.inference.operators import MALFORMED
-from onnxmodel.inference.site import ShapeError, Site, UnknownError
 from onnxmodel.ir.graph import Node
 from onnxmodel.ir.model import Model
 from onnxmodel.ir.traversal import walk

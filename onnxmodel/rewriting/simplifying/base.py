@@ -7,7 +7,7 @@ from typing import ClassVar, Generic, TypeVar
 
 from onnxmodel.edit.editor import Block
 from onnxmodel.edit.workspace import Workspace
-from onnxmodel.inference.site import Site
+from onnxmodel.inference.node_site import Site
 from onnxmodel.rewriting.simplifying.ledger import Ledger
 
 T = TypeVar("T")

@@ -6,7 +6,7 @@ import numpy as np
 
 from onnxmodel.edit.editor import name_in
 from onnxmodel.inference.facts import Array, Fact
-from onnxmodel.inference.site import Site, UnknownError
+from onnxmodel.inference.node_site import Site, UnknownError
 from onnxmodel.ir.record import patch
 from onnxmodel.rewriting.simplifying.base import Pass
 from onnxmodel.rewriting.simplifying.constants import LARGEST, stored

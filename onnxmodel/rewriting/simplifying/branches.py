@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from onnxmodel.analysis import scopes
 from onnxmodel.edit.editor import Block
-from onnxmodel.inference.site import Site
+from onnxmodel.inference.node_site import Site
 from onnxmodel.ir.graph import Graph, Node
 from onnxmodel.ir.record import patch
 from onnxmodel.rewriting.simplifying.base import Pass

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from onnxmodel.inference.site import Site
+from onnxmodel.inference.node_site import Site
 from onnxmodel.ir.data_types import DataType, facts_of
 from onnxmodel.ir.record import patch
 from onnxmodel.rewriting.simplifying.base import Pass

@@ -9,7 +9,7 @@ from onnxmodel.errors import OnnxModelError
 from onnxmodel.files.scratch import Scratch
 from onnxmodel.inference import kernels
 from onnxmodel.inference.facts import Array, Fact
-from onnxmodel.inference.site import Site, UnknownError
+from onnxmodel.inference.node_site import Site, UnknownError
 from onnxmodel.ir.data_types import facts_of
 from onnxmodel.ir.tensor import Tensor
 from onnxmodel.ops import special

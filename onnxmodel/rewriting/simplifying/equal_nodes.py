@@ -6,7 +6,7 @@ from collections.abc import Hashable
 
 from onnxmodel.analysis.functions import FunctionKey, called_functions, function_key
 from onnxmodel.edit.workspace import Workspace
-from onnxmodel.inference.site import Site
+from onnxmodel.inference.node_site import Site
 from onnxmodel.ir.attribute import Attribute
 from onnxmodel.ir.graph import Node
 from onnxmodel.ir.traversal import walk

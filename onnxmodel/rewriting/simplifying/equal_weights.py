@@ -6,7 +6,7 @@ from collections.abc import Hashable
 
 from onnxmodel.edit.workspace import Workspace
 from onnxmodel.errors import OnnxModelError
-from onnxmodel.inference.site import Site
+from onnxmodel.inference.node_site import Site
 from onnxmodel.ir import storage
 from onnxmodel.ir.tensor import Tensor
 from onnxmodel.rewriting.simplifying.base import Pass, Scoped

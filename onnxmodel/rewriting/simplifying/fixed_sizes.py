@@ -7,8 +7,8 @@ import numpy as np
 from onnxmodel.edit.workspace import Workspace, compact
 from onnxmodel.inference import sizes
 from onnxmodel.inference.facts import Fact
+from onnxmodel.inference.node_site import Site
 from onnxmodel.inference.rules.slicing import cuts
-from onnxmodel.inference.site import Site
 from onnxmodel.inference.sizes import Size
 from onnxmodel.ir.data_types import DataType
 from onnxmodel.ir.record import patch

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from onnxmodel.inference.facts import Fact
+from onnxmodel.inference.node_site import Site
 from onnxmodel.inference.rules.joining import joined
 from onnxmodel.inference.rules.slicing import cuts
-from onnxmodel.inference.site import Site
 from onnxmodel.ir.data_types import facts_of
 from onnxmodel.ir.record import patch
 from onnxmodel.ops import special

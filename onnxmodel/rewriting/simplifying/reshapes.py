@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from onnxmodel.inference import sizes
 from onnxmodel.inference.facts import Dims
-from onnxmodel.inference.site import Site, UnknownError
+from onnxmodel.inference.node_site import Site, UnknownError
 from onnxmodel.ir.record import patch
 from onnxmodel.ops import special
 from onnxmodel.rewriting.simplifying.base import Pass

@@ -7,7 +7,7 @@ from collections.abc import Hashable, Iterator, Sequence
 from onnxmodel.edit.editor import Block
 from onnxmodel.edit.workspace import Workspace, compact
 from onnxmodel.inference.facts import Dims, Fact
-from onnxmodel.inference.site import Site
+from onnxmodel.inference.node_site import Site
 from onnxmodel.inference.sizes import Expr, Size
 from onnxmodel.ir.data_types import DataType
 from onnxmodel.ops import signatures

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+from onnxmodel.inference.node_site import Site, UnknownError
 from onnxmodel.inference.rules.slicing import cuts, is_open_end
-from onnxmodel.inference.site import Site, UnknownError
 from onnxmodel.rewriting.simplifying.base import Pass
 
 Range = tuple[int, int, int]

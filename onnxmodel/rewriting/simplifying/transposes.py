@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from onnxmodel.inference.site import Site
+from onnxmodel.inference.node_site import Site
 from onnxmodel.rewriting.simplifying.base import Pass
 
 
