@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Iterator
 
 from onnxmodel.analysis import scopes
 from onnxmodel.collector import paused_collector
-from onnxmodel.errors import BuildError, join_path
+from onnxmodel.errors import BuildError, ShapeWarning, join_path
 from onnxmodel.inference import data_types, declared
 from onnxmodel.inference.context import Clash, Context
 from onnxmodel.inference.data_types import Known
@@ -26,7 +27,8 @@ def infer_shapes(model: Model, *, strict: bool = False) -> Model:
 
     A dimension is a number or an expression in the inputs' symbols, such as `"past+seq"`. One
     that depends on data gets a new symbol. What is written holds in every run that succeeds.
-    No large weight is read, so the model may be of any size.
+    No large weight is read, so the model may be of any size. A node in a subgraph that fails
+    whenever it runs gives a `ShapeWarning`, since a runtime can now see that as it loads.
 
     Raises:
         BuildError: With `strict`, types or shapes clash at some node, or the main graph declares
@@ -38,7 +40,22 @@ def infer_shapes(model: Model, *, strict: bool = False) -> Model:
     if strict and (fault := next(_faults(scopes.main_graph(model), context), None)):
         raise BuildError(f"shape inference failed: {fault}")
     with paused_collector():
-        return Annotator(model, context, adds=True).annotated()
+        annotated = Annotator(model, context, adds=True).annotated()
+    if annotated is not model and (clash := next(_in_subgraphs(context), None)):
+        warnings.warn(
+            f"in a subgraph, {reported(clash)[1]}. Even if that node never runs, a runtime may "
+            "refuse to load the model now that its shapes are written",
+            ShapeWarning,
+            stacklevel=2,
+        )
+    return annotated
+
+
+def _in_subgraphs(context: Context) -> Iterator[Clash]:
+    """The clashes of shapes that a run can get past, by not entering a subgraph."""
+    for inner in context.inner.values():
+        yield from (clash for clash in (*inner.excused, *inner.clashes) if not clash.is_of_types)
+        yield from _in_subgraphs(inner)
 
 
 def _faults(graph: Graph, context: Context) -> Iterator[str]:

@@ -98,6 +98,7 @@ class Context:
         absent: In a function, the inputs that the call leaves out.
         inner: The scope of each subgraph, by its node's index and its attribute's name.
         clashes: Those found here or further in, for the caller to take.
+        excused: Clashes of shapes that are not reported, since this body never runs.
         counts: How many elements of a value are not 0, for those that a node here has asked about.
     """
 
@@ -106,6 +107,7 @@ class Context:
         "clashes",
         "counts",
         "declared",
+        "excused",
         "facts",
         "in_function",
         "inner",
@@ -125,6 +127,7 @@ class Context:
         self.declared: Mapping[str, ValueInfo] = {}
         self.inner: dict[tuple[int, str], Context] = {}
         self.clashes: list[Clash] = []
+        self.excused: list[Clash] = []
         self.counts: dict[str, Size] = {}
 
     def of_subgraph(self) -> Context:
