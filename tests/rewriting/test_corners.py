@@ -145,3 +145,63 @@ def test_a_loop_in_a_function_that_makes_no_turn_stacks_the_same_shape():
         sizes=np.array([2, 3]),
     )
     simplified(model, *({"x": noise(6), "n": np.array(turns)} for turns in (0, 2)))
+
+
+DOUBLED = "s = Shape(x) k = Constant<value_ints = [2]>() m = Mul(s, k) a = ConstantOfShape(m)"
+
+
+@pytest.mark.parametrize(
+    "node",
+    [
+        f"""If(c) <then_branch = t () => (float[?] a) {{ {DOUBLED} }},
+            else_branch = e () => (float[?] b) {{ b = Concat<axis = 0>(x, x) }}>""",
+        f"""Loop(two, "") <body = l (int64 i, bool go) => (bool on, float[?] a) {{
+            on = Identity(go) {DOUBLED} }}>""",
+    ],
+    ids=["If", "Loop"],
+)
+def test_a_body_does_not_take_its_sizes_from_its_own_node(node):
+    nodes = f"y = {node} total = ReduceSum<keepdims = 0>(y)"
+    model = parse(f"g (float[n] x, bool c) => (float total) {{ {nodes} }}", two=np.array(2))
+    simplified(model, {"x": noise(3), "c": np.array(True)})
+
+
+@pytest.mark.parametrize(
+    ("given", "nodes", "shape"),
+    [
+        (
+            "2, a",
+            "s = Shape<end = 1>(x) e = Sub(s, two) v = Slice(x, zero, e, zero) "
+            "j = Concat<axis = 1>(v, x) y = Unsqueeze(j, zero)",
+            (2, 0),
+        ),
+        (
+            "2, 0, 2",
+            "s = Shape(x) z = ConstantOfShape(s) h = Shape<start = 1, end = 2>(x) "
+            "t = Concat<axis = 0>(h, h, rest) y = Reshape<allowzero = 1>(z, t)",
+            (2, 0, 2),
+        ),
+        (
+            "b, 1, a",
+            "p = Shape<end = 1>(x) q = Shape<start = 2>(x) "
+            "t = Concat<axis = 0>(p, q, rest) y = Reshape<allowzero = 1>(x, t)",
+            (0, 1, 3),
+        ),
+    ],
+    ids=["unlike operands", "a fixed 0 beside -1", "an empty batch beside -1"],
+)
+def test_what_runs_only_on_an_empty_tensor_still_runs(given, nodes, shape):
+    constants = {"zero": np.array([0]), "two": np.array([2]), "rest": np.array([-1])}
+    model = parse(f"g (float[{given}] x) => (float[?, ?, ?] y) {{ {nodes} }}", 21, **constants)
+    simplified(model, {"x": noise(*shape)})
+
+
+@pytest.mark.parametrize("condition", ["c", "always"])
+def test_inference_warns_when_it_shows_a_runtime_a_branch_that_fails(condition):
+    text = f"""g (float[n, 2] x, bool c) => (float[?, ?] y) {{
+        w = Concat<axis = 1>(x, x) s = Shape(x) t = Abs(s) r = Reshape<allowzero = 1>(x, t)
+        y = If({condition}) <then_branch = p () => (float[?, ?] a) {{ a = Neg(x) }},
+            else_branch = q () => (float[?, ?] b) {{ b = Concat<axis = 0>(w, r) }}> }}"""
+    with pytest.warns(om.ShapeWarning, match=r"Concat.*are 4 and 2.*may refuse to load"):
+        inferred = om.infer_shapes(parse(text, 21, always=np.array(True)))
+    assert om.infer_shapes(inferred) is inferred

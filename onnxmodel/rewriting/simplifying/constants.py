@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import math
-
 from onnxmodel.edit.workspace import Workspace, compact
 from onnxmodel.errors import OnnxModelError
 from onnxmodel.files.scratch import Scratch
 from onnxmodel.inference import kernels
 from onnxmodel.inference.facts import Array, Fact
 from onnxmodel.inference.node_site import Site, UnknownError
+from onnxmodel.ir import storage
 from onnxmodel.ir.data_types import facts_of
 from onnxmodel.ir.tensor import Tensor
 from onnxmodel.ops import special
@@ -141,7 +140,8 @@ def _size(fact: Fact) -> int:
     """The bytes of a tensor of numbers whose shape is fixed."""
     if fact.shape is None or not fact.dtype or not fact.dtype.bits:
         raise UnknownError
-    count = math.prod(fact.shape)
-    if not isinstance(count, int):
+    # Each size is asked, since beside a 0 the product of any sizes is a number.
+    fixed = tuple(size for size in fact.shape if isinstance(size, int))
+    if len(fixed) < len(fact.shape):
         raise UnknownError
-    return (count * fact.dtype.bits + 7) // 8
+    return storage.raw_size(fact.dtype, fixed)

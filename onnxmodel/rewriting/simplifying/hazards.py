@@ -1,11 +1,12 @@
 """What `simplify` leaves alone, since a runtime would act on knowing more of it.
 
 onnxruntime works out shapes as it loads a model, and gets further in a simplified one. That
-shows in two places:
+shows in three places:
 
 - A node that fails whenever it runs is harmless in a branch that is never taken. But the model
   is refused once the failure can be foreseen.
 - A `Loop` that makes no turn stacks nothing, in whatever shape is known for its body's output.
+- Some nodes are lenient with empty tensors as they run, but not as the model is loaded.
 
 So the nodes that lead up to these stay as they are.
 """
@@ -20,6 +21,7 @@ from onnxmodel.edit.workspace import Workspace
 from onnxmodel.inference import declared
 from onnxmodel.inference.control import loop
 from onnxmodel.inference.facts import Fact
+from onnxmodel.inference.node_site import Site
 from onnxmodel.inference.nodes import type_node
 from onnxmodel.inference.sizes import Expr, Size
 from onnxmodel.ir.graph import Graph, Node, ValueInfo
@@ -44,13 +46,17 @@ class Hazards:
         """Ask about the main graph first. If a call stays there, so do the functions' nodes."""
         editor, context = workspace.editor, workspace.context
         functions = context.world.functions
-        if not editor.inner and not functions:
-            return set()
         if self._keeps_functions:
             return set(workspace.sweep())
         failing, revealing = [], list[str]()
         for step in workspace.sweep():
             node = editor.nodes[step]
+            if node.op_type in _ONLY_RUNS and _ONLY_RUNS[node.op_type](workspace.site(step)):
+                failing.append(step)
+                revealing += node.inputs
+                continue
+            if not editor.inner and not functions:
+                continue
             is_call = function_key(node) in functions
             # A branch may call a function, and a function may hold a branch.
             is_near_a_branch = editor.homes[step].parent or context.in_function or is_call
@@ -74,6 +80,28 @@ class Hazards:
             loops = (x for function in called for x in walk(function, Node) if x.op_type == "Loop")
             self._stacking[key] = any(len(x.outputs) > len(x.inputs[2:]) for x in loops)
         return self._stacking[key]
+
+
+def _joins_unlike_shapes(concat: Site) -> bool:
+    """Whether two operands have different numbers on an axis that is not the joined one."""
+    axis = concat.node.get("axis", 1)
+    numbers: dict[int, int] = {}
+    for shape in filter(None, (fact.shape for fact in concat.facts)):
+        for place, size in enumerate(shape):
+            is_joined = axis in (place, place - len(shape))
+            if isinstance(size, int) and not is_joined and numbers.setdefault(place, size) != size:
+                return True
+    return False
+
+
+def _infers_beside_nothing(reshape: Site) -> bool:
+    """Whether the target has a -1, and a 0 that stands for an empty axis."""
+    target = reshape.fact(1).values if reshape.node.get("allowzero") else None
+    return target is not None and {0, -1} <= set(target.reshape(-1).tolist())
+
+
+# Whether a node would run, yet be refused on loading if the runtime knew its operands.
+_ONLY_RUNS = {"Concat": _joins_unlike_shapes, "Reshape": _infers_beside_nothing}
 
 
 def _always_fails(workspace: Workspace, step: int, is_call: bool) -> bool:

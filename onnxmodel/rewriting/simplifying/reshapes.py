@@ -37,8 +37,11 @@ def fixed_target(source: Dims | None, target: Dims, last: Site) -> list[int] | N
 
 
 def _listed_shape(site: Site) -> list[sizes.Size | None]:
+    """The target of a `Reshape` that fails with a -1 beside an empty axis, or else nothing."""
     try:
-        return (site.listed(1, "shape") if site.node.op_type == "Reshape" else None) or []
+        # With `allowzero`, onnxruntime works the -1 out from the axes that are not empty.
+        is_strict = site.node.op_type == "Reshape" and not site.get("allowzero")
+        return (site.listed(1, "shape") if is_strict else None) or []
     except UnknownError:
         return []
 

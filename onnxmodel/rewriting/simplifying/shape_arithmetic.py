@@ -28,6 +28,7 @@ class ShapeArithmetic(Pass):
         self._equal = Scoped[str]()  # the first value with some elements
         self._tensors = Holders()  # by size, the first tensor of each shape with it
         self._vectors = Holders()  # likewise, the results of `Shape`
+        self._open: dict[Block, int] = {}  # the node whose subgraphs are being swept
         shape = signatures.find("", "Shape", workspace.context.opsets.get("", 0))
         self._can_cut = shape is not None and "start" in shape.attributes
         for key, block in workspace.homes.items():
@@ -35,7 +36,9 @@ class ShapeArithmetic(Pass):
                 self._note_tensor(block, key)
 
     def visit(self, step: int, site: Site) -> bool:
-        node = site.node
+        node, block = site.node, self.editor.homes[step]
+        if (finished := self._open.pop(block, step)) != step:
+            self._note_outputs(finished)
         if site.signature and not node.domain and len(node.outputs) == 1 and node.inputs:
             result = self.workspace.fact(node.outputs[0])
             is_followed = result.has_values and step not in self.editor.inner
@@ -43,9 +46,15 @@ class ShapeArithmetic(Pass):
                 return True
             if node.op_type in SIZES_INPUT and fix_sizes(self.workspace, step, site, result):
                 return True
-        for key in node.outputs:
-            self._note_tensor(self.editor.homes[step], key)
+        if step in self.editor.inner:  # whose nodes come next, and must not read these outputs
+            self._open[block] = step
+        else:
+            self._note_outputs(step)
         return False
+
+    def _note_outputs(self, step: int) -> None:
+        for key in self.editor.nodes[step].outputs:
+            self._note_tensor(self.editor.homes[step], key)
 
     def _note_tensor(self, block: Block, key: str) -> None:
         fact = self.workspace.fact(key)
