@@ -138,7 +138,7 @@ def length_problem(tensor: Tensor) -> str | None:
     data = stored(tensor, name) if name else tensor._external
     if isinstance(data, Unavailable) or (data is None and not name):
         return None
-    found, needed, unit = 0 if data is None else len(data), (elements * bits + 7) // 8, "bytes"
+    found, needed, unit = len(data or ()), raw_size(tensor.dtype, tensor.shape), "bytes"
     if name == "string_data":
         needed, unit = elements, "entries"
     elif name in NUMBER_FIELDS:
