@@ -9,6 +9,7 @@ import click
 
 import onnxmodel as om
 from onnxmodel.cli.shared import input_options, print_lines, read_anywhere
+from onnxmodel.inference.annotation import with_every_shape
 from onnxmodel.views.listing import Listing
 
 
@@ -43,7 +44,7 @@ def show(
         raise click.UsageError("--around and --depth need --format dot, mermaid or svg")
     loaded = read_anywhere(model, source_codec, data)
     if form == "text":
-        print_lines(Listing(hashes).model(om.infer_shapes(loaded) if shapes else loaded))
+        print_lines(Listing(hashes).model(with_every_shape(loaded) if shapes else loaded))
         return
     steps = {} if radius is None else {"radius": radius}
     source = getattr(om.draw(loaded, around=around, depth=depth, **steps), form)

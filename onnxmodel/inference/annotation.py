@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Iterator
 
 from onnxmodel.analysis import scopes
 from onnxmodel.collector import paused_collector
-from onnxmodel.errors import BuildError, ShapeWarning, join_path
-from onnxmodel.inference import data_types, declared
+from onnxmodel.errors import BuildError, join_path
+from onnxmodel.inference import data_types, declared, withholding
 from onnxmodel.inference.context import Clash, Context
 from onnxmodel.inference.data_types import Known
 from onnxmodel.inference.declared import Extent
@@ -27,8 +26,7 @@ def infer_shapes(model: Model, *, strict: bool = False) -> Model:
 
     A dimension is a number or an expression in the inputs' symbols, such as `"past+seq"`. One
     that depends on data gets a new symbol. What is written holds in every run that succeeds.
-    No large weight is read, so the model may be of any size. A node in a subgraph that fails
-    whenever it runs gives a `ShapeWarning`, since a runtime can now see that as it loads.
+    No large weight is read, so the model may be of any size.
 
     Raises:
         BuildError: With `strict`, types or shapes clash at some node, or the main graph declares
@@ -39,23 +37,17 @@ def infer_shapes(model: Model, *, strict: bool = False) -> Model:
     context = type_model(model)
     if strict and (fault := next(_faults(scopes.main_graph(model), context), None)):
         raise BuildError(f"shape inference failed: {fault}")
+    if withheld := withholding.withheld_values(scopes.main_graph(model), context):
+        # What an idle loop stacks depends on what its body declares, so the facts may change.
+        context = type_model(model, withheld=withheld)
     with paused_collector():
-        annotated = Annotator(model, context, adds=True).annotated()
-    if annotated is not model and (clash := next(_in_subgraphs(context), None)):
-        warnings.warn(
-            f"in a subgraph, {reported(clash)[1]}. Even if that node never runs, a runtime may "
-            "refuse to load the model now that its shapes are written",
-            ShapeWarning,
-            stacklevel=2,
-        )
-    return annotated
+        return Annotator(model, context, adds=True).annotated()
 
 
-def _in_subgraphs(context: Context) -> Iterator[Clash]:
-    """The clashes of shapes that a run can get past, by not entering a subgraph."""
-    for inner in context.inner.values():
-        yield from (clash for clash in (*inner.excused, *inner.clashes) if not clash.is_of_types)
-        yield from _in_subgraphs(inner)
+def with_every_shape(model: Model) -> Model:
+    """As `infer_shapes`, for a model that is only looked at, so that nothing is withheld."""
+    with paused_collector():
+        return Annotator(model, type_model(model), adds=True).annotated()
 
 
 def _faults(graph: Graph, context: Context) -> Iterator[str]:
@@ -103,7 +95,9 @@ class Annotator:
         nodes = shared(graph.nodes, self._nodes(graph, context, stated, added))
         outputs = each(graph.outputs, lambda x: self.updated(x, context.fact(x.name), is_main))
         infos = shared(graph.value_infos, [*(stated[x.name] for x in graph.value_infos), *added])
-        return changed(graph, nodes=nodes, inputs=inputs, outputs=outputs, value_infos=infos)
+        new = changed(graph, nodes=nodes, inputs=inputs, outputs=outputs, value_infos=infos)
+        withheld = context.world.withheld
+        return withholding.held_back(graph, new, withheld) if withheld else new
 
     def _nodes(
         self,

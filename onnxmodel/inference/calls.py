@@ -37,8 +37,11 @@ def type_call(site: Site, given: Node, type_body: TypeBody) -> Task[list[Fact]]:
             facts = yield from type_body(body, function)
         finally:
             world.running.remove(key)
-        world.calls[arguments] = CallResult(facts, _first_clash(body, function), mark)
-    facts, clash, mark = world.calls[arguments]
+        clash = _first_clash(body, function)
+        world.calls[arguments] = CallResult(facts, clash, mark, body.holds_a_frail_node())
+    facts, clash, mark, is_frail = world.calls[arguments]
+    if is_frail:
+        site.context.frail.append(given)
     if clash:
         operators.refuse(site, given, clash.reason, is_of_types=clash.is_of_types)
     facts = [*map(Renewal(mark).fact, facts), *[UNKNOWN] * len(call.outputs)]

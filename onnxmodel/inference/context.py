@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Collection, Hashable, Mapping
 from typing import NamedTuple
 
 from onnxmodel.analysis.functions import FunctionKey
@@ -21,6 +21,9 @@ from onnxmodel.ops.signatures import Signature
 # Loops in loops, and functions that call functions, can ask for exponential work. So nodes are
 # typed at most this often on average, beyond a flat amount. After that, shapes are given up.
 _VISITS_PER_NODE, _FLAT_VISITS = 24, 50_000
+
+Place = tuple[int, str]
+"""A value, by its graph's `id` and its name."""
 
 
 class Clash(NamedTuple):
@@ -45,6 +48,7 @@ class CallResult(NamedTuple):
     facts: list[Fact]
     clash: Clash | None
     mark: int
+    is_frail: bool
 
 
 class World:
@@ -53,6 +57,7 @@ class World:
     Attributes:
         trusts_declared: Whether declared shapes fill in what cannot be worked out.
         gets_annotated: Whether the shapes that are found will be written into the model.
+        withheld: The values whose shapes will not be written, even so.
         is_sorted: Whether nodes can be taken in the order in which they stand.
         missed_a_name: Set when a node reads a value that has not been made yet.
         watch: Sees each node of a function's body, and gives the node to type in its place. It
@@ -62,6 +67,7 @@ class World:
     def __init__(self, functions: Mapping[FunctionKey, Function], trusts_declared: bool) -> None:
         self.functions = functions
         self.trusts_declared = self.gets_annotated = trusts_declared
+        self.withheld: Collection[Place] = ()
         self.is_sorted = True
         self.missed_a_name = False
         self.watch: Callable[[Context, Node], Node] | None = None
@@ -98,7 +104,8 @@ class Context:
         absent: In a function, the inputs that the call leaves out.
         inner: The scope of each subgraph, by its node's index and its attribute's name.
         clashes: Those found here or further in, for the caller to take.
-        excused: Clashes of shapes that are not reported, since this body never runs.
+        frail: The nodes here that a model can run with, but for which a runtime refuses to load
+            it if it knows their operands. See `withholding`.
         counts: How many elements of a value are not 0, for those that a node here has asked about.
     """
 
@@ -107,8 +114,8 @@ class Context:
         "clashes",
         "counts",
         "declared",
-        "excused",
         "facts",
+        "frail",
         "in_function",
         "inner",
         "opsets",
@@ -127,7 +134,7 @@ class Context:
         self.declared: Mapping[str, ValueInfo] = {}
         self.inner: dict[tuple[int, str], Context] = {}
         self.clashes: list[Clash] = []
-        self.excused: list[Clash] = []
+        self.frail: list[Node] = []
         self.counts: dict[str, Size] = {}
 
     def of_subgraph(self) -> Context:
@@ -157,6 +164,9 @@ class Context:
             return scope.facts[name]
         self.world.missed_a_name |= name != ""
         return UNKNOWN
+
+    def holds_a_frail_node(self) -> bool:
+        return bool(self.frail) or any(x.holds_a_frail_node() for x in self.inner.values())
 
     def signature(self, node: Node) -> Signature | None:
         domain = canonical_domain(node.domain)

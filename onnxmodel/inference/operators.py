@@ -9,6 +9,7 @@ from onnxmodel.inference import contents, data_types, declared, rules, sizes
 from onnxmodel.inference.context import Clash
 from onnxmodel.inference.data_types import Known
 from onnxmodel.inference.facts import UNKNOWN, Dims, Fact
+from onnxmodel.inference.leniency import ONLY_RUNS
 from onnxmodel.inference.node_site import MOST_RANK, ShapeError, Site, UnknownError
 from onnxmodel.inference.rules import Outcome
 from onnxmodel.ir.graph import Node
@@ -37,11 +38,15 @@ def type_operator(site: Site, given: Node) -> list[Fact]:
         return list(map(Fact, types))
     except (UnknownError, *MALFORMED):
         return list(map(Fact, types))
+    if given.op_type in ONLY_RUNS and rule and ONLY_RUNS[given.op_type](site):
+        site.context.frail.append(given)
     return contents.follow(site, facts)
 
 
 def refuse(site: Site, given: Node, reason: str, *, is_of_types: bool) -> list[Fact]:
     site.context.clashes.append(Clash(given, "", reason, is_of_types))
+    if site.context.parent and not is_of_types:  # a run may get by, if it keeps out of here
+        site.context.frail.append(given)
     return [UNKNOWN] * len(given.outputs)
 
 

@@ -9,7 +9,7 @@ from onnxmodel.analysis.functions import FunctionKey, functions_of
 from onnxmodel.collector import paused_collector
 from onnxmodel.errors import BuildError
 from onnxmodel.inference import declared, facts, nodes
-from onnxmodel.inference.context import Context, World
+from onnxmodel.inference.context import Context, Place, World
 from onnxmodel.inference.facts import Fact
 from onnxmodel.ir.graph import Graph
 from onnxmodel.ir.model import Function, Model
@@ -17,13 +17,15 @@ from onnxmodel.ops.ir_versions import FREE_INITIALIZERS_SINCE
 from onnxmodel.ops.opsets import opsets_of
 
 
-def type_model(model: Model, *, trusts_declared: bool = True) -> Context:
+def type_model(
+    model: Model, *, trusts_declared: bool = True, withheld: Collection[Place] = ()
+) -> Context:
     """The scope of the main graph, with every node typed. The nodes may be in any order."""
     try:
         with paused_collector():
-            context = _typed(model, trusts_declared, is_sorted=True)
+            context = _typed(model, trusts_declared, withheld, is_sorted=True)
             if context.world.missed_a_name:
-                context = _typed(model, trusts_declared, is_sorted=False)
+                context = _typed(model, trusts_declared, withheld, is_sorted=False)
     except RecursionError:
         raise BuildError("the subgraphs are nested too deep to follow") from None
     return context
@@ -43,9 +45,11 @@ def type_function(
     return context
 
 
-def _typed(model: Model, trusts_declared: bool, is_sorted: bool) -> Context:
+def _typed(
+    model: Model, trusts_declared: bool, withheld: Collection[Place], is_sorted: bool
+) -> Context:
     graph, world = scopes.main_graph(model), World(functions_of(model), trusts_declared)
-    world.is_sorted = is_sorted
+    world.withheld, world.is_sorted = withheld, is_sorted
     context = Context(world, opsets_of(model))
     context.facts = given_facts(world, graph, updated_by_training(model), model.ir_version)
     nodes.finish(nodes.type_body(context, graph))

@@ -86,8 +86,6 @@ def faults(case, form):
 
 @pytest.mark.parametrize("form", [as_it_is, with_constant_inputs, with_symbolic_inputs])
 @pytest.mark.slow
-# Some generated models have a branch that is never taken, and would fail.
-@pytest.mark.filterwarnings("ignore:in a subgraph:onnxmodel.ShapeWarning")
 def test_no_claim_is_wrong_and_none_that_onnx_makes_is_missing(form):
     cases = oracle.generated_cases()
     assert [f"{case.name}: {fault}" for case in cases for fault in faults(case, form)] == []

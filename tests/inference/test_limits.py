@@ -102,8 +102,6 @@ def broken(model, rng):
 
 @pytest.mark.parametrize("seed", range(2))
 @pytest.mark.slow
-# Some generated models have a branch that is never taken, and would fail.
-@pytest.mark.filterwarnings("ignore:in a subgraph:onnxmodel.ShapeWarning")
 def test_a_broken_model_gives_a_result_or_a_build_error(seed):
     rng, faulty = random.Random(seed), 0
     for case in oracle.generated_cases():

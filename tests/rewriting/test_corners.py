@@ -194,14 +194,3 @@ def test_what_runs_only_on_an_empty_tensor_still_runs(given, nodes, shape):
     constants = {"zero": np.array([0]), "two": np.array([2]), "rest": np.array([-1])}
     model = parse(f"g (float[{given}] x) => (float[?, ?, ?] y) {{ {nodes} }}", 21, **constants)
     simplified(model, {"x": noise(*shape)})
-
-
-@pytest.mark.parametrize("condition", ["c", "always"])
-def test_inference_warns_when_it_shows_a_runtime_a_branch_that_fails(condition):
-    text = f"""g (float[n, 2] x, bool c) => (float[?, ?] y) {{
-        w = Concat<axis = 1>(x, x) s = Shape(x) t = Abs(s) r = Reshape<allowzero = 1>(x, t)
-        y = If({condition}) <then_branch = p () => (float[?, ?] a) {{ a = Neg(x) }},
-            else_branch = q () => (float[?, ?] b) {{ b = Concat<axis = 0>(w, r) }}> }}"""
-    with pytest.warns(om.ShapeWarning, match=r"Concat.*are 4 and 2.*may refuse to load"):
-        inferred = om.infer_shapes(parse(text, 21, always=np.array(True)))
-    assert om.infer_shapes(inferred) is inferred

@@ -52,7 +52,6 @@ class Bodies:
     def excuse(self, name: str) -> None:
         """Let shapes clash in a body that never runs. That is often why it is guarded."""
         inner = self.contexts[name]
-        inner.excused = [clash for clash in inner.clashes if not clash.is_of_types]
         inner.clashes = [clash for clash in inner.clashes if clash.is_of_types]
 
     def settle(self, turn: Fact, carried: list[Fact]) -> Task[tuple[list[Fact], list[Fact]]]:

@@ -87,9 +87,10 @@ def _even_after_no_turn(site: Site, item: Dims, port: ValueInfo) -> Dims | None:
     it does not know as a number, and gives a vector if it does not know the rank. We can only
     count on it to know what is declared.
     """
-    context = site.context
-    # `infer_shapes` declares what it finds, except in a function.
-    is_written_down = context.world.gets_annotated and not context.in_function
+    world, place = site.context.world, (id(site.need("body")), port.name)
+    # `infer_shapes` declares what it finds, except in a function and where it holds back.
+    is_left_out = site.context.in_function or place in world.withheld
+    is_written_down = world.gets_annotated and not is_left_out
     stated = item if is_written_down else declared.extents(port.type)
     if stated is None or len(stated) != len(item):
         return None

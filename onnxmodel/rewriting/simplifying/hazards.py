@@ -21,7 +21,7 @@ from onnxmodel.edit.workspace import Workspace
 from onnxmodel.inference import declared
 from onnxmodel.inference.control import loop
 from onnxmodel.inference.facts import Fact
-from onnxmodel.inference.node_site import Site
+from onnxmodel.inference.leniency import ONLY_RUNS
 from onnxmodel.inference.nodes import type_node
 from onnxmodel.inference.sizes import Expr, Size
 from onnxmodel.ir.graph import Graph, Node, ValueInfo
@@ -51,7 +51,7 @@ class Hazards:
         failing, revealing = [], list[str]()
         for step in workspace.sweep():
             node = editor.nodes[step]
-            if node.op_type in _ONLY_RUNS and _ONLY_RUNS[node.op_type](workspace.site(step)):
+            if node.op_type in ONLY_RUNS and ONLY_RUNS[node.op_type](workspace.site(step)):
                 failing.append(step)
                 revealing += node.inputs
                 continue
@@ -82,28 +82,6 @@ class Hazards:
         return self._stacking[key]
 
 
-def _joins_unlike_shapes(concat: Site) -> bool:
-    """Whether two operands have different numbers on an axis that is not the joined one."""
-    axis = concat.node.get("axis", 1)
-    numbers: dict[int, int] = {}
-    for shape in filter(None, (fact.shape for fact in concat.facts)):
-        for place, size in enumerate(shape):
-            is_joined = axis in (place, place - len(shape))
-            if isinstance(size, int) and not is_joined and numbers.setdefault(place, size) != size:
-                return True
-    return False
-
-
-def _infers_beside_nothing(reshape: Site) -> bool:
-    """Whether the target has a -1, and a 0 that stands for an empty axis."""
-    target = reshape.fact(1).values if reshape.node.get("allowzero") else None
-    return target is not None and {0, -1} <= set(target.reshape(-1).tolist())
-
-
-# Whether a node would run, yet be refused on loading if the runtime knew its operands.
-_ONLY_RUNS = {"Concat": _joins_unlike_shapes, "Reshape": _infers_beside_nothing}
-
-
 def _always_fails(workspace: Workspace, step: int, is_call: bool) -> bool:
     context, node = workspace.context, workspace.editor.nodes[step]
     if node.op_type in ("Div", "Mod"):
@@ -113,9 +91,11 @@ def _always_fails(workspace: Workspace, step: int, is_call: bool) -> bool:
     # An operator that clashes gives no shape, which spares typing the others again.
     if not is_call and any(workspace.fact(key).shape is not None for key in node.outputs):
         return False
+    frail_before = len(context.frail)
     type_node(context, node)
     clashes, context.clashes = context.clashes, []
-    return bool(clashes)
+    # A call is frail, with no clash, if its function fails in a branch that is never taken.
+    return bool(clashes) or len(context.frail) > frail_before
 
 
 def _stacked_by_an_idle_loop(workspace: Workspace, step: int) -> list[str]:

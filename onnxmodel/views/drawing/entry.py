@@ -9,7 +9,7 @@ import subprocess
 import warnings
 
 from onnxmodel.errors import BuildError, OnnxModelError
-from onnxmodel.inference.annotation import infer_shapes
+from onnxmodel.inference.annotation import with_every_shape
 from onnxmodel.ir.graph import Graph
 from onnxmodel.ir.model import Function, Model
 from onnxmodel.views.drawing import folding, languages, narrowing
@@ -101,7 +101,7 @@ def draw(
         raise BuildError(f"depth must be at least 1, got {depth}")
     if radius < 0:
         raise BuildError(f"radius must be at least 0, got {radius}")
-    scene = trace(infer_shapes(model) if isinstance(model, Model) and model.graph else model)
+    scene = trace(with_every_shape(model) if isinstance(model, Model) and model.graph else model)
     marked = narrowing.named(scene, around) if around else set()
     centre = marked
     if around is not None and not marked:  # it is no node or value, so it must be a path

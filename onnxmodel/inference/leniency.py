@@ -1,0 +1,27 @@
+"""Nodes that onnxruntime runs on an empty tensor, yet refuses on loading if it foresees one."""
+
+from __future__ import annotations
+
+from onnxmodel.inference.node_site import Site
+
+
+def _joins_unlike_shapes(concat: Site) -> bool:
+    """Whether two operands have different numbers on an axis that is not the joined one."""
+    axis = concat.node.get("axis", 1)
+    numbers: dict[int, int] = {}
+    for shape in filter(None, (fact.shape for fact in concat.facts)):
+        for place, size in enumerate(shape):
+            is_joined = axis in (place, place - len(shape))
+            if isinstance(size, int) and not is_joined and numbers.setdefault(place, size) != size:
+                return True
+    return False
+
+
+def _infers_beside_nothing(reshape: Site) -> bool:
+    """Whether the target has a -1, and a 0 that stands for an empty axis."""
+    target = reshape.fact(1).values if reshape.node.get("allowzero") else None
+    return target is not None and {0, -1} <= set(target.reshape(-1).tolist())
+
+
+ONLY_RUNS = {"Concat": _joins_unlike_shapes, "Reshape": _infers_beside_nothing}
+"""For each such operator, whether a node is of that kind."""
