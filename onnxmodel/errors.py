@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import inspect
+import warnings
 from typing import Any
 
 
@@ -76,3 +78,12 @@ class ShapeWarning(UserWarning):
 
 class UnknownCodecError(OnnxModelError, LookupError, ValueError):
     """No codec has the name that was asked for."""
+
+
+def warn(message: str, category: type[Warning]) -> None:
+    """Warn at the caller's line, however deep in the library the cause arose."""
+    ours = "onnxmodel.", "onnxmodel_backends."
+    frame, level = inspect.currentframe(), 1
+    while frame and frame.f_globals.get("__name__", "").startswith(ours):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, category, stacklevel=level)

@@ -9,8 +9,7 @@ from typing import Any
 import numpy as np
 
 from onnxmodel.builder.references import AttributeRef
-from onnxmodel.builder.reporting import warn
-from onnxmodel.errors import BuildError, LossWarning
+from onnxmodel.errors import BuildError, LossWarning, warn
 from onnxmodel.ir import arrays
 from onnxmodel.ir.arrays import Array
 from onnxmodel.ir.data_types import DataType, facts_of

@@ -10,10 +10,9 @@ from onnxmodel.analysis import scopes
 from onnxmodel.analysis.functions import FunctionKey
 from onnxmodel.analysis.names import FreshNames
 from onnxmodel.builder.generics import Generics
-from onnxmodel.builder.reporting import warn
 from onnxmodel.builder.value import Value
 from onnxmodel.builder.versions import Opsets
-from onnxmodel.errors import BuildError, ShapeWarning
+from onnxmodel.errors import BuildError, ShapeWarning, warn
 from onnxmodel.inference import facts
 from onnxmodel.inference.context import Context, World
 from onnxmodel.inference.data_types import Known

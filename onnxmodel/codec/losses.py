@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import re
-import warnings
 from collections.abc import Callable, Iterator
 from typing import Any, get_args
 
-from onnxmodel.errors import LossWarning
+from onnxmodel.errors import LossWarning, warn
 from onnxmodel.ir import floats
 from onnxmodel.ir.attribute import Attribute, StrayValue
 from onnxmodel.ir.blob import Blob
@@ -49,7 +48,7 @@ def warn_of(kind: str, places: list[str], codec: str) -> None:
     """Emit the `LossWarning` for one kind of loss."""
     more = f" and {len(places) - 5} more places" if len(places) > 5 else ""
     message = f"the {codec} codec cannot hold {kind}, at {', '.join(places[:5])}{more}"
-    warnings.warn(f"{message}; the readable codec can", LossWarning, stacklevel=5)
+    warn(f"{message}; the readable codec can", LossWarning)
 
 
 def _fragile(record: Record) -> Losses:

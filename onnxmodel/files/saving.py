@@ -5,7 +5,6 @@ from __future__ import annotations
 import io
 import os
 import re
-import warnings
 from typing import Literal
 
 from onnxmodel.codec import wire
@@ -14,7 +13,7 @@ from onnxmodel.codec.built_in import Ability, can
 from onnxmodel.codec.registry import codec_for, get_codec
 from onnxmodel.codec.size import binary_size
 from onnxmodel.codec.table import layout_of
-from onnxmodel.errors import EncodeError
+from onnxmodel.errors import EncodeError, warn
 from onnxmodel.files import placement
 from onnxmodel.files.atomic import Fill, Replacement
 from onnxmodel.files.identity import is_irregular
@@ -118,9 +117,7 @@ def _warn_of_foreign_suffix(path: str, codec: Codec) -> None:
         if suffix == ".safetensors":
             advice = "for weights in that format, give a .onnx file a location with that suffix"
         name = os.path.basename(path)
-        warnings.warn(
-            f"{name!r} is written as binary ONNX, not as {suffix}; {advice}", stacklevel=3
-        )
+        warn(f"{name!r} is written as binary ONNX, not as {suffix}; {advice}", UserWarning)
 
 
 def _is_special(path: str) -> bool:

@@ -118,3 +118,13 @@ def test_text_that_is_not_utf8_is_warned_of_and_stays_distinct():
     with pytest.warns(om.LossWarning, match="not UTF-8, at inputs"):
         text = om.dumps(om.Node(inputs=["\udcfe", "\udcff"]), "json")
     assert json_format.Parse(text, onnx.NodeProto()).input == ["\\xfe", "\\xff"]
+
+
+@pytest.mark.parametrize("codec", ["json", "textproto", "onnxtxt"])
+def test_a_loss_is_reported_at_the_line_that_asked_for_it(codec, tmp_path):
+    model = om.Model(om.Graph(), unknown_fields=b"\xf8\x07\x01")
+    with pytest.warns(om.LossWarning) as on_dumping:
+        om.dumps(model, codec)
+    with pytest.warns(om.LossWarning) as on_saving:
+        om.save(model, tmp_path / "model", codec)
+    assert {warning.filename for warning in (*on_dumping, *on_saving)} == {__file__}
