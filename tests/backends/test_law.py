@@ -15,7 +15,7 @@ import onnxmodel as om
 from onnxmodel.codec.table import ROOTS
 from onnxmodel.testing import samples, strategies
 from tests import models
-from tests.backends.encodings import delimited, encoding, varint
+from tests.backends.wire_bytes import delimited, encoding, varint
 
 OFFICIAL = {cls: type(om.to_proto(cls())) for cls in ROOTS}
 MUTATIONS = int(os.environ.get("ONNXMODEL_MUTATIONS", "6000"))

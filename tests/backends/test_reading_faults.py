@@ -10,7 +10,7 @@ import pytest
 import onnxmodel as om
 from onnxmodel.testing import samples
 from tests import models
-from tests.backends.encodings import delimited
+from tests.backends.wire_bytes import delimited
 
 LFS = b"version https://git-lfs.github.com/spec/v1\noid sha256:" + b"a" * 64 + b"\nsize 9\n"
 

@@ -8,8 +8,8 @@ import pytest
 
 import onnxmodel as om
 from onnxmodel_backends.pure import short_cuts
-from tests.backends.encodings import delimited
 from tests.backends.test_law import assert_lawful
+from tests.backends.wire_bytes import delimited
 
 FIRST = om.Node("Neg", ["x"], ["a"])  # the short cut starts at the second node
 PLAIN = [

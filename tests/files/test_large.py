@@ -8,7 +8,7 @@ import pytest
 
 import onnxmodel as om
 from tests import models, oracle
-from tests.backends.encodings import varint
+from tests.backends.wire_bytes import varint
 
 pytestmark = pytest.mark.large
 GIB = 2**30

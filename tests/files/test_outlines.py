@@ -12,7 +12,7 @@ from hypothesis import given
 
 import onnxmodel as om
 from tests import models, oracle
-from tests.backends.encodings import delimited, encoding, varint
+from tests.backends.wire_bytes import delimited, encoding, varint
 from tests.serving import serving
 
 
