@@ -2,7 +2,6 @@
 
 import os
 import random
-import tracemalloc
 
 import google.protobuf
 import onnx
@@ -16,6 +15,7 @@ from onnxmodel.codec.table import ROOTS
 from onnxmodel.testing import samples, strategies
 from tests import models
 from tests.backends.wire_bytes import delimited, encoding, varint
+from tests.memory import peak_below
 
 OFFICIAL = {cls: type(om.to_proto(cls())) for cls in ROOTS}
 MUTATIONS = int(os.environ.get("ONNXMODEL_MUTATIONS", "6000"))
@@ -178,12 +178,8 @@ def test_long_lists_that_are_not_packed(tail):
 @pytest.mark.parametrize("field", [1, 4, 7, 9, 99])
 def test_a_claimed_length_allocates_nothing(field, binary_codec):
     om.loads(b"", type=om.Tensor)
-    tracemalloc.start()
-    with pytest.raises(om.DecodeError, match="truncated"):
+    with peak_below(2**20), pytest.raises(om.DecodeError, match="truncated"):
         om.loads(varint(field << 3 | 2) + varint(2**31 - 2) + b"abcd", type=om.Tensor)
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    assert peak < 2**20
 
 
 def test_packed_and_unpacked_forms_give_the_same_values(binary_codec):

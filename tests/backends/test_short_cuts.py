@@ -50,7 +50,7 @@ def slots(obj):
 
 @pytest.mark.parametrize("cls", [om.Graph, om.Function])
 @pytest.mark.parametrize("node", PLAIN + OTHERS, ids=range(len(PLAIN + OTHERS)))
-def test_only_short_cuts_take_it_and_all_come_back_whole(cls, node, monkeypatch):
+def test_only_a_plain_node_takes_the_short_cut_and_any_comes_back_whole(cls, node, monkeypatch):
     taken, draft = [], short_cuts._NodeDraft
     monkeypatch.setattr(short_cuts, "_NodeDraft", lambda: taken.append(1) or draft())
     data = om.dumps(cls(nodes=[FIRST, node]))
@@ -82,7 +82,7 @@ def test_an_attribute_past_the_depth_limit_is_refused():
 
 
 @pytest.mark.parametrize("info", INFOS, ids=range(len(INFOS)))
-def test_only_plain_value_info_takes_one_and_all_comes_back_whole(info, monkeypatch):
+def test_only_plain_value_info_takes_the_short_cut_and_any_comes_back_whole(info, monkeypatch):
     taken, draft = [], short_cuts._InfoDraft
     monkeypatch.setattr(short_cuts, "_InfoDraft", lambda: taken.append(1) or draft())
     data = om.dumps(om.Graph(value_infos=[om.ValueInfo("a", TYPE), info]))

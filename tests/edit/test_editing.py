@@ -1,11 +1,10 @@
-import random
-
 import numpy as np
 import onnx
 import pytest
 
 import onnxmodel as om
 from tests import models, oracle
+from tests.edit.scoped_graphs import shuffled
 from tests.models import info, model_of
 from tests.oracle import checked_run
 
@@ -19,13 +18,6 @@ def both_branches(model, x="x", data=X):
 def assert_same_results(model, **options):
     np.testing.assert_array_equal(
         both_branches(model, **options), both_branches(models.branching())
-    )
-
-
-def shuffled(model):
-    chance = random.Random(0)
-    return om.transform(
-        model, om.Graph, lambda g: om.replace(g, nodes=chance.sample(g.nodes, len(g.nodes)))
     )
 
 
@@ -232,9 +224,9 @@ def test_edits_of_a_real_model_keep_its_numbers(minilm):
     model, feeds = om.load(minilm), dict(oracle.MINILM_FEEDS)
     (expected,) = oracle.run(minilm, **feeds)
     extra = om.Model(om.Graph([om.Node("Neg", ["input_ids"], ["unused"])]))
-    assert om.check(shuffled(model))
+    assert om.check(shuffled(model, 0))
     assert len(om.prune(om.merge(model, extra)).graph.nodes) == len(model.graph.nodes)
-    for edited in (om.sort(shuffled(model)), om.prune(om.merge(model, extra))):
+    for edited in (om.sort(shuffled(model, 0)), om.prune(om.merge(model, extra))):
         np.testing.assert_array_equal(checked_run(edited, **feeds)[0], expected)
 
     start, end = (

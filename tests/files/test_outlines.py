@@ -1,7 +1,6 @@
 import gzip
 import io
 import random
-import tracemalloc
 import types
 
 import fsspec
@@ -13,6 +12,7 @@ from hypothesis import given
 import onnxmodel as om
 from tests import models, oracle
 from tests.backends.wire_bytes import delimited, encoding, varint
+from tests.memory import peak_below
 from tests.serving import serving
 
 
@@ -174,14 +174,9 @@ def test_streams_that_offer_little_are_read():
 def test_a_stream_that_cannot_seek_takes_bounded_memory(name):
     part = HEAVY.get(name) or holding(om.Tensor.from_numpy([b"x" * 2000] * 1000))
     stream = Pipe(part * 40)
-    tracemalloc.start()
-    try:
+    with peak_below(12 << 20):
         loaded = om.load(stream, weights=False)
-        peak = tracemalloc.get_traced_memory()[1]
-    finally:
-        tracemalloc.stop()
     assert len(loaded.graph.initializers) == 40
-    assert peak < 12 << 20
 
 
 @pytest.mark.parametrize("habits", [{}, {"ranges": False}, {"lengths": False}], ids=str)

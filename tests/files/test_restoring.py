@@ -1,5 +1,4 @@
 import json
-import tracemalloc
 
 import numpy as np
 import pytest
@@ -7,6 +6,7 @@ import pytest
 import onnxmodel as om
 from tests import models
 from tests.cli.running import run
+from tests.memory import peak_below
 
 either_way = pytest.mark.parametrize("hashed", [False, True])
 
@@ -80,13 +80,8 @@ def test_no_weight_is_copied(tmp_path, external):
     om.save(models.adder(size=1 << 21), tmp_path / "m.onnx", external_data=external)
     source = om.load(tmp_path / "m.onnx")
     outline = om.strip_weights(source, hash=True)
-    tracemalloc.start()
-    try:
+    with peak_below(4 << 20):
         restored = om.restore_weights(outline, source)
-        peak = tracemalloc.get_traced_memory()[1]
-    finally:
-        tracemalloc.stop()
-    assert peak < 4 << 20
     assert restored == source
 
 

@@ -4,7 +4,6 @@ import gc
 import os
 import stat
 import tempfile
-import tracemalloc
 import weakref
 
 import numpy as np
@@ -13,6 +12,7 @@ import pytest
 import onnxmodel as om
 from onnxmodel.files.descriptor import Descriptor
 from tests import models, systems
+from tests.memory import peak_below
 
 OLD, NEW = models.adder(0, size=100_000), models.adder(7, size=100_000)
 either_layout = pytest.mark.parametrize("external", [False, True])
@@ -26,14 +26,9 @@ def test_a_load_reads_no_weights_and_holds_little(tmp_path, monkeypatch, externa
     monkeypatch.setattr(
         Descriptor, "read", lambda self, a, b: reads.append(b - a) or real(self, a, b)
     )
-    tracemalloc.start()
-    try:
+    with peak_below(200_000):
         model = om.load(path)
-        peak = tracemalloc.get_traced_memory()[1]
-    finally:
-        tracemalloc.stop()
     assert reads == []
-    assert peak < 200_000
     array = model.graph.initializers[2].numpy()
     np.testing.assert_array_equal(array, models.weights(2, 10**6))
     assert reads == [array.nbytes] * systems.WINDOWS

@@ -80,7 +80,7 @@ def _(r):
 def _(r):
     shape = r.shape(1)
     axis, parts = r.axis(len(shape)), []
-    r.is_careful = True  # symbolic operands are taken to agree, even if they turn out empty
+    r.is_careful = True  # operands that disagree are a clash, even if one may turn out empty
     r.set(axis=axis)
     for _ in range(r.randint(1, 3)):
         shape[axis] = r.size()

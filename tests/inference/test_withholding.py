@@ -28,7 +28,7 @@ def model_of(nodes, functions=""):
     return parse(text, 21, **CONSTANTS)
 
 
-def shapes_of(model):
+def written_shapes(model):
     return {info.name: info.shape for info in model.graph.value_infos}
 
 
@@ -71,7 +71,7 @@ def test_a_node_that_a_runtime_would_refuse_stays_hidden_from_it(name):
     inferred = om.infer_shapes(model)
     for found, expected in zip(*(oracle.run(m, **FEEDS) for m in (inferred, model)), strict=True):
         np.testing.assert_equal(found, expected)
-    assert shapes_of(inferred)["after"] == ("n", 2)
+    assert written_shapes(inferred)["after"] == ("n", 2)
     assert om.infer_shapes(inferred) is inferred
 
 
@@ -79,7 +79,7 @@ def test_a_withheld_value_keeps_what_it_declared_truly():
     model = MODELS["in a dead branch"]
     stated = [om.ValueInfo("w", om.TensorType("float32", ["n", 9]))]
     inferred = om.infer_shapes(om.replace(model, graph=om.replace(model.graph, value_infos=stated)))
-    assert (shapes_of(inferred)["w"], shapes_of(inferred)["r"]) == (("n", None), None)
+    assert (written_shapes(inferred)["w"], written_shapes(inferred)["r"]) == (("n", None), None)
     assert {info.dtype for info in inferred.graph.value_infos} == {
         om.DataType.FLOAT,
         om.DataType.INT64,
@@ -87,7 +87,7 @@ def test_a_withheld_value_keeps_what_it_declared_truly():
 
 
 def test_a_model_that_never_runs_has_its_shapes_up_to_the_clash():
-    assert shapes_of(om.infer_shapes(model_of(f"y = {FAILS}")))["r"] == ("n", 2)
+    assert written_shapes(om.infer_shapes(model_of(f"y = {FAILS}")))["r"] == ("n", 2)
 
 
 def test_a_drawing_has_the_withheld_shapes():

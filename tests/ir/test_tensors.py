@@ -1,5 +1,3 @@
-import tracemalloc
-
 import ml_dtypes
 import numpy as np
 import onnx
@@ -11,6 +9,7 @@ from onnx import helper, numpy_helper
 import onnxmodel as om
 from onnxmodel.testing import strategies
 from tests import models, oracle
+from tests.memory import peak_below
 
 DTYPES = list(om.DataType)[1:]
 
@@ -278,11 +277,8 @@ def test_small_floats_saturate_as_onnx_does(dtype, source):
 @pytest.mark.parametrize("wrap", [list, lambda x: [tuple(x)], lambda x: [s.encode() for s in x]])
 def test_one_long_string_does_not_pad_the_others(wrap):
     strings = wrap(["a\0"] * 5000 + ["b" * 5000])
-    tracemalloc.start()
-    tensor = om.Tensor.from_numpy(strings)
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    assert peak < 5 * 2**20
+    with peak_below(5 * 2**20):
+        tensor = om.Tensor.from_numpy(strings)
     assert tensor.string_data == (b"a\0",) * 5000 + (b"b" * 5000,)
 
 

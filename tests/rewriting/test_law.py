@@ -144,10 +144,10 @@ def test_the_exports_have_few_nodes_left():
     ("name", "most"),
     [
         ("MiniLM", 321),
-        ("MiniLM-quantized", 504),
+        ("MiniLM-quantized", 456),
         ("Piper", 1679),
-        ("Kokoro", 2400),
-        ("Kokoro-quantized", 3600),
+        ("Kokoro", 2011),
+        ("Kokoro-quantized", 3149),
     ],
 )
 def test_the_real_models_have_few_nodes_left(name, most):

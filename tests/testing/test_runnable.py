@@ -18,7 +18,6 @@ def operators(model):
     return {node.op_type for node in om.walk(model, om.Node) if not node.domain}
 
 
-@pytest.mark.slow
 def test_a_few_hundred_draws_run_and_reach_far():
     seen, features = set(), set()
 
@@ -40,7 +39,6 @@ def test_a_few_hundred_draws_run_and_reach_far():
 @pytest.mark.parametrize("opset", [7, 9, 10, 11, 13, 18, 24])
 @FEW
 @given(st.data())
-@pytest.mark.slow
 def test_every_claim_holds_at_other_opsets_and_sizes(opset, data):
     model, fed = data.draw(runnable_models(opset))
     assert (om.check(model, shapes=True), model.opsets[""]) == ([], opset)
@@ -53,7 +51,6 @@ def test_every_claim_holds_at_other_opsets_and_sizes(opset, data):
 
 @FEW
 @given(runnable_models(), st.randoms(use_true_random=False))
-@pytest.mark.slow
 def test_edits_keep_the_results(case, rng):
     model, fed = case
     expected, graph = oracle.run(model, **fed), model.graph
@@ -81,7 +78,6 @@ def test_edits_keep_the_results(case, rng):
 @pytest.mark.parametrize("ops", [["Relu"], ["Conv", "Add"], ["If", "Loop", "Neg"]])
 @FEW
 @given(st.data())
-@pytest.mark.slow
 def test_only_the_operators_that_are_named_are_used(ops, data):
     model, fed = data.draw(runnable_models(ops=ops))
     assert operators(model) <= {*ops, "Identity"}
@@ -104,7 +100,6 @@ def test_what_cannot_be_made_is_refused_at_once(options, cause):
 
 
 @pytest.mark.parametrize("wanted", [{"Softmax"}, {"Transpose", "MatMul"}])
-@pytest.mark.slow
 def test_a_failure_shrinks_to_a_few_nodes(wanted):
     found = settings(max_examples=2000, database=None)
     model, _ = find(runnable_models(), lambda case: wanted <= operators(case[0]), settings=found)
