@@ -6,10 +6,13 @@ from onnxmodel.inference.node_site import Site
 
 
 def _joins_unlike_shapes(concat: Site) -> bool:
-    """Whether two operands have different numbers on an axis that is not the joined one."""
+    """Whether two operands differ in rank, or in a number on an axis that is not joined."""
     axis = concat.node.get("axis", 1)
+    shapes = [fact.shape for fact in concat.facts if fact.shape is not None]
     numbers: dict[int, int] = {}
-    for shape in filter(None, (fact.shape for fact in concat.facts)):
+    for shape in shapes:
+        if len(shape) != len(shapes[0]):
+            return True
         for place, size in enumerate(shape):
             is_joined = axis in (place, place - len(shape))
             if isinstance(size, int) and not is_joined and numbers.setdefault(place, size) != size:

@@ -15,6 +15,7 @@ HIDDEN = "s = Shape(x) t = Abs(s) r = Reshape<allowzero = 1>(x, t) w = Concat<ax
 FAILS = "Concat<axis = 0>(w, r)"
 FEEDS = {"x": noise(3, 2), "c": np.array(True), "turns": np.array(0)}
 CONSTANTS = {"always": np.array(True), "none": noise(0, 5), "zero": np.array([0])}
+CONSTANTS |= {"deep": noise(0, 2, 1)}
 
 
 def branching(condition, failing):
@@ -58,6 +59,9 @@ MODELS = {
     "in a dead branch in a function": model_of(
         "y = local.F(x, w, r, always)",
         f"FUNCTION F (x, w, r, on) => (y) {{ y = {branching('on', f'b = {FAILS}')} }}",
+    ),
+    "beside an empty operand of a higher rank": model_of(
+        "u = Unsqueeze(x, zero) k = Abs(zero) v = Squeeze(u, k) y = Concat<axis = 0>(v, deep)"
     ),
     "beside an empty operand": model_of("y = Concat<axis = 0>(r, none)"),
 }
