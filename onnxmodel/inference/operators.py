@@ -52,7 +52,7 @@ def refuse(site: Site, given: Node, reason: str, *, is_of_types: bool) -> list[F
 
 def shape_reason(site: Site, error: ShapeError) -> str:
     """The operands' types, and what is wrong with them."""
-    speller = site.context.world.speller
+    speller = site.context.world.speller.for_a_message()
     present = [fact for index, fact in enumerate(site.facts) if site.has(index)]
     shown = [declared.describe(fact, speller) for fact in present[:_MOST_SHOWN]]
     if len(present) > _MOST_SHOWN:

@@ -135,6 +135,14 @@ def test_a_clash_is_reported_once_with_its_operands():
     assert problem.startswith("graph.nodes[0] (MatMul 'dense'): float32[n, 4] @ float32[3, 2]")
 
 
+def test_the_message_of_a_clash_gives_no_size_its_name():
+    model = parse("""g (float[n] x) => (int64[] y) {
+        a = NonZero(x)  b = Concat<axis = 1>(a, a)  y = Flatten<axis = 5>(b) }""")
+    inferred = om.infer_shapes(model)
+    assert [x.shape for x in inferred.graph.value_infos] == [(1, "size_0"), (1, "2*size_0")]
+    assert om.infer_shapes(inferred) is inferred
+
+
 def test_a_wrong_declared_type_is_a_clash():
     text = "g (float[2] x) => (int64[2] y) { y = Neg(x) }"
     assert problems(text) == [

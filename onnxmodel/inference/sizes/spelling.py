@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import copy
 import keyword
-from collections.abc import Iterable
+from collections import ChainMap
+from collections.abc import Iterable, MutableMapping
 
 from onnxmodel.analysis.names import FreshNames
 from onnxmodel.inference.sizes.expression import (
@@ -47,8 +49,17 @@ class Speller:
         self.given: set[str] = set()
         self.taken: set[str] = set()
         self._fresh = FreshNames()
-        self._names: dict[str, str] = {}  # by the key of a symbol or of an expression
+        self._names: MutableMapping[str, str] = {}  # by the key of a symbol or of an expression
         self._owners: dict[str, object] = {}
+
+    def for_a_message(self) -> Speller:
+        """One that knows the names so far, but whose new ones are not kept.
+
+        A message may meet an expression before its symbols, and would name it as a whole.
+        """
+        other = copy.copy(self)
+        other._names, other._fresh = ChainMap({}, self._names), copy.deepcopy(self._fresh)
+        return other
 
     def reserve(self, names: Iterable[str]) -> None:
         self.taken.update(names)
