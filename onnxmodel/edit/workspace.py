@@ -12,6 +12,7 @@ import numpy as np
 from onnxmodel.analysis import scopes
 from onnxmodel.analysis.names import FreshNames
 from onnxmodel.edit.editor import Block, Editor
+from onnxmodel.edit.inner_shapes import declare_scanned_ranks
 from onnxmodel.edit.typed_graph import TypedGraph
 from onnxmodel.inference import data_types, facts
 from onnxmodel.inference.context import Context
@@ -234,6 +235,8 @@ class Workspace(TypedGraph):
                 new.setdefault(self.homes[key], []).append(self.initializers[key])
             for block in self.editor.blocks_in(self.editor.root):
                 self._tidy(block, new.get(block, ()))
+        if self.editor.is_rewired:
+            declare_scanned_ranks(self.editor, self.fact)
         return cast(Model | Function, self.editor.freeze())
 
     def _tidy(self, block: Block, new: Sequence[Tensor]) -> None:
