@@ -34,12 +34,13 @@ def infer_shapes(model: Model, *, strict: bool = False) -> Model:
     """
     if not isinstance(model, Model):
         raise TypeError(f"expected a Model, got {type(model).__name__}")
-    context = type_model(model)
-    if strict and (fault := next(_faults(scopes.main_graph(model), context), None)):
+    context, graph = type_model(model), scopes.main_graph(model)
+    if strict and (fault := next(_faults(graph, context), None)):
         raise BuildError(f"shape inference failed: {fault}")
-    if withheld := withholding.withheld_values(scopes.main_graph(model), context):
+    if withheld := withholding.withheld_values(graph, context):
         # What an idle loop stacks depends on what its body declares, so the facts may change.
         context = type_model(model, withheld=withheld)
+        withholding.forget_withheld(graph, context)
     with paused_collector():
         return Annotator(model, context, adds=True).annotated()
 
@@ -95,9 +96,7 @@ class Annotator:
         nodes = shared(graph.nodes, self._nodes(graph, context, stated, added))
         outputs = each(graph.outputs, lambda x: self.updated(x, context.fact(x.name), is_main))
         infos = shared(graph.value_infos, [*(stated[x.name] for x in graph.value_infos), *added])
-        new = changed(graph, nodes=nodes, inputs=inputs, outputs=outputs, value_infos=infos)
-        withheld = context.world.withheld
-        return withholding.held_back(graph, new, withheld) if withheld else new
+        return changed(graph, nodes=nodes, inputs=inputs, outputs=outputs, value_infos=infos)
 
     def _nodes(
         self,

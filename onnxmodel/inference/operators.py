@@ -5,11 +5,10 @@ from __future__ import annotations
 from typing import Any
 
 from onnxmodel.errors import BuildError
-from onnxmodel.inference import contents, data_types, declared, rules, sizes
+from onnxmodel.inference import contents, data_types, declared, leniency, rules, sizes
 from onnxmodel.inference.context import Clash
 from onnxmodel.inference.data_types import Known
 from onnxmodel.inference.facts import UNKNOWN, Dims, Fact
-from onnxmodel.inference.leniency import ONLY_RUNS
 from onnxmodel.inference.node_site import MOST_RANK, ShapeError, Site, UnknownError
 from onnxmodel.inference.rules import Outcome
 from onnxmodel.ir.graph import Node
@@ -30,6 +29,7 @@ def type_operator(site: Site, given: Node) -> list[Fact]:
         return refuse(site, given, str(error), is_of_types=True)
     except UnknownError:
         return [UNKNOWN] * len(given.outputs)
+    facts = None
     try:
         outcome: Any = rule(site) if rule else None
         facts = _facts(types, outcome if isinstance(outcome, list) else [outcome])
@@ -37,10 +37,10 @@ def type_operator(site: Site, given: Node) -> list[Fact]:
         refuse(site, given, shape_reason(site, error), is_of_types=False)
         return list(map(Fact, types))
     except (UnknownError, *MALFORMED):
-        return list(map(Fact, types))
-    if given.op_type in ONLY_RUNS and rule and ONLY_RUNS[given.op_type](site):
+        pass
+    if given.op_type in leniency.OPERATORS and leniency.is_refused_on_loading(site):
         site.context.frail.append(given)
-    return contents.follow(site, facts)
+    return list(map(Fact, types)) if facts is None else contents.follow(site, facts)
 
 
 def refuse(site: Site, given: Node, reason: str, *, is_of_types: bool) -> list[Fact]:

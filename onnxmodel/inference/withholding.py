@@ -8,14 +8,14 @@ lead up to such a *frail* node declare no more than they did.
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator
 
 from onnxmodel.analysis import scopes
-from onnxmodel.inference import data_types, declared
+from onnxmodel.inference import declared, sizes
 from onnxmodel.inference.context import Context, Place
-from onnxmodel.ir.graph import Graph, Node, ValueInfo
-from onnxmodel.ir.record import patch, replace
-from onnxmodel.ir.sharing import changed, shared
+from onnxmodel.inference.declared import Extent
+from onnxmodel.inference.facts import Fact
+from onnxmodel.ir.graph import Graph, Node
 
 _Value = tuple[Context, str]
 
@@ -24,40 +24,62 @@ def withheld_values(graph: Graph, context: Context) -> set[Place]:
     """The values from which a runtime could learn the operands of a frail node."""
     if not context.holds_a_frail_node():
         return set()
-    graphs: dict[Context, Graph] = {}
-    sources: dict[_Value, list[_Value]] = {}
-    _trace(graph, context, graphs, sources)
+    graphs = dict(_scopes(graph, context))
+    sources = {value: found for pair in graphs.items() for value, found in _sources(*pair)}
     pending = [x for scope in graphs for node in scope.frail for x in _found(scope, node.inputs)]
     withheld = set[_Value]()
-    seen_lists = set[int]()  # the outputs of a node share one, which is followed once
+    followed = set[int]()  # the outputs of a node share one list of sources
     while pending:
         value = pending.pop()
         if value in sources:
             withheld.add(value)
-            if id(sources[value]) not in seen_lists:
-                seen_lists.add(id(sources[value]))
+            if id(sources[value]) not in followed:
+                followed.add(id(sources[value]))
                 pending += sources[value]
     return {(id(graphs[scope]), name) for scope, name in withheld}
 
 
-def _trace(
-    graph: Graph,
-    context: Context,
-    graphs: dict[Context, Graph],
-    sources: dict[_Value, list[_Value]],
-) -> None:
-    """Enter the graph of each scope, and for each computed value those that decide its shape."""
-    graphs[context] = graph
+def forget_withheld(graph: Graph, context: Context) -> None:
+    """Cut each withheld value's fact down to what is declared of it, and is true."""
+    for scope, body in _scopes(graph, context):
+        infos = (*body.value_infos, *body.inputs, *body.outputs)
+        stated = {x.name: shape for x in infos if (shape := declared.extents(x.type)) is not None}
+        for name, fact in scope.facts.items():
+            if (id(body), name) in context.world.withheld:
+                scope.facts[name] = _no_more_than(stated.get(name), fact)
+
+
+def _no_more_than(stated: list[Extent] | None, fact: Fact) -> Fact:
+    if stated is None or fact.shape is None:
+        return Fact(fact.type)
+    if len(stated) != len(fact.shape):  # a wrong rank is corrected, as an output must have one
+        stated = [None] * len(fact.shape)
+    shape = []
+    for size, extent in zip(fact.shape, stated, strict=True):
+        # Only numbers clash, so one symbol may take the place of another.
+        is_kept = size == extent if isinstance(size, int) else isinstance(extent, str)
+        shape.append(size if is_kept else sizes.new_size(is_blank=True))
+    return Fact(fact.type, tuple(shape))
+
+
+def _scopes(graph: Graph, context: Context) -> Iterator[tuple[Context, Graph]]:
+    yield context, graph
+    for index, node in enumerate(graph.nodes):
+        for body, inner in _typed_bodies(node, index, context):
+            yield from _scopes(body, inner)
+
+
+def _sources(context: Context, graph: Graph) -> Iterator[tuple[_Value, list[_Value]]]:
+    """Each value that a graph's nodes make or pass in, with those that decide its shape."""
     for index, node in enumerate(graph.nodes):
         operands, results = _found(context, node.inputs), []
         for body, inner in _typed_bodies(node, index, context):
-            _trace(body, inner, graphs, sources)
             results += _found(inner, scopes.results(body))
             # A loop's carried values may change shape, so a runtime passes none in.
             passed = [] if node.op_type == "Loop" else operands
-            sources.update(((inner, info.name), passed) for info in body.inputs)
+            yield from (((inner, info.name), passed) for info in body.inputs)
         if deciding := operands + results:  # a constant is no secret
-            sources.update(((context, name), deciding) for name in node.outputs)
+            yield from (((context, name), deciding) for name in node.outputs)
 
 
 def _typed_bodies(node: Node, index: int, context: Context) -> Iterator[tuple[Graph, Context]]:
@@ -69,40 +91,3 @@ def _typed_bodies(node: Node, index: int, context: Context) -> Iterator[tuple[Gr
 
 def _found(context: Context, names: Collection[str]) -> list[_Value]:
     return [(scope, name) for name in names if (scope := context.scope_of(name))]
-
-
-def held_back(old: Graph, new: Graph, withheld: Collection[Place]) -> Graph:
-    """A graph that has just been annotated, with the withheld shapes taken out again."""
-
-    def limited(before: Sequence[ValueInfo], after: tuple[ValueInfo, ...]) -> Sequence[ValueInfo]:
-        # Annotating keeps each value info in its place, and adds new ones at the end.
-        before = [*before, *(ValueInfo(info.name) for info in after[len(before) :])]
-        pairs = zip(before, after, strict=True)
-        return shared(
-            after, [_no_more_than(a, b) if (id(old), a.name) in withheld else b for a, b in pairs]
-        )
-
-    result = changed(
-        new,
-        inputs=limited(old.inputs, new.inputs),
-        outputs=limited(old.outputs, new.outputs),
-        value_infos=limited(old.value_infos, new.value_infos),
-    )
-    return old if result == old else result
-
-
-def _no_more_than(old: ValueInfo, new: ValueInfo) -> ValueInfo:
-    """The new value info, with only as much of a shape as the old one had, and had right."""
-    before, after = declared.extents(old.type), declared.extents(new.type)
-    inner = declared.innermost(new.type)
-    if before == after or after is None or inner is None or inner.shape is None:
-        return new
-    if before is None:
-        kept = patch(new, type=data_types.shapeless(new.type))
-    elif len(before) != len(after):  # the rank is corrected, since an output must have one
-        kept = patch(new, type=declared.with_shape(new.type, [None] * len(after)))
-    else:
-        sides = zip(inner.shape, before, after, strict=True)
-        dims = [dim if a == b else declared.with_extent(dim, None) for dim, a, b in sides]
-        kept = patch(new, type=declared.with_innermost(new.type, replace(inner, shape=dims)))
-    return kept

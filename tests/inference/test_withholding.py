@@ -1,9 +1,11 @@
 """A model that onnxruntime runs still runs once its shapes are written."""
 
 import numpy as np
+import onnx
 import pytest
 
 import onnxmodel as om
+from onnxmodel.inference import leniency
 from onnxmodel.inference.annotation import with_every_shape
 from tests import oracle
 from tests.inference import claims
@@ -15,7 +17,7 @@ HIDDEN = "s = Shape(x) t = Abs(s) r = Reshape<allowzero = 1>(x, t) w = Concat<ax
 FAILS = "Concat<axis = 0>(w, r)"
 FEEDS = {"x": noise(3, 2), "c": np.array(True), "turns": np.array(0)}
 CONSTANTS = {"always": np.array(True), "none": noise(0, 5), "zero": np.array([0])}
-CONSTANTS |= {"deep": noise(0, 2, 1)}
+CONSTANTS |= {"deep": noise(0, 2, 1), "axes": np.array([0, 1])}
 
 
 def branching(condition, failing):
@@ -63,6 +65,12 @@ MODELS = {
     "beside an empty operand of a higher rank": model_of(
         "u = Unsqueeze(x, zero) k = Abs(zero) v = Squeeze(u, k) y = Concat<axis = 0>(v, deep)"
     ),
+    "with an operand of a rank that only the kernel takes": model_of(
+        "m = Mul(r, r) k = Abs(zero) v = ReduceSum<keepdims = 0>(m, k) y = Gemm<transB = 1>(v, x)"
+    ),
+    "with an axis of a scalar": model_of(
+        """k = Abs(axes) v = ReduceSum<keepdims = 0>(r, k) u = ReduceSum(v, zero) y = Mul(x, u)"""
+    ),
     "beside an empty operand": model_of("y = Concat<axis = 0>(r, none)"),
 }
 
@@ -76,6 +84,63 @@ def test_a_node_that_a_runtime_would_refuse_stays_hidden_from_it(name):
     for found, expected in zip(*(oracle.run(m, **FEEDS) for m in (inferred, model)), strict=True):
         np.testing.assert_equal(found, expected)
     assert written_shapes(inferred)["after"] == ("n", 2)
+    assert om.infer_shapes(inferred) is inferred
+
+
+def onnx_refuses(model):
+    """onnxruntime loads a model with onnx's inference."""
+    try:
+        onnx.shape_inference.infer_shapes(om.to_proto(model), strict_mode=True)
+    except onnx.shape_inference.InferenceError:
+        return True
+    return False
+
+
+def at_rank(case, place, rank):
+    """A case with one operand of another rank: as an input, and as a constant."""
+    model = claims.without_declared_shapes(om.from_proto(case.model))
+    (port,) = (x for x in model.graph.inputs if x.name == model.graph.nodes[0].inputs[place])
+    others = [x for x in model.graph.inputs if x is not port]
+    given = om.ValueInfo(port.name, om.TensorType(port.dtype, [None] * rank))
+    fixed = om.Tensor.from_numpy(np.ones([1] * rank, port.dtype.numpy()), port.name)
+    for fields in ({"inputs": [*others, given]}, {"inputs": others, "initializers": [fixed]}):
+        yield om.replace(model, graph=om.replace(model.graph, **fields))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("op_type", "place"), [(op, place) for op, ranks in leniency.RANKS.items() for place in ranks]
+)
+def test_no_rank_is_hidden_that_loading_would_accept(op_type, place):
+    singles = (case for case in oracle.generated_cases() if len(case.model.graph.node) == 1)
+    case = next(
+        case
+        for case in singles
+        if (node := case.model.graph.node[0]).op_type == op_type and any(node.input[place:][:1])
+    )
+    hidden = [rank for rank in range(6) if rank not in leniency.RANKS[op_type][place]]
+    for rank in hidden:
+        assert any(map(onnx_refuses, at_rank(case, place, rank))), rank
+
+
+def test_nothing_is_withheld_once_the_specification_allows_a_rank():
+    text = "g (float[2] x, float[2, 3] w) => (float[] y) { v = Neg(x) y = Gemm(v, w) }"
+    found = [written_shapes(om.infer_shapes(parse(text, opset)))["v"] for opset in (28, 29)]
+    assert found == [None, (2,)]
+
+
+def test_a_symbol_that_starts_at_a_withheld_value_keeps_its_name():
+    model = model_of(
+        f"""found = NonZero(x) m = Cast<to = 1>(found)
+        last, rows = Scan(m, m) <num_scan_inputs = 1, body = l (float[] s, float[] row)
+            => (float[] e, float[] o) {{ e = Identity(s) o = Identity(x) }}>
+        y = {branching("always", "b = Concat<axis = 0>(rows, x)")}"""
+    )
+    inferred = om.infer_shapes(model)
+    assert (written_shapes(inferred)["m"], written_shapes(inferred)["last"]) == (
+        None,
+        (2, "size_0"),
+    )
     assert om.infer_shapes(inferred) is inferred
 
 

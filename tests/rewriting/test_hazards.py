@@ -1,9 +1,10 @@
-"""`simplify` shows a runtime nothing that would make it refuse a model or change a result."""
+"""`simplify` keeps a model loading and running, though a runtime then knows more or less."""
 
 import numpy as np
 import pytest
 
-from tests.rewriting.law import counts, simplified
+import onnxmodel as om
+from tests.rewriting.law import assert_lawful, counts, simplified
 from tests.texts import noise, parse
 
 
@@ -120,3 +121,29 @@ def test_what_runs_only_on_an_empty_tensor_still_runs(given, nodes, shape):
     constants = {"zero": np.array([0]), "two": np.array([2]), "rest": np.array([-1])}
     model = parse(f"g (float[{given}] x) => (float[?, ?, ?] y) {{ {nodes} }}", 21, **constants)
     simplified(model, {"x": noise(*shape)})
+
+
+def hiding(source):
+    """A loop that hands a value on, after which onnxruntime knows nothing of its shape."""
+    return f"""Loop(two, "", {source}) <body = l (int64 i, bool go, float[] v)
+        => (bool on, float[] w) {{ on = Identity(go) w = Relu(v) }}>"""
+
+
+@pytest.mark.parametrize("copies", ["o = Identity(last)", "m = Identity(last) o = Identity(m)"])
+def test_an_operand_of_a_failing_branch_does_not_take_the_shape_of_an_output(copies):
+    text = f"""g (float[n] x, bool c) => (float[?] o, float[?] y) {{
+        last = {hiding("x")} {copies}
+        y = If(c) <then_branch = t () => (float[] p) {{ p = Softmax<axis = 1>(last) }},
+                   else_branch = e () => (float[] q) {{ q = Neg(x) }}> }}"""
+    simplified(parse(text, two=np.array(2)), {"x": noise(3), "c": np.array(False)})
+
+
+def test_a_scan_still_has_the_rank_that_a_needless_reshape_gave_it():
+    text = f"""g (float[2, 3] x) => (float[?, ?] y) {{
+        y = Scan(x) <num_scan_inputs = 1, body = b (float[] row) => (float[] out) {{
+            last = {hiding("row")} out = Reshape(last, three) }}> }}"""
+    model, feeds = parse(text, two=np.array(2), three=np.array([3])), {"x": noise(2, 3)}
+    assert "Reshape" not in counts(simplified(model, feeds))
+    rewritten = om.rewrite(model, lambda op, x: op.Reshape(x, [3]), lambda op, x: x)
+    assert "Reshape" not in counts(rewritten)
+    assert_lawful(model, rewritten, feeds)

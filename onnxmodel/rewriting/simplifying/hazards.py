@@ -6,7 +6,7 @@ shows in three places:
 - A node that fails whenever it runs is harmless in a branch that is never taken. But the model
   is refused once the failure can be foreseen.
 - A `Loop` that makes no turn stacks nothing, in whatever shape is known for its body's output.
-- Some nodes are lenient with empty tensors as they run, but not as the model is loaded.
+- Some nodes are lenient with their operands as they run, but not as the model is loaded.
 
 So the nodes that lead up to these stay as they are.
 """
@@ -18,10 +18,9 @@ from collections.abc import Iterable, Iterator, Mapping
 from onnxmodel.analysis import scopes
 from onnxmodel.analysis.functions import FunctionKey, called_functions, function_key
 from onnxmodel.edit.workspace import Workspace
-from onnxmodel.inference import declared
+from onnxmodel.inference import declared, leniency
 from onnxmodel.inference.control import loop
 from onnxmodel.inference.facts import Fact
-from onnxmodel.inference.leniency import ONLY_RUNS
 from onnxmodel.inference.nodes import type_node
 from onnxmodel.inference.sizes import Expr, Size
 from onnxmodel.ir.graph import Graph, Node, ValueInfo
@@ -51,7 +50,8 @@ class Hazards:
         failing, revealing = [], list[str]()
         for step in workspace.sweep():
             node = editor.nodes[step]
-            if node.op_type in ONLY_RUNS and ONLY_RUNS[node.op_type](workspace.site(step)):
+            is_lenient = node.op_type in leniency.OPERATORS
+            if is_lenient and leniency.is_refused_on_loading(workspace.site(step)):
                 failing.append(step)
                 revealing += node.inputs
                 continue
@@ -69,6 +69,9 @@ class Hazards:
                 revealing += node.inputs
         self.failures += len(failing)
         staying = _leading_to(workspace, revealing) | set(failing)
+        # Unpinned, one could take the name of an output that copies it, and with that its shape.
+        for step in staying:
+            workspace.pinned.update(filter(None, editor.nodes[step].outputs))
         self._keeps_functions = any(function_key(editor.nodes[x]) in functions for x in staying)
         return staying
 
