@@ -11,6 +11,7 @@ from onnxmodel.builder.draft import Draft
 from onnxmodel.builder.inlined_notes import with_notes_on_outputs
 from onnxmodel.edit.editor import needed_steps
 from onnxmodel.edit.pruning import needed_by_training
+from onnxmodel.edit.shape_lists import with_shape_lists_inline
 from onnxmodel.ir.graph import Graph, Node, ValueInfo
 from onnxmodel.ir.model import Model
 from onnxmodel.ir.record import patch
@@ -158,7 +159,7 @@ class Finisher:
 
 def finished(draft: Draft) -> Model:
     """The draft's model with its graphs as they now are."""
-    model = Finisher(draft).result()
+    model = with_shape_lists_inline(Finisher(draft).result(), draft.model)
     if not draft.state.main.value_infos:
         return model
     return changed(model, graph=with_notes_on_outputs(cast(Graph, model.graph)))

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from onnxmodel.edit.shape_lists import with_shape_lists_inline
 from onnxmodel.edit.typed_edits import edit_typed
 from onnxmodel.edit.workspace import Workspace
 from onnxmodel.ir.model import Model
@@ -59,7 +60,7 @@ def rewrite(model: Model, pattern: Callable[..., Any], replacement: Callable[...
             replacer.replace(binding)
         replacer.put_in_order()
 
-    result = edit_typed(model, edit)
+    result = with_shape_lists_inline(edit_typed(model, edit), model)
     return with_imports(result, imports) if result is not model else model
 
 

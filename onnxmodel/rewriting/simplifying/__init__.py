@@ -8,6 +8,7 @@ from functools import partial
 
 from onnxmodel.analysis import scopes
 from onnxmodel.edit.pruning import prune
+from onnxmodel.edit.shape_lists import with_shape_lists_inline
 from onnxmodel.edit.typed_edits import edit_typed
 from onnxmodel.edit.workspace import Workspace
 from onnxmodel.errors import BuildError
@@ -99,7 +100,7 @@ def _no_larger(model: Model, skipped: set[str]) -> tuple[Model, bool]:
     """The result, and whether it was a close thing, so that another run might do more."""
     for attempt, retreat in enumerate(_RETREATS):
         ledger = Ledger(0 if attempt else _CREDIT)
-        result = _settled(model, skipped | retreat, ledger)
+        result = with_shape_lists_inline(_settled(model, skipped | retreat, ledger), model)
         if result is model or stored_size(result) <= stored_size(model):
             break
     return result, attempt > 0 or ledger.has_borrowed

@@ -1,0 +1,28 @@
+"""Keeping an edited model loadable when some of its constants are in a data file.
+
+An edit can hand an external tensor to an operator such as `Reshape`, for which onnxruntime must
+find it inline. A plain `save` leaves external tensors external, so the edit has to bring it in.
+"""
+
+from __future__ import annotations
+
+from onnxmodel.files.pinned import pinned
+from onnxmodel.files.placement import inline, with_tensors
+from onnxmodel.ir import storage
+from onnxmodel.ir.model import Model
+from onnxmodel.ir.tensor import Tensor
+from onnxmodel.ir.traversal import walk
+
+
+def with_shape_lists_inline(edited: Model, source: Model) -> Model:
+    """Put inline the external tensors that have to be in `edited`, and did not in `source`."""
+    if edited is source or not (needed := _misplaced(edited)):
+        return edited
+    needed -= _misplaced(source)
+    return with_tensors(edited, lambda tensor: inline(tensor) if id(tensor) in needed else tensor)
+
+
+def _misplaced(model: Model) -> set[int]:
+    tensors = list(walk(model, Tensor))
+    external = {id(t) for t in tensors if t.data_location and not storage.value_problem(t)}
+    return external and external & pinned(model, tensors)
