@@ -2,6 +2,7 @@ import base64
 import json
 import math
 
+import numpy as np
 import onnx
 import pytest
 from google.protobuf import json_format
@@ -128,3 +129,28 @@ def test_a_loss_is_reported_at_the_line_that_asked_for_it(codec, tmp_path):
     with pytest.warns(om.LossWarning) as on_saving:
         om.save(model, tmp_path / "model", codec)
     assert {warning.filename for warning in (*on_dumping, *on_saving)} == {__file__}
+
+
+def float_samples():
+    rng = np.random.default_rng(0)
+    tens = np.array([10.0**power for power in range(-44, 38)], np.float32)
+    any_bits = rng.integers(0, 2**32, 5000, np.uint32).view(np.float32)
+    return {
+        "any bits": any_bits[abs(any_bits) < 1e30],
+        "near a power of ten": (tens.view("i")[:, None] + np.arange(-3, 4, dtype="i")).view("f"),
+        "ties": np.arange(-3000, 3000, dtype=np.float32) / 4096 * -1,
+        "weights": rng.standard_normal(5000, np.float32),
+        "not finite": np.array([0.1, math.inf, math.nan, LARGEST] * 50, np.float32),
+    }
+
+
+@pytest.mark.parametrize("kind", float_samples())
+def test_a_long_list_of_floats_is_spelled_as_each_is_alone(kind):
+    def spelled(values):
+        tensor = om.Tensor("float32", [len(values)], float_data=values)
+        return json.loads(om.dumps(tensor, "json"), parse_float=str)["float_data"]
+
+    values = float_samples()[kind].reshape(-1)
+    found = spelled(values)
+    assert found == [spelled(values[at : at + 1])[0] for at in range(len(values))]
+    assert np.array(found, np.float64).astype(np.float32).tobytes() == values.tobytes()

@@ -8,7 +8,7 @@ model is searched for it only if there is any.
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from json.encoder import encode_basestring as quote
 from typing import Any
 
@@ -21,6 +21,8 @@ from onnxmodel.ir.blob import Blob
 from onnxmodel.ir.convert import to_bytes
 from onnxmodel_backends.json import scalars
 from onnxmodel_backends.json.render import Text, base64
+
+_FEW = 128  # floats; for so few a plain loop beats numpy's fixed costs
 
 
 class StandardText(Text):
@@ -56,6 +58,15 @@ def _number(value: float | str) -> str:
     return f'"{value}"' if isinstance(value, str) else repr(value)
 
 
+def _floats(values: Sequence[float]) -> str:
+    # The sum is small only if no value is a NaN, infinite or near the largest float32.
+    if len(values) > _FEW and sum(map(abs, values)) < 1e38:
+        from onnxmodel_backends.json import float_lists  # which imports numpy
+
+        return repr(float_lists.shortest(values))
+    return f"[{', '.join(map(_SPELLINGS[Scalar.FLOAT], values))}]"
+
+
 _SPELLINGS: dict[Scalar, Callable[[Any], str]] = {
     Scalar.STRING: quote,
     Scalar.BYTES: lambda data: f'"{base64(data)}"',
@@ -69,7 +80,7 @@ _SPELLINGS: dict[Scalar, Callable[[Any], str]] = {
 
 
 def _helpers(layout: Layout) -> dict[str, Any]:
-    helpers: dict[str, Any] = {"entries": storage.entries}
+    helpers: dict[str, Any] = {"entries": storage.entries, "floats": _floats}
     for field in layout.fields:
         spell = _text_as_bytes if field.holds is str else _SPELLINGS.get(field.type)
         helpers[f"spell{field.number}"] = spell
@@ -100,6 +111,8 @@ def _scalar(field: Field) -> str:
         return f"{{{spell}({value})}}"
     if field.packed:
         value = f"entries({value}, {STRUCT_CODES[field.type]!r})"
+    if field.type is Scalar.FLOAT:
+        return f"{{floats({value})}}"
     return f"[{{', '.join(map({spell}, {value}))}}]"
 
 
