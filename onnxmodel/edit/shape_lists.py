@@ -10,6 +10,7 @@ from onnxmodel.files.pinned import pinned
 from onnxmodel.files.placement import inline, with_tensors
 from onnxmodel.ir import storage
 from onnxmodel.ir.model import Model
+from onnxmodel.ir.record import replace
 from onnxmodel.ir.tensor import Tensor
 from onnxmodel.ir.traversal import walk
 
@@ -19,7 +20,12 @@ def with_shape_lists_inline(edited: Model, source: Model) -> Model:
     if edited is source or not (needed := _misplaced(edited)):
         return edited
     needed -= _misplaced(source)
-    return with_tensors(edited, lambda tensor: inline(tensor) if id(tensor) in needed else tensor)
+    return with_tensors(edited, lambda t: _in_memory(t) if id(t) in needed else t)
+
+
+def _in_memory(tensor: Tensor) -> Tensor:
+    """A copy, since a save does not replace a file that an inline tensor still reads from."""
+    return replace(inline(tensor), raw_data=bytes(storage.raw_values(tensor)))
 
 
 def _misplaced(model: Model) -> set[int]:

@@ -110,3 +110,11 @@ def test_the_exports_load_with_every_tensor_moved_that_may_be(tmp_path):
         om.save(om.simplify(om.load(tmp_path / path.name)), tmp_path / "simple.onnx")
         oracle.session(tmp_path / path.name, optimized=True)
         oracle.session(tmp_path / "simple.onnx", optimized=True)
+
+
+def test_a_list_that_came_in_leaves_its_file_free_to_be_rewritten(tmp_path):
+    model = reshaping("s = Concat<axis=0>(a)")
+    simple = om.simplify(reloaded(model, path := tmp_path / "m.onnx"))
+    om.save(simple, path, external_data=om.ExternalData("m.onnx.data", threshold=0))
+    assert sorted(file.name for file in tmp_path.iterdir()) == ["m.onnx", "m.onnx.data"]
+    assert_runs_like(path, model)
