@@ -35,6 +35,10 @@ class Guard:
         for tensor in tensors:
             if isinstance(link := link_of(tensor), FileBlob) and origin_of(tensor) in others:
                 self._stamps[link.file.stamp] = _SOURCE_DATA
+
+    def keep_inline_data(self, tensors: list[Tensor]) -> None:
+        """Know the files that inline weights lie in, too. Only a data file may not replace one."""
+        for tensor in tensors:
             for data in storage.inline_blobs(tensor):
                 if isinstance(data, FileBlob):
                     self._stamps.setdefault(data.file.stamp, SOURCE)

@@ -169,6 +169,8 @@ class Placement(Generic[M]):
     def name_files(self) -> None:
         """Choose the data files' names, never taking a file that a model still needs."""
         guard = Guard(self.obj, self.tensors, self.target)
+        if self.moving:
+            guard.keep_inline_data(self.tensors)
         staying = {
             location_of(t) for t in self.tensors if t.data_location and id(t) in self.staying
         }
