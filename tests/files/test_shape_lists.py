@@ -103,7 +103,7 @@ def test_a_list_whose_file_is_missing_stays_a_reference(tmp_path):
 
 @pytest.mark.corpus
 def test_the_exports_load_with_every_tensor_moved_that_may_be(tmp_path):
-    paths = [path for path in oracle.corpus("*.onnx") if path.parent.name == "exports"]
+    paths = oracle.corpus("exports/*.onnx")
     assert len(paths) == 10
     for path in paths:
         om.save(om.load(path), tmp_path / path.name, external_data=EVERYTHING)
