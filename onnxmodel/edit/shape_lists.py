@@ -16,10 +16,9 @@ from onnxmodel.ir.traversal import walk
 
 
 def with_shape_lists_inline(edited: Model, source: Model) -> Model:
-    """Put inline the external tensors that have to be in `edited`, and did not in `source`."""
+    """Put inline the external tensors that have to be, unless the edit left `source` as it was."""
     if edited is source or not (needed := _misplaced(edited)):
         return edited
-    needed -= _misplaced(source)
     return with_tensors(edited, lambda t: _in_memory(t) if id(t) in needed else t)
 
 

@@ -1,6 +1,7 @@
 """A list that a shape depends on is inline, however it reaches its reader."""
 
 import numpy as np
+import onnx
 import pytest
 
 import onnxmodel as om
@@ -118,3 +119,24 @@ def test_a_list_that_came_in_leaves_its_file_free_to_be_rewritten(tmp_path):
     om.save(simple, path, external_data=om.ExternalData("m.onnx.data", threshold=0))
     assert sorted(file.name for file in tmp_path.iterdir()) == ["m.onnx", "m.onnx.data"]
     assert_runs_like(path, model)
+
+
+def moved_by_onnx(model, path):
+    onnx.save(om.to_proto(model), path, save_as_external_data=True, size_threshold=0)
+    return om.load(path)
+
+
+@pytest.mark.parametrize("edit", [om.simplify, by_building])
+def test_an_edit_brings_in_a_list_that_another_writer_moved_out(tmp_path, edit):
+    model = reshaping("s = Identity(a)")
+    loaded = moved_by_onnx(model, tmp_path / "m.onnx")
+    oracle.session(tmp_path / "m.onnx")  # it loads while the Identity is there
+    om.save(edit(loaded), tmp_path / "edited.onnx")
+    assert_runs_like(tmp_path / "edited.onnx", model)
+
+
+def test_with_no_edit_such_a_list_stays_where_it_is(tmp_path):
+    loaded = moved_by_onnx(reshaping("s = Identity(a)"), tmp_path / "m.onnx")
+    assert external_names(loaded) == {"a", "w"}
+    assert om.dumps(om.GraphBuilder.from_model(loaded).model()) == om.dumps(loaded)
+    assert by_rewriting(loaded) is loaded
