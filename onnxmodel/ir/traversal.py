@@ -73,13 +73,17 @@ def walk(root: Record, cls: type[T], *, nested: bool = True) -> Iterator[T]:
 
 def _walk(root: Record, cls: type[T], routes: _Routes, nested: bool) -> Iterator[T]:
     stack: list[Any] = [root]
+    steps: dict[type, tuple[bool, tuple[str, ...]]] = {}  # found once for each class, for speed
     while stack:
         obj = stack.pop()
-        if isinstance(obj, cls):
+        if (step := steps.get(type(obj))) is None:
+            is_found = isinstance(obj, cls)
+            fields = routes[type(obj)][::-1] if nested or not is_found else ()
+            step = steps[type(obj)] = is_found, fields
+        is_found, fields = step
+        if is_found:
             yield obj
-            if not nested:
-                continue
-        for name in routes[type(obj)][::-1]:
+        for name in fields:
             value = getattr(obj, name)
             if not value:
                 continue
