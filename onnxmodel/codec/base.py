@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import abc
 from collections.abc import Iterable
-from typing import Any, Protocol, TypeVar, overload
+from typing import Any, NamedTuple, Protocol, TypeVar, overload
 
 from onnxmodel.codec import limits, wire
 from onnxmodel.codec.source import Bytes, Source
 from onnxmodel.codec.table import layout_of
 from onnxmodel.codec.window import Window
 from onnxmodel.errors import DecodeError
+from onnxmodel.ir.blob import Blob
 from onnxmodel.ir.model import Model
 from onnxmodel.ir.record import Message
 
@@ -23,6 +24,13 @@ class Writable(Protocol):
 
 class Readable(Protocol):
     def read(self) -> Any: ...
+
+
+class Parts(NamedTuple):
+    """An encoding whose length is known before it is written."""
+
+    items: Iterable[bytes | Blob]
+    size: int
 
 
 def write_all(stream: Writable, data: bytes | memoryview) -> None:
@@ -105,6 +113,10 @@ class Backend(Codec):
     def _pieces(self, obj: Message) -> Iterable[bytes | memoryview]:
         """The encoding. Whatever is wrong with `obj` is raised before the first piece."""
 
+    def _parts(self, obj: Message) -> Parts | None:
+        """What `_pieces` gives, with the weights unread, if the format holds them as they are."""
+        return None
+
     def _load(self, source: Source, type: type[M]) -> M:
         layout_of(type)
         try:
@@ -128,3 +140,10 @@ class Backend(Codec):
     def write(self, obj: Message, stream: Writable) -> None:
         for piece in self._pieces(obj):
             write_all(stream, piece)
+
+
+def parts_of(codec: Codec, obj: Message) -> Parts | None:
+    """What `codec.write` would write. A codec with a `write` of its own must be given a stream."""
+    if isinstance(codec, Backend) and getattr(codec.write, "__func__", None) is Backend.write:
+        return codec._parts(obj)
+    return None

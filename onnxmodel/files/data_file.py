@@ -120,6 +120,15 @@ class DataFile:
             raise self._changed("truncated")
         return data
 
+    def read_into(self, target: memoryview, start: int) -> None:
+        """Like `read`, with one copy less. Whatever is unusual or fails is left to `read`."""
+        descriptor = self._descriptor
+        with contextlib.suppress(OSError):
+            if self._private is None and descriptor and descriptor.fill(target, start):
+                self.check(descriptor)
+                return
+        target[:] = self.read(start, start + len(target))
+
     def view(self, start: int, stop: int) -> memoryview:
         mapping = None if self._private is not None else self._mapped()
         return memoryview(self.read(start, stop)) if mapping is None else mapping[start:stop]
@@ -234,6 +243,9 @@ class FileBlob(Blob):
 
     def read(self, start: int, stop: int) -> bytes | memoryview:
         return self.file.read(self.offset + start, self.offset + stop)
+
+    def read_into(self, target: memoryview, start: int) -> None:
+        self.file.read_into(target, self.offset + start)
 
     def identity(self) -> Hashable:
         return id(self.file), self.offset, self.size

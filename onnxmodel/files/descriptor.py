@@ -49,6 +49,12 @@ class Descriptor:
             start += len(part)
         return b"".join(parts)
 
+    def fill(self, target: memoryview, start: int) -> bool:
+        """Try to fill `target` from `start` on, in one system call that not every system has."""
+        if sys.platform != "win32" and hasattr(os, "preadv"):
+            return os.preadv(self.number, [target], start) == len(target)
+        return False
+
     def _some(self, start: int, count: int) -> bytes:
         if sys.platform != "win32" and hasattr(os, "pread"):
             return os.pread(self.number, count, start)

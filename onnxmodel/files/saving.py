@@ -5,10 +5,10 @@ from __future__ import annotations
 import io
 import os
 import re
-from typing import Literal
+from typing import BinaryIO, Literal
 
 from onnxmodel.codec import wire
-from onnxmodel.codec.base import Codec, Writable
+from onnxmodel.codec.base import Codec, Writable, parts_of
 from onnxmodel.codec.built_in import Ability, can
 from onnxmodel.codec.registry import codec_for, get_codec
 from onnxmodel.codec.size import binary_size
@@ -16,6 +16,7 @@ from onnxmodel.codec.table import layout_of
 from onnxmodel.errors import EncodeError, warn
 from onnxmodel.files import placement
 from onnxmodel.files.atomic import Fill, Replacement
+from onnxmodel.files.blocks import write_parts
 from onnxmodel.files.identity import is_irregular
 from onnxmodel.files.loading import stream_name
 from onnxmodel.files.locations import StrPath, anchored
@@ -139,11 +140,11 @@ def _save_path(obj: Message, target: str, codec: Codec, choice: Choice, meter: M
     result = plan.result()
 
     def fill_shard(shard: Shard) -> Fill:
-        return lambda stream: shard.write(meter.counting(stream), plan.options.checksum)
+        return lambda stream: shard.write(stream, meter, plan.options.checksum)
 
     def fill_model(suffix: str) -> Fill:
         model = plan.result(suffix) if plan.shards else result
-        return lambda stream: codec.write(model, meter.counting(stream))
+        return lambda stream: _write_model(stream, model, codec, meter)
 
     replacement = Replacement(target, {shard.path: fill_shard(shard) for shard in plan.shards})
     if plan.shards and (size := binary_size(result)) > wire.MAX_SIZE:
@@ -157,6 +158,13 @@ def _save_path(obj: Message, target: str, codec: Codec, choice: Choice, meter: M
     if is_done:
         meter.finish()
     return is_done
+
+
+def _write_model(stream: BinaryIO, model: Message, codec: Codec, meter: Meter) -> None:
+    if parts := parts_of(codec, model):
+        write_parts(stream, parts, lambda block: meter.advance(len(block)))
+    else:
+        codec.write(model, meter.counting(stream))
 
 
 def _plan(obj: Message, target: str, codec: Codec, choice: Choice) -> Placement[Message]:
@@ -176,9 +184,8 @@ def _plan(obj: Message, target: str, codec: Codec, choice: Choice) -> Placement[
 
 
 def _too_large(plan: Placement[Message]) -> bool:
-    if any(tensor.omitted for tensor in plan.tensors):
-        return False
-    stored = (data for tensor in plan.tensors for data in storage.inline_blobs(tensor))
     # A varint takes at most 2.5 times its entry, so most models are settled without counting.
-    could_be = sum(map(len, stored)) > wire.MAX_SIZE // 4
-    return could_be and binary_size(plan.result()) > wire.MAX_SIZE
+    if storage.inline_size(plan.tensors) <= wire.MAX_SIZE // 4:
+        return False
+    is_outline = any(tensor.omitted for tensor in plan.tensors)
+    return not is_outline and binary_size(plan.result()) > wire.MAX_SIZE

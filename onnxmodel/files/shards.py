@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterator
-from typing import NamedTuple
+from typing import BinaryIO, NamedTuple
 
-from onnxmodel.codec.base import Writable
+from onnxmodel.codec.base import Parts
 from onnxmodel.files import safetensors_format as safetensors
+from onnxmodel.files.blocks import write_parts
 from onnxmodel.files.options import ExternalData
+from onnxmodel.files.progress import Meter
 from onnxmodel.ir.blob import CHUNK, Blob, MemoryBlob
 from onnxmodel.ir.tensor import Tensor
 
@@ -28,21 +30,24 @@ class Shard:
         self.size = offset + len(data)
         return Spot(self, offset, data)
 
-    def chunks(self) -> Iterator[bytes | memoryview]:
+    def _parts(self) -> Iterator[bytes | Blob]:
         position = 0
         for offset, blob in self.blobs:
             yield from (bytes(min(CHUNK, offset - at)) for at in range(position, offset, CHUNK))
-            yield from blob.chunks()
+            yield blob
             position = offset + len(blob)
 
-    def write(self, stream: Writable, checksum: bool) -> None:
+    def write(self, stream: BinaryIO, meter: Meter, checksum: bool) -> None:
         import hashlib
 
         digest = hashlib.sha1(usedforsecurity=False)
-        for chunk in self.chunks():
-            stream.write(chunk)
+
+        def written(block: memoryview) -> None:
+            meter.advance(len(block))
             if checksum:
-                digest.update(chunk)
+                digest.update(block)
+
+        write_parts(stream, Parts(self._parts(), self.size), written)
         self.checksum = digest.hexdigest() if checksum else ""
 
 

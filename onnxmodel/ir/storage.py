@@ -119,6 +119,13 @@ def inline_blobs(tensor: Tensor) -> list[Blob]:
     return [data for data in _blob_slots(tensor) if data is not None]
 
 
+def inline_size(tensors: Iterable[Tensor]) -> int:
+    """The length of all their `inline_blobs`."""
+    return sum(
+        [data.size for slots in map(_blob_slots, tensors) for data in slots if data is not None]
+    )
+
+
 def filled_fields(tensor: Tensor) -> list[str]:
     return [name for name in DATA_FIELDS if stored(tensor, name)]
 

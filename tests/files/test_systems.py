@@ -114,6 +114,11 @@ def without_locks(patch):
     patch.setitem(sys.modules, "fcntl", None)
 
 
+def without_reading_at_an_offset(patch):
+    patch.delattr(os, "pread", raising=False)
+    patch.delattr(os, "preadv", raising=False)
+
+
 def refusing_to_rename_over_a_file(patch):
     real = os.replace
     refuse = failing(errno.EACCES)
@@ -129,7 +134,7 @@ def refusing_to_rename_over_a_file(patch):
         lambda patch: patch.setattr(os, "fsync", failing(errno.EINVAL)),
         lambda patch: patch.setattr(os, "chmod", failing(errno.EPERM)),
         lambda patch: patch.delattr(os, "link"),
-        lambda patch: patch.delattr(os, "pread", raising=False),
+        without_reading_at_an_offset,
     ],
 )
 @pytest.mark.parametrize("external", [False, True])

@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import Any
 
-from onnxmodel.codec.base import Backend
+from onnxmodel.codec.base import Backend, Parts
 from onnxmodel.codec.size import binary_size
 from onnxmodel.codec.source import Source
 from onnxmodel.codec.table import layout_of
@@ -25,7 +25,11 @@ class PureCodec(Backend):
         return reader.read(source, layout_of(cls))
 
     def _pieces(self, obj: Message) -> Iterable[bytes | memoryview]:
-        return writer.pieces(obj, layout_of(type(obj)))
+        return writer.encoded(obj, layout_of(type(obj))).chunks()
+
+    def _parts(self, obj: Message) -> Parts:
+        whole = writer.encoded(obj, layout_of(type(obj)))
+        return Parts(whole.flat(), whole.size)
 
     def size(self, obj: Message) -> int:
         return binary_size(obj)

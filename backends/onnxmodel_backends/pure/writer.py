@@ -32,7 +32,7 @@ _pack_float = struct.Struct("<f").pack
 
 
 class Rope:
-    """An encoded message in parts: `bytes`, and things with a length and `chunks`."""
+    """An encoded message in parts: `bytes`, blobs, long runs of varints, and other ropes."""
 
     def __init__(self, parts: list[Any]) -> None:
         self.parts = parts
@@ -41,23 +41,37 @@ class Rope:
     def __len__(self) -> int:
         return self.size
 
-    def chunks(self) -> Iterator[bytes | memoryview]:
+    def flat(self) -> Iterator[bytes | Blob]:
+        """The blobs, and the bytes between them."""
+        leaves: list[Any] = []
         run: list[bytes] = []
+        self._gather(leaves, run)
+        for leaf in [*leaves, b"".join(run)]:
+            if isinstance(leaf, packed.Varints):
+                yield from leaf.chunks()
+            else:
+                yield leaf
+
+    def _gather(self, leaves: list[Any], run: list[bytes]) -> None:
         for part in self.parts:
             if part.__class__ is bytes:
                 run.append(part)
+            elif part.__class__ is Rope:
+                part._gather(leaves, run)
             else:
-                yield b"".join(run)
+                leaves += b"".join(run), part
                 run.clear()
-                yield from part.chunks()
-        yield b"".join(run)
+
+    def chunks(self) -> Iterator[bytes | memoryview]:
+        for part in self.flat():
+            yield from part.chunks() if isinstance(part, Blob) else [part]
 
 
-def pieces(obj: Any, layout: Layout) -> Iterator[bytes | memoryview]:
+def encoded(obj: Any, layout: Layout) -> Rope:
     whole = Rope([_WRITERS[layout](obj, Level(None, EncodeError))])
     if len(whole) > wire.MAX_SIZE:
         raise wire.too_large(len(whole))
-    return whole.chunks()
+    return whole
 
 
 def _data(blob: Blob) -> bytes | Blob:
