@@ -39,7 +39,17 @@ INFOS = {
     om.ValueInfo("b" * 128, TYPE): False,
     om.ValueInfo("", TYPE): False,
     om.ValueInfo("b"): False,
-    om.ValueInfo("b", om.TensorType("int8")): False,
+    om.ValueInfo("b", om.TensorType("int8")): True,
+    om.ValueInfo("b", om.TensorType("bool", [])): True,
+    om.ValueInfo("b", om.TensorType("int8", [None, 0, -1, 2**40, "", "é", None])): True,
+    om.ValueInfo("b", om.TensorType("int8", ["n" * 128])): False,
+    om.ValueInfo("b", om.TensorType("int8", [om.Dim(2, "DATA_BATCH")])): False,
+    om.ValueInfo("b", om.TensorType("int8", [om.Dim("n", unknown_fields=b"\x20\x01")])): False,
+    om.ValueInfo("b", om.TensorType("int8", [2], denotation="IMAGE")): False,
+    om.ValueInfo("b", om.TensorType(0, [2])): False,
+    om.ValueInfo("b", om.TensorType(99, [2])): False,
+    om.ValueInfo("b", om.SparseTensorType("int8", [2])): False,
+    om.ValueInfo("b", om.SequenceType(TYPE)): False,
     om.ValueInfo("b", TYPE, doc_string="d"): False,
 }
 
@@ -61,11 +71,12 @@ def test_only_a_plain_node_takes_the_short_cut_and_any_comes_back_whole(cls, nod
 
 def test_a_change_to_any_byte_is_accepted_and_refused_alike():
     nodes = [FIRST, *PLAIN[:2], PLAIN[0], om.Node("Neg")]
-    data = om.dumps(om.Graph(nodes, "g", value_infos=[om.ValueInfo(x, TYPE) for x in "abc"]))
+    types = [TYPE, TYPE, om.TensorType("int8", ["m", 300, None]), om.TensorType("bool"), TYPE]
+    data = om.dumps(om.Graph(nodes, "g", value_infos=[om.ValueInfo("v", x) for x in types]))
     verdicts = {
         assert_lawful(data[:at] + bytes([new % 256]) + data[at + 1 :], om.Graph)
         for at, old in enumerate(data)
-        for new in (0, 10, 18, 42, 255, old - 1, old + 1, old + 128)
+        for new in (0, 8, 10, 18, 42, 255, old - 1, old + 1, old + 128)
     }
     assert verdicts == {True, False}
 
@@ -81,12 +92,26 @@ def test_an_attribute_past_the_depth_limit_is_refused():
     assert not assert_lawful(nested(33, PLAIN[0]), om.Graph)
 
 
+def test_a_type_past_the_depth_limit_is_refused():
+    def nested(last):
+        data = om.dumps(om.Graph(value_infos=[om.ValueInfo("a"), om.ValueInfo("b", last)]))
+        for _ in range(32):
+            data = delimited(1, delimited(5, delimited(6, data)))
+        return data
+
+    assert assert_lawful(nested(om.TensorType("int8", [])), om.Graph)
+    assert not assert_lawful(nested(TYPE), om.Graph)
+
+
 @pytest.mark.parametrize("info", INFOS, ids=range(len(INFOS)))
 def test_only_plain_value_info_takes_the_short_cut_and_any_comes_back_whole(info, monkeypatch):
     taken, draft = [], short_cuts.value_infos._InfoDraft
     monkeypatch.setattr(short_cuts.value_infos, "_InfoDraft", lambda: taken.append(1) or draft())
     data = om.dumps(om.Graph(value_infos=[om.ValueInfo("a", TYPE), info]))
-    assert slots(om.loads(data, type=om.Graph).value_infos[1]) == slots(info)
+    found = om.loads(data, type=om.Graph).value_infos[1]
+    assert slots(found) == slots(info)
+    if INFOS[info]:
+        assert slots(found.type) == slots(om.loads(om.dumps(info.type), type=om.ValueType))
     assert len(taken) == INFOS[info]
     assert assert_lawful(data, om.Graph)
 

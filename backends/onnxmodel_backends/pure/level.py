@@ -24,7 +24,7 @@ class Level:
     a result that is valid at one depth may pass the limit at a greater one.
     """
 
-    __slots__ = ("depth", "inner", "operations", "refusal", "source", *_SHARED)
+    __slots__ = ("depth", "extents", "inner", "operations", "refusal", "source", *_SHARED)
     AttributeProto: dict[bytes, Any]
     TypeProto: dict[bytes, Any]
 
@@ -34,6 +34,7 @@ class Level:
         self.depth = depth
         self.inner: Level | None = None
         self.operations: dict[bytes, Any] = {}  # what `short_cuts` has made of the ends of nodes
+        self.extents: dict[bytes, Any] = {}  # and of dimensions
         for name in _SHARED:
             setattr(self, name, {})
 

@@ -5,8 +5,8 @@ writes. Its names are ASCII and shorter than 128 bytes. So it can be read straig
 no dispatch on tags, in half the time of the general loop. The steps are written out, since
 a call costs as much as a field.
 
-Nothing here refuses input or goes deeper. At the first thing that is not plain a short cut
-stops, and the general loop reads that message from its start.
+Nothing here refuses input. At the first thing that is not plain a short cut stops, and the
+general loop reads that message from its start. Tensors have none: their time goes on page faults.
 """
 
 from onnxmodel_backends.pure.short_cuts.nodes import more_nodes
