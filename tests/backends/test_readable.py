@@ -1,7 +1,9 @@
 import hashlib
+import itertools
 import json
 from pathlib import Path
 
+import attrs
 import jsonschema
 import numpy as np
 import pytest
@@ -9,6 +11,7 @@ from hypothesis import given
 
 import onnxmodel as om
 from onnxmodel.testing import samples, strategies
+from onnxmodel_backends.json.readable import reader
 from tests import models, oracle
 
 STORED = sorted(Path(__file__).with_name("stored").glob("*.json"))
@@ -218,3 +221,37 @@ def test_an_export_without_weights_loads_but_is_not_a_whole_model(tmp_path):
             om.save(model, tmp_path / "m.onnx", codec)
     assert not (tmp_path / "m.onnx").exists()
     assert len(om.dumps(om.strip_weights(models.everywhere()), "readable")) < 8000
+
+
+LEFT_OUT = object()
+ODD_VALUES = [LEFT_OUT, None, "", "x", "é", "int", "floats", "\ud800", 0, 1.5, True, [], [""], [2]]
+ODD_VALUES += [["é"], [None], [[]], {}, {"a": 1}, {"base64": "/w=="}, np.str_("x"), [np.str_("x")]]
+
+
+def outcome(node):
+    """Every slot of the node and its attributes, with its class; or else the error."""
+    try:
+        (made,) = om.from_dict({"nodes": [node]}, type=om.Graph).nodes
+    except om.DecodeError as error:
+        return str(error)
+    parts = (made, *made.attributes)
+    slots = [getattr(part, field.name) for part in parts for field in attrs.fields(type(part))]
+    return [(value, type(value)) for value in (*slots, *made.inputs, *made.outputs)]
+
+
+def with_each_odd_value(tree):
+    for key, value in itertools.product(tree, ODD_VALUES):
+        yield {name: item for name, item in (tree | {key: value}).items() if item is not LEFT_OUT}
+
+
+@pytest.mark.parametrize(("kind", "value"), [("int", 0), ("string", "s"), ("floats", [0.1])])
+def test_nearly_plain_nodes_read_as_they_do_through_the_constructor(monkeypatch, kind, value):
+    attribute = {"name": "a", "type": kind, "value": value}
+    node = {"name": "n", "op_type": "Op", "inputs": ["x"], "outputs": ["y"]}
+    nodes = [*with_each_odd_value(node | {"attributes": [attribute]})]
+    nodes += [node | {"attributes": [odd]} for odd in with_each_odd_value(attribute)]
+    quick = [*map(outcome, nodes)]
+    monkeypatch.setattr(reader, "_PLAIN_NODE_KEYS", set())
+    monkeypatch.setattr(reader, "_PLAIN_ATTRIBUTE_KEYS", set())
+    assert quick == [*map(outcome, nodes)]
+    assert {type(found) for found in quick} == {str, list}

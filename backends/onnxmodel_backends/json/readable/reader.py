@@ -1,6 +1,7 @@
 """Objects from the readable format's plain values, by cattrs hooks.
 
-The keys that are there are passed to the constructor, which records them as present.
+The keys that are there are passed to the constructor, which records them as present. Most of
+a large graph is nodes and attributes of one plain form, and those are made without it.
 """
 
 from __future__ import annotations
@@ -13,14 +14,16 @@ from typing import Any
 import cattrs
 
 from onnxmodel.codec.layout import under_step
+from onnxmodel.collector import untracker
 from onnxmodel.errors import DecodeError
 from onnxmodel.ir import types
 from onnxmodel.ir.attribute import Attribute, StrayValue, plain_attribute
 from onnxmodel.ir.attribute_values import PLURAL, is_blank
 from onnxmodel.ir.enums import AttributeType
 from onnxmodel.ir.fields import per_class
-from onnxmodel.ir.internals import flips_of, with_flips
-from onnxmodel.ir.record import Record, has
+from onnxmodel.ir.graph import Node
+from onnxmodel.ir.internals import draft_with_flips, flips_of, with_flips
+from onnxmodel.ir.record import NO_FLIPS, Record, has
 from onnxmodel.ir.tensor import Tensor
 from onnxmodel_backends.json import parse, scalars
 from onnxmodel_backends.json.readable import tensors
@@ -28,7 +31,10 @@ from onnxmodel_backends.json.readable.forms import FORMS, Extent
 from onnxmodel_backends.json.readable.keys import KINDS, SHORTHANDS, VALUE_HINTS, Axis, keys
 
 converter = cattrs.BaseConverter(detailed_validation=False)
-_PLAIN_KEYS = {"name", "type", "value"}
+_PLAIN_NODE_KEYS = {"name", "op_type", "inputs", "outputs", "attributes"}
+_PLAIN_ATTRIBUTE_KEYS = {"name", "type", "value"}
+_KINDS_BY_WORD = {str(kind): kind for kind in VALUE_HINTS}
+_NodeDraft = draft_with_flips(Node)
 _IMPLIED = {
     int: AttributeType.INT,
     bool: AttributeType.INT,
@@ -48,8 +54,8 @@ def _reader(hint: Any) -> Callable[[Any], Any]:
     """The function that reads a value of this type, found once and not for each value."""
     if hint in FORMS:
         return FORMS[hint].read
-    if hint == tuple[str, ...]:
-        return _read_names
+    if hint in _DIRECT:
+        return _DIRECT[hint]
     if typing.get_origin(hint) is tuple:
         return functools.partial(_read_tuple, typing.get_args(hint)[0])
     hook = converter.get_structure_hook(hint)
@@ -84,13 +90,32 @@ def _read_tuple(item: Any, value: Any) -> Any:
     return scalars.each(value, _reader(item))
 
 
-def _read_names(value: Any) -> Any:
-    """Every node has two lists of text, nearly always ASCII, so they are judged at one stroke."""
+def _is_plain_node(tree: Any) -> bool:
+    """Whether it has only the usual keys, none blank, and ASCII text, which needs no reading."""
+    if tree.__class__ is not dict or not tree.keys() <= _PLAIN_NODE_KEYS:
+        return False
     try:
-        is_plain = value.__class__ is list and "".join(value).isascii()
-    except TypeError:
-        is_plain = False
-    return value if is_plain else _read_tuple(str, value)
+        words = [tree["op_type"], tree.get("name", "unnamed")]
+        # Only lists can be added to a list, and only text can be joined.
+        return all(words) and "".join(words + tree.get("inputs", []) + tree["outputs"]).isascii()
+    except (KeyError, TypeError):
+        return False
+
+
+def _read_node(tree: Any) -> Any:
+    if not _is_plain_node(tree):
+        return _make(Node, _read_fields(tree, Node))
+    node = _NodeDraft()
+    node.op_type, node.name = tree["op_type"], tree.get("name", "")
+    node.inputs, node.outputs = tuple(tree.get("inputs", ())), tuple(tree["outputs"])
+    node.attributes = node.metadata_props = node.device_configurations = ()
+    if (given := tree.get("attributes")) is not None:
+        node.attributes = tuple(scalars.within("attributes", _read_tuple, Attribute, given))
+    node.domain = node.overload = node.doc_string = ""
+    node.unknown_fields, node.flips = b"", NO_FLIPS
+    node.__class__ = Node
+    untracker()(node)  # as the constructor does
+    return node
 
 
 def _read_tensor(tree: Any, _: Any) -> Any:
@@ -127,8 +152,6 @@ def _read_attribute(tree: Any, cls: type[Record]) -> Any:
         kind = fields["type"] = fields.get("type") or _implied_type(value)
         value = int(value) if isinstance(value, bool) and kind is AttributeType.INT else value
         fields["value"] = scalars.within("value", _reader(VALUE_HINTS[kind]), value)
-        if tree.keys() == _PLAIN_KEYS and fields.get("name") and value != []:
-            return _plain_attribute(**fields)
     left_off = tree.get("left_off", [])
     if left_off not in ([], ["type"], ["value"]):
         raise under_step(scalars.unexpected('["type"] or ["value"]', left_off), "left_off")
@@ -141,10 +164,20 @@ def _read_attribute(tree: Any, cls: type[Record]) -> Any:
     return made
 
 
-def _plain_attribute(name: str, value: Any, type: AttributeType) -> Attribute:
+def _read_usual_attribute(tree: Any) -> Any:
     """The readers give stored forms, so the constructor's checks would all be done twice."""
-    return plain_attribute(name, tuple(value) if isinstance(value, list) else value, type)
+    if tree.__class__ is dict and tree.keys() == _PLAIN_ATTRIBUTE_KEYS:
+        name, word, given = tree["name"], tree["type"], tree["value"]
+        is_named = name.__class__ is str and name and name.isascii()
+        kind = _KINDS_BY_WORD.get(word) if word.__class__ is str else None
+        if is_named and kind and given.__class__ is not bool and given not in (None, []):
+            value = scalars.within("value", _reader(VALUE_HINTS[kind]), given)
+            return plain_attribute(name, tuple(value) if value.__class__ is list else value, kind)
+    return _read_attribute(tree, Attribute)
 
+
+# These two are spared the calls through the converter as well.
+_DIRECT: dict[Any, Callable[[Any], Any]] = {Node: _read_node, Attribute: _read_usual_attribute}
 
 converter.register_structure_hook_func(
     lambda hint: isinstance(hint, type) and issubclass(hint, Record),
