@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from typing import Any
 
@@ -59,6 +60,7 @@ def narrow(field: Blob, code: str, bits: int) -> Blob:
     return MemoryBlob(pack_bits(low, 6) if bits == 6 else low.tobytes())
 
 
+@functools.cache
 def _little_endian(dtype: DataType) -> np.dtype[Any]:
     native = dtype.numpy()
     return native if np.little_endian else native.newbyteorder("<")

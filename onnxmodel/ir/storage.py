@@ -173,6 +173,15 @@ def external_problem(tensor: Tensor) -> OnnxModelError | None:
     return None
 
 
+def whole_raw_data(tensor: Tensor) -> Blob | None:
+    """`raw_data`, if it holds all the values. That is the usual case, and is quick to tell."""
+    data = tensor._raw_data
+    if data is None or tensor.data_location or tensor.omitted or tensor.segment:
+        return None
+    # A negative dimension, and a data type with no width, make the size 0.
+    return data if 0 < data.size == raw_size(tensor.dtype, tensor.shape) else None
+
+
 def value_problem(tensor: Tensor) -> OnnxModelError | None:
     """Why the tensor has no values, if it has none. Reads nothing."""
     if tensor.data_location and (error := external_problem(tensor)):

@@ -166,9 +166,11 @@ class Tensor(Message):
         """
         from onnxmodel.ir import arrays
 
-        if error := storage.value_problem(self):
+        if raw := storage.whole_raw_data(self):
+            flat = arrays.from_raw(raw, self.dtype, self.size)
+        elif error := storage.value_problem(self):
             raise error
-        if self.dtype is DataType.STRING:
+        elif self.dtype is DataType.STRING:
             flat = arrays.from_strings(self.string_data)
         else:
             flat = arrays.from_raw(storage.raw_values(self), self.dtype, self.size)
