@@ -244,8 +244,5 @@ class FileBlob(Blob):
     def read(self, start: int, stop: int) -> bytes | memoryview:
         return self.file.read(self.offset + start, self.offset + stop)
 
-    def read_into(self, target: memoryview, start: int) -> None:
-        self.file.read_into(target, self.offset + start)
-
     def identity(self) -> Hashable:
         return id(self.file), self.offset, self.size

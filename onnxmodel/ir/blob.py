@@ -25,10 +25,6 @@ class Blob:
         """Some of the bytes, in memory that no other program can touch."""
         raise NotImplementedError
 
-    def read_into(self, target: memoryview, start: int) -> None:
-        """Fill `target` with the bytes from `start` on."""
-        target[:] = self.read(start, start + len(target))
-
     def identity(self) -> Hashable:
         """A value that two blobs share only if they are the very same bytes."""
         return id(self)

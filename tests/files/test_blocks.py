@@ -3,6 +3,7 @@
 import errno
 import hashlib
 import os
+import random
 import sys
 
 import numpy as np
@@ -49,6 +50,27 @@ def test_a_data_file_is_whole_and_has_its_checksum(tmp_path, monkeypatch, mixed,
         np.testing.assert_array_equal(found[tensor.name], tensor.numpy())
     digest = hashlib.sha1((tmp_path / "m.onnx.data").read_bytes()).hexdigest()
     assert om.Entry("checksum", digest) in om.load(path).graph.initializers[-1].external_data
+
+
+@pytest.mark.parametrize("external", [False, True])
+def test_weights_from_two_files_are_whole_in_any_order_and_under_any_name(
+    tmp_path, monkeypatch, external
+):
+    for seed in (0, 9):
+        om.save(models.adder(seed, 20_000, 5), tmp_path / f"{seed}.onnx", external_data=external)
+    first, second = (om.load(tmp_path / f"{seed}.onnx").graph.initializers for seed in (0, 9))
+    monkeypatch.setattr(blocks, "BLOCK", 250_000)
+    chance = random.Random(0)
+    for _ in range(40):
+        chosen = []
+        for pair in zip(first, second, strict=True):
+            tensor = chance.choice(pair)
+            held = om.Tensor.from_numpy(-tensor.numpy(), tensor.name)
+            renamed = om.replace(tensor, name=chance.choice(["zz", "longer"]))
+            chosen += chance.choice([[tensor], [tensor], [held], [renamed], [], [tensor, tensor]])
+        graph = om.Graph(initializers=chosen)
+        om.save(graph, path := tmp_path / "g.pb", external_data=False)
+        assert path.read_bytes() == om.dumps(graph, "protobuf", external_data=False)
 
 
 def test_an_empty_message_makes_an_empty_file(tmp_path):
