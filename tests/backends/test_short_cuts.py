@@ -1,4 +1,4 @@
-"""The pure decoder's short cuts give what the official runtime gives."""
+"""The pure codec's short cuts give what the official runtime gives."""
 
 import gc
 import weakref
@@ -8,6 +8,8 @@ import pytest
 
 import onnxmodel as om
 from onnxmodel_backends.pure import short_cuts
+from onnxmodel_backends.pure.level import Level
+from onnxmodel_backends.pure.short_cuts import writing
 from tests.backends.test_law import assert_lawful
 from tests.backends.wire_bytes import delimited
 
@@ -124,3 +126,78 @@ def test_a_large_graph_is_hidden_from_the_collector_and_still_freed():
     last = weakref.ref(loaded.nodes[-1].attributes[0])
     del loaded
     assert last() is None
+
+
+def official(obj):
+    return om.dumps(obj, "protobuf")
+
+
+UNKNOWN = b"\xf8\x01\x02"
+NOT_PLAIN_TO_WRITE = [
+    om.Node("Neg", doc_string="d"),
+    om.Node("Neg", overload="o"),
+    om.Node("Neg", domain=""),
+    om.Node("Neg", metadata_props={"k": "v"}),
+    om.Node("Neg", device_configurations=[om.NodeDeviceConfiguration("c")]),
+    om.Node("Neg", unknown_fields=UNKNOWN),
+    om.Node(),
+    om.Node("Neg", attributes=[om.Attribute("i", type="int", ref_attr_name="r")]),
+    om.Node("Neg", attributes=[om.Attribute("i", 1, ref_attr_name="r")]),
+    om.Node("Neg", attributes=[om.Attribute("i", 1, doc_string="")]),
+    om.Node("Neg", attributes=[om.Attribute("i", 1, stray_values=[om.StrayValue(1.0, "float")])]),
+    om.Node("Neg", attributes=[om.Attribute(value=1)]),
+    om.Node("Neg", attributes={"ints": [1]}),
+]
+
+
+@pytest.mark.parametrize("index", range(len(PLAIN + OTHERS + NOT_PLAIN_TO_WRITE)))
+def test_a_node_is_written_as_the_official_runtime_does_or_left_to_the_general_loop(index):
+    node = [*PLAIN, *OTHERS, *NOT_PLAIN_TO_WRITE][index]
+    is_plain = index < len(PLAIN) or len(node.inputs) == 400  # its size is no matter in writing
+    found = writing.node_bytes(node, Level(None, om.EncodeError))
+    assert found == (official(node) if is_plain else b"")
+    assert om.dumps(om.Graph([node, node])) == official(om.Graph([node, node]))
+
+
+INFOS_TO_WRITE = INFOS | {
+    om.ValueInfo("c", TYPE, doc_string=""): False,
+    om.ValueInfo("c", TYPE, metadata_props={"k": "v"}): False,
+    om.ValueInfo("c", TYPE, unknown_fields=UNKNOWN): False,
+    om.ValueInfo(type=om.TensorType("int8")): False,
+    om.ValueInfo("c", om.TensorType("int8", [2], denotation="")): False,
+    om.ValueInfo("c", om.TensorType("int8", [1] * 40)): False,
+    **{
+        om.ValueInfo("c", om.TensorType("int8", [2], **{name: UNKNOWN})): False
+        for name in ("unknown_fields", "kind_unknown_fields", "shape_unknown_fields")
+    },
+}
+
+
+@pytest.mark.parametrize("info", INFOS_TO_WRITE, ids=range(len(INFOS_TO_WRITE)))
+def test_value_info_is_written_as_the_official_runtime_does_or_left_to_the_general_loop(info):
+    found = writing.info_bytes(info, Level(None, om.EncodeError))
+    assert found == (official(info) if INFOS_TO_WRITE[info] else b"")
+    graph = om.Graph(value_infos=[info, info])
+    assert om.dumps(graph) == official(graph)
+
+
+@pytest.mark.parametrize(
+    ("depth", "fits", "too_deep"),
+    [
+        (33, om.Graph([om.Node("Bare")]), om.Graph(PLAIN[:1])),
+        (
+            32,
+            om.Graph(inputs=[om.ValueInfo("a", om.TensorType("int8", []))]),
+            om.Graph(inputs=[om.ValueInfo("a", TYPE)]),
+        ),
+    ],
+)
+def test_nothing_plain_is_written_past_the_depth_limit(depth, fits, too_deep):
+    def nested(graph):
+        for _ in range(depth):
+            graph = om.Graph([om.Node("If", attributes={"g": graph})])
+        return graph
+
+    assert assert_lawful(om.dumps(nested(fits)), om.Graph)
+    with pytest.raises(om.EncodeError, match="deep"):
+        om.dumps(nested(too_deep))

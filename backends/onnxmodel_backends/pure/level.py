@@ -25,8 +25,8 @@ class Level:
     """
 
     __slots__ = ("depth", "extents", "inner", "operations", "refusal", "source", *_SHARED)
-    AttributeProto: dict[bytes, Any]
-    TypeProto: dict[bytes, Any]
+    AttributeProto: dict[bytes | int, Any]  # by their bytes when reading, by `id` when writing
+    TypeProto: dict[bytes | int, Any]
 
     def __init__(self, source: Any, refusal: type[PlacedError], depth: int = 0) -> None:
         self.source = source

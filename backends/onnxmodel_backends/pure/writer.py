@@ -7,6 +7,7 @@ The tricks, and why:
   Weights then go from where they are to the stream, and are never all in memory.
 - A tag and a length are looked up together, ready made.
 - An attribute or type that is one shared object is encoded once.
+- A node or value info is first offered to `short_cuts`.
 """
 
 from __future__ import annotations
@@ -19,6 +20,7 @@ from onnxmodel.codec import wire
 from onnxmodel.codec.generated import Generated, for_items, if_present, item_name
 from onnxmodel.codec.layout import FIXED32, STRUCT_CODES, VARINT, Field, Layout, Lookup
 from onnxmodel.codec.table import LAYOUTS
+from onnxmodel.collector import paused_collector
 from onnxmodel.errors import EncodeError
 from onnxmodel.ir import floats
 from onnxmodel.ir.blob import Blob
@@ -26,6 +28,7 @@ from onnxmodel.ir.compiling import indented
 from onnxmodel.ir.convert import to_bytes
 from onnxmodel_backends.pure import packed
 from onnxmodel_backends.pure.level import Level, identifier
+from onnxmodel_backends.pure.short_cuts import writing
 
 _SMALL = 1024  # bytes; data below this is cheaper to copy than to refer to
 _pack_float = struct.Struct("<f").pack
@@ -68,7 +71,8 @@ class Rope:
 
 
 def encoded(obj: Any, layout: Layout) -> Rope:
-    whole = Rope([_WRITERS[layout](obj, Level(None, EncodeError))])
+    with paused_collector():
+        whole = Rope([_WRITERS[layout](obj, Level(None, EncodeError))])
     if len(whole) > wire.MAX_SIZE:
         raise wire.too_large(len(whole))
     return whole
@@ -93,15 +97,20 @@ def _heads(tag: bytes) -> Lookup:
 
 def _helpers(layout: Layout) -> dict[str, Any]:
     heads = {f"head{field.number}": _heads(wire.varint(field.tag)) for field in layout.fields}
-    return heads | {
-        "Rope": Rope,
-        "to_bytes": to_bytes,
-        "data": _data,
-        "floats": _floats,
-        "one_float": _float,
-        "varints": packed.write_varints,
-        "tagged_varints": packed.tagged_varints,
-    }
+    cuts = {f"plain{f.number}": writing.BY_MESSAGE.get(f.type) for f in layout.fields}
+    return (
+        heads
+        | cuts
+        | {
+            "Rope": Rope,
+            "to_bytes": to_bytes,
+            "data": _data,
+            "floats": _floats,
+            "one_float": _float,
+            "varints": packed.write_varints,
+            "tagged_varints": packed.tagged_varints,
+        }
+    )
 
 
 def _source(layout: Layout) -> list[str]:
@@ -146,6 +155,8 @@ def _item(field: Field) -> list[str]:
 def _child(field: Field, item: str) -> list[str]:
     child = LAYOUTS[field.type]
     call = f"write{field.number}({item}, level.inner or level.descend())"
+    if field.type in writing.BY_MESSAGE:
+        return [f"x = plain{field.number}({item}, level.inner or level.descend()) or {call}"]
     if not child.shared:
         return [f"x = {call}"]
     # The entry keeps the object alive, so that its id cannot pass to another.

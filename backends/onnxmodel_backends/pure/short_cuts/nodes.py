@@ -1,4 +1,4 @@
-"""Plain nodes."""
+"""Reading plain nodes."""
 
 from __future__ import annotations
 
@@ -9,19 +9,12 @@ from onnxmodel.codec import wire
 from onnxmodel.codec.layout import Lookup
 from onnxmodel.collector import untracker
 from onnxmodel.ir.attribute import Attribute, plain_attribute
-from onnxmodel.ir.enums import AttributeType
 from onnxmodel.ir.graph import Node
 from onnxmodel.ir.internals import draft_with_flips, flips_of
 from onnxmodel.ir.record import NO_FLIPS
 from onnxmodel_backends.pure.level import Level
-from onnxmodel_backends.pure.short_cuts.plain import LARGEST, NOT_PLAIN, tags
-
-_INPUT, _OUTPUT, _NAME, _OP_TYPE, _ATTRIBUTE = tags(
-    "NodeProto", "input output name op_type attribute"
-)
-_KEY, _FLOAT, _INT, _STRING, _KIND = tags("AttributeProto", "name f i s type")
-_KINDS = {_FLOAT: AttributeType.FLOAT, _INT: AttributeType.INT, _STRING: AttributeType.STRING}
-_ENDINGS = {tag: wire.varint(_KIND) + wire.varint(kind) for tag, kind in _KINDS.items()}
+from onnxmodel_backends.pure.short_cuts import plain
+from onnxmodel_backends.pure.short_cuts.plain import INPUT, LARGEST, NAME, NOT_PLAIN, OUTPUT
 
 _MOST_KEPT = 4096  # operations; a graph with more has few that repeat
 _MANY = 20_000  # nodes; with fewer, the collector's passes do not show
@@ -51,18 +44,18 @@ def more_nodes(nodes: list[Node], buffer: Any, start: int, end: int, tag: int, l
             text = data.decode("latin-1")  # slicing text is quicker than decoding each slice
 
             at, name, inputs = 0, "", _NONE
-            while data[at] == _INPUT:
+            while data[at] == INPUT:
                 value = at + 2
                 at = value + data[at + 1]
                 inputs += (text[value:at],)
             if inputs == outputs:  # those of the node before, which can then be shared
                 inputs = outputs
             outputs = _NONE
-            while data[at] == _OUTPUT:
+            while data[at] == OUTPUT:
                 value = at + 2
                 at = value + data[at + 1]
                 outputs += (text[value:at],)
-            if data[at] == _NAME and data[at + 1]:
+            if data[at] == NAME and data[at + 1]:
                 value = at + 2
                 at = value + data[at + 1]
                 name = text[value:at]
@@ -92,10 +85,10 @@ def more_nodes(nodes: list[Node], buffer: Any, start: int, end: int, tag: int, l
 def _operation(data: bytes, level: Level) -> tuple[str, tuple[Attribute, ...]]:
     """The operator and the attributes that end a plain node. Anything else raises."""
     at = 2 + data[1]
-    if data[0] != _OP_TYPE or not 2 < at < 130:
+    if data[0] != plain.OP_TYPE or not 2 < at < 130:
         raise ValueError
     op_type, attributes, size = _WORDS[data[2:at]], _NONE, len(data)
-    while at < size and data[at] == _ATTRIBUTE and data[at + 1] < 128:
+    while at < size and data[at] == plain.ATTRIBUTE and data[at + 1] < 128:
         value = at + 2
         at = value + data[at + 1]
         encoded = data[value:at]
@@ -112,16 +105,16 @@ def _attribute(data: bytes) -> Attribute:
     """An attribute with a name, one number or string, and its type. Anything else raises."""
     at = 2 + data[1]
     tag, stored = data[at], data[at + 1 : -3]
-    if data[0] != _KEY or at == 2 or data[-3:] != _ENDINGS[tag]:
+    if data[0] != plain.KEY or at == 2 or data[-3:] != plain.ENDINGS[tag]:
         raise ValueError
-    if tag == _FLOAT:
+    if tag == plain.FLOAT:
         (value,) = _unpack_float(stored)
         is_plain = value == value  # a NaN's bits need care
-    elif tag == _INT:
+    elif tag == plain.INT:
         number, stop = wire.read_varint(stored, 0)
         value, is_plain = wire.signed(number, 64), stop == len(stored)
     else:
         value, is_plain = stored[1:].decode(), stored[0] == len(stored) - 1
     if not is_plain:
         raise ValueError
-    return plain_attribute(_WORDS[data[2:at]], value, _KINDS[tag])
+    return plain_attribute(_WORDS[data[2:at]], value, plain.KINDS[tag])

@@ -1,26 +1,18 @@
-"""Plain value info: a name, and a type that is a tensor's or has been read before."""
+"""Reading plain value info: a name, and a type that is a tensor's or has been read before."""
 
 from __future__ import annotations
 
 from typing import Any
 
 from onnxmodel.codec import wire
-from onnxmodel.ir.data_types import DataType
 from onnxmodel.ir.graph import ValueInfo
 from onnxmodel.ir.internals import draft_with_flips
 from onnxmodel.ir.record import NO_FLIPS
 from onnxmodel.ir.types import TensorType
 from onnxmodel_backends.pure.level import Level
-from onnxmodel_backends.pure.short_cuts.plain import LARGEST, NOT_PLAIN, tags
+from onnxmodel_backends.pure.short_cuts import plain
+from onnxmodel_backends.pure.short_cuts.plain import INFO_NAME, LARGEST, NOT_PLAIN, TYPE
 
-_NAME, _TYPE = tags("ValueInfoProto", "name type")
-(_TENSOR,) = tags("TypeProto", "tensor_type")
-_DTYPE, _SHAPE = tags("TypeProto.Tensor", "elem_type shape")
-(_DIM,) = tags("TensorShapeProto", "dim")
-_NUMBER, _SYMBOL = tags("TensorShapeProto.Dimension", "dim_value dim_param")
-
-_DATA_TYPES = {int(dtype): dtype for dtype in DataType if 0 < dtype < 128}
-_LEVELS = 4  # from value info down to a dimension
 _InfoDraft, _TypeDraft = draft_with_flips(ValueInfo), draft_with_flips(TensorType)
 
 
@@ -28,7 +20,7 @@ def more_infos(
     infos: list[ValueInfo], buffer: Any, start: int, end: int, tag: int, level: Level
 ) -> int:
     """Add the plain value info that follows under `tag`, at `level`, and return where it stops."""
-    if level.depth + _LEVELS > wire.MAX_DEPTH:
+    if level.depth + plain.TYPE_LEVELS > wire.MAX_DEPTH:
         return start
     types = level.TypeProto
     try:
@@ -41,7 +33,7 @@ def more_infos(
                 break
             data = buffer[first:stop]
             at = 2 + data[1]
-            if data[0] != _NAME or not 2 < at < 130 or data[at] != _TYPE:
+            if data[0] != INFO_NAME or not 2 < at < 130 or data[at] != TYPE:
                 break
             if not data[at + 1] == size - at - 2 < 128:  # the type must be all that is left
                 break
@@ -63,23 +55,23 @@ def more_infos(
 def _tensor_type(data: bytes, extents: dict[bytes, Any]) -> Any:
     """A data type and maybe a shape, in fewer than 128 bytes. Anything else raises."""
     size, shape = len(data), None
-    if data[0] != _TENSOR or data[1] != size - 2 or data[2] != _DTYPE:
+    if data[0] != plain.TENSOR or data[1] != size - 2 or data[2] != plain.DTYPE:
         raise ValueError
     if size > 4:
         at, dims = 6, []
-        while at < size and data[at] == _DIM:
+        while at < size and data[at] == plain.DIM:
             value = at + 2
             at = value + data[at + 1]
             encoded = data[value:at]
             if encoded not in extents:
                 extents[encoded] = _extent(encoded)
             dims.append(extents[encoded])
-        if data[4] != _SHAPE or data[5] != size - 6 or at != size:
+        if data[4] != plain.SHAPE or data[5] != size - 6 or at != size:
             raise ValueError
         shape = tuple(dims)
 
     made = _TypeDraft()
-    made.dtype, made.shape, made.denotation = _DATA_TYPES[data[3]], shape, ""
+    made.dtype, made.shape, made.denotation = plain.DATA_TYPES[data[3]], shape, ""
     made.unknown_fields = made.kind_unknown_fields = made.shape_unknown_fields = b""
     made.flips, made.__class__ = NO_FLIPS, TensorType
     return made
@@ -90,8 +82,8 @@ def _extent(data: bytes) -> int | str | None:
     if not data:
         return None
     number, stop = wire.read_varint(data, 1)
-    if data[0] == _NUMBER and stop == len(data):
+    if data[0] == plain.NUMBER and stop == len(data):
         return wire.signed(number, 64)
-    if data[0] == _SYMBOL and stop == 2 and number == len(data) - 2:
+    if data[0] == plain.SYMBOL and stop == 2 and number == len(data) - 2:
         return data[2:].decode()
     raise ValueError
