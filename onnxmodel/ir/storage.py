@@ -6,6 +6,7 @@ bytes too, so that ten million entries are one object.
 
 from __future__ import annotations
 
+import itertools
 import operator
 import struct
 from collections.abc import Iterable
@@ -121,9 +122,8 @@ def inline_blobs(tensor: Tensor) -> list[Blob]:
 
 def inline_size(tensors: Iterable[Tensor]) -> int:
     """The length of all their `inline_blobs`."""
-    return sum(
-        [data.size for slots in map(_blob_slots, tensors) for data in slots if data is not None]
-    )
+    slots = itertools.chain.from_iterable(map(_blob_slots, tensors))
+    return sum(data.size for data in slots if data is not None)
 
 
 def filled_fields(tensor: Tensor) -> list[str]:

@@ -97,20 +97,18 @@ def _heads(tag: bytes) -> Lookup:
 
 def _helpers(layout: Layout) -> dict[str, Any]:
     heads = {f"head{field.number}": _heads(wire.varint(field.tag)) for field in layout.fields}
-    cuts = {f"plain{f.number}": writing.BY_MESSAGE.get(f.type) for f in layout.fields}
-    return (
-        heads
-        | cuts
-        | {
-            "Rope": Rope,
-            "to_bytes": to_bytes,
-            "data": _data,
-            "floats": _floats,
-            "one_float": _float,
-            "varints": packed.write_varints,
-            "tagged_varints": packed.tagged_varints,
-        }
-    )
+    cuts = {f"plain{field.number}": writing.BY_MESSAGE.get(field.type) for field in layout.fields}
+    return {
+        **heads,
+        **cuts,
+        "Rope": Rope,
+        "to_bytes": to_bytes,
+        "data": _data,
+        "floats": _floats,
+        "one_float": _float,
+        "varints": packed.write_varints,
+        "tagged_varints": packed.tagged_varints,
+    }
 
 
 def _source(layout: Layout) -> list[str]:
