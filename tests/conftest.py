@@ -1,3 +1,5 @@
+import sys
+
 import pytest
 from hypothesis import HealthCheck, settings
 
@@ -10,6 +12,21 @@ settings.register_profile(
 )
 settings.register_profile("long", settings.get_profile("quick"), max_examples=5000)
 settings.load_profile("quick")
+
+
+@pytest.fixture
+def modules_to_keep():
+    """What is put here is in `sys.modules` again once the later fixtures have ended."""
+    modules = {}
+    yield modules
+    sys.modules.update(modules)
+
+
+@pytest.fixture
+def pytester(modules_to_keep, pytester):
+    """pytest's own forgets what a test imported, so our lazy imports would define classes twice."""
+    yield pytester
+    modules_to_keep.update(sys.modules)
 
 
 @pytest.fixture(params=oracle.REAL_MODELS)

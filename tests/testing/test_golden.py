@@ -22,7 +22,7 @@ def test_a_golden_files_life(pytester, monkeypatch, loaded_by):
     def run(fill, *options):
         monkeypatch.setenv("FILL", str(fill))
         plugin = ["-p", "onnxmodel.testing"] if loaded_by == "option" else []
-        return pytester.runpytest_inprocess(*plugin, *options)
+        return pytester.runpytest_subprocess(*plugin, *options)
 
     if loaded_by == "conftest":
         pytester.makeconftest('pytest_plugins = ["onnxmodel.testing"]')
