@@ -22,7 +22,7 @@ from onnxmodel.ir.metadata import Entry, OpsetImport
 from onnxmodel.ir.model import Function, Model
 from onnxmodel.ir.record import Message, Record
 from onnxmodel.ir.tensor import STORAGE_FIELDS, Tensor
-from onnxmodel_backends.onnxtxt import words, write_values, writer
+from onnxmodel_backends.onnxtxt import ranges, words, write_values, writer
 
 _HELD: dict[type[Record], tuple[str, ...]] = {
     Model: ("graph", "functions", *map(words.field_of, words.MODEL_KEYS)),
@@ -120,6 +120,16 @@ def _of_tensor(tensor: Tensor) -> Losses:
             yield written, NOT_UTF8
     elif written in storage.DATA_FIELDS and _has_nan_payload(tensor, written):
         yield written, _NAN_PAYLOAD
+    elif written in storage.DATA_FIELDS and _has_telling_excess(tensor, written):
+        yield written, "a number outside its tensor's data type"
+
+
+def _has_telling_excess(tensor: Tensor, field: str) -> bool:
+    """Bits that no element uses are dropped. As a rule they are no part of the tensor's value."""
+    if tensor.dtype is not DataType.BOOL and not storage.value_problem(tensor):
+        return False
+    entries = write_values.numbers_of(tensor, field)
+    return ranges.fitted(entries, tensor.dtype, tensor.shape) is not entries
 
 
 def _has_nan_payload(tensor: Tensor, field: str) -> bool:

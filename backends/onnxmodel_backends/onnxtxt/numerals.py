@@ -10,13 +10,17 @@ from typing import Any, TypeAlias
 import numpy as np
 import numpy.typing as npt
 
+from onnxmodel.codec.layout import RANGES, STRUCT_CODES
 from onnxmodel_backends.onnxtxt.scanner import COMMENT, DECIMAL, GAP, Scanner
 from onnxmodel_backends.onnxtxt.words import NOT_FINITE
 
 Numbers: TypeAlias = npt.NDArray[Any]
+Limits: TypeAlias = tuple[int, int]
+"""The least and the greatest integer that may stand in a place."""
 
 _BLOCK = 1 << 14
 _PER_LINE = 16
+_LIMITS = {STRUCT_CODES[scalar]: limits for scalar, limits in RANGES.items()}
 
 
 def _run_of(number: str) -> re.Pattern[str]:
@@ -35,11 +39,10 @@ def at_float(scanner: Scanner) -> bool:
     return _FLOAT.fullmatch(scanner.token) is not None
 
 
-def read_integer(scanner: Scanner, code: str = "q", expected: str = "an integer") -> int:
-    """Read an integer of the type that has the `struct` code."""
-    bits = 32 if code == "i" else 64
-    low = 0 if code == "Q" else -(2 ** (bits - 1))
-    high = low + 2**bits - 1
+def read_integer(
+    scanner: Scanner, limits: Limits = _LIMITS["q"], expected: str = "an integer"
+) -> int:
+    low, high = limits
     if not scanner.token.removeprefix("-").isdigit():
         raise scanner.unexpected(expected)
     found = _INTEGER.fullmatch(scanner.token)
@@ -60,14 +63,21 @@ def read_float(scanner: Scanner, code: str = "f") -> Numbers:
     return values
 
 
-def read_list(scanner: Scanner, code: str, closing: str, expected: str = "an integer") -> Numbers:
-    """Read numbers up to and including the `closing` mark."""
+def read_list(
+    scanner: Scanner,
+    code: str,
+    closing: str,
+    expected: str = "an integer",
+    limits: Limits | None = None,
+) -> Numbers:
+    """Read numbers of the type that has the `struct` code, up to and including `closing`."""
+    limits = limits or _LIMITS.get(code, (0, 0))  # floats have no use for them
     blocks = [np.empty(0, f"<{code}")]
     faulty_until = 0
     pattern = _FLOATS if code in "fd" else _INTEGERS
     for _ in scanner.items(closing):
         if scanner.start >= faulty_until and (run := pattern.match(scanner.text, scanner.start)):
-            if (block := _block(run[0], code)) is not None:
+            if (block := _block(run[0], code, limits)) is not None:
                 blocks.append(block)
                 scanner.move_to(run.end())
                 continue
@@ -75,17 +85,17 @@ def read_list(scanner: Scanner, code: str, closing: str, expected: str = "an int
         if code in "fd":
             blocks.append(read_float(scanner, code))
         else:
-            blocks.append(np.array([read_integer(scanner, code, expected)], code))
+            blocks.append(np.array([read_integer(scanner, limits, expected)], code))
     return np.concatenate(blocks, dtype=f"<{code}")
 
 
-def _block(run: str, code: str) -> Numbers | None:
+def _block(run: str, code: str, limits: Limits) -> Numbers | None:
     """The numbers of a run, or `None` if one is out of range."""
     tokens = re.sub(COMMENT, "", run).split(",")
     if code in "fd":
         return _floats(tokens, code)
-    values, limits = list(map(int, tokens)), np.iinfo(code)
-    fits = limits.min <= min(values) and max(values) <= limits.max
+    values = list(map(int, tokens))
+    fits = limits[0] <= min(values) and max(values) <= limits[1]
     return np.array(values, code) if fits else None
 
 

@@ -14,7 +14,7 @@ from onnxmodel.ir.enums import DataLocation
 from onnxmodel.ir.metadata import Entry
 from onnxmodel.ir.storage import NUMBER_FIELDS
 from onnxmodel.ir.tensor import Tensor
-from onnxmodel_backends.onnxtxt import numerals
+from onnxmodel_backends.onnxtxt import numerals, ranges
 from onnxmodel_backends.onnxtxt.scanner import Scanner, error_at
 from onnxmodel_backends.onnxtxt.words import DATA_TYPES, TYPE_WORDS
 
@@ -120,7 +120,7 @@ def tensor(scanner: Scanner, declared: types.ValueType | None, name: str, depth:
         scanner.check_depth(depth + 1)
         fields |= {"data_location": DataLocation.EXTERNAL, "external_data": entries(scanner)}
     elif scanner.accept("{"):
-        fields |= _data(scanner, dtype)
+        fields |= _data(scanner, dtype, tuple(shape))
     return Tensor(dtype, shape, **fields)
 
 
@@ -133,7 +133,7 @@ def _fixed(scanner: Scanner, declared: types.ValueType | None) -> tuple[DataType
     raise error_at(scanner.text, scanner.start, reason)
 
 
-def _data(scanner: Scanner, dtype: DataType) -> dict[str, Any]:
+def _data(scanner: Scanner, dtype: DataType, shape: tuple[int, ...]) -> dict[str, Any]:
     facts = facts_of(dtype)
     if dtype is DataType.STRING:
         return {"string_data": [scanner.string() for _ in scanner.items("}")]}
@@ -142,4 +142,10 @@ def _data(scanner: Scanner, dtype: DataType) -> dict[str, Any]:
         return {}
     expected = f"the bits of a {dtype} as an integer" if facts.kind == "float" else "an integer"
     code = NUMBER_FIELDS[facts.typed_field]
-    return {facts.typed_field: numerals.read_list(scanner, code, "}", expected)}
+    start = scanner.start
+    numbers = numerals.read_list(scanner, code, "}", expected, ranges.entry_limits(dtype))
+    last = ranges.last_entry_limits(dtype, shape, len(numbers))
+    if last and not last[0] <= numbers[-1] <= last[1]:
+        wanted = f"an integer from {last[0]} to {last[1]} for the last byte of this {dtype} list"
+        raise error_at(scanner.text, start, f"expected {wanted}, found {numbers[-1]}")
+    return {facts.typed_field: numbers}

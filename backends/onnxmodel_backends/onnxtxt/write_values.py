@@ -11,7 +11,7 @@ from onnxmodel.ir.data_types import DataType, facts_of
 from onnxmodel.ir.graph import ValueInfo
 from onnxmodel.ir.metadata import Entry
 from onnxmodel.ir.tensor import Tensor
-from onnxmodel_backends.onnxtxt import numerals, words
+from onnxmodel_backends.onnxtxt import numerals, ranges, words
 
 
 def value_type(known: types.ValueType | None) -> str:
@@ -87,7 +87,9 @@ def tensor(held: Tensor, name: str, indent: str) -> Iterator[str]:
     if field == "string_data":
         yield ", ".join(map(words.quoted, strings_of(held)))
     elif field:
-        yield from numerals.write_list(numbers_of(held, field), indent)
+        yield from numerals.write_list(
+            ranges.fitted(numbers_of(held, field), held.dtype, held.shape), indent
+        )
     yield "}"
 
 
