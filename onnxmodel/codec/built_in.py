@@ -11,7 +11,7 @@ import re
 from typing import NamedTuple
 
 from onnxmodel.codec.base import Codec
-from onnxmodel.codec.source import JSON_START, Source
+from onnxmodel.codec.source import BINARY_START, JSON_START, Source
 
 _HEAD = 99  # bytes; a signature lies within this much of a file's start
 _FORMAT_KEY = rb'"format"\s*:\s*"onnxmodel'
@@ -82,7 +82,7 @@ def codec_that(ability: Ability) -> str:
 def codec_by_content(source: Source) -> str | None:
     """The name of the codec whose signature the input starts with, if there is one."""
     head = source.buffer[:_HEAD]
-    if head.startswith(b"\x08"):  # as a binary model does, which is spared compiling a pattern
+    if head.startswith(BINARY_START):  # which is spared compiling a pattern
         return None
     for name, entry in BUILT_IN.items():
         if entry.signature and re.match(entry.signature, head):

@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import importlib
+import os
+import sys
 from collections.abc import Iterator
 from contextvars import ContextVar
 from typing import Any
@@ -11,7 +14,7 @@ from typing import Any
 from onnxmodel.codec.base import Codec, M, Writable
 from onnxmodel.codec.built_in import BUILT_IN
 from onnxmodel.codec.source import Bytes
-from onnxmodel.errors import UnknownCodecError
+from onnxmodel.errors import UnknownCodecError, warn
 from onnxmodel.ir.record import Message
 
 ENTRY_POINT_GROUP = "onnxmodel.backends"
@@ -115,12 +118,36 @@ def use_codec(codec: str | Codec) -> Iterator[Codec]:
         _default.reset(token)
 
 
+@functools.lru_cache(maxsize=1)
+def _installed_names(search_path: tuple[str, ...]) -> list[str]:
+    """Reading entry points takes longer than most loads, so it is done once for each `sys.path`."""
+    return list(_entry_points())
+
+
+def _load_installed(filename: str) -> None:
+    """Make the installed codecs' suffixes known, unless the name is plainly none of theirs."""
+    _, dot, rest = os.path.basename(filename).partition(".")
+    is_built_in = any(dot + rest in entry.suffixes for entry in BUILT_IN.values())
+    if not dot or is_built_in or filename.endswith(".onnx"):
+        return
+    for name in _installed_names(tuple(sys.path)):
+        try:
+            if name not in BUILT_IN:
+                get_codec(name)
+        except Exception as error:  # another package's fault should stop only its own files
+            if filename.endswith(f".{name.lower()}"):
+                raise
+            reason = f"the installed codec {name!r} cannot be loaded, so its suffixes do not count"
+            warn(f"{reason}: {error}", UserWarning)
+
+
 def codec_for(filename: str, codec: str | Codec | None) -> Codec:
     """The codec that was asked for, or else the one that the file's suffix chooses."""
     if codec is None:
+        lowered = filename.lower()
+        _load_installed(lowered)
         claims = [(name, entry.suffixes) for name, entry in BUILT_IN.items()]
         claims += [(name, known.suffixes) for name, known in list(_codecs.items())]
-        lowered = filename.lower()
         matches = [
             (len(s), name) for name, own in claims for s in own if lowered.endswith(s.lower())
         ]

@@ -11,6 +11,8 @@ from onnxmodel.ir.tensor import Tensor
 
 Bytes = bytes | bytearray | memoryview
 
+BINARY_START = b"\x08"
+"""How a binary model starts: with the tag of its IR version."""
 JSON_START = rb"(\xef\xbb\xbf)?\s*\{"
 """A pattern for how an object starts in JSON, with or without a byte order mark."""
 

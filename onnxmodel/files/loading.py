@@ -11,7 +11,7 @@ from typing import Any, BinaryIO, NamedTuple, TypeVar, overload
 from onnxmodel.codec.base import Codec, Readable, decode_source
 from onnxmodel.codec.built_in import Ability, can, codec_by_content
 from onnxmodel.codec.registry import codec_for, get_codec
-from onnxmodel.codec.source import Bytes, Source
+from onnxmodel.codec.source import BINARY_START, Bytes, Source
 from onnxmodel.codec.table import layout_of
 from onnxmodel.codec.window import Window
 from onnxmodel.errors import DecodeError, ExternalDataError
@@ -29,7 +29,6 @@ from onnxmodel.ir.record import Message
 M = TypeVar("M", bound=Message)
 
 _ATTEMPTS = 10
-_PATIENCE = 2  # seconds that a load waits for a save
 _TINY = 1024  # bytes; such data is copied, which costs less than a system call for each use
 
 
@@ -56,8 +55,13 @@ class _Request(NamedTuple):
 
 
 def stream_name(stream: object) -> str:
-    name = getattr(stream, "name", "")
-    return name if isinstance(name, str) else ""
+    """The name whose suffix chooses a stream's codec. fsspec's files have a `path` instead."""
+    for attribute in ("name", "path"):
+        name = getattr(stream, attribute, None)
+        if isinstance(name, str | bytes | os.PathLike) and (name := os.fsdecode(name)):
+            is_url = name.startswith(("http://", "https://"))
+            return name.partition("#")[0].partition("?")[0] if is_url else name
+    return ""
 
 
 @overload
@@ -183,7 +187,7 @@ def _load_path(path: str, request: _Request) -> Message:
         if (obj := _try_path(path, request)) is not None:
             return obj
     for _ in range(_ATTEMPTS):
-        with locked(os.path.dirname(path), _PATIENCE):
+        with locked(os.path.dirname(path), is_needed=False):
             if (obj := _try_path(path, request)) is not None:
                 return obj
     raise ExternalDataError(f"{path!r} keeps being replaced while it is loaded")
@@ -256,9 +260,18 @@ def decode_file(source: Source, name: str, codec: str | Codec | None, cls: type[
     """Decode with the codec that was asked for, or else by the content or the file's name."""
     if not len(source.buffer) and cls is Model:
         raise DecodeError("the file is empty; was its download or export cut short?", offset=0)
-    if codec is None:
-        codec = codec_by_content(source)
-    chosen = codec_for(name, codec)
-    if isinstance(source.buffer, Window) and not can(chosen, Ability.SKIPS_WEIGHTS):
+    chosen = codec_for(name, codec_by_content(source) if codec is None else codec)
+    try:
+        return _decode(chosen, source, cls)
+    except DecodeError:
+        # Earlier versions wrote binary under an installed codec's suffix, and to fsspec's files.
+        if codec is None and not chosen.binary and source.buffer[:1] == BINARY_START:
+            with contextlib.suppress(DecodeError):
+                return _decode(get_codec("pure"), source, cls)
+        raise
+
+
+def _decode(codec: Codec, source: Source, cls: type[M]) -> M:
+    if isinstance(source.buffer, Window) and not can(codec, Ability.SKIPS_WEIGHTS):
         source = Source(source.buffer[:])
-    return decode_source(chosen, source, cls)
+    return decode_source(codec, source, cls)

@@ -1,12 +1,14 @@
 import io
 import threading
 
+import fsspec
 import onnx
 import pytest
 
 import onnxmodel as om
 from onnxmodel.codec import built_in, registry
 from tests import models, oracle
+from tests.serving import serving
 
 
 class Reversed:
@@ -32,6 +34,48 @@ def test_a_codec_needs_only_a_name_encode_and_decode(tmp_path):
     assert (tmp_path / "m.REV").read_bytes() == om.dumps(model)[::-1]
     assert om.load(tmp_path / "m.REV") == model
     assert om.get_codec("reversed").size(model) == len(om.dumps(model))
+
+
+def install(folder, monkeypatch, entry):
+    (package := folder / "plug-1.dist-info").mkdir()
+    (package / "METADATA").write_text("Name: plug\nVersion: 1\n")
+    (package / "entry_points.txt").write_text(f"[onnxmodel.backends]\n{entry}\n")
+    monkeypatch.syspath_prepend(folder)
+
+
+def test_an_installed_codecs_suffix_counts_without_being_asked_for(tmp_path, monkeypatch):
+    install(tmp_path, monkeypatch, f"reversed = {__name__}:Reversed")
+    om.save(model := models.adder(), path := tmp_path / "m.v2.REV")
+    assert path.read_bytes() == om.dumps(model)[::-1]
+    registry._codecs.clear()
+    assert om.load(path) == model
+    path.write_bytes(om.dumps(model))  # as earlier versions wrote it
+    assert om.load(path) == model
+
+
+def test_a_broken_installed_codec_stops_only_its_own_files(tmp_path, monkeypatch):
+    install(tmp_path, monkeypatch, "broken = no_such_module:Codec")
+    with pytest.warns(UserWarning, match="'broken' cannot be loaded"):
+        om.save(models.adder(), tmp_path / "m.pb")
+    with pytest.raises(ImportError):
+        om.save(models.adder(), tmp_path / "m.broken")
+
+
+@pytest.mark.parametrize(("suffix", "codec"), [("json", "json"), ("onnxtxt", "onnxtxt")])
+def test_a_stream_of_fsspec_follows_its_suffix(tmp_path, suffix, codec):
+    model, url = models.adder(), f"memory://{tmp_path.name}/m.{suffix}"
+    with fsspec.open(url, "wb") as stream:
+        om.save(model, stream)
+    with fsspec.open(url) as stream:
+        (tmp_path / f"m.{suffix}").write_bytes(data := stream.read())
+    assert data == om.dumps(model, codec)
+    with serving(tmp_path) as server:
+        for address in (url, f"{server.url}/m.{suffix}?version=1.2"):
+            system, path = fsspec.url_to_fs(address)
+            with system.open(path) as stream:
+                assert om.load(stream) == model
+                stream.seek(0)
+                assert om.load(stream, weights=False) == om.strip_weights(model)
 
 
 def test_a_name_is_not_taken_over_by_accident():
