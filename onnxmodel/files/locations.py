@@ -1,9 +1,19 @@
-"""Where a `location` may lead. The rule is onnxruntime's, and holds for reading and writing."""
+"""Where a `location` may lead. The rule is onnxruntime's, and holds for reading and writing.
+
+The Hugging Face cache needs a rule of its own. A model's folder there holds only links:
+
+    <cache>/<repository>/snapshots/<revision>/...     links to one of the next two
+    <cache>/<repository>/blobs/<hash>                 a file, or a link to the next
+    <cache>/blobs/<two digits>/<hash>                 a file that repositories share
+
+A model may follow the links beside it to those files. It may not name such a file itself.
+"""
 
 from __future__ import annotations
 
 import os
 import re
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from onnxmodel.errors import ExternalDataError
@@ -11,6 +21,7 @@ from onnxmodel.files.identity import is_irregular
 
 StrPath = str | os.PathLike[str]
 _ABSOLUTE = re.compile(r"[/\\]|[A-Za-z]:[/\\]")
+_SHARED_BLOB = re.compile(r"(?P<cache>.*)[/\\]blobs[/\\][0-9a-f]{2}[/\\][^/\\]+", re.S)
 
 
 def anchored(path: StrPath) -> str:
@@ -21,6 +32,14 @@ def anchored(path: StrPath) -> str:
 
 def lies_under(path: str, folder: str) -> bool:
     return path == folder or path.startswith(os.path.join(folder, ""))
+
+
+def _snapshots_around(folder: str) -> Iterator[str]:
+    """Each `snapshots/<revision>` that a folder is, or lies in."""
+    while (above := os.path.dirname(folder)) != folder:
+        if os.path.basename(above) == "snapshots":
+            yield folder
+        folder = above
 
 
 class Folder(NamedTuple):
@@ -39,10 +58,32 @@ class Folder(NamedTuple):
             raise ExternalDataError(f"the location {location!r} is not a file name")
         if _ABSOLUTE.match(location):
             raise ExternalDataError(f"the location {location!r} must be relative to the model")
-        real = os.path.realpath(os.path.join(self.path, location))
-        if not any(lies_under(real, folder) for folder in self):
+        path = os.path.join(self.path, location)
+        real = os.path.realpath(path)
+        is_inside = any(lies_under(real, folder) for folder in self)
+        if not (is_inside or self._is_link_of_cache(anchored(path), real)):
             raise ExternalDataError(f"the location {location!r} leads outside the model's folder")
         return real
+
+    def _is_link_of_cache(self, link: str, real: str) -> bool:
+        """Whether `link` is one of the model's own, and `real` a blob of the model's cache."""
+        if not os.path.islink(link):
+            return False
+        shared = _SHARED_BLOB.fullmatch(real)
+        for snapshot in _snapshots_around(self.path):
+            repository = os.path.dirname(os.path.dirname(snapshot))
+            is_own_blob = os.path.dirname(real) == os.path.join(repository, "blobs")
+            is_shared_blob = shared and shared["cache"] == os.path.dirname(repository)
+            if lies_under(link, snapshot) and (is_own_blob or is_shared_blob):
+                return True
+        # Links from elsewhere into the cache: the model's own link says which cache is meant.
+        return bool(shared and lies_under(link, self.path) and shared["cache"] == self._cache())
+
+    def _cache(self) -> str | None:
+        """The cache that the model's file is a blob of, if it is one."""
+        above, name = os.path.split(self.linked)
+        is_blob = "blobs" in (name, os.path.basename(above))  # in either kind of store
+        return os.path.dirname(above) if is_blob and self.linked != self.path else None
 
     def destination(self, location: str) -> str:
         """The path to write a data file to. A link there is replaced, never followed."""

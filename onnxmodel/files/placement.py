@@ -15,7 +15,7 @@ from onnxmodel.files.data_file import DataFile, FileBlob
 from onnxmodel.files.guard import SOURCE, Guard
 from onnxmodel.files.identity import same_entry, stamp_at
 from onnxmodel.files.linking import location_of
-from onnxmodel.files.locations import Folder
+from onnxmodel.files.locations import Folder, lies_under
 from onnxmodel.files.options import ExternalData
 from onnxmodel.files.pinned import pinned
 from onnxmodel.files.shards import Keyed, Shard, Spot, raw_layout, safetensors_layout
@@ -80,9 +80,10 @@ def _resolve_after_saving(folder: Folder, location: str) -> str | None:
     # If the target is a link, it is about to be replaced, and with it the right to
     # reach into the folder that it leads to.
     try:
-        return Folder(folder.path, folder.path).resolve(location)
+        real = folder.resolve(location)
     except ExternalDataError:
         return None
+    return real if lies_under(real, folder.path) else None
 
 
 class Placement(Generic[M]):
