@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import abc
+import errno
+import io
 from collections.abc import Iterable
 from typing import Any, NamedTuple, Protocol, TypeVar, overload
 
@@ -37,6 +39,8 @@ def write_all(stream: Writable, data: bytes | memoryview) -> None:
     """Write everything, even to an unbuffered stream that takes a part at a time."""
     while len(data):
         taken = stream.write(data)
+        if taken is None and isinstance(stream, io.FileIO):
+            raise BlockingIOError(errno.EAGAIN, "the stream is full, and set not to wait")
         if not isinstance(taken, int) or taken >= len(data):
             return
         data = memoryview(data)[taken:]

@@ -14,6 +14,7 @@ import contextlib
 import errno
 import os
 import stat
+import sys
 from collections.abc import Callable
 from typing import BinaryIO
 
@@ -25,6 +26,7 @@ Fill = Callable[[BinaryIO], None]
 _NO_SYNC = errno.EINVAL, errno.ENOSYS, errno.ENOTSUP, errno.EOPNOTSUPP
 _CLOCK_STEPS_NS = 1000, 10**7, 2 * 10**9
 _FAR_AHEAD_NS = 3600 * 10**9  # such a date comes of a wrong clock, and is not passed on
+_ACCESS_LIST = "system.posix_acl_access"
 
 
 class Replacement:
@@ -87,8 +89,8 @@ class Replacement:
             with open(temporary, "xb") as stream:
                 self.created.append(temporary)
                 self._refuse_second_name(temporary, destination)
-                _inherit_permissions(temporary, self.target)
-                _inherit_permissions(temporary, destination)
+                has_forerunner = os.path.isfile(destination) and not os.path.islink(destination)
+                _inherit_permissions(temporary, destination if has_forerunner else self.target)
                 fill(stream)
                 if self.overwrites:  # only then could a power cut lose something
                     _sync(stream)
@@ -154,9 +156,22 @@ def _date_after(temporary: str, destination: str) -> None:
 
 
 def _inherit_permissions(temporary: str, destination: str) -> None:
-    with contextlib.suppress(OSError):  # there is no such file, or no permissions on this disk
-        if stat.S_ISREG(mode := os.lstat(destination).st_mode):
-            os.chmod(temporary, mode & 0o777)
+    """Pass on as much of who may use a file as this user and this disk allow."""
+    try:
+        old = os.lstat(destination)
+    except OSError:
+        return
+    if not stat.S_ISREG(old.st_mode):
+        return
+    if sys.platform != "win32":
+        with contextlib.suppress(OSError):
+            os.chown(temporary, -1, old.st_gid)  # any member of the group may
+            os.chown(temporary, old.st_uid, -1)  # only root may
+    if sys.platform == "linux":
+        with contextlib.suppress(OSError):
+            os.setxattr(temporary, _ACCESS_LIST, os.getxattr(destination, _ACCESS_LIST))
+    with contextlib.suppress(OSError):
+        os.chmod(temporary, old.st_mode & 0o777)
 
 
 def _remove(paths: list[str]) -> None:

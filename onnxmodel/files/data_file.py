@@ -12,6 +12,7 @@ Older ones give theirs up and are found again by path.
 from __future__ import annotations
 
 import contextlib
+import errno
 import os
 import re
 import stat
@@ -31,6 +32,7 @@ SMALL_FILE = 1 << 18
 """Below this size a file is copied to memory instead of being mapped."""
 _CLOCK_TICK_NS = 10_000_000
 _INTERIM = re.compile(r".*\.[0-9a-f]{8}", re.S)  # the name that data has while a save switches
+_GONE = errno.ENOENT, errno.ESTALE  # what such disks say of an open file that was removed
 _WINDOWS = sys.platform == "win32"
 
 
@@ -47,6 +49,7 @@ class DataFile:
         self._descriptor: Descriptor | None = descriptor
         self._mapping: memoryview | None = None
         self._private: memoryview | None = None  # set once no other program can reach the bytes
+        self.is_saved_over = False
 
     def is_at(self, path: str) -> bool:
         try:
@@ -63,6 +66,12 @@ class DataFile:
         return True
 
     def _changed(self, how: str) -> ExternalDataError:
+        if self.is_saved_over:  # FUSE and network disks may show an open file the new contents
+            return ExternalDataError(
+                f"{self.path!r} was saved over after it was loaded, and this disk did not keep its "
+                "old contents; load it again, or load with mmap=False to go on using a model "
+                "after saving over its files"
+            )
         return ExternalDataError(f"{self.path!r} was {how} after it was loaded; load it again")
 
     def check(self, descriptor: Descriptor) -> None:
@@ -73,7 +82,12 @@ class DataFile:
 
     def _looks_the_same(self, descriptor: Descriptor) -> bool:
         then, was_at_path = self._seen
-        now = descriptor.status()
+        try:
+            now = descriptor.status()
+        except OSError as error:
+            if error.errno not in _GONE:
+                raise
+            raise self._changed("removed") from None
         if not same_file(now, then):
             raise self._changed("replaced")
         if (now.st_size, now.st_mtime_ns) != (self.size, then.st_mtime_ns):
@@ -115,6 +129,8 @@ class DataFile:
             data = descriptor.read(start, stop)
             self.check(descriptor)
         except OSError as error:
+            if self.is_saved_over or error.errno in _GONE:
+                raise self._changed("removed") from None
             raise ExternalDataError(f"cannot read {self.path!r}: {error.strerror}") from None
         if len(data) < stop - start:
             raise self._changed("truncated")
@@ -223,6 +239,8 @@ def outliving(path: str) -> Iterator[None]:
             descriptor = file._descriptor = opened
     try:
         yield
+        if file and descriptor:
+            file.is_saved_over = True
     finally:
         if file and descriptor:
             _files.hold(file, descriptor)

@@ -6,6 +6,7 @@ import itertools
 import os
 import signal
 import stat
+import struct
 import threading
 
 import pytest
@@ -172,6 +173,43 @@ def test_permissions_are_ordinary_or_stay_as_they_were(tmp_path):
     (tmp_path / "m.onnx").chmod(0o600)
     om.save(NEW, tmp_path / "m.onnx", external_data=om.ExternalData("new"))
     assert {stat.S_IMODE((tmp_path / name).stat().st_mode) for name in ("m.onnx", "new")} == {0o600}
+
+
+@systems.windows_lacks("groups")
+def test_the_group_and_the_owner_stay_where_the_system_allows(tmp_path):
+    others = set(os.getgroups()) - {os.getegid()}
+    if os.geteuid() and not others:
+        pytest.skip("this user is in only one group")
+    owner, group = (os.geteuid(), min(others)) if os.geteuid() else (1234, 5678)
+    om.save(OLD, path := tmp_path / "m.onnx", external_data=True)
+    for file in tmp_path.iterdir():
+        os.chown(file, owner, group)
+        file.chmod(0o640)
+    om.save(NEW, path, external_data=SHARDED)
+    found = [(s.st_uid, s.st_gid, s.st_mode & 0o777) for s in map(os.stat, tmp_path.iterdir())]
+    assert found == [(owner, group, 0o640)] * 4
+
+
+@pytest.mark.skipif(not hasattr(os, "setxattr"), reason="only Linux has these access lists")
+def test_an_access_list_stays(tmp_path):
+    # A tag, permissions and an id, for the owner, one more user, the group, the mask and others.
+    rules = (1, 6, -1), (2, 4, 1234), (4, 0, -1), (16, 4, -1), (32, 0, -1)
+    access = struct.pack("<I", 2) + b"".join(struct.pack("<HHi", *rule) for rule in rules)
+    om.save(OLD, path := tmp_path / "m.onnx")
+    try:
+        os.setxattr(path, "system.posix_acl_access", access)
+    except OSError:
+        pytest.skip("this disk has no access lists")
+    om.save(NEW, path)
+    assert os.getxattr(path, "system.posix_acl_access") == access
+
+
+@systems.needs_fifo
+def test_a_full_stream_that_does_not_wait_is_an_error():
+    reading, writing = os.pipe()
+    os.set_blocking(writing, False)
+    with open(reading, "rb"), open(writing, "wb", 0) as stream, pytest.raises(BlockingIOError):
+        om.save(models.adder(size=1 << 20), stream)
 
 
 @systems.needs_fifo

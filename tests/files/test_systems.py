@@ -1,6 +1,7 @@
 """Disks and systems that lack something, or behave differently, by simulation."""
 
 import builtins
+import contextlib
 import errno
 import mmap
 import os
@@ -10,7 +11,7 @@ import threading
 import pytest
 
 import onnxmodel as om
-from onnxmodel.files import locking
+from onnxmodel.files import descriptor, locking
 from tests import models, systems
 
 OLD, NEW = models.adder(0, size=100_000), models.adder(7, size=100_000)
@@ -206,3 +207,45 @@ def test_the_lock_file_of_a_dead_process_is_broken(tmp_path, monkeypatch):
     os.utime(tmp_path / ".onnxmodel.lock", (0, 0))
     om.save(NEW, tmp_path / "m.onnx", external_data=True)
     assert sorted(os.listdir(tmp_path)) == ["m.onnx", "m.onnx.data"]
+
+
+@contextlib.contextmanager
+def flocked(folder):
+    import fcntl
+
+    number = os.open(folder, os.O_RDONLY)
+    fcntl.flock(number, fcntl.LOCK_EX)
+    yield
+    os.close(number)
+
+
+@systems.windows_lacks("flock")
+def test_a_save_says_what_it_waits_for_and_gives_up(tmp_path, monkeypatch):
+    monkeypatch.setattr(locking, "_QUIET", 0.01)
+    monkeypatch.setattr(locking, "_PATIENCE", 0.5)
+    om.save(OLD, path := tmp_path / "m.onnx", external_data=True)
+    with flocked(tmp_path):
+        with (
+            pytest.warns(UserWarning, match="waiting .* to unlock the folder"),
+            pytest.raises(TimeoutError, match="nothing was saved"),
+        ):
+            om.save(NEW, path, external_data=True)
+        with pytest.raises(FileNotFoundError):
+            om.load(tmp_path / "missing.onnx")
+    assert (om.load(path), sorted(os.listdir(tmp_path))) == (OLD, ["m.onnx", "m.onnx.data"])
+
+
+@pytest.mark.parametrize("external", [False, True])
+@pytest.mark.parametrize("is_stale", [False, True])
+def test_where_an_open_file_loses_its_contents_the_error_says_what_to_do(
+    tmp_path, monkeypatch, external, is_stale
+):
+    """As with rclone, whose open files show what was renamed over them, and with NFS."""
+    om.save(OLD, path := tmp_path / "m.onnx", external_data=external)
+    mapped, copied = om.load(path), om.load(path, mmap=False)
+    om.save(NEW, path, external_data=external)
+    status = failing(errno.ESTALE) if is_stale else lambda _: path.stat()
+    monkeypatch.setattr(descriptor.Descriptor, "status", status)
+    with pytest.raises(om.ExternalDataError, match=r"saved over .* mmap=False"):
+        mapped.graph.initializers[0].numpy()
+    assert copied == OLD
