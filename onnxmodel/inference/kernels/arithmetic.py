@@ -112,11 +112,11 @@ def _mod(call: Call) -> Array:
 @kernel("Clip")
 def _clip(call: Call) -> Array:
     data, (least, most) = call.arrays[0], (*call.arrays[1:], None, None)[:2]
-    _require_exact_type(data)
+    # A bound that is left out is the limit of the type, which still clips an infinity.
+    limits = np.finfo(data.dtype) if _is_float(data) else np.iinfo(data.dtype)
     for bound, name, pick in ((least, "min", np.maximum), (most, "max", np.minimum)):
-        limit = call.site.get(name) if bound is None else bound.reshape(())
-        if limit is not None:
-            data = _extreme(pick)(data, np.asarray(limit, data.dtype))
+        limit = call.site.get(name, getattr(limits, name)) if bound is None else bound.reshape(())
+        data = _extreme(pick)(data, np.asarray(limit, data.dtype))
     return np.asarray(data)
 
 

@@ -35,6 +35,8 @@ def compute(
     shapes = [cast(tuple[int, ...], fact.shape) for fact in results]
     call = Call(site, inputs, shapes, dtype.numpy())
     try:
+        if all(0 in shape for shape in shapes):  # a kernel would still work along the other axes
+            return [np.empty(shape, call.dtype) for shape in shapes]
         with np.errstate(all="ignore"):
             found = _rounded(call) if may_round else KERNELS[op_type].compute(call)
             arrays = found if isinstance(found, list) else [found]

@@ -61,7 +61,10 @@ def _slice(call: Call) -> Array:
         first, stop = slice_ends(data.shape[axis], start, end, step)
         if not isinstance(first, int) or not isinstance(stop, int):
             raise UnknownError
-        data = np.take(data, np.array(range(first, stop, step), np.intp), axis)
+        places = range(first, stop, step)
+        # To numpy, a stop of -1 would be the last element and not the place before the first.
+        cut = slice(first, stop if stop >= 0 else None, step) if places else slice(0)
+        data = data[(*[slice(None)] * axis, cut)]
     return data
 
 
