@@ -13,10 +13,11 @@ from onnxmodel.analysis.scopes import Body
 from onnxmodel.edit.editor.blocks import Block, marked, name_in
 from onnxmodel.edit.editor.freezing import Freezer
 from onnxmodel.edit.editor.mentions import Respelling
+from onnxmodel.edit.editor.wide_nodes import LazyNodes
 from onnxmodel.ir.graph import Graph, Node
 from onnxmodel.ir.model import Model, TrainingInfo
-from onnxmodel.ir.record import patch
 from onnxmodel.ir.sharing import changed
+from onnxmodel.ops import special
 
 _WIDE = 16  # inputs, each of which may be redirected in turn
 
@@ -245,18 +246,24 @@ class Editor:
         """Make every node that reads `old` read `new`. A block's outputs stay as they are."""
         respelling = Respelling({old: new})
         for step in self.readers(old):
-            node = self.nodes[step]
-            if len(node.inputs) > _WIDE and not node.domain and not node.device_configurations:
+            if self._is_wide(step):
                 self._swap_input(step, old, new)
             else:
-                self.update(step, respelling.node(node))
+                self.update(step, respelling.node(self.nodes[step]))
+
+    def _is_wide(self, step: int) -> bool:
+        """Whether a node has many inputs, and mentions values nowhere else."""
+        if isinstance(self.nodes, LazyNodes) and self.nodes.is_rewiring(step):
+            return True
+        node = self.nodes[step]
+        names_others = special.naming_attributes(node) or node.device_configurations
+        return len(node.inputs) > _WIDE and not names_others
 
     def _swap_input(self, step: int, old: str, new: str) -> None:
-        """Like `update`, but it does not index the node's other inputs again."""
-        inputs, place = list(self.nodes[step].inputs), -1
-        for _ in range(inputs.count(old)):
-            inputs[place := inputs.index(old, place + 1)] = new
-        self.nodes[step] = patch(self.nodes[step], inputs=tuple(inputs))
+        """Like `update`, but it does not go through the node's other inputs."""
+        if not isinstance(self.nodes, LazyNodes):
+            self.nodes = LazyNodes(self.nodes)
+        self.nodes.swap_input(step, old, new)
         del self._readers[old][step]
         self._readers.setdefault(new, {})[step] = None
         self._is_changed = self.is_rewired = True
