@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 from onnxmodel.analysis.functions import FunctionKey, callees_first, function_key, functions_of
 from onnxmodel.edit.workspace import Workspace
@@ -12,15 +12,22 @@ from onnxmodel.ir.model import Function, Model
 
 
 class Calls:
-    """The calls seen so far. A function's are all known once its callers have been noted."""
+    """The calls seen so far. A function's are all known once its callers have been noted.
+
+    Attributes:
+        optional_inputs: For each function, the inputs that some call leaves out.
+    """
 
     def __init__(self, functions: Mapping[FunctionKey, Function]) -> None:
         self._functions = functions
         self._seen: dict[FunctionKey, list[tuple[Node, list[Fact]]]] = {}
+        self.optional_inputs: dict[FunctionKey, set[str]] = {key: set() for key in functions}
 
-    def note(self, node: Node, space: Workspace) -> None:
+    def note(self, node: Node, space: Workspace, optional: Collection[str]) -> None:
+        """`optional` are the caller's own inputs that may be left out, which it can hand on."""
         if (key := function_key(node)) in self._functions:
             self._seen.setdefault(key, []).append((node, [*map(space.fact, node.inputs)]))
+            self.optional_inputs[key].update(left_out(self._functions[key], node, optional))
 
     def is_called(self, function: Function) -> bool:
         return function_key(function) in self._seen
@@ -39,6 +46,12 @@ class Calls:
         for node, _ in self._seen.get(function_key(owner), []):
             sure &= {attribute.name for attribute in node.attributes if not attribute.ref_attr_name}
         return sure | {attribute.name for attribute in owner.attribute_defaults}
+
+
+def left_out(function: Function, call: Node, optional: Collection[str] = ()) -> list[str]:
+    """The inputs of a function for which a call gives nothing, or one of `optional`."""
+    given = dict(zip(function.inputs, call.inputs, strict=False))
+    return [name for name in function.inputs if not given.get(name) or given[name] in optional]
 
 
 def _common(facts: tuple[Fact, ...]) -> Fact:

@@ -37,8 +37,8 @@ class NoFormError(Exception):
     """The node has no equal form in the opset, as far as can be known."""
 
 
-class OpenAttributeError(NoFormError):
-    """The node's form depends on an attribute that its function is given."""
+class DependsOnCallError(NoFormError):
+    """The node's form depends on the attributes or the inputs that its function is given."""
 
 
 class Draft:
@@ -74,7 +74,9 @@ class Draft:
     # Looking
 
     def has(self, index: int) -> bool:
-        return index < len(self.inputs) and self.inputs[index] != ""
+        key = self.inputs[index] if index < len(self.inputs) else ""
+        self.converter.require_given([key])
+        return key != ""
 
     def fact(self, index: int) -> Fact:
         return self.fact_of(self.inputs[index]) if self.has(index) else UNKNOWN
@@ -101,6 +103,10 @@ class Draft:
             raise NoFormError(f"the type of input {index} is not known")
         return dtype
 
+    def known_type(self) -> DataType | None:
+        """The type of a node whose inputs all have one, if any of them tells it."""
+        return next(filter(None, (self.fact_of(key).dtype for key in self.inputs if key)), None)
+
     def array(self, index: int, name: str) -> Array:
         if (array := self.fact(index).constant()) is None:
             raise NoFormError(f"its input {name!r} is not a constant")
@@ -116,7 +122,7 @@ class Draft:
             return signature.defaults.get(name, otherwise) if signature else otherwise
         if attribute.ref_attr_name:
             # A graph cannot be written into a copy of the function, as other values can.
-            kind = NoFormError if attribute.type in HOLD_GRAPHS else OpenAttributeError
+            kind = NoFormError if attribute.type in HOLD_GRAPHS else DependsOnCallError
             raise kind(f"its attribute {name!r} is not known")
         if signature and signature.attributes.get(name, attribute.type) is not attribute.type:
             raise NoFormError(f"its attribute {name!r} must be {signature.attributes[name]}")

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 
+from onnxmodel.analysis.coverage import why_not_covered
 from onnxmodel.analysis.functions import function_key
 from onnxmodel.converting import fitting, steps
-from onnxmodel.converting.draft import HELPER_OPSET, Draft, NoFormError, Operand
+from onnxmodel.converting.draft import HELPER_OPSET, DependsOnCallError, Draft, NoFormError, Operand
 from onnxmodel.edit.workspace import Workspace, compact
 from onnxmodel.inference import facts
 from onnxmodel.inference.context import Context
@@ -30,11 +31,19 @@ class Converter:
 
     Attributes:
         sure_attributes: In a function, those of its attributes that have a value in every call.
+        optional_inputs: In a function, those of its inputs that some call leaves out.
         takes_initializers: Whether the present node's new constants can be initializers.
     """
 
-    def __init__(self, space: Workspace, target: int, sure_attributes: Collection[str]) -> None:
-        self.space, self.target, self.sure_attributes = space, target, sure_attributes
+    def __init__(
+        self,
+        space: Workspace,
+        target: int,
+        sure_attributes: Collection[str],
+        optional_inputs: Collection[str],
+    ) -> None:
+        self.space, self.target = space, target
+        self.sure_attributes, self.optional_inputs = sure_attributes, optional_inputs
         self.source = space.context.opsets[""]
         self._helper_context = self._context_at(HELPER_OPSET)
         self._target_context = self._context_at(target)
@@ -57,13 +66,26 @@ class Converter:
             if signatures.find("", node.op_type, self.target):
                 raise NoFormError("an operator of that opset has the name of this function")
             return
+        if reason := why_not_covered(node, space.context.opsets):
+            raise NoFormError(reason)
         self._made, self._constants = [], {}
         self.takes_initializers = space.takes_initializers and not in_training
         if node.op_type in steps.WRAP_THEIR_BODY:
             node = space.editor.as_keyed(step)
-        self._carry(Draft(self, node, self.source))
+        try:
+            self._carry(Draft(self, node, self.source))
+        except NoFormError:
+            self.require_given(node.inputs)  # it may have a form without that input
+            raise
         if len(self._made) > 1 or self._made[0] is not node:
+            self.require_given(node.inputs)
             self._place(step)
+
+    def require_given(self, keys: Iterable[str]) -> None:
+        """One form cannot serve both the calls that give an input and those that leave it out."""
+        for key in keys:
+            if key in self.optional_inputs:
+                raise DependsOnCallError(f"a call leaves its input {key!r} out")
 
     def constant(self, key: str, value: Operand) -> str:
         """A constant that is stored only if some node still reads it in the end."""

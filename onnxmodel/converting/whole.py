@@ -6,16 +6,21 @@ import numbers
 from collections.abc import Iterator
 from typing import TypeVar, cast
 
+from onnxmodel.analysis import coverage, scopes
+from onnxmodel.analysis.defaults import with_sure_inputs
 from onnxmodel.analysis.functions import FunctionKey, function_key, functions_of
 from onnxmodel.collector import paused_collector
 from onnxmodel.converting import calls
-from onnxmodel.converting.draft import NoFormError, OpenAttributeError
+from onnxmodel.converting.draft import DependsOnCallError, NoFormError
+from onnxmodel.converting.ir_version import with_ir_version
 from onnxmodel.converting.nodes import Converter, differs
 from onnxmodel.converting.specializing import specialized
 from onnxmodel.edit.editor import Block, Editor, name_in
 from onnxmodel.edit.sorting import sort
 from onnxmodel.edit.workspace import Workspace
 from onnxmodel.errors import BuildError
+from onnxmodel.inference import declared
+from onnxmodel.inference.annotation import refreshed
 from onnxmodel.inference.context import Context
 from onnxmodel.inference.whole import type_function, type_model
 from onnxmodel.ir.graph import Node
@@ -28,6 +33,8 @@ from onnxmodel.ops.opsets import canonical_domain, newest_opset, opsets_of, rele
 
 Owner = TypeVar("Owner", Model, Function)
 
+_WINDOWS_DROPPED_SINCE = 22
+
 
 def convert_opset(model: Model, opset: int) -> Model:
     """The same model for another opset of the standard domain, in subgraphs and functions too.
@@ -37,50 +44,62 @@ def convert_opset(model: Model, opset: int) -> Model:
         opset: The opset to convert to, higher or lower.
 
     Raises:
-        BuildError: The opset is unknown, or a node has no equal form in it.
+        BuildError: An opset is unknown or not stated, or a node has no equal form in the new one.
     """
     if not isinstance(model, Model):
         raise TypeError(f"expected a Model, got {type(model).__name__}")
     if isinstance(opset, bool) or not isinstance(opset, numbers.Integral):
         raise TypeError(f"expected an integer for the opset, got {type(opset).__name__}")
-    sources = {opsets_of(owner).get("", opset) for owner in (model, *model.functions)}
-    for version in (opset, *sources):
-        if not 1 <= version <= newest_opset(""):
-            raise BuildError(f"ai.onnx has opsets 1 to {newest_opset('')}, not {version}")
-    if sources == {opset}:
-        return model
-    with paused_collector():
-        result = _converted(model, int(opset))
-        if model.functions:
-            _check_calls(model, result, int(opset))
-    return changed(result, ir_version=max(model.ir_version, release_of("", opset).ir_version))
+    result = _at_opset(model, int(opset))
+    return model if result is model else with_ir_version(result, release_of("", opset).ir_version)
 
 
 def fit_to_opset(model: Model, opset: int) -> Model:
-    """The model, converted only if one of its operators is not the same in that opset."""
+    """The model, converted only if one of its operators may not be the same in that opset."""
     source = opsets_of(model).get("", opset)
-    if source != opset and any(differs(node, source, opset) for node in walk(model, Node)):
-        return convert_opset(model, opset)
-    return model
+    if source == opset:
+        return model
+    may_differ = source > newest_opset("") or any(
+        differs(node, source, opset) for node in walk(model, Node)
+    )
+    return _at_opset(model, opset) if may_differ else model
+
+
+def _at_opset(model: Model, opset: int) -> Model:
+    imported = opsets_of(model), *map(opsets_of, model.functions)
+    sources = {opsets.get("", opset) for opsets in imported}
+    for version in (opset, *sources):
+        if not 1 <= version <= newest_opset(""):
+            raise BuildError(f"ai.onnx has opsets 1 to {newest_opset('')}, not {version}")
+    if sources == {opset} and "" in opsets_of(model):
+        return model
+    with paused_collector():
+        result = _converted(model, opset)
+        if model.functions:
+            _check_calls(model, result, opset)
+        if min(sources) < _WINDOWS_DROPPED_SINCE <= opset:
+            result = _with_windows_recounted(result)
+    return result
 
 
 def _converted(model: Model, target: int) -> Model:
-    """Functions whose form depends on their attributes are first copied for each use."""
+    """Functions whose form depends on their calls are first copied for each use."""
     while True:
         conversion = _Conversion(model, target)
         result = conversion.result()
         if not conversion.to_copy:
             return result
-        model = specialized(model, conversion.to_copy)
+        model = specialized(model, conversion.to_copy, conversion.calls.optional_inputs)
 
 
 class _Conversion:
-    """One try at a whole model. `to_copy` gathers the functions that need their attributes."""
+    """One try at a whole model. `to_copy` gathers the functions that depend on calls."""
 
     def __init__(self, model: Model, target: int) -> None:
         self.model, self.target = model, target
         self.functions = functions_of(model)
         self.calls = calls.Calls(self.functions)
+        self._covered = functions_of(coverage.masked(model)) if model.functions else {}
         self.to_copy: set[FunctionKey] = set()
 
     def result(self) -> Model:
@@ -91,15 +110,15 @@ class _Conversion:
     def _function(self, function: Function) -> Function:
         try:
             return self._owner(function)
-        except OpenAttributeError:
+        except DependsOnCallError:
             self.to_copy.add(function_key(function))
             return function
 
     def _typed(self, owner: Model | Function) -> Context:
         if isinstance(owner, Model):
-            return type_model(owner, trusts_declared=False)
-        given = self.calls.inputs(owner)
-        return type_function(owner, self.functions, self.model.opsets, given)
+            return type_model(with_sure_inputs(coverage.masked(owner)), trusts_declared=False)
+        function, opsets = coverage.masked_in(owner, self.model.opsets), self.model.opsets
+        return type_function(function, self._covered, opsets, self.calls.inputs(owner))
 
     def _owner(self, owner: Owner) -> Owner:
         typed = self._typed(owner)
@@ -107,11 +126,15 @@ class _Conversion:
             owner = sort(owner)
             typed = self._typed(owner)
         space = Workspace(Editor(owner), typed, self.model.ir_version)
+        optional = set[str]()
+        if isinstance(owner, Function):
+            optional = self.calls.optional_inputs[function_key(owner)]
         for node in space.editor.nodes:
-            self.calls.note(node, space)
+            self.calls.note(node, space, optional)
         if "" not in typed.opsets:
-            return owner
-        converter = Converter(space, self.target, self.calls.sure_attributes(owner))
+            self._refuse_standard_nodes(owner, space.editor)
+            return _importing(owner, self.target)
+        converter = Converter(space, self.target, self.calls.sure_attributes(owner), optional)
         for block in _outer_blocks(space.editor):
             for step in _inner_first(space.editor, block):
                 self._convert(converter, step, owner, in_training=block is not space.editor.root)
@@ -127,9 +150,15 @@ class _Conversion:
             converter.convert(step, in_training)
         except NoFormError as error:
             is_called = isinstance(owner, Function) and self.calls.is_called(owner)
-            if isinstance(error, OpenAttributeError) and is_called:
-                raise  # the next try has a copy of the function with the value in it
+            if isinstance(error, DependsOnCallError) and is_called:
+                raise  # the next try has a copy of the function for each kind of call
             raise _refusal(node, owner, self.target, str(error)) from None
+
+    def _refuse_standard_nodes(self, owner: Model | Function, editor: Editor) -> None:
+        for node in editor.nodes:
+            if not canonical_domain(node.domain) and function_key(node) not in self.functions:
+                reason = "no opset of ai.onnx is imported, so its meaning is not known"
+                raise _refusal(node, owner, self.target, reason)
 
     def _check_defaults(self, function: Function, source: int) -> None:
         """Refuse a default that holds a changed operator, since the editor does not reach it."""
@@ -160,10 +189,20 @@ def _importing(owner: Owner, target: int) -> Owner:
         is_kept = canonical_domain(entry.domain) or entry.version == target
         return entry if is_kept else replace(entry, version=target)
 
-    imports = each(owner.opset_imports, moved)
-    if not imports and isinstance(owner, Model):  # IR versions 1 and 2 had no imports
-        imports = (OpsetImport("", target),)
+    imports: tuple[OpsetImport, ...] = each(owner.opset_imports, moved)
+    if isinstance(owner, Model) and all(canonical_domain(entry.domain) for entry in imports):
+        imports = (*imports, OpsetImport("", target))
     return changed(owner, opset_imports=imports)
+
+
+def _with_windows_recounted(model: Model) -> Model:
+    """Correct the shapes that onnx wrote when it counted a window of a pool that no run has."""
+    if not any(node.get("ceil_mode") for node in walk(model, Node) if "Pool" in node.op_type):
+        return model
+    graph, typed = scopes.main_graph(model), type_model(model, trusts_declared=False)
+    infos = *graph.value_infos, *graph.outputs
+    is_false = any(declared.contradicts(typed.fact(info.name), info.type) for info in infos)
+    return refreshed(model) if is_false else model
 
 
 def _check_calls(before: Model, after: Model, target: int) -> None:

@@ -12,14 +12,13 @@ from onnxmodel.ops.special import RANDOM
 from onnxmodel.testing import strategies
 from tests import oracle
 from tests.feeds import SIZES, any_feeds, feeds_for
-from tests.rewriting.law import assert_close, assert_lawful
-
-# onnxruntime gives an error of its own class for each kind of fault.
-RUNTIME_ERRORS = tuple(
-    error
-    for error in vars(oracle.onnxruntime.capi.onnxruntime_pybind11_state).values()
-    if isinstance(error, type) and issubclass(error, Exception)
+from tests.rewriting.law import (
+    RUNTIME_ERRORS,
+    assert_close,
+    assert_lawful,
+    assert_same_when_optimized,
 )
+
 NEWEST_TO_RUN = 25
 
 
@@ -34,7 +33,7 @@ def draws(node):
     return node.op_type in RANDOM and (node.op_type != "Dropout" or len(node.inputs) > 2)
 
 
-def compare(model, feeds, targets):
+def compare(model, feeds, targets, optimizes=False):
     """Follow a chain of opsets for as long as it has a form, and count the runs compared."""
     is_random = any(map(draws, om.walk(model, om.Node)))
     expected, runs = None if is_random else outputs_if_it_runs(model, feeds), 0
@@ -47,13 +46,15 @@ def compare(model, feeds, targets):
                 raise
             continue
         assert not is_sound or om.check(result) == [], target
-        model = result
+        source, model = model, result
         if expected is not None and target <= NEWEST_TO_RUN:
             try:
                 found = oracle.run(result, **feeds)
             except oracle.onnxruntime.capi.onnxruntime_pybind11_state.NotImplemented:
                 continue  # it lacks many of the types that old opsets allow
             assert_close(found, expected, 2e-3 if "float16" in str(model.graph.inputs) else 1e-4)
+            if optimizes and outputs_if_it_runs(source, feeds) is not None:
+                assert_same_when_optimized(source, result, feeds)
             runs += 1
     return runs
 
@@ -89,7 +90,7 @@ def test_generated_cases_go_down_and_up_again():
 @given(data=st.data())
 def test_random_models_go_down_and_up_again(opset, data):
     model, feeds = data.draw(strategies.runnable_models(opset))
-    runs = compare(model, feeds, [22, 17, 12, 10, 7, 21])
+    runs = compare(model, feeds, [22, 17, 12, 10, 7, 21], optimizes=True)
     assert runs or any(map(draws, om.walk(model, om.Node)))
 
 

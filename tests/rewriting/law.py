@@ -8,6 +8,13 @@ import onnxmodel as om
 from onnxmodel.rewriting.simplifying.ledger import stored_size
 from tests import oracle
 
+# onnxruntime gives an error of its own class for each kind of fault.
+RUNTIME_ERRORS = tuple(
+    error
+    for error in vars(oracle.onnxruntime.capi.onnxruntime_pybind11_state).values()
+    if isinstance(error, type) and issubclass(error, Exception)
+)
+
 
 def counts(model):
     return collections.Counter(
@@ -31,13 +38,31 @@ def assert_close(found, expected, tolerance):
 
 def assert_lawful(before, after, *runs, tolerance=1e-5):
     assert om.check(before) or om.check(after) == []
-    assert (after.graph.inputs, after.graph.outputs) == (before.graph.inputs, before.graph.outputs)
+    inputs = before.graph.inputs
+    if before.ir_version < 4 <= after.ir_version:  # they were listed, but could not be fed
+        constants = {tensor.name for tensor in before.graph.initializers}
+        inputs = tuple(info for info in inputs if info.name not in constants)
+    assert (after.graph.inputs, after.graph.outputs) == (inputs, before.graph.outputs)
     if runs and after is not before:
         old, new = (
             oracle.session(om.loads(om.dumps(m, external_data=False))) for m in (before, after)
         )
         for feeds in runs:
             assert_close(new.run(None, feeds), old.run(None, feeds), tolerance)
+
+
+def assert_same_when_optimized(before, after, *runs, tolerance=1e-4):
+    """onnxruntime's optimizations trust declared shapes, which a plain run overlooks.
+
+    A run in which they fail on the source, or change its results, says nothing of the edit.
+    """
+    for feeds in runs if after is not before else ():
+        expected = oracle.run(before, **feeds)
+        try:
+            assert_close(oracle.session(before, True).run(None, feeds), expected, tolerance)
+        except (AssertionError, *RUNTIME_ERRORS):
+            continue
+        assert_close(oracle.session(after, True).run(None, feeds), expected, tolerance)
 
 
 def simplified(model, *runs, tolerance=1e-5, **options):

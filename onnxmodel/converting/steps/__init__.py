@@ -1,12 +1,15 @@
 """What each new version of an operator changed, by operator family."""
 
 from onnxmodel.converting.steps import (  # noqa: F401  (importing one registers its steps)
+    attention,
+    clipping,
     control,
     elementwise,
     indexing,
     layout,
     normalizing,
     numeric_types,
+    pooling,
     reducing,
     sampling,
 )

@@ -4,6 +4,9 @@ from __future__ import annotations
 
 from onnxmodel.converting.draft import Draft, NoFormError
 
+MOST_INDICES = 2**20
+"""No step stores a longer list of places along an axis."""
+
 
 def from_front(draft: Draft, axis: int, index: int = 0, added: int = 0) -> int:
     """An axis of an input, counted from the front. The node adds `added` axes to that input."""

@@ -56,53 +56,6 @@ def exponent_like_base(d: Draft) -> None:
             d.feed(1, narrowed)
 
 
-def _known_type(d: Draft) -> DataType | None:
-    """The type of a node whose inputs all have one, if any of them tells it."""
-    return next(filter(None, (d.fact_of(key).dtype for key in d.inputs if key)), None)
-
-
-def _may_be_double(d: Draft) -> bool:
-    return _known_type(d) in (None, DataType.DOUBLE)
-
-
-@up(11, "Clip")
-def bounds_to_inputs(d: Draft) -> None:
-    for index, name in enumerate(("min", "max"), 1):
-        if name in d.attributes:
-            d.feed(index, d.like(d.take(name)))
-        elif _may_be_double(d):  # the default was the limit of float32
-            d.feed(index, d.like(d.get(name)))
-
-
-@down(11, "Clip")
-def bounds_to_attributes(d: Draft) -> None:
-    bounds = {}
-    for index, name, unbounded in (1, "min", -math.inf), (2, "max", math.inf):
-        if not d.has(index):
-            if _may_be_double(d):
-                bounds[name] = unbounded
-            continue
-        bound = d.fact(index).constant()
-        # An attribute is a float32, so any other bound must stay a value.
-        if bound is None or bound.dtype.kind != "f" or np.float32(bound).item() != bound.item():
-            clip_as_max_and_min(d)
-            return
-        bounds[name] = bound.item()
-    if bounds.get("min", -math.inf) > bounds.get("max", math.inf):  # the upper one wins
-        bounds["min"] = bounds["max"]
-    d.set(**bounds)
-    del d.inputs[1:]
-
-
-@for_other_types("Clip")
-def clip_as_max_and_min(d: Draft) -> None:
-    x = d.op("Max", *d.inputs[:2]) if d.has(1) else d.inputs[0]
-    if d.has(2):
-        d.become("Min", x, d.inputs[2])
-    else:
-        d.become("Identity", x)
-
-
 @up(10, "Dropout")
 def mask_as_numbers(d: Draft) -> None:
     if len(d.outputs) > 1 and d.outputs[1]:
@@ -139,7 +92,7 @@ def ratio_to_attribute(d: Draft) -> None:
 
 @down(28, "Mod")
 def floored_remainder_of_integers(d: Draft) -> None:
-    dtype = _known_type(d)
+    dtype = d.known_type()
     if (dtype and facts_of(dtype).is_integer) or d.get("fmod"):
         return
     reason = "that opset has no fmod=0 for floats"

@@ -5,9 +5,16 @@ from __future__ import annotations
 import numpy as np
 
 from onnxmodel.converting.draft import Draft, NoFormError
-from onnxmodel.converting.steps.axes import count_from_front, from_front, may_be_negative
+from onnxmodel.converting.steps.axes import (
+    MOST_INDICES,
+    count_from_front,
+    from_front,
+    may_be_negative,
+)
 from onnxmodel.converting.steps.registry import EXPERIMENTS_END, down, for_other_types, up
 from onnxmodel.ir.data_types import DataType
+
+_STEPS_SINCE = 10
 
 
 @up(10, "Slice")
@@ -107,13 +114,33 @@ def count_to_attribute(d: Draft) -> None:
 
 @down(11, "TopK")
 def largest_and_sorted(d: Draft) -> None:
-    """TopK always gave the largest, so the smallest are found by negating."""
     if d.get("axis") != -1:
         count_from_front(d, "axis")
     if not d.get("largest"):
-        d.feed(0, d.op("Neg", d.inputs[0]))
-        d.then(lambda made, wanted: d.op("Neg", made, out=wanted))
+        _smallest_by_sorting(d, d.get("axis"))
     d.drop("largest", "sorted")
+
+
+def _smallest_by_sorting(d: Draft, axis: int) -> None:
+    """TopK always gave the largest, so all are sorted and the last ones taken.
+
+    Negating would put a NaN first. The input is reversed, so that ties keep their order.
+    """
+    count, size = d.inputs[1], d.op("Unsqueeze", d.size(axis), [0])
+    last = d.op("Sub", size, [1])
+
+    def backwards(key: str, length: str, out: str = "") -> str:
+        """That many elements, from the last on."""
+        if d.converter.target >= _STEPS_SINCE:
+            return d.op("Slice", key, [-1], d.op("Sub", [-1], length), [axis], [-1], out=out)
+        start, taken = d.fact_of(last).constant(), d.fact_of(length).constant()
+        if start is None or taken is None or taken.item() > MOST_INDICES:
+            raise NoFormError("to find the smallest, that opset needs a fixed axis and a fixed K")
+        return d.op("Gather", key, start - np.arange(taken.item()), axis=axis, out=out)
+
+    d.inputs = [backwards(d.inputs[0], size), size]
+    d.then(lambda made, wanted: backwards(made, count, wanted))
+    d.then(lambda made, wanted: d.op("Sub", last, backwards(made, count), out=wanted), 1)
 
 
 @down(14, "Trilu")

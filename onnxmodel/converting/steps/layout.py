@@ -7,7 +7,7 @@ import math
 import numpy as np
 
 from onnxmodel.converting.draft import Draft, NoFormError
-from onnxmodel.converting.steps.axes import count_from_front, spread
+from onnxmodel.converting.steps.axes import MOST_INDICES, count_from_front, spread
 from onnxmodel.converting.steps.registry import down, up
 from onnxmodel.ir.data_types import DataType
 from onnxmodel.ops.special import PAST_THE_END
@@ -158,12 +158,20 @@ def no_wrapping(d: Draft) -> None:
 def channels_first_in_depth(d: Draft) -> None:
     """Only the order DCR existed, so for CRD the channels are shuffled into it first."""
     if d.get("mode") == "CRD":
-        x, cells = d.inputs[0], d.get("blocksize") ** 2
-        tail = d.op("Slice", d.op("Shape", x), [2], [4])
-        groups = d.op("Reshape", x, d.op("Concat", [0, -1, cells], tail, axis=0))
-        moved = d.op("Transpose", groups, perm=[0, 2, 1, 3, 4])
-        d.feed(0, d.op("Reshape", moved, d.op("Shape", x)))
+        d.feed(0, _shuffled(d, d.get("blocksize") ** 2))
         d.drop("mode")
+
+
+def _shuffled(d: Draft, cells: int) -> str:
+    x, channels = d.inputs[0], d.fact_of(d.size(1)).constant()
+    if channels is not None and cells and not channels % cells and channels <= MOST_INDICES:
+        order = np.arange(int(channels)).reshape(-1, cells).T.reshape(-1)
+        return d.op("Gather", x, order, axis=1)
+    # Every size is spelled out, since a -1 or a 0 would go wrong beside an empty axis.
+    shape = d.op("Gather", d.op("Shape", x), [0, 1, 2, 3])
+    sizes = d.op("Concat", d.op("Div", shape, [1, cells, 1, 1]), [cells], axis=0)
+    groups = d.op("Reshape", x, d.op("Gather", sizes, [0, 1, 4, 2, 3]), allowzero=1)
+    return d.op("Reshape", d.op("Transpose", groups, perm=[0, 2, 1, 3, 4]), shape, allowzero=1)
 
 
 @down(14, "GRU LSTM RNN")

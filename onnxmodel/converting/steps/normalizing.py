@@ -42,12 +42,24 @@ def training_by_outputs(d: Draft) -> None:
 
 
 def _stash_type(d: Draft) -> DataType:
-    return DataType(d.get("stash_type", DataType.FLOAT))
+    number = d.get("stash_type", int(DataType.FLOAT))
+    for dtype in DataType.FLOAT16, DataType.BFLOAT16, DataType.FLOAT, DataType.DOUBLE:
+        if number == int(dtype):
+            return dtype
+    raise NoFormError(f"its stash_type of {number} is no type of float")
+
+
+def _working_type(d: Draft) -> DataType:
+    """Whatever the stash type, onnxruntime works in float32 at least, and keeps a double."""
+    if d.fact(0).dtype is DataType.DOUBLE:
+        return DataType.DOUBLE
+    is_wide = d.get("stash_type") and _stash_type(d) is DataType.DOUBLE  # 0 asks for no type
+    return DataType.DOUBLE if is_wide else DataType.FLOAT
 
 
 def _inverse_root(d: Draft, x: str, axes: list[int]) -> str:
     """One over the root of the mean square."""
-    epsilon = d.cast(d.key(np.array(d.get("epsilon"), np.float32)), _stash_type(d))
+    epsilon = d.cast(d.key(np.array(d.get("epsilon"), np.float32)), _working_type(d))
     square = d.op("ReduceMean", d.op("Mul", x, x), axes)
     return d.op("Reciprocal", d.op("Sqrt", d.op("Add", square, epsilon)))
 
@@ -64,7 +76,7 @@ def _trailing_axes(d: Draft) -> list[int]:
 
 @down(17, "LayerNormalization")
 def layer_normalization(d: Draft) -> None:
-    x, axes = d.cast(d.inputs[0], _stash_type(d)), _trailing_axes(d)
+    x, axes = d.cast(d.inputs[0], _working_type(d)), _trailing_axes(d)
     mean = d.op("ReduceMean", x, axes)
     centered = d.op("Sub", x, mean)
     factor = _inverse_root(d, centered, axes)
@@ -75,12 +87,12 @@ def layer_normalization(d: Draft) -> None:
         d.become("Mul", normal, d.inputs[1])
     for key, out in zip((mean, factor), d.outputs[1:], strict=False):
         if out:
-            d.op("Identity", key, out=out)
+            d.op("Identity", d.cast(key, _stash_type(d)), out=out)
 
 
 @down(23, "RMSNormalization")
 def rms_normalization(d: Draft) -> None:
-    x = d.cast(d.inputs[0], _stash_type(d))
+    x = d.cast(d.inputs[0], _working_type(d))
     normal = d.op("Mul", x, _inverse_root(d, x, _trailing_axes(d)))
     d.become("Mul", _like_input(d, normal, 1), d.inputs[1])
 
@@ -100,7 +112,7 @@ def scales_for_each_channel(d: Draft) -> None:
 @down(21, "GroupNormalization")
 def group_normalization(d: Draft) -> None:
     """The version of opset 18 has been withdrawn, so no older opset has the operator."""
-    x = d.cast(d.inputs[0], _stash_type(d))
+    x = d.cast(d.inputs[0], _working_type(d))
     per_sample = d.op("ReduceProd", d.op("Shape", x, start=1))
     length = d.op("Div", per_sample, d.get("num_groups"))
     groups = d.op("Reshape", x, d.op("Concat", [0, d.get("num_groups")], length, axis=0))

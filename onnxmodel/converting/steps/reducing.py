@@ -77,14 +77,3 @@ def transpose_around(d: Draft) -> None:
     d.feed(0, d.op("Transpose", d.inputs[0], perm=perm))
     d.set(axis=len(perm) - 1)
     d.then(lambda made, wanted: d.op("Transpose", made, perm=perm, out=wanted))
-
-
-@down(24, "Attention")
-def mask_is_not_padded(d: Draft) -> None:
-    if not d.has(3):
-        return
-    mask, keys, past = (d.fact(index).shape for index in (3, 1, 4))
-    if not d.has(4):
-        past = (0, 0)
-    if not (mask and keys and past) or mask[-1] != keys[-2] + past[-2]:
-        raise NoFormError("its mask may be shorter than its keys, which needs opset 24")

@@ -1,4 +1,4 @@
-"""Resizing, pooling, sampling and signals."""
+"""Resizing, sampling and signals."""
 
 from __future__ import annotations
 
@@ -58,6 +58,22 @@ def _old_rounding(d: Draft) -> None:
         shrunk = d.op("Resize", x, "", d.op("Min", scales, one), **manner)
         d.inputs = [shrunk, d.op("Max", scales, one)]
         d.set(nearest_mode="floor")
+        if known is None or not (known >= 2).any():
+            _never_skipped(d, scales)
+
+
+def _never_skipped(d: Draft, scales: str) -> None:
+    """Have the node that enlarges change the shape whenever the old one, which also shrank, did.
+
+    onnxruntime copies a tensor whose shape would stay, as 3 elements do with a scale of 1.25.
+    So the tensor gets one more axis, which is doubled if any scale shrinks.
+    """
+    one = np.ones(1, np.float32)
+    only_enlarges = d.op("Floor", d.op("Min", d.op("ReduceMin", scales), one))
+    factors = d.op("Concat", d.op("Sub", 2 * one, only_enlarges), d.inputs[1], axis=0)
+    known = d.fact_of(factors).constant()
+    d.inputs = [d.op("Unsqueeze", d.inputs[0], [0]), factors if known is None else d.key(known)]
+    d.then(lambda made, wanted: d.op("Gather", made, 0, out=wanted))
 
 
 def _has_old_coordinates(d: Draft) -> bool:
@@ -123,14 +139,6 @@ def for_every_axis(d: Draft) -> None:
 def no_symmetric_pixels(d: Draft) -> None:
     if d.get(_COORDINATES) == "half_pixel_symmetric":
         raise d.refuse(_COORDINATES)
-
-
-@down(10, "MaxPool")
-@down(18, "LpPool")
-@down(19, "AveragePool")
-def no_dilation(d: Draft) -> None:
-    if all(dilation == 1 for dilation in d.get("dilations", ())):
-        d.drop("dilations")
 
 
 @up(16, "RoiAlign")

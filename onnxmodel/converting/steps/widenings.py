@@ -14,7 +14,7 @@ WIDENINGS = {
     11: names(
         "AveragePool Conv ConvTranspose Equal Loop LpPool MaxPool MaxUnpool NonMaxSuppression"
     ),
-    12: names("ArgMax ArgMin Clip GatherND Max MaxPool Min Pow ReduceMax ReduceMin"),
+    12: names("ArgMax ArgMin GatherND Max MaxPool Min Pow ReduceMax ReduceMin"),
     13: names(
         "Abs Add ArgMax ArgMin Cast Ceil Clip Concat Constant DepthToSpace Div Dropout Equal "
         "Erf Exp Expand Flatten Floor Gather GatherElements GatherND Gemm Greater Identity If "
@@ -38,10 +38,10 @@ WIDENINGS = {
         "QLinearMatMul Reshape Scan Shape Size Squeeze Transpose Unsqueeze"
     ),
     22: names(
-        "Acos Acosh Asin Asinh Atan Atanh AveragePool Bernoulli Conv ConvTranspose Cos Cosh "
+        "Acos Acosh Asin Asinh Atan Atanh Bernoulli Conv ConvTranspose Cos Cosh "
         "DeformConv Det Dropout Elu EyeLike GRU GlobalAveragePool GlobalLpPool GlobalMaxPool "
-        "GridSample HardSigmoid HardSwish InstanceNormalization LSTM LpNormalization LpPool "
-        "MaxPool MaxRoiPool MaxUnpool Mish Multinomial NegativeLogLikelihoodLoss RNN "
+        "GridSample HardSigmoid HardSwish InstanceNormalization LSTM LpNormalization "
+        "MaxRoiPool MaxUnpool Mish Multinomial NegativeLogLikelihoodLoss RNN "
         "RandomNormal RandomNormalLike RandomUniform RandomUniformLike RoiAlign Round Selu Sin "
         "Sinh Softplus Softsign Tan ThresholdedRelu"
     ),

@@ -117,16 +117,29 @@ def _pooled(site: Site, size: Size, window: Window) -> Size:
     stride = window.stride
     if _is_same(site):
         # onnxruntime pads as if there were no dilation, and so gives less than it should.
-        return new_size() if window.is_dilated else ceil_divide(size, stride)
+        if window.is_dilated or _rounds_up_twice(site, size, window):
+            return new_size()
+        return ceil_divide(size, stride)
     slack = size + window.before + window.after - window.reach
     if site.get("ceil_mode"):
         # A last window that would start beyond the data is dropped.
         count = ceil_divide(slack, stride) + 1
-        return maximum(count - 1, minimum(count, ceil_divide(size + window.before, stride)))
+        kept = maximum(count - 1, minimum(count, ceil_divide(size + window.before, stride)))
+        # Before opset 22 onnx counts it all the same, and refuses a model that says otherwise.
+        is_disputed = site.signature and site.since < 22 and isinstance(kept, int) and kept != count
+        return new_size() if is_disputed else kept
     if stride == 1:
         return _places(size, window)
     # onnxruntime rounds toward zero, so a window that overhangs by less than a stride counts.
     return maximum(_places(size, window), sizes.is_positive(slack + stride))
+
+
+def _rounds_up_twice(site: Site, size: Size, window: Window) -> bool:
+    """Whether onnx, before opset 22, counts one window more than `SAME` padding gives."""
+    is_old = site.signature is not None and site.since < 22
+    if not (is_old and site.get("ceil_mode") and isinstance(size, int)):
+        return False
+    return not sizes.is_at_most((size - 1) % window.stride + 1, window.reach)
 
 
 @rule("MaxUnpool")
