@@ -14,7 +14,13 @@ from tests import feeds, oracle
 from tests.edit import scoped_graphs
 from tests.inference import claims
 from tests.inference.test_generated import plain, with_constant_inputs
-from tests.rewriting.law import assert_close, assert_lawful, counts, simplified
+from tests.rewriting.law import (
+    assert_close,
+    assert_lawful,
+    assert_same_when_optimized,
+    counts,
+    simplified,
+)
 
 pytestmark = pytest.mark.slow
 
@@ -26,8 +32,33 @@ def test_random_models(opset, data):
     model, fed = data.draw(runnable_models(opset))
     runs = [fed, feeds.any_feeds(model, 1), feeds.any_feeds(model, 4)]
     assert_lawful(model, inlined := om.inline_functions(model), *runs)
-    assert om.check(simplified(model, *runs, tolerance=1e-4), shapes=True) == []
-    simplified(om.set_dims(inlined, claims.input_sizes(model, fed)), fed, tolerance=1e-4)
+    result = simplified(model, *runs, tolerance=1e-4)
+    assert om.check(result, shapes=True) == []
+    assert_same_when_optimized(model, result, *runs)
+    fixed = om.infer_shapes(om.set_dims(inlined, claims.input_sizes(model, fed)))
+    assert_same_when_optimized(fixed, simplified(fixed, fed, tolerance=1e-4), fed)
+
+
+REWRITES = [
+    (lambda op, a, b: a + b, lambda op, a, b: op.Identity(b + a)),
+    (lambda op, a, b: a * b, lambda op, a, b: op.Identity(b) * a),
+    (lambda op, x: op.Identity(x), lambda op, x: x),
+    (lambda op, x: op.Relu(x), lambda op, x: op.Relu(op.Relu(x))),
+    (lambda op, x, s: op.Reshape(x, s), lambda op, x, s: op.Reshape(op.Identity(x), s)),
+]
+
+
+@pytest.mark.parametrize("opset", [9, 21])
+@settings(max_examples=settings().max_examples // 2)
+@given(st.data())
+def test_random_models_are_rewritten(opset, data):
+    model, fed = data.draw(runnable_models(opset))
+    result = model = om.infer_shapes(model)
+    for pattern, replacement in REWRITES:
+        result = om.rewrite(result, pattern, replacement)
+    runs = [fed, feeds.any_feeds(model, 4)]
+    assert_lawful(model, result, *runs)
+    assert_same_when_optimized(model, result, *runs)
 
 
 @pytest.mark.parametrize("seed", range(15))

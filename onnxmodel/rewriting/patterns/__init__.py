@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from onnxmodel.analysis.defaults import with_inputs_of, with_sure_inputs
+from onnxmodel.collector import paused_collector
 from onnxmodel.edit.shape_lists import with_shape_lists_inline
 from onnxmodel.edit.typed_edits import edit_typed
 from onnxmodel.edit.workspace import Workspace
@@ -35,7 +37,7 @@ def find(model: Model, pattern: Callable[..., Any]) -> list[Match]:
     def search(workspace: Workspace) -> None:
         found.extend(published(workspace, binding) for binding in _bindings(workspace, wanted))
 
-    edit_typed(model, search)
+    _edited(model, search)
     return found
 
 
@@ -60,8 +62,17 @@ def rewrite(model: Model, pattern: Callable[..., Any], replacement: Callable[...
             replacer.replace(binding)
         replacer.put_in_order()
 
-    result = with_shape_lists_inline(edit_typed(model, edit), model)
-    return with_imports(result, imports) if result is not model else model
+    with paused_collector():
+        result = with_shape_lists_inline(_edited(model, edit), model)
+        return with_imports(result, imports) if result is not model else model
+
+
+def _edited(model: Model, edit: Callable[[Workspace], None]) -> Model:
+    if not isinstance(model, Model):
+        raise TypeError(f"expected a Model, got {type(model).__name__}")
+    start = with_sure_inputs(model)
+    result = edit_typed(start, edit)
+    return model if result is start else with_inputs_of(model, result)
 
 
 def _bindings(workspace: Workspace, pattern: Pattern) -> Iterator[Binding]:

@@ -6,26 +6,57 @@ new ones, or gives `None` if there is no match.
 
 from __future__ import annotations
 
+import math
+from collections.abc import Hashable
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from onnxmodel.builder.references import AttributeRef
-from onnxmodel.inference.facts import Array, Fact
+from onnxmodel.inference.facts import MOST_VALUES, Array, Fact
 from onnxmodel.inference.node_site import Site
 from onnxmodel.ir.attribute import Attribute
 from onnxmodel.ir.data_types import DataType, facts_of
 from onnxmodel.ir.graph import Node
-from onnxmodel.ops import signatures
+from onnxmodel.ops import signatures, special
 
 Bound: TypeAlias = dict[str, Any]
 _FOR_EACH_AXIS = {"strides": 1, "dilations": 1, "pads": 0, "output_padding": 0}
+_BROADCASTING = special.COMMUTATIVE | special.names(
+    "BitShift Div Greater GreaterOrEqual Less LessOrEqual Max Mean Min Mod PRelu Pow StringConcat "
+    "Sub Sum Where"
+)
+# The inputs that hold one number, whether as a scalar or as a vector.
+_SINGLE_NUMBERS = {
+    "Clip": (1, 2),
+    "ConvInteger": (2, 3),
+    "CumSum": (1,),
+    "DequantizeLinear": (1, 2),
+    "Dropout": (1, 2),
+    "Gemm": (2,),
+    "LayerNormalization": (1, 2),
+    "MatMulInteger": (2, 3),
+    "NonMaxSuppression": (2, 3, 4),
+    "OneHot": (1,),
+    "Pad": (2,),
+    "QLinearConv": (1, 2, 4, 5, 6, 7),
+    "QLinearMatMul": (1, 2, 4, 5, 6, 7),
+    "QuantizeLinear": (1, 2),
+    "RMSNormalization": (1,),
+    "Range": (0, 1, 2),
+    "Trilu": (1,),
+}
 
 
 def bound(known: Bound, name: str, value: Any) -> Bound | None:
     if name not in known:
         return known | {name: value}
     return known if _comparable(known[name]) == _comparable(value) else None
+
+
+def digest(value: Any) -> Hashable:
+    """Something that is the same for any two values that `bound` takes to be equal."""
+    return tuple(map(digest, value)) if isinstance(value, list) else _comparable(value)
 
 
 def _comparable(value: Any) -> Any:
@@ -96,6 +127,8 @@ def match_operand(literal: Any, fact: Fact, site: Site, place: int, known: Bound
         values = fact.values
         if values is None or values.dtype == object:
             return None
+        if math.prod(size or 1 for size in values.shape) > MOST_VALUES:  # as of empty lists
+            return None
         plain = values.tolist()
         return bound(known, literal.name, tuple(plain) if values.ndim == 1 else plain)
     wanted = np.asarray(literal)
@@ -109,10 +142,16 @@ def match_operand(literal: Any, fact: Fact, site: Site, place: int, known: Bound
 
 
 def _acts_as_scalar(wanted: Array, fact: Fact, site: Site, place: int) -> bool:
-    """Whether a constant of one element leaves the rank of the result as a scalar would."""
-    shape = fact.shape or ()
-    others = (other.shape or () for index, other in enumerate(site.facts) if index != place)
-    return not wanted.ndim and set(shape) == {1} and len(shape) <= max(map(len, others), default=0)
+    """Whether a constant of one element gives the result that a scalar would."""
+    shape, op_type = fact.shape or (), site.node.op_type
+    if wanted.ndim or set(shape) != {1} or site.signature is None:
+        return False
+    if op_type in _BROADCASTING:
+        others = (other.shape or () for index, other in enumerate(site.facts) if index != place)
+        return len(shape) <= max(map(len, others), default=0)
+    name = signatures.at(site.signature.inputs, place).name
+    is_list = special.is_vector_input(op_type, name)  # for which the builder takes a lone number
+    return place in _SINGLE_NUMBERS.get(op_type, ()) or (is_list and len(shape) == 1)
 
 
 def _is_equal(wanted: Array, found: Array) -> bool:

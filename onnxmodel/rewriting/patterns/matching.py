@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
+import collections
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from onnxmodel.analysis.functions import function_key
 from onnxmodel.builder.fragments import Trace
 from onnxmodel.builder.references import AttributeRef
+from onnxmodel.edit.editor import Block
 from onnxmodel.edit.workspace import Workspace
 from onnxmodel.inference.node_site import Site
 from onnxmodel.ir.graph import Node
 from onnxmodel.ops import special
 from onnxmodel.rewriting.patterns import literals
+from onnxmodel.rewriting.patterns.pattern import keywords_in, upstream
 
 _EITHER_WAY = special.COMMUTATIVE | special.names("Max Min Sum Mean")
 
@@ -50,6 +53,9 @@ class Matcher:
         self.workspace, self.pattern, self.inputs = workspace, pattern, inputs
         self.makers = {name: node for node in pattern.nodes for name in node.outputs if name}
         self._first_new = len(workspace.editor.nodes)  # what replaces a match is not matched
+        self._cones = {name: upstream(name, self.makers) for name in pattern.results}
+        self._keywords = {name: keywords_in(pattern, cone) for name, cone in self._cones.items()}
+        self._fitting: dict[Hashable, dict[Hashable, collections.deque[str]]] = {}
 
     def match(self, step: int) -> Binding | None:
         first, *others = self.pattern.results
@@ -73,12 +79,48 @@ class Matcher:
         if not names:
             yield state
             return
-        workspace = self.workspace
-        for key in self._candidates(names[0], state) or ():
-            is_taken = key in state.keys.values() and state.keys.get(names[0]) != key
-            if not is_taken and workspace.homes.get(key) is workspace.editor.homes[anchor]:
-                for further in self._value(names[0], key, state):
+        name = names[0]
+        for key in self._fitting_keys(name, state, self.workspace.editor.homes[anchor]):
+            if key not in state.keys.values() or state.keys.get(name) == key:
+                for further in self._value(name, key, state):
                     yield from self._results(names[1:], further, anchor)
+
+    def _fitting_keys(self, name: str, state: _State, block: Block) -> Iterable[str]:
+        """The values of a block that fit a further result, given what it shares with the others.
+
+        They are remembered, since each reader of a value would otherwise search all the rest.
+        """
+        if name in state.keys:
+            return [state.keys[name]] if self.workspace.homes.get(state.keys[name]) is block else []
+        shared = {x: key for x, key in state.keys.items() if x in self._cones[name]}
+        keywords = sorted(self._keywords[name] & state.attributes.keys())
+        question = name, block, frozenset(shared.items()), *keywords
+        if question not in self._fitting:
+            self._fitting[question] = self._search(name, shared, keywords, block)
+        keys = self._fitting[question].get(_digests(state, keywords))
+        while keys and self.workspace.producers.get(keys[0], self._first_new) >= self._first_new:
+            keys.popleft()  # it has been replaced since
+        return keys or ()
+
+    def _search(
+        self, name: str, shared: dict[str, str], keywords: list[str], block: Block
+    ) -> dict[Hashable, collections.deque[str]]:
+        """The keys that fit a name, by the values that they give to some keywords."""
+        workspace, found = self.workspace, dict[Hashable, collections.deque[str]]()
+        start = self._least_read(name, shared)
+        for key in dict.fromkeys(self._candidates(name, _State(start, {})) or ()):
+            if workspace.homes.get(key) is block:
+                ways = self._value(name, key, _State(shared, {}))
+                for values in {_digests(way, keywords) for way in ways}:
+                    found.setdefault(values, collections.deque()).append(key)
+        return found
+
+    def _least_read(self, name: str, shared: dict[str, str]) -> dict[str, str]:
+        """Of the matched values that the rest of a result reads, the one with fewest readers."""
+        rest = {x: node for x, node in self.makers.items() if x not in shared}
+        read = upstream(name, rest)
+        border = [pair for pair in shared.items() if pair[0] in read]
+        return dict(sorted(border, key=lambda x: self.workspace.editor.count_readers(x[1]))[:1])
 
     def _candidates(self, name: str, state: _State) -> list[str] | None:
         """The keys that a name could have, or `None` if nothing that it comes from is matched."""
@@ -150,6 +192,10 @@ class Matcher:
             attributes = literals.bound(state.attributes, literal.name, None)
         if attributes is not None:
             yield state._replace(attributes=attributes)
+
+
+def _digests(state: _State, keywords: list[str]) -> Hashable:
+    return tuple(literals.digest(state.attributes.get(name)) for name in keywords)
 
 
 def _pairings(wanted: Node, node: Node) -> Iterator[list[tuple[str, int]]]:

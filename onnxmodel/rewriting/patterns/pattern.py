@@ -54,27 +54,33 @@ class Pattern:
 
     def _check_all_used(self, traced: Trace, reached: set[str]) -> None:
         """A parameter that no node reads could never be given a value."""
-        bound = {a.ref_attr_name for node in traced.nodes for a in node.attributes}
-        literals = (x for name, x in traced.literals.items() if name in reached)
-        bound |= {x.name for x in literals if isinstance(x, AttributeRef)}
+        bound = keywords_in(traced, reached)
         unused = [name for name in self.inputs if name not in reached]
         unused += [name for name in self._attributes if name not in bound]
         if unused:
             raise BuildError(f"the pattern does not use {scopes.listing(unused)}")
 
 
+def keywords_in(traced: Trace, names: set[str]) -> set[str]:
+    """The keyword-only parameters that get their values where these names are matched."""
+    nodes = (node for node in traced.nodes if not names.isdisjoint(node.outputs))
+    found = {attribute.ref_attr_name for node in nodes for attribute in node.attributes}
+    literals = (literal for name, literal in traced.literals.items() if name in names)
+    return (found - {""}) | {x.name for x in literals if isinstance(x, AttributeRef)}
+
+
 def _reached(results: list[str], makers: Mapping[str, Node]) -> set[str]:
     """All that the results come from. They must hang together, as a match grows from the first."""
     reached: set[str] = set()
     for result in results:
-        own = _upstream(result, makers)
+        own = upstream(result, makers)
         if reached and reached.isdisjoint(own):
             raise BuildError("each result of a pattern must share a value with one before it")
         reached |= own
     return reached
 
 
-def _upstream(name: str, makers: Mapping[str, Node]) -> set[str]:
+def upstream(name: str, makers: Mapping[str, Node]) -> set[str]:
     found, pending = {name}, [name]
     while pending:
         node = makers.get(pending.pop())

@@ -24,6 +24,7 @@ from onnxmodel.ir.sharing import changed, each
 from onnxmodel.ir.sparse import SparseTensor
 from onnxmodel.ir.tensor import Tensor
 from onnxmodel.ir.traversal import walk
+from onnxmodel.rewriting.patterns.heirs import heirs
 from onnxmodel.rewriting.patterns.matching import Binding
 
 Owner = TypeVar("Owner", Model, Function)
@@ -80,16 +81,21 @@ class Replacer:
         editor.taken.update(made, (tensor.name for tensor in fragment.constants))
         for tensor in fragment.constants:
             self._store(tensor, anchor)
+        matched = {step: editor.nodes[step] for step in binding.steps}
+        new: dict[int, Node] = {}
         for node in fragment.nodes:
             named = patch(node, name=workspace.node_name(node.name)) if node.name else node
             facts = [fragment.facts.get(key, UNKNOWN) for key in node.outputs]
-            workspace.insert(named, anchor, facts)
+            new[workspace.insert(named, anchor, facts)] = node
         self._note_domains(fragment.nodes)
         if len(binding.results) > 1:  # a later result's inputs may stand after the first's readers
             self._unordered[editor.homes[anchor]] = None
             self._labels |= dict.fromkeys([*made, *binding.results], label)
         self._take_over(binding.results, fragment.results, set(made))
         workspace.release([*made, *(tensor.name for tensor in fragment.constants)])
+        gone = [node for step, node in matched.items() if not editor.has(step)]
+        if any(node.name or node.doc_string or node.metadata_props for node in gone):
+            self._inherit(gone, new, dict(zip(binding.results, fragment.results, strict=True)))
 
     def _store(self, tensor: Tensor | SparseTensor, before: int) -> None:
         try:
@@ -103,19 +109,17 @@ class Replacer:
         self.workspace.store(tensor.name, tensor, before)
 
     def _take_over(self, old_keys: list[str], new_keys: list[str], made: set[str]) -> None:
-        """A new value takes the name of the old one, and its node the old node's name and notes."""
+        """A new value takes the name of the old one."""
         workspace, editor = self.workspace, self.workspace.editor
         moved: dict[str, str] = {}
         read: list[str] = []
         for old, made_as in dict(zip(old_keys, new_keys, strict=True)).items():
             new = moved.get(made_as, made_as)  # one value may stand for several results
             step = workspace.producers[old]
-            node = editor.nodes[step]
             read += workspace.vacate(old)
             if new in made:
                 workspace.rekey(new, old)
                 moved[new] = old
-                self._inherit(workspace.producers[old], node, is_gone=not editor.has(step))
             elif old in workspace.pinned:
                 self._copy(new, old, step)
             else:
@@ -130,11 +134,12 @@ class Replacer:
             )
         self.workspace.insert(Node("Identity", [source], [output]), before, ())
 
-    def _inherit(self, step: int, old: Node, is_gone: bool) -> None:
-        node = self.workspace.editor.nodes[step]
-        if is_gone and not node.name:
+    def _inherit(self, gone: list[Node], new: dict[int, Node], results: dict[str, str]) -> None:
+        editor = self.workspace.editor
+        steps = list(filter(editor.has, new))
+        for index, old in heirs(gone, [new[step] for step in steps], results).items():
             notes = {"doc_string": old.doc_string, "metadata_props": old.metadata_props}
-            self.workspace.editor.update(step, patch(node, name=old.name, **notes))
+            editor.update(steps[index], patch(editor.nodes[steps[index]], name=old.name, **notes))
 
     def _note_domains(self, nodes: Iterable[Node]) -> None:
         for domain in {inner.domain for node in nodes for inner in walk(node, Node)}:

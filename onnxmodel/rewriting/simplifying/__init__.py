@@ -6,7 +6,9 @@ import math
 from collections.abc import Collection, Iterable
 from functools import partial
 
-from onnxmodel.analysis import scopes
+from onnxmodel.analysis import coverage, scopes
+from onnxmodel.analysis.defaults import with_inputs_of, with_sure_inputs
+from onnxmodel.collector import paused_collector
 from onnxmodel.edit.pruning import prune
 from onnxmodel.edit.shape_lists import with_shape_lists_inline
 from onnxmodel.edit.typed_edits import edit_typed
@@ -32,6 +34,7 @@ from onnxmodel.rewriting.simplifying.reshapes import Reshapes
 from onnxmodel.rewriting.simplifying.shape_arithmetic import ShapeArithmetic
 from onnxmodel.rewriting.simplifying.slices import Slices
 from onnxmodel.rewriting.simplifying.transposes import Transposes
+from onnxmodel.rewriting.simplifying.wide_outputs import WIDE, settle_outputs
 
 PASSES: dict[str, type[Pass]] = {
     "no_ops": NoOps,
@@ -80,7 +83,8 @@ def simplify(model: Model, *, skip: Iterable[str] = ()) -> Model:
     if _is_trained(model):
         skipped.update(PASSES)
     while True:
-        result, was_close = _no_larger(model, skipped)
+        with paused_collector():
+            result, was_close = _no_larger(model, skipped)
         if result is model or not was_close:
             return result
         model = result
@@ -98,10 +102,17 @@ def _is_trained(model: Model) -> bool:
 
 def _no_larger(model: Model, skipped: set[str]) -> tuple[Model, bool]:
     """The result, and whether it was a close thing, so that another run might do more."""
+    covered = coverage.masked(model)
+    start = with_sure_inputs(covered)
     for attempt, retreat in enumerate(_RETREATS):
         ledger = Ledger(0 if attempt else _CREDIT)
-        result = with_shape_lists_inline(_settled(model, skipped | retreat, ledger), model)
-        if result is model or stored_size(result) <= stored_size(model):
+        result = _settled(start, skipped | retreat, ledger)
+        if result is start:
+            result = model
+            break
+        result = with_inputs_of(model, result if covered is model else coverage.unmasked(result))
+        result = with_shape_lists_inline(result, model)
+        if stored_size(result) <= stored_size(model):
             break
     return result, attempt > 0 or ledger.has_borrowed
 
@@ -135,6 +146,8 @@ def _round(workspace: Workspace, kinds: list[type[Pass]], ledger: Ledger, hazard
             if (op_type := site.node.op_type) not in for_operator:
                 for_operator[op_type] = [each for each in passes if each.looks_at(op_type)]
             is_pending = _visit(for_operator[op_type], step, site)
+        if editor.has(step) and len(editor.nodes[step].outputs) > WIDE:
+            settle_outputs(workspace, step, drops_copies=NoOps in kinds)
 
 
 def _visit(passes: list[Pass], step: int, site: Site) -> bool:

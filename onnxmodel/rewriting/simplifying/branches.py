@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import collections
+
 from onnxmodel.analysis import scopes
 from onnxmodel.edit.editor import Block
 from onnxmodel.inference.node_site import Site
@@ -51,9 +53,8 @@ class Branches(Pass):
             return False
         for tensor in shell.initializers:
             workspace.check_can_hold(tensor.dtype)
-        results = [result for _, result in pairs]
-        for result in results:
-            is_own = results.count(result) == 1 and workspace.homes.get(result) is block
+        for result, uses in collections.Counter(result for _, result in pairs).items():
+            is_own = uses == 1 and workspace.homes.get(result) is block
             if not is_own and not workspace.allows("Identity", workspace.fact(result)):
                 return False
         return True

@@ -62,8 +62,13 @@ class EqualNodes(Pass):
             return False  # each would need an Identity
         if any(old in workspace.annotated for old, _ in pairs):
             return False
-        done = [workspace.replace(old, new) for old, new in pairs if workspace.is_needed(old)]
-        return any(done)
+        needed = [(old, new) for old, new in pairs if workspace.is_needed(old)]
+        if len(needed) == 1:
+            return workspace.replace(*needed[0])
+        for old, new in needed:
+            self.editor.redirect(old, new)
+        workspace.release(old for old, _ in needed)  # once, as it looks at every output
+        return bool(needed)
 
 
 def _is_default(site: Site, attribute: Attribute) -> bool:
