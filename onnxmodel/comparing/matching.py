@@ -13,6 +13,7 @@ from onnxmodel.comparing.structure import Fingerprints, Structure
 Label = Callable[[int, int], Hashable]
 """Takes a side, 0 or 1, and a vertex."""
 
+_SEVERAL = -1
 _MOST_REFINEMENTS = 4
 _MOST_OPERANDS = 8  # that are looked at for constants, so that a wide node costs no more
 
@@ -86,7 +87,7 @@ class Matching:
         """Two nodes between the same neighbours are one, whose operator has changed."""
         structure, vertex = self.sides[side], self.sides[side].vertices[i]
         sources = [structure.makers.get(key, -1) for key in vertex.reads]
-        readers = [j for key in vertex.makes if key for j, _ in structure.readers.get(key, ())]
+        readers = [j for uses in structure.readers(i).values() for j, _ in uses]
         before = tuple(self._in_first(side, j) for j in sources)
         after = frozenset(self._in_first(side, j) for j in readers)
         if vertex.is_node and before and None not in (*before, *after):
@@ -115,9 +116,18 @@ class Matching:
         return list(groups.values())
 
     def _pair_unique(self, among: Sequence[Iterable[int]], label: Label) -> None:
-        for left, right in self._groups(among, label):
-            if len(left) == len(right) == 1:
-                self._pair(left[0], right[0])
+        left, right = (self._holders(among[side], side, label) for side in (0, 1))
+        for key, i in left.items():
+            if i != _SEVERAL and (j := right.get(key, _SEVERAL)) != _SEVERAL:
+                self._pair(i, j)
+
+    def _holders(self, vertices: Iterable[int], side: int, label: Label) -> dict[Hashable, int]:
+        """For each label, the one unpaired vertex that has it, or `_SEVERAL`."""
+        holders: dict[Hashable, int] = {}
+        for i in self._still_free(vertices, side):
+            key = label(side, i)
+            holders[key] = _SEVERAL if key in holders else i
+        return holders
 
     def _pair(self, i: int, j: int) -> None:
         if i not in self.pairs and j not in self._back:
@@ -130,9 +140,9 @@ class Matching:
         while self._pending or self._break_a_tie():
             i, j = self._pending.popleft()
             a, b = first.vertices[i], second.vertices[j]
-            for x, y in zip(a.makes, b.makes, strict=False):
-                if x and y:
-                    self._pair_readers(first.readers.get(x, ()), second.readers.get(y, ()))
+            theirs = second.readers(j)
+            for port, uses in first.readers(i).items():
+                self._pair_readers(uses, theirs.get(port, ()))
             for x, y in zip(a.reads, b.reads, strict=False):
                 i, j = first.makers.get(x, -1), second.makers.get(y, -1)
                 if min(i, j) >= 0 and self._kind(0, i) == self._kind(1, j):

@@ -71,7 +71,8 @@ class Renamed:
         self.originals: dict[int, Any] = {}
         for old, new in ((a, self.a), (b, self.b)):
             for cls in (Node, Tensor):
-                self.originals |= zip(map(id, walk(new, cls)), walk(old, cls), strict=True)
+                pairs = zip(walk(new, cls), walk(old, cls), strict=True)
+                self.originals |= {id(x): given for x, given in pairs if x is not given}
 
     def _alike(self, a: Any, b: Any) -> tuple[Any, Any]:
         if type(a) is not type(b) or not isinstance(a, Model | Graph | Function):
@@ -124,7 +125,7 @@ def _give_names(matching: Matching) -> Names:
 
 def _distinct_names(first: Structure, second: Structure) -> dict[str, str]:
     """The first's own names, but for those that repeat, or that the second reads undefined."""
-    undefined = second.readers.keys() - second.makers.keys()
+    undefined = second.undefined()
     return {
         key: key if name_in(key) == key and key not in undefined else first.editor.fresh(key)
         for key in first.makers

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import collections
-from collections.abc import Hashable, Sequence
+from array import array
+from collections.abc import Hashable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 from onnxmodel.analysis import scopes
@@ -40,11 +41,11 @@ class Vertex:
 class Fingerprints(NamedTuple):
     """For each vertex, a hash of all that leads to it, and one of all that follows from it."""
 
-    before: list[int]
-    after: list[int]
+    before: Sequence[int]
+    after: Sequence[int]
 
-    def of(self, vertex: int) -> tuple[int, int]:
-        return self.before[vertex], self.after[vertex]
+    def of(self, vertex: int) -> int:
+        return hash((self.before[vertex], self.after[vertex]))
 
     def joined(self) -> list[int]:
         return list(map(hash, zip(self.before, self.after, strict=True)))
@@ -56,12 +57,12 @@ class Structure:
     Attributes:
         inputs_by_place: Whether the main graph's inputs are told apart by position, or by name.
         makers: The vertex that makes each key.
-        readers: For each key, the vertices that read it, each with the place among its inputs.
     """
 
     def __init__(self, editor: Editor, inputs_by_place: bool) -> None:
         self.editor, self.inputs_by_place = editor, inputs_by_place
         self.vertices: list[Vertex] = []
+        self._kinds: dict[Hashable, Hashable] = {}  # one object for each operator
         self._add(editor.root)
         for place, key in enumerate(scopes.results(editor.root.shell)):
             self.vertices.append(Vertex("output", place, [key], ()))
@@ -69,10 +70,27 @@ class Structure:
             for block in filter(None, (training.initialization, training.algorithm)):
                 self._add(block)
         self.makers = {key: i for i, v in enumerate(self.vertices) for key in v.makes if key}
-        self.readers: dict[str, list[tuple[int, int]]] = {}
-        for index, vertex in enumerate(self.vertices):
-            for place, key in enumerate(vertex.reads):
-                self.readers.setdefault(key, []).append((index, place))
+        self._edges = self._edges_in_order()
+        # Each vertex's edges to its readers form a chain, so that none needs a list of its own.
+        self._first_use = array("q", [-1]) * len(self.vertices)
+        self._next_use = array("q", [-1]) * (len(self._edges) // 4)
+        for edge in reversed(range(len(self._next_use))):
+            maker = self._edges[4 * edge]
+            self._next_use[edge], self._first_use[maker] = self._first_use[maker], edge
+
+    def readers(self, vertex: int) -> dict[int, list[tuple[int, int]]]:
+        """By the port of each output, the vertices that read it, each with the place."""
+        found: dict[int, list[tuple[int, int]]] = {}
+        edge = self._first_use[vertex]
+        while edge >= 0:
+            _, port, reader, place = self._edges[4 * edge : 4 * edge + 4]
+            found.setdefault(port, []).append((reader, place))
+            edge = self._next_use[edge]
+        return {port: sorted(found[port]) for port in sorted(found)}
+
+    def undefined(self) -> set[str]:
+        """The keys that are read, and that nothing makes."""
+        return {key for vertex in self.vertices for key in vertex.reads if key not in self.makers}
 
     def _add(self, block: Block) -> None:
         editor, shell = self.editor, block.shell
@@ -90,31 +108,41 @@ class Structure:
             for each in inner:
                 self._add(each)
             results = [key for each in inner for key in scopes.results(each.shell)]
-            reads = [*scopes.mentions(node), *results]
-            self.vertices.append(Vertex(function_key(node), _attributes(node), reads, node.outputs))
+            reads = (*scopes.mentions(node), *results) if results else scopes.mentions(node)
+            kind = self._kinds.setdefault(function_key(node), function_key(node))
+            self.vertices.append(Vertex(kind, _attributes(node), reads, node.outputs))
             self.vertices[-1].is_node = True
 
-    def fingerprints(self, own: list[int]) -> Fingerprints:
-        """Spread `own`, a hash of each vertex by itself, along the edges in both directions."""
+    def _edges_in_order(self) -> array[int]:
+        """Four numbers for each edge: its maker and port, and its reader and place.
+
+        Each edge comes after all that lead to its maker. A flat array, since a walk through
+        objects and dictionaries slows down once they outgrow the processor's cache.
+        """
         vertices, makers = self.vertices, self.makers
-        before, after = own.copy(), own.copy()
+        order: Iterable[int]
         try:
-            order = dependency_order(range(len(own)), lambda i: vertices[i].reads, makers)
+            order = dependency_order(range(len(vertices)), lambda i: vertices[i].reads, makers)
         except CycleError:
-            order = list(range(len(own)))
-        ports = {key: port for vertex in vertices for port, key in enumerate(vertex.makes)}
-        for i in order:
-            places = [
-                (before[makers[key]], ports[key]) for key in vertices[i].reads if key in makers
-            ]
-            before[i] = hash((own[i], *places))
-        for i in reversed(order):
-            uses = [
-                (made, place, after[j])
-                for made, key in enumerate(vertices[i].makes)
-                for j, place in (self.readers.get(key, ()) if key else ())
-            ]
-            after[i] = hash((own[i], *sorted(uses)))
+            order = range(len(vertices))
+        later_ports = {key: port for x in vertices for port, key in enumerate(x.makes) if port}
+        edges = array("q")
+        for reader in order:
+            for place, key in enumerate(vertices[reader].reads):
+                if (maker := makers.get(key)) is not None:
+                    edges.extend((maker, later_ports.get(key, 0), reader, place))
+        return edges
+
+    def fingerprints(self, own: Sequence[int]) -> Fingerprints:
+        """Spread `own`, a hash of each vertex by itself, along the edges in both directions."""
+        before, after = array("q", own), array("q", own)
+        numbers = iter(self._edges)
+        for maker, port, reader, _ in zip(numbers, numbers, numbers, numbers, strict=True):
+            before[reader] = hash((before[reader], before[maker], port))
+        numbers = reversed(self._edges)
+        for place, reader, port, maker in zip(numbers, numbers, numbers, numbers, strict=True):
+            # A sum, because the order of a value's readers means nothing.
+            after[maker] = hash(after[maker] + hash((after[reader], port, place)))
         return Fingerprints(before, after)
 
 
