@@ -1,91 +1,27 @@
-"""Counting multiply-accumulates. Only products of matrices and convolutions count."""
+"""Adding up a model's multiply-accumulates, and listing the nodes whose count is not known."""
 
 from __future__ import annotations
 
 import collections
-import math
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from functools import partial
 from typing import NamedTuple
 
+from onnxmodel.analysis import scopes
+from onnxmodel.analysis.functions import FunctionKey, function_key, functions_of
 from onnxmodel.errors import BuildError
 from onnxmodel.inference import sizes
 from onnxmodel.inference.context import Context
-from onnxmodel.inference.facts import Dims
 from onnxmodel.inference.node_site import ShapeError, Site, UnknownError, vagueness
 from onnxmodel.inference.operators import MALFORMED
 from onnxmodel.inference.sizes import Size, Speller
 from onnxmodel.inference.whole import type_model
 from onnxmodel.ir.graph import Graph, Node
 from onnxmodel.ir.model import Model
+from onnxmodel.ir.record import Message
 from onnxmodel.ir.traversal import walk
-from onnxmodel.ops.opsets import canonical_domain
 from onnxmodel.rewriting.functions import inline_functions
-from onnxmodel.views import text
-
-_KNOWN_DOMAINS = ("", "com.microsoft")
-
-
-def _result(site: Site) -> Dims:
-    shape = site.context.fact(site.node.outputs[0]).shape
-    if shape is None:
-        raise UnknownError
-    return shape
-
-
-def _product(site: Site) -> Size:
-    inner = site.shape(0)[-2 if site.get("transA") else -1]
-    return math.prod(_result(site)) * inner
-
-
-def _convolution(site: Site) -> Size:
-    weight = site.shape(3 if site.node.op_type == "QLinearConv" else 1)
-    places = site.shape(0) if site.node.op_type == "ConvTranspose" else _result(site)
-    return math.prod(places) * math.prod(weight[1:])
-
-
-def _recurrent(site: Site) -> Size:
-    """Each weight is used once for each step and each sample."""
-    weights = math.prod(site.shape(1)) + math.prod(site.shape(2))
-    return math.prod(site.shape(0, rank=3)[:2]) * weights
-
-
-def _einsum(site: Site) -> Size:
-    terms = site.need("equation").replace(" ", "").partition("->")[0].split(",")
-    if len(terms) == 1:
-        return 0
-    if len(terms) > 2:  # it depends on the order that a runtime chooses
-        raise UnknownError
-    extents: dict[object, Size] = {}
-    for place, term in enumerate(terms):
-        shape, (before, _, after) = site.shape(place), term.partition("...")
-        # The axes under an ellipsis go by their place from its end, as they broadcast.
-        labels = [*before, *range(len(before) + len(after) - len(shape), 0), *after]
-        for label, size in zip(labels, shape, strict=True):
-            extents[label] = sizes.broadcast(extents.get(label, 1), size)
-    return math.prod(extents.values())
-
-
-def _attention(site: Site) -> Size:
-    """Two products: the queries with the keys, and the scores with the values."""
-    if canonical_domain(site.node.domain):  # onnxruntime's kinds have other inputs and layouts
-        raise UnknownError
-    keys = site.shape(1)[-2] + (site.shape(4)[-2] if site.has(4) else 0)
-    return (math.prod(site.shape(0)) + math.prod(_result(site))) * keys
-
-
-_PRODUCTS = (
-    "DynamicQuantizeMatMul FusedGemm FusedMatMul Gemm MatMul MatMulInteger MatMulIntegerToFloat "
-    "MatMulNBits QGemm QLinearMatMul"
-)
-_CONVOLUTIONS = "Conv ConvInteger ConvTranspose DeformConv FusedConv QLinearConv"
-_RULES: dict[str, Callable[[Site], Size]] = {
-    **dict.fromkeys(_PRODUCTS.split(), _product),
-    **dict.fromkeys(_CONVOLUTIONS.split(), _convolution),
-    **dict.fromkeys(("DynamicQuantizeLSTM", "GRU", "LSTM", "RNN"), _recurrent),
-    **dict.fromkeys(("Attention", "GroupQueryAttention", "MultiHeadAttention"), _attention),
-    "Einsum": _einsum,
-}
+from onnxmodel.views import costs, text
 
 
 class Operations(NamedTuple):
@@ -96,21 +32,20 @@ class Operations(NamedTuple):
     uncounted: dict[str, int]
 
 
-def _is_counted(node: Node) -> bool:
-    return node.op_type in _RULES and canonical_domain(node.domain) in _KNOWN_DOMAINS
-
-
 def operations(model: Model) -> Operations:
-    counted = list(filter(_is_counted, walk(model, Node)))
-    if not counted or model.graph is None:
+    tally = _Tally(functions_of(model))
+    if not any(map(tally.has_work, walk(model, Node))):
         return Operations({}, 0, {})
     try:
         whole = inline_functions(model)
         context = type_model(whole)
     except BuildError:
-        return Operations({}, 0, dict(collections.Counter(map(text.operator, counted))))
-    tally = _Tally()
+        tally.leave_out(model)
+        return Operations({}, 0, dict(tally.uncounted))
+    tally = _Tally({})  # a call that is still there hides its body's work
     tally.add(whole.graph, context, 1)
+    for training in whole.training_infos:
+        tally.leave_out(training)
     speller = context.world.speller
     by_operator = {name: _spelled(terms, speller) for name, terms in sorted(tally.terms.items())}
     total = _spelled([term for terms in tally.terms.values() for term in terms], speller)
@@ -118,27 +53,36 @@ def operations(model: Model) -> Operations:
 
 
 class _Tally:
-    def __init__(self) -> None:
+    def __init__(self, functions: Container[FunctionKey]) -> None:
+        self.functions = functions
         self.terms: dict[str, list[Size]] = {}
         self.uncounted = collections.Counter[str]()
+
+    def has_work(self, node: Node) -> bool:
+        """A call has none of its own."""
+        return costs.may_have_work(node) and function_key(node) not in self.functions
+
+    def leave_out(self, part: Message) -> None:
+        self.uncounted.update(map(text.operator, filter(self.has_work, walk(part, Node))))
 
     def add(self, graph: Graph, context: Context, runs: Size) -> None:
         """Count the nodes of a graph that runs `runs` times."""
         for index, node in enumerate(graph.nodes):
             site = Site(context, node, context.signature(node), [*map(context.fact, node.inputs)])
-            if _is_counted(node):
-                count = runs * _or_unknown(_RULES[node.op_type], site)
+            if self.has_work(node):
+                count = runs * _or_unknown(costs.work, site)
                 if _is_unknown(count):
                     self.uncounted[text.operator(node)] += 1
                 else:
                     self.terms.setdefault(text.operator(node), []).append(count)
-            if context.inner:
-                self._add_subgraphs(site, index, runs)
+            self._add_subgraphs(site, index, runs)
 
     def _add_subgraphs(self, site: Site, index: int, runs: Size) -> None:
         for attribute in site.node.attributes:
             inner = site.context.inner.get((index, attribute.name))
             if inner is None:
+                if attribute.type in scopes.HOLD_GRAPHS:
+                    self.leave_out(attribute)
                 continue
             turns = _or_unknown(partial(_turns, name=attribute.name, inner=inner), site)
             if turns != 0:

@@ -195,7 +195,7 @@ def _count(count: int | str) -> str:
 def _work(facts: Summary) -> Iterator[tuple[str, object]]:
     yield from ((operator, _count(count)) for operator, count in facts.macs.items())
     if len(facts.macs) > 1:
-        yield "total", _count(facts.total_macs)
+        yield "total counted" if facts.uncounted else "total", _count(facts.total_macs)
     if facts.uncounted:
         nodes = ", ".join(f"{count} {operator}" for operator, count in facts.uncounted.items())
         yield "not counted", f"{nodes}, whose work depends on data or is not known"
