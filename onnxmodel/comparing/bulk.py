@@ -10,7 +10,10 @@ import numpy as np
 from onnxmodel.ir import arrays, storage
 from onnxmodel.ir.arrays import Array
 from onnxmodel.ir.blob import MemoryBlob
+from onnxmodel.ir.data_types import facts_of
 from onnxmodel.ir.tensor import Tensor
+
+_ELEMENTS = 1 << 16  # in a chunk of two types; they fill whole bytes at any width
 
 
 class Tolerance(NamedTuple):
@@ -24,6 +27,25 @@ def chunks(tensor: Tensor) -> Iterator[Array]:
         count = min(left, len(chunk) * 8 // tensor.dtype.bits)
         yield arrays.from_raw(MemoryBlob(chunk), tensor.dtype, count)
         left -= count
+
+
+def share_a_type(a: Tensor, b: Tensor) -> bool:
+    """Whether tensors of different data types can be compared exactly, as float64."""
+    ours, theirs = facts_of(a.dtype), facts_of(b.dtype)
+    if ours.is_integer and theirs.is_integer:
+        return min(a.dtype.bits, b.dtype.bits) <= 32
+    return ours.kind == theirs.kind == "float"
+
+
+def wide_chunks(tensor: Tensor) -> Iterator[Array]:
+    """The values as float64, in chunks whose lengths do not depend on the data type."""
+    data, bits = storage.raw_values(tensor), tensor.dtype.bits
+    for start in range(0, tensor.size, _ELEMENTS):
+        stop = min(start + _ELEMENTS, tensor.size)
+        chunk = MemoryBlob(data.read(start * bits // 8, (stop * bits + 7) // 8))
+        with np.errstate(invalid="ignore"):
+            values = arrays.from_raw(chunk, tensor.dtype, stop - start).astype(np.float64)
+        yield np.where(np.isnan(values), np.nan, values)  # each type has NaNs of its own
 
 
 def summarize(a: Iterable[Array], b: Iterable[Array], tolerance: Tolerance) -> tuple[int, float]:

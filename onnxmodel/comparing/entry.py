@@ -7,9 +7,11 @@ from collections.abc import Iterable
 from onnxmodel.collector import paused_collector
 from onnxmodel.comparing import bulk
 from onnxmodel.comparing.by_structure import ByStructure
+from onnxmodel.comparing.coverage import Coverage
 from onnxmodel.comparing.difference import Difference
 from onnxmodel.comparing.objects import Comparison
 from onnxmodel.comparing.renaming import Renamed
+from onnxmodel.errors import warn
 from onnxmodel.ir.fields import CLASSES
 from onnxmodel.ir.internals import slots_of
 from onnxmodel.ir.record import Message
@@ -31,6 +33,9 @@ def diff(
     both are NaN. How a tensor is stored, and whether a default is written out, are ignored.
     Beyond `==`, a tensor also matches the hash that `strip_weights` left of it.
 
+    It warns if it could not read some weights, if an outline has no hash of them, or if two
+    model files share one data file. An empty list then says nothing of those weights.
+
     Args:
         a: The first object.
         b: The second.
@@ -40,6 +45,22 @@ def diff(
             sit. Their names and their order then make no difference.
         ignore: Fields to skip wherever they stand, such as `value_infos` or `Node.doc_string`.
     """
+    found, coverage = compare(a, b, rtol, atol, names=names, ignore=ignore)
+    for remark in coverage.remarks():
+        warn(remark, UserWarning)
+    return found
+
+
+def compare(
+    a: Message,
+    b: Message,
+    rtol: float = 0,
+    atol: float = 0,
+    *,
+    names: bool = True,
+    ignore: Iterable[str] = (),
+) -> tuple[list[Difference], Coverage]:
+    """`diff`, for a caller that tells in its own way what was left out."""
     if not isinstance(a, Message) or not isinstance(b, Message):
         raise TypeError(
             f"expected objects of the model, got {type(a).__name__} and {type(b).__name__}"
@@ -48,10 +69,18 @@ def diff(
         raise ValueError("rtol and atol must be zero or more")
     tolerance, skipped = bulk.Tolerance(rtol, atol), _fields(ignore)
     with paused_collector():
-        if names:
-            return list(Comparison(tolerance, skipped).values("", a, b))
+        return _walk(a, b, tolerance, skipped, names)
+
+
+def _walk(
+    a: Message, b: Message, tolerance: bulk.Tolerance, skipped: set[tuple[str, str]], names: bool
+) -> tuple[list[Difference], Coverage]:
+    """A function of its own, so that what it makes is freed before the collector resumes."""
+    comparison = Comparison(tolerance, skipped)
+    if not names:
         renamed = Renamed(a, b)
-        return list(ByStructure(tolerance, skipped, renamed).values("", renamed.a, renamed.b))
+        a, b, comparison = renamed.a, renamed.b, ByStructure(tolerance, skipped, renamed)
+    return list(comparison.values("", a, b)), comparison.coverage
 
 
 def _fields(ignore: Iterable[str]) -> set[tuple[str, str]]:

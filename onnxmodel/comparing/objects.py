@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -10,7 +11,9 @@ from attrs import evolve
 
 from onnxmodel.comparing import bulk
 from onnxmodel.comparing.alignment import Pair, align
+from onnxmodel.comparing.coverage import Coverage
 from onnxmodel.comparing.difference import Difference, Kind
+from onnxmodel.comparing.wording import contrast, full_name
 from onnxmodel.errors import OnnxModelError, join_path
 from onnxmodel.files.stripping import sha256
 from onnxmodel.ir import floats, storage
@@ -18,7 +21,7 @@ from onnxmodel.ir.arrays import Array
 from onnxmodel.ir.attribute import Attribute
 from onnxmodel.ir.attribute_values import comparable
 from onnxmodel.ir.enums import AttributeType
-from onnxmodel.ir.graph import Graph, Node, ValueInfo
+from onnxmodel.ir.graph import Node, ValueInfo
 from onnxmodel.ir.internals import (
     slots_of,
     spare_data,
@@ -26,24 +29,28 @@ from onnxmodel.ir.internals import (
     telling_strays,
     telling_value,
 )
-from onnxmodel.ir.model import Function, Model
-from onnxmodel.ir.record import Record
+from onnxmodel.ir.record import Record, clear
 from onnxmodel.ir.reprs import short_repr
 from onnxmodel.ir.sparse import SparseTensor
 from onnxmodel.ir.tensor import STORAGE_FIELDS, Tensor
+from onnxmodel.ir.types import ValueType
 
 Differences = Iterator[Difference]
 Floats = float | tuple[float, ...]
-_BULKY = (Model, Graph, Function, Tensor)  # testing these with == first would do the work twice
+_SKIP_STRAYS = {("Attribute", "value"), ("Attribute", "stray_values")}
+_WITH_TENSORS = {kind for kind in AttributeType if "TENSOR" in kind.name or "GRAPH" in kind.name}
 
 
 def changed(path: str, a: Any, b: Any) -> Difference:
-    left, right = short_repr(a, 2), short_repr(b, 2)
-    if left == right and isinstance(a, str | bytes | tuple):  # they differ past what is shown
-        unequal = (i for i, (x, y) in enumerate(zip(a, b, strict=False)) if x != y)
-        at = next(unequal, min(len(a), len(b)))
-        left, right = f"from index {at}, {short_repr(a[at:])}", short_repr(b[at:])
-    return Difference(path, a, b, f"{left} != {right}")
+    return Difference(path, a, b, contrast(a, b))
+
+
+def _may_hold_tensors(obj: Record) -> bool:
+    if isinstance(obj, Node):
+        return any(attribute.type in _WITH_TENSORS for attribute in obj.attributes)
+    if isinstance(obj, Attribute):
+        return obj.type in _WITH_TENSORS
+    return not isinstance(obj, ValueInfo | ValueType)
 
 
 def _is_objects(value: Any) -> bool:
@@ -55,12 +62,14 @@ class Comparison:
 
     def __init__(self, tolerance: bulk.Tolerance, skipped: set[tuple[str, str]]) -> None:
         self.tolerance, self.skipped = tolerance, skipped
+        self.coverage = Coverage()
 
     def values(self, path: str, a: Any, b: Any) -> Differences:
         if a is b:
             return
         if isinstance(a, Record) and type(a) is type(b):
-            if isinstance(a, _BULKY) or a != b:
+            # With tensors, == would do the work twice, and pass over those that it cannot read.
+            if _may_hold_tensors(a) or a != b:
                 yield from self.objects(path, a, b)
         elif _is_objects(a) and _is_objects(b):
             yield from self.lists(path, a, b, align(a, b))
@@ -70,7 +79,7 @@ class Comparison:
     def objects(self, path: str, a: Any, b: Any) -> Differences:
         found = self._fields(path, a, b)
         name = self._name(a)
-        return (_within(self.shown(a), name, each) for each in found) if name else found
+        return (within(self.shown(a), name, each) for each in found) if name else found
 
     def shown(self, obj: Any) -> Any:
         """An object as the caller knows it."""
@@ -86,12 +95,10 @@ class Comparison:
         own: tuple[str, ...] = ()  # the fields that are compared together, not one by one
         if isinstance(a, Tensor):
             own = STORAGE_FIELDS
-            if ("Tensor", "raw_data") not in self.skipped:
-                yield from self.tensors(path, self.shown(a), self.shown(b))
+            yield from self.tensors(path, self.shown(a), self.shown(b))
         elif isinstance(a, Attribute):
             own = ("value", "stray_values")
-            if ("Attribute", "value") not in self.skipped:
-                yield from self.attributes(path, a, b)
+            yield from self.attributes(path, a, b)
         for name in slots_of(a):
             if name not in own and (type(a).__name__, name) not in self.skipped:
                 yield from self.field(join_path(path, name), a, b, name)
@@ -114,14 +121,17 @@ class Comparison:
 
     def _of_item(self, path: str, a: Any, b: Any, kind: Kind, detail: str = "") -> Difference:
         item = b if a is None else a
-        message = f"{kind} {detail or short_repr(self.shown(item), 2)}"
-        return Difference(
-            path, self.shown(a), self.shown(b), message, kind=kind, name=self._name(item)
-        )
+        message, name = f"{kind} {detail or short_repr(self.shown(item), 2)}", self._name(item)
+        if not detail and name and repr(name) not in message:  # it was cut short
+            message += f", named {full_name(name)}"
+        return Difference(path, self.shown(a), self.shown(b), message, kind=kind, name=name)
 
     def attributes(self, path: str, a: Attribute, b: Attribute) -> Differences:
-        if telling_strays(a) != telling_strays(b):
+        has_other_strays = telling_strays(a) != telling_strays(b)
+        if has_other_strays and not self.skipped & _SKIP_STRAYS:
             yield changed(join_path(path, "stray_values"), a.stray_values, b.stray_values)
+        if ("Attribute", "value") in self.skipped:
+            return
         path, x, y = join_path(path, "value"), telling_value(a), telling_value(b)
         is_float = a.type in (AttributeType.FLOAT, AttributeType.FLOATS)
         if a.type is not b.type or not is_float or x is None or y is None:
@@ -139,44 +149,83 @@ class Comparison:
         if not count:
             return
         if len(left) == 1:
-            message = f"{floats.shortest(float(left[0]))} != {floats.shortest(float(right[0]))}"
+            x, y = (floats.unpack(side.tobytes())[0] for side in (left, right))
+            message = contrast(*(n if math.isnan(n) else floats.shortest(n) for n in (x, y)))
         else:
             message = _counted(count, len(left), error)
         yield Difference(path, a, b, message, count, error)
 
     def tensors(self, path: str, a: Tensor, b: Tensor) -> Differences:
+        if self._skips_values(a) or self._skips_values(b):
+            return
+        are_there = self.coverage.add(a, b)
         if problem := storage.value_problem(a) or storage.value_problem(b):
-            if not stores_the_same(a, b) and (message := _without_values(a, b, problem)):
+            self.coverage.compared += are_there and a.dtype == b.dtype
+            if not stores_the_same(a, b) and (message := self._without_values(a, b, problem)):
                 yield Difference(path, a, b, message, kind="values")
             return
-        if spare_data(a) != spare_data(b):
+        if self._spare(a) != self._spare(b):
             yield Difference(path, a, b, "the data in fields that hold no values differs")
-        if (a.dtype, a.size) != (b.dtype, b.size):
-            return  # which the type and the shape already show
-        if a.dtype.bits:
-            count, error = bulk.summarize(bulk.chunks(a), bulk.chunks(b), self.tolerance)
-            if count:
-                message = _counted(count, a.size, error)
-                yield Difference(path, a, b, message, count, error, kind="values")
-        elif count := sum(x != y for x, y in zip(a.string_data, b.string_data, strict=True)):
-            yield Difference(
-                path, a, b, f"{count} of {a.size} strings differ", count, kind="values"
-            )
+        if (a.dtype, a.size) == (b.dtype, b.size):
+            self.coverage.compared += 1
+            yield from value_differences(path, a, b, self.tolerance)
+        else:
+            yield from self._of_other_form(path, a, b)
+
+    def _skips_values(self, tensor: Tensor) -> bool:
+        """`raw_data` stands for all values, and another field for those that it holds."""
+        fields = "raw_data", "omitted" if tensor.omitted else storage.value_field(tensor)
+        return any(("Tensor", name) in self.skipped for name in fields)
+
+    def _spare(self, tensor: Tensor) -> list[Any]:
+        """The data in fields that the values do not come from."""
+        unwanted = [name for name in storage.DATA_FIELDS if ("Tensor", name) in self.skipped]
+        return spare_data(clear(tensor, *unwanted) if unwanted else tensor)
+
+    def _of_other_form(self, path: str, a: Tensor, b: Tensor) -> Differences:
+        """The type or the shape shows the difference, unless that field is ignored."""
+        is_shown = (a.dtype != b.dtype and ("Tensor", "dtype") not in self.skipped) or (
+            a.shape != b.shape and ("Tensor", "shape") not in self.skipped
+        )
+        if a.size == b.size and bulk.share_a_type(a, b):
+            self.coverage.compared += 1
+            if is_shown:
+                self.coverage.retyped.append((path, a, b))
+            else:
+                yield from value_differences(path, a, b, self.tolerance)
+        elif not is_shown:
+            forms = f"{a.size} of {a.dtype} and {b.size} of {b.dtype}"
+            yield Difference(path, a, b, f"the values cannot be compared: {forms}", kind="values")
+
+    def _without_values(self, a: Tensor, b: Tensor, problem: Exception) -> str | None:
+        """What to say of tensors that are stored differently, when one of them has no values."""
+        if (a.omitted or b.omitted) and (left := _hash(a)) and (right := _hash(b)):
+            if left != right:
+                caveat = "; a tolerance cannot apply to a hash" if any(self.tolerance) else ""
+                return f"the values differ: SHA-256 {left[:12]}... != {right[:12]}...{caveat}"
+            if not (a.omitted and b.omitted):
+                return None
+        are_references = all(x.data_location and storage.external_problem(x) for x in (a, b))
+        if are_references and ("Tensor", "external_data") in self.skipped:
+            return None  # the coverage tells that they were not read
+        return f"stored differently, and the values cannot be compared: {problem}"
+
+
+def value_differences(path: str, a: Tensor, b: Tensor, tolerance: bulk.Tolerance) -> Differences:
+    """Compare the values of two tensors of one size, whose types are equal or `share_a_type`."""
+    if a.dtype.bits:
+        chunks = bulk.chunks if a.dtype == b.dtype else bulk.wide_chunks
+        count, error = bulk.summarize(chunks(a), chunks(b), tolerance)
+        if count:
+            message = _counted(count, a.size, error)
+            yield Difference(path, a, b, message, count, error, kind="values")
+    elif count := sum(x != y for x, y in zip(a.string_data, b.string_data, strict=True)):
+        yield Difference(path, a, b, f"{count} of {a.size} strings differ", count, kind="values")
 
 
 def _as_float32(value: Floats) -> Array:
     """By way of the bits, since numpy's own cast would change a signalling NaN."""
     return np.frombuffer(floats.pack(value if isinstance(value, tuple) else [value]), "<f4")
-
-
-def _without_values(a: Tensor, b: Tensor, problem: Exception) -> str | None:
-    """What to say of tensors that are stored differently, when one of them has no values."""
-    if (a.omitted or b.omitted) and (left := _hash(a)) and (right := _hash(b)):
-        if left != right:
-            return f"the values differ: SHA-256 {left[:12]}... != {right[:12]}..."
-        if not (a.omitted and b.omitted):
-            return None
-    return f"stored differently, and the values cannot be compared: {problem}"
 
 
 def _hash(tensor: Tensor) -> str:
@@ -189,11 +238,11 @@ def _hash(tensor: Tensor) -> str:
         return ""
 
 
-def _within(owner: Any, name: str, difference: Difference) -> Difference:
+def within(owner: Any, name: str, difference: Difference) -> Difference:
     """Give a difference the name of what it is in, unless an inner object has named it."""
     if difference.name:
         return difference
-    message = f"in {short_repr(name)}, {difference.message}" if owner.name else difference.message
+    message = f"in {full_name(name)}, {difference.message}" if owner.name else difference.message
     return evolve(difference, name=name, message=message)
 
 

@@ -7,7 +7,10 @@ import math
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+from onnxmodel.comparing.bulk import Tolerance
+from onnxmodel.comparing.coverage import Coverage
 from onnxmodel.comparing.difference import Difference
+from onnxmodel.comparing.objects import value_differences, within
 from onnxmodel.ir.graph import Graph, Node
 from onnxmodel.ir.model import Model
 from onnxmodel.ir.tensor import Tensor
@@ -23,7 +26,11 @@ class Change(NamedTuple):
 
 
 class Overview(NamedTuple):
-    """The interface first, then what the models are made of, then their weights."""
+    """The interface first, then what the models are made of, then their weights.
+
+    Attributes:
+        uncompared: For each model, how many of its tensors were not compared with another.
+    """
 
     inputs: list[Change]
     outputs: list[Change]
@@ -32,12 +39,17 @@ class Overview(NamedTuple):
     bytes_by_type: list[Change]
     weights: list[Difference]
     kinds: dict[str, int]
+    uncompared: list[int]
 
 
-def overview(a: Model, b: Model, differences: list[Difference]) -> Overview:
+def overview(
+    a: Model, b: Model, differences: list[Difference], coverage: Coverage, tolerance: Tolerance
+) -> Overview:
     operators = _changes(_operators(a), _operators(b), absent=0)
     operators.sort(key=lambda change: -abs(change.b - change.a))
     weights = [difference for difference in differences if difference.kind == "values"]
+    for path, x, y in coverage.retyped:
+        weights += [within(x, x.name, found) for found in value_differences(path, x, y, tolerance)]
     return Overview(
         inputs=_ports("inputs", a, b, differences),
         outputs=_ports("outputs", a, b, differences),
@@ -46,20 +58,25 @@ def overview(a: Model, b: Model, differences: list[Difference]) -> Overview:
         bytes_by_type=_changes(_bytes_by_type(a), _bytes_by_type(b), absent=0),
         weights=sorted(weights, key=_badness, reverse=True),
         kinds=dict(collections.Counter[str](difference.kind for difference in differences)),
+        uncompared=[sum(1 for _ in walk(x, Tensor)) - coverage.compared for x in (a, b)],
     )
 
 
 def _ports(field: str, a: Model, b: Model, differences: list[Difference]) -> list[Change]:
     """Empty if `diff` found nothing there, as when only names differ and those are ignored."""
-    if not any(difference.path.startswith(f"graph.{field}") for difference in differences):
+    if not any(x.path == "graph" or x.path.startswith(f"graph.{field}") for x in differences):
         return []
     old, new = (getattr(model.graph or Graph(), field) for model in (a, b))
     return _changes({x.name: x.type for x in old}, {x.name: x.type for x in new})
 
 
 def _operators(model: Model) -> collections.Counter[str]:
-    names = (".".join(filter(None, (node.domain, node.op_type))) for node in walk(model, Node))
-    return collections.Counter(names)
+    return collections.Counter(map(_operator, walk(model, Node)))
+
+
+def _operator(node: Node) -> str:
+    name = ".".join(filter(None, (node.domain, node.op_type)))
+    return f"{name}:{node.overload}" if node.overload else name
 
 
 def _bytes_by_type(model: Model) -> collections.Counter[str]:

@@ -2,18 +2,30 @@
 
 from __future__ import annotations
 
-from onnxmodel.comparing.entry import diff
+from onnxmodel.comparing.difference import Difference
+from onnxmodel.comparing.entry import compare
+from onnxmodel.errors import warn
+from onnxmodel.ir.internals import link_of
 from onnxmodel.ir.record import Message
 from onnxmodel.views.text import printable
 
 _SHOWN = 50
 
 
-def report(
-    a: Message, b: Message, rtol: float = 0, atol: float = 0, first: str = "actual"
-) -> list[str]:
+def report(a: Message, b: Message, rtol: float = 0, atol: float = 0) -> list[str]:
+    """Why two objects cannot be called equal, or nothing. It warns of what it left out."""
+    found, coverage = compare(a, b, rtol, atol)
+    # A reference whose folder was never known has no file, so it is all there is to compare.
+    lost = any(link_of(x) is not None and link_of(y) is not None for x, y in coverage.unread)
+    if found or lost:
+        return [*listed(found), *map(printable, coverage.remarks())]
+    for remark in coverage.remarks():
+        warn(remark, UserWarning)
+    return []
+
+
+def listed(found: list[Difference], first: str = "actual") -> list[str]:
     """A title and a line for each difference, or nothing if there is none."""
-    found = diff(a, b, rtol, atol)
     if not found:
         return []
     lines = [f"  {printable(str(difference))}" for difference in found[:_SHOWN]]
@@ -24,7 +36,10 @@ def report(
 
 
 def assert_equal(actual: Message, expected: Message, *, rtol: float = 0, atol: float = 0) -> None:
-    """Raise an `AssertionError` that lists the differences, if `diff` finds any."""
+    """Raise an `AssertionError` that lists the differences, if `diff` finds any.
+
+    It fails too if the data files of both cannot be read. Otherwise it warns where `diff` does.
+    """
     __tracebackhide__ = True
     if lines := report(actual, expected, rtol, atol):
         raise AssertionError("\n".join(lines))
@@ -34,6 +49,6 @@ def pytest_assertrepr_compare(op: str, left: object, right: object) -> list[str]
     """Explain a failing `assert a == b`."""
     if op != "==" or not isinstance(left, Message) or not isinstance(right, Message):
         return None
-    if lines := report(left, right, first="left"):
+    if lines := listed(compare(left, right)[0], first="left"):
         return [f"{type(left).__name__} == {type(right).__name__}", *lines]
     return None

@@ -25,8 +25,9 @@ from onnxmodel import (
     save,
 )
 from onnxmodel.codec.built_in import Ability, codec_that
+from onnxmodel.comparing.entry import compare
 from onnxmodel.testing import samples
-from onnxmodel.testing.assertions import assert_equal
+from onnxmodel.testing.assertions import assert_equal, listed
 
 
 def _require(condition: bool, message: str) -> None:
@@ -62,7 +63,9 @@ class CodecConformance:
         if losses := [w for w in caught if issubclass(w.category, LossWarning)]:
             _require(may_lose and not self.lossless, f"unexpected loss: {losses[0].message}")
             return
-        assert_equal(back, obj)
+        # Not `assert_equal`, which would warn of each made-up reference to a data file.
+        differences = listed(compare(back, obj)[0])
+        _require(not differences, "\n".join(differences))
         _require(hash(back) == hash(obj), "the decoded object has another hash")
         if self.lossless:
             _require(

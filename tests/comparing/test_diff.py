@@ -27,6 +27,7 @@ def test_there_are_differences_exactly_when_objects_are_unequal(data):
         assert bool(om.diff(a, other)) == (a != other)
 
 
+@pytest.mark.filterwarnings("ignore:1 weight could not be read")
 def test_a_change_to_any_field_is_found():
     for name, obj in samples.every_field().items():
         assert bool(om.diff(obj, type(obj)())) == (obj != type(obj)()), name
