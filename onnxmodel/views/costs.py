@@ -138,7 +138,8 @@ def _attention(site: Site) -> Size:
 def _attention_with_projections(site: Site) -> Size:
     batch, length, _ = site.shape(0, rank=3)
     weights = site.shape(1, rank=2)
-    query_width, _, value_width = site.get("qkv_hidden_sizes") or [weights[1] // 3] * 3
+    widths: Dims = site.get("qkv_hidden_sizes") or (weights[1] // 3,) * 3
+    query_width, _, value_width = widths
     past_at = 8 if site.node.op_type == "QAttention" else 4
     past: Size = 0
     if site.has(past_at) and not site.get("past_present_share_buffer"):

@@ -93,8 +93,9 @@ class Listing:
         yield from _indented([*_opsets(function), *_notes(function)])
         yield from (f"  attribute {text.name(name)}" for name in function.attribute_names)
         yield from (f"  attribute {self.attribute(a)}" for a in function.attribute_defaults)
+        types = {info.name: info.type for info in function.value_infos}
         for node in function.nodes:
-            yield from _indented(self.node(node, {}))
+            yield from _indented(self.node(node, types))
         yield f"  return {_names(function.outputs)}"
         yield "}"
 

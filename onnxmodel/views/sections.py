@@ -28,7 +28,7 @@ def as_text(sections: Sections) -> str:
 
 def as_html(sections: Sections) -> str:
     def cell(content: str) -> str:
-        escaped = html.escape(content[:_LONGEST_CELL])
+        escaped = html.escape(text.clipped(content, _LONGEST_CELL))
         # Notebooks typeset text between dollar signs, except inside <code>.
         return f'<td style="text-align:left"><code>{escaped}</code></td>'
 

@@ -8,7 +8,7 @@ import shutil
 import subprocess
 import warnings
 
-from onnxmodel.errors import BuildError, OnnxModelError
+from onnxmodel.errors import BuildError, OnnxModelError, warn
 from onnxmodel.inference.annotation import with_every_shape
 from onnxmodel.ir.graph import Graph
 from onnxmodel.ir.model import Function, Model
@@ -16,6 +16,7 @@ from onnxmodel.views.drawing import folding, languages, narrowing
 from onnxmodel.views.drawing.scene import Scene
 from onnxmodel.views.drawing.tracing import trace
 
+_RADIUS = 2
 _MERMAID_CHARACTERS, _MERMAID_EDGES = 50_000, 500
 _NOTEBOOK_BOXES = 2000  # Graphviz can take minutes over more, and a cell should not hang
 _DRAW_LESS = "draw less with depth= or around="
@@ -81,7 +82,7 @@ def draw(
     *,
     around: str | None = None,
     depth: int | None = None,
-    radius: int = 2,
+    radius: int = _RADIUS,
 ) -> Drawing:
     """Return a drawing, which has `.dot`, `.mermaid` and `.svg`, and shows in a notebook.
 
@@ -101,6 +102,10 @@ def draw(
         raise BuildError(f"depth must be at least 1, got {depth}")
     if radius < 0:
         raise BuildError(f"radius must be at least 0, got {radius}")
+    if around is None and radius != _RADIUS:
+        warn("radius has no effect without around", UserWarning)
+    if isinstance(model, Model) and model.training_infos:
+        warn("the model's training graphs are not drawn", UserWarning)
     scene = trace(with_every_shape(model) if isinstance(model, Model) and model.graph else model)
     marked = narrowing.named(scene, around) if around else set()
     centre = marked
@@ -109,4 +114,6 @@ def draw(
     if depth is not None:
         scene, stand_in = folding.folded(scene, depth, marked)
         centre = {stand_in[number] for number in centre}
+        if not any(box.family == "folded" for box in scene.boxes.values()):
+            warn(f"depth {depth} folds nothing: no two nodes' names share such a path", UserWarning)
     return Drawing(narrowing.narrowed(scene, centre, radius) if centre else scene, marked)

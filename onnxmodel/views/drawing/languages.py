@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import zlib
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator
 
@@ -26,8 +27,13 @@ _ACTS_WHEN_DECODED = re.compile(r"\\(?=n)|\$(?=\$)|:(?=fa-)")
 
 def _fitted(lines: Iterable[str]) -> Iterator[str]:
     for line in map(text.printable, filter(None, lines)):
+        if len(line) <= _LONGEST_LINE:
+            yield line
+            continue
+        # A hash stands for the middle, since the names of layers often differ only there.
+        middle = f"...{zlib.crc32(line.encode()):08x}..."
         half = _LONGEST_LINE // 2
-        yield line if len(line) <= _LONGEST_LINE else f"{line[: half - 3]}...{line[-half:]}"
+        yield line[: half - len(middle)] + middle + line[-half:]
 
 
 def _entities(pattern: re.Pattern[str] | str, start: str, line: str) -> str:
