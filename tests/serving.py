@@ -5,12 +5,21 @@ import http.server
 import re
 import threading
 import urllib.parse
+import zlib
 
 
 class Handler(http.server.BaseHTTPRequestHandler):
     def do_GET(self):
         server = self.server
         server.paths.append(self.path)
+        server.credentials.append(self.headers["Authorization"])
+        answer = server.answer(self.path, len(server.paths))
+        if isinstance(answer, int):
+            return self.send_error(answer)
+        if answer:
+            self.send_response(302)
+            self.send_header("Location", answer)
+            return self.end_headers()
         file = server.folder / urllib.parse.unquote(urllib.parse.urlsplit(self.path).path[1:])
         is_failing = len(server.paths) > server.good_requests
         if is_failing and server.failure != "cut":
@@ -23,6 +32,8 @@ class Handler(http.server.BaseHTTPRequestHandler):
         self.send_response(206 if asked else 200)
         if asked:
             self.send_header("Content-Range", f"bytes {start}-{stop - 1}/{size}")
+        if server.mark:
+            self.send_header(server.mark, f'"{zlib.crc32(file.read_bytes())}"')
         if server.lengths:
             self.send_header("Content-Length", str(stop - start))
         self.end_headers()
@@ -41,11 +52,16 @@ class Handler(http.server.BaseHTTPRequestHandler):
 
 @contextlib.contextmanager
 def serving(folder, ranges=True, lengths=True, good_requests=10**9, failure=500):
-    """After `good_requests`, it answers with the status `failure`, or with a body that is "cut"."""
+    """After `good_requests`, it answers with the status `failure`, or with a body that is "cut".
+
+    A test may set `answer`, which takes a path and the number of the request, and gives a status
+    or a place to redirect to. `mark` names a header that changes with the file.
+    """
     with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         server.folder, server.ranges, server.lengths = folder, ranges, lengths
         server.good_requests, server.failure = good_requests, failure
-        server.paths, server.sent = [], 0
+        server.paths, server.credentials, server.sent = [], [], 0
+        server.answer, server.mark = lambda path, number: None, None
         server.url = f"http://127.0.0.1:{server.server_port}"
         thread = threading.Thread(target=server.serve_forever, args=[0.01])
         thread.start()

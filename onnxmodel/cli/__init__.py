@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import collections
 import contextlib
 import errno
 import io
@@ -14,11 +15,22 @@ import click
 
 from onnxmodel import LossWarning, OnnxModelError, __version__
 from onnxmodel.cli import comparing, reading, showing, streams, writing
-from onnxmodel.cli.advice import with_flags
-from onnxmodel.views.text import printable
+from onnxmodel.cli.messages import report
 
 _FAILED, _INTERRUPTED, _PIPE_CLOSED = 2, 130, 141
 _FAILURES = click.ClickException, OnnxModelError, OSError, ImportError, MemoryError, RecursionError
+
+
+def _warn_of_repeats(command: click.Command, ctx: click.Context, args: list[str]) -> None:
+    """click keeps an option's last value, and drops the others without a word."""
+    _, _, given = command.make_parser(click.Context(command, ctx)).parse_args(list(args))
+    for option, count in collections.Counter(given).items():
+        if (
+            count > 1
+            and isinstance(option, click.Option)
+            and not (option.multiple or option.is_flag)
+        ):
+            report("warning", f"{option.opts[-1]} is given {count} times, and only the last counts")
 
 
 class _Commands(click.Group):
@@ -28,6 +40,14 @@ class _Commands(click.Group):
                 click.echo(ctx.get_help(), err=True)
             ctx.exit(_FAILED)
         return super().parse_args(ctx, args)
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        name, command, rest = super().resolve_command(ctx, args)
+        if command and not ctx.resilient_parsing:
+            _warn_of_repeats(command, ctx, rest)
+        return name, command, rest
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
@@ -63,24 +83,19 @@ def _describe(error: BaseException) -> str:
     return str(error) or "out of memory"
 
 
-def _report(kind: str, message: object) -> None:
-    with contextlib.suppress(OSError):  # a broken standard error leaves nobody to tell
-        click.echo(f"onnxmodel: {kind}: {printable(with_flags(str(message)))}", err=True)
-
-
 def main() -> None:
     streams.replace_closed()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     with warnings.catch_warnings():
         warnings.simplefilter("default", LossWarning)
-        warnings.showwarning = lambda message, *_, **__: _report("warning", message)
+        warnings.showwarning = lambda message, *_, **__: report("warning", message)
         try:
             status = commands.main(prog_name="onnxmodel", standalone_mode=False)
         except click.Abort:
             status = _INTERRUPTED
         except _FAILURES as error:
-            _report("error", _describe(error))
+            report("error", _describe(error))
             status = _FAILED
     streams.flush_or_drop()
     sys.exit(status or 0)

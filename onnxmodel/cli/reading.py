@@ -9,6 +9,7 @@ import click
 
 import onnxmodel as om
 from onnxmodel.checking import policy
+from onnxmodel.cli import caveats
 from onnxmodel.cli.advice import with_flags
 from onnxmodel.cli.shared import (
     dim_option,
@@ -76,6 +77,8 @@ def check(
         problems += policy.other_domains(loaded, domains)
     if verify_checksums:
         problems += policy.wrong_checksums(loaded)
+        caveats.missing_checksums(loaded)
+    caveats.unchecked(loaded, shapes)
     if as_json:
         print_json(
             [{"path": problem.path, "message": with_flags(problem.message)} for problem in problems]

@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 import click
 
 from onnxmodel import DecodeError, Model, load
-from onnxmodel.cli import remote
+from onnxmodel.cli import caveats, remote, urls
 from onnxmodel.files.linking import check_checksums
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -25,7 +25,15 @@ from_option = click.option(
 
 def input_options(command: F) -> F:
     data_help = "The input's data file, or the folder of its data files, if not beside it."
-    return from_option(click.option("--data", metavar="PATH", help=data_help)(command))
+    data_option = click.option("--data", metavar="PATH", callback=local_path, help=data_help)
+    return from_option(data_option(command))
+
+
+def local_path(_context: object, _option: object, path: str | None) -> str | None:
+    """Refuse a URL. Taken for a path, it would reach messages in a form that hides no secrets."""
+    if path is not None and urls.is_url(path):
+        raise click.BadParameter("it must be a local path, not a URL")
+    return path
 
 
 def dim_option(help: str) -> Callable[[F], F]:
@@ -50,11 +58,20 @@ def _dims(_context: object, _option: object, given: Iterable[str]) -> dict[str, 
 def read(
     path: str, codec: str | None, data: str | None = None, cls: Any = Model, **options: Any
 ) -> Any:
-    if remote.is_url(path):
+    if urls.is_url(path):
         raise click.UsageError("only info, show and convert --no-weights take a URL")
     with _naming(path):
         file = sys.stdin.buffer if path == "-" else path
-        return load(file, codec, type=cls, external_data=data, **options)
+        obj = load(file, codec, type=cls, external_data=data, **options)
+    _warn_of_idle_options(obj, data, options.get("verify_checksums", False))
+    return obj
+
+
+def _warn_of_idle_options(obj: Any, data: str | None, verify_checksums: bool) -> None:
+    if data is not None:
+        caveats.unused_data(obj)
+    if verify_checksums:
+        caveats.missing_checksums(obj)
 
 
 def read_anywhere(
@@ -67,7 +84,7 @@ def read_anywhere(
     mmap: bool = True,
 ) -> Any:
     """`read`, for the commands that need few weights or none, and so take a URL too."""
-    if not remote.is_url(path):
+    if not urls.is_url(path):
         return read(path, codec, data, cls, verify_checksums=verify_checksums, mmap=mmap)
     if verify_checksums and data is None:
         raise click.UsageError("with a URL, --verify-checksums needs local files; pass --data")
@@ -75,7 +92,8 @@ def read_anywhere(
         obj = remote.read_url(path, codec, data, cls)
     if verify_checksums:
         check_checksums(obj)
-    return remote.with_data_beside(obj, path) if data is None else obj
+    _warn_of_idle_options(obj, data, verify_checksums)
+    return obj
 
 
 @contextlib.contextmanager

@@ -8,6 +8,8 @@ import sys
 import click
 
 import onnxmodel as om
+from onnxmodel.cli import caveats
+from onnxmodel.cli.messages import report
 from onnxmodel.cli.shared import input_options, print_lines, read_anywhere
 from onnxmodel.inference.annotation import with_every_shape
 from onnxmodel.views.listing import Listing
@@ -22,7 +24,7 @@ from onnxmodel.views.listing import Listing
 @click.option(
     "--hash", "hashes", is_flag=True, help="In text, add a hash of values too long to show."
 )
-@click.option("--shapes", is_flag=True, help="In text, infer and show every value's shape.")
+@click.option("--shapes", is_flag=True, help="Show every value's shape, as a drawing does.")
 @click.option("--around", metavar="NAME", help="Draw only what is near this node, value or path.")
 @click.option("--radius", type=int, metavar="N", help="Steps to draw from --around; 2 by default.")
 @click.option("--depth", type=int, metavar="N", help="Fold nodes by N parts of their names' path.")
@@ -45,7 +47,11 @@ def show(
     loaded = read_anywhere(model, source_codec, data)
     if form == "text":
         print_lines(Listing(hashes).model(with_every_shape(loaded) if shapes else loaded))
+        if hashes:
+            caveats.missing_hashes(loaded)
         return
+    if hashes:
+        report("warning", "--hash has no effect on a drawing")
     steps = {} if radius is None else {"radius": radius}
     source = getattr(om.draw(loaded, around=around, depth=depth, **steps), form)
     if isinstance(sys.stdout, io.TextIOWrapper):

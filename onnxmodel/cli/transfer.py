@@ -11,7 +11,8 @@ from typing import Any, Literal
 import click
 
 import onnxmodel as om
-from onnxmodel.cli.shared import F, input_options, read
+from onnxmodel.cli import caveats
+from onnxmodel.cli.shared import F, input_options, local_path, read
 
 _UNITS = {"": 0, "k": 10, "m": 20, "g": 30, "t": 40}
 _LONG_WORK = 32 << 20  # bytes
@@ -54,6 +55,10 @@ class Transfer:
         file = sys.stdout.buffer if self.target == "-" else self.target
         with _progress_bar() as progress:
             om.save(obj, file, self.codec, external_data=self._placement, progress=progress)
+        if isinstance(self._placement, om.ExternalData):
+            caveats.nothing_to_move(obj, self._placement)
+        elif self._placement is None and self.target == "-":
+            caveats.weights_left_behind(obj)
 
 
 def transfer_options(command: F) -> F:
@@ -64,11 +69,16 @@ def transfer_options(command: F) -> F:
 
     options: list[Callable[[F], F]] = [
         click.argument("source", metavar="IN"),
-        click.argument("target", metavar="OUT"),
+        click.argument("target", metavar="OUT", callback=local_path),
         input_options,
         click.option("--to", "--codec", "codec", metavar="CODEC", help="Write with this codec."),
         click.option("--external-data", is_flag=True, help="Move weights to OUT.data."),
-        click.option("--location", metavar="NAME", help="Move weights to this file beside OUT."),
+        click.option(
+            "--location",
+            metavar="NAME",
+            callback=local_path,
+            help="Move weights to this file beside OUT.",
+        ),
         size("--threshold", "Move out tensors of at least this size. [default: 1K]"),
         size("--alignment", "Start each at a multiple of this. [default: 4K]"),
         size("--max-file-size", "Split the data into files of at most this size."),

@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from typing import IO, Any
 
 from onnxmodel.codec.window import Fetch, Window
+from onnxmodel.files.http_versions import HOOK, Versions
 from onnxmodel.ir.blob import CHUNK
 
 _IN_MEMORY = 1 << 20  # bytes; a longer stream that cannot seek is copied to a temporary file
@@ -28,8 +29,23 @@ def window_on(stream: Any) -> Iterator[Window]:
         else:
             start, end = extent
             fetch = _PastCache(stream, spare).fetch if _reads_ahead(stream) else _seeking(stream)
-            yield Window(_exact(fetch, start), max(end - start, 0))
+            with _watched(stream):
+                yield Window(_exact(fetch, start), max(end - start, 0))
             stream.seek(end)
+
+
+@contextlib.contextmanager
+def _watched(stream: Any) -> Iterator[None]:
+    """While this lasts, a file of fsspec refuses an answer over HTTP that is of another version."""
+    if not (_reads_ahead(stream) and "http" in stream.fs.protocol):
+        yield
+        return
+    given = stream.kwargs
+    stream.kwargs = {HOOK: Versions(stream.size).check, **given}
+    try:
+        yield
+    finally:
+        stream.kwargs = given
 
 
 def _extent(stream: Any) -> tuple[int, int] | None:
@@ -111,7 +127,9 @@ class _PastCache:
             try:
                 return bytes(self.file.cache.fetcher(start, stop))
             except ValueError:  # how fsspec says that the server ignores ranges
-                with self.file.fs.open(self.file.path, block_size=0, **self.file.kwargs) as whole:
+                system = self.file.fs  # it adds its own options, and refuses them twice
+                options = {k: v for k, v in self.file.kwargs.items() if k not in system.kwargs}
+                with system.open(self.file.path, block_size=0, **options) as whole:
                     _copy(whole, self.spare)
                 self.is_copied = True
         return _seeking(self.spare)(start, stop)
