@@ -1,7 +1,7 @@
-"""Keeping the cyclic garbage collector away from objects that cannot be in a cycle.
+"""Putting off the cyclic garbage collector while one call makes many objects.
 
-A frozen object can only refer to older ones. Yet the collector rescans all that have piled up
-at every full pass, which on a large graph takes longer than making them.
+The collector rescans all that have piled up at every full pass, which on a large graph takes
+longer than making them.
 
 The collector's switch is the host's, and we never touch it: nobody could tell our
 `gc.disable()` from one that another thread made meanwhile. We raise its first threshold
@@ -11,11 +11,10 @@ instead, to a number that we can recognize, and put back only what is still ours
 from __future__ import annotations
 
 import contextlib
-import functools
 import gc
 import os
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 # Allocations between two passes. It is finite so that garbage is still collected in a program
 # whose threads are always loading, or that reads this number and sets it again later.
@@ -50,21 +49,3 @@ def _resume() -> None:
 if sys.implementation.name == "cpython" and hasattr(os, "register_at_fork"):
     # The thread that would have lowered the threshold does not exist in the child.
     os.register_at_fork(after_in_child=_resume)
-
-
-@functools.cache
-def untracker() -> Callable[[object], object]:
-    """A function that hides one object from the collector, for loops that are the caller's.
-
-    CPython does the same to a tuple of strings. Reference counting still frees the object.
-    Without this, making nodes falls short of 1.5 times the speed of `onnx.helper`.
-    Where the interpreter's own function is out of reach, the result does nothing.
-    """
-    if sys.implementation.name != "cpython":
-        return id
-    try:
-        import ctypes
-
-        return ctypes.PYFUNCTYPE(None, ctypes.py_object)(("PyObject_GC_UnTrack", ctypes.pythonapi))
-    except (ImportError, AttributeError):  # built without ctypes, or linked without symbols
-        return id

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 from attrs import field, frozen
 
-from onnxmodel.collector import untracker
 from onnxmodel.ir import attribute_values as values
 from onnxmodel.ir import convert
 from onnxmodel.ir.enums import AttributeType
@@ -172,9 +171,5 @@ def inferred_attribute(name: str, given: Any) -> Attribute:
 def attributes(value: Mapping[str, Any] | Iterable[Attribute]) -> tuple[Attribute, ...]:
     # Asking an abstract class is slow, so the usual classes are asked first.
     if isinstance(value, dict) or (not isinstance(value, _LISTS) and isinstance(value, Mapping)):
-        made, untrack = tuple(map(inferred_attribute, value, value.values())), untracker()
-        for item in made:
-            untrack(item)
-        untrack(made)
-        return made
+        return tuple(map(inferred_attribute, value, value.values()))
     return convert.items_of(Attribute, value)

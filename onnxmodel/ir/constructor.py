@@ -16,7 +16,6 @@ from typing import Any
 
 import attrs
 
-from onnxmodel.collector import untracker
 from onnxmodel.ir import convert
 from onnxmodel.ir.compiling import define, indented
 from onnxmodel.ir.evolving import evolved
@@ -95,8 +94,6 @@ def _evolve_test(slots: list[Slot]) -> list[str]:
 
 def _last_steps(cls: type[Record]) -> list[str]:
     steps = []
-    if is_ours(cls):  # a user's subclass may have state that can change, and so be in a cycle
-        steps.append("if _own is _cls: _untrack(self)")
     if cls._settle is not Record._settle:
         steps.append("self._settle(())")
     if cls._has_checks:
@@ -107,7 +104,7 @@ def _last_steps(cls: type[Record]) -> list[str]:
 def compile_init(cls: type[Record]) -> Callable[..., None]:
     """Build `cls.__init__`."""
     slots = list(cls._slots.values())
-    scope: dict[str, Any] = {**_SHARED, "_cls": cls, "_Draft": draft(cls), "_untrack": untracker()}
+    scope: dict[str, Any] = {**_SHARED, "_cls": cls, "_Draft": draft(cls)}
     scope |= {f"_convert_{slot.name}": normalizer(cls, slot.name) for slot in slots}
     scope |= {f"_default_{name}": default for name, default in defaults(cls)}
     sources = {name: _default(name, default) for name, default in defaults(cls)}

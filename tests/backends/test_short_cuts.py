@@ -1,6 +1,5 @@
 """The pure codec's short cuts give what the official runtime gives."""
 
-import gc
 import weakref
 
 import attrs
@@ -118,11 +117,10 @@ def test_only_plain_value_info_takes_the_short_cut_and_any_comes_back_whole(info
     assert assert_lawful(data, om.Graph)
 
 
-def test_a_large_graph_is_hidden_from_the_collector_and_still_freed():
+def test_a_large_graph_is_freed_at_once():
     nodes = [om.Node("Elu", [f"v{i}"], [f"v{i + 1}"], {"alpha": i / 8}) for i in range(20_002)]
     loaded = om.loads(om.dumps(om.Graph(nodes)), type=om.Graph)
     assert loaded.nodes == tuple(nodes)
-    assert not gc.is_tracked(loaded.nodes[-1])
     last = weakref.ref(loaded.nodes[-1].attributes[0])
     del loaded
     assert last() is None

@@ -3,11 +3,13 @@
 import gc
 import sys
 import threading
+import weakref
 
 import pytest
 
 import onnxmodel as om
 from onnxmodel.collector import paused_collector
+from onnxmodel.ir.blob import MemoryBlob
 from tests import models, oracle, systems
 
 
@@ -134,3 +136,24 @@ for codec in om.codec_names():
 @systems.windows_lacks("the C library's mmap, and a limit on descriptors")
 def test_everything_works_without_calls_to_the_c_library(lack, tmp_path):
     oracle.python(lack + MANY_FILES, cwd=tmp_path)
+
+
+class Owner(MemoryBlob):
+    """Bytes that can hold what is made of them."""
+
+
+@pytest.mark.parametrize(
+    "around",
+    [
+        lambda tensor: tensor,
+        lambda tensor: om.Node("Constant", [], ["y"], {"value": tensor}),
+        lambda tensor: om.Model(om.Graph(initializers=[tensor])),
+    ],
+)
+def test_an_object_that_its_own_tensor_refers_to_is_collected(around):
+    owner = Owner(bytes(16))
+    owner.held = around(om.Tensor("float32", [4], raw_data=owner))
+    alive = weakref.ref(owner)
+    del owner
+    gc.collect()
+    assert alive() is None

@@ -14,7 +14,6 @@ from typing import Any
 import cattrs
 
 from onnxmodel.codec.layout import under_step
-from onnxmodel.collector import untracker
 from onnxmodel.errors import DecodeError
 from onnxmodel.ir import types
 from onnxmodel.ir.attribute import Attribute, StrayValue, plain_attribute
@@ -114,7 +113,6 @@ def _read_node(tree: Any) -> Any:
     node.domain = node.overload = node.doc_string = ""
     node.unknown_fields, node.flips = b"", NO_FLIPS
     node.__class__ = Node
-    untracker()(node)  # as the constructor does
     return node
 
 

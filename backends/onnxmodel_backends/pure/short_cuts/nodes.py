@@ -7,7 +7,6 @@ from typing import Any
 
 from onnxmodel.codec import wire
 from onnxmodel.codec.layout import Lookup
-from onnxmodel.collector import untracker
 from onnxmodel.ir.attribute import Attribute, plain_attribute
 from onnxmodel.ir.graph import Node
 from onnxmodel.ir.internals import draft_with_flips, flips_of
@@ -17,7 +16,6 @@ from onnxmodel_backends.pure.short_cuts import plain
 from onnxmodel_backends.pure.short_cuts.plain import INPUT, LARGEST, NAME, NOT_PLAIN, OUTPUT
 
 _MOST_KEPT = 4096  # operations; a graph with more has few that repeat
-_MANY = 20_000  # nodes; with fewer, the collector's passes do not show
 _NONE: tuple[Any, ...] = ()
 _NodeDraft = draft_with_flips(Node)
 _unpack_float = struct.Struct("<f").unpack
@@ -31,7 +29,7 @@ def more_nodes(nodes: list[Node], buffer: Any, start: int, end: int, tag: int, l
     last = nodes[-1]
     if last.metadata_props or last.doc_string or flips_of(last) or level.depth == wire.MAX_DEPTH:
         return start
-    operations, count, outputs = level.operations, len(nodes), _NONE
+    operations, outputs = level.operations, _NONE
     try:
         while start < end and buffer[start] == tag:
             size, first = buffer[start + 1], start + 2
@@ -75,10 +73,6 @@ def more_nodes(nodes: list[Node], buffer: Any, start: int, end: int, tag: int, l
             start = stop
     except NOT_PLAIN:
         pass
-    if len(nodes) > _MANY:  # which spares the caller's loops the collector's passes over them
-        untrack = untracker()
-        for node in nodes[count:]:
-            untrack(node)
     return start
 
 
