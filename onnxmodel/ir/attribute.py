@@ -135,7 +135,7 @@ class Attribute(Message):
         )
 
     def _outline(self) -> object:
-        """What stands for it in the hash of a node or a function, which reads no tensor."""
+        """What stands for it in the hash of a graph or a function, which reads no tensor."""
         if self.type not in _TENSOR_TYPES:
             return self._key()
         held = self.value if isinstance(self.value, tuple) else (self.value,)

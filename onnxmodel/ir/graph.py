@@ -115,10 +115,16 @@ class Node(Message):
         return replace(self, attributes=result)
 
     def __hash__(self) -> int:
-        outlines = tuple(map(Attribute._outline, self.attributes))
+        return self._hash_with(self.attributes)
+
+    def _outline(self) -> int:
+        """What stands for it in the hash of a graph or a function, which reads no tensor."""
+        return self._hash_with(tuple(map(Attribute._outline, self.attributes)))
+
+    def _hash_with(self, attributes: tuple[object, ...]) -> int:
         operator = self.op_type, self.domain, self.overload
-        notes = self.name, self.doc_string, self.metadata_props
-        return hash((operator, self.inputs, self.outputs, outlines, notes))
+        notes = self.name, self.doc_string, self.metadata_props, self.device_configurations
+        return hash((operator, self.inputs, self.outputs, attributes, notes))
 
     def _repr_html_(self) -> str:
         """What a notebook shows."""
@@ -167,7 +173,8 @@ class Graph(Message):
         sparse = [(tensor.name, tensor.shape) for tensor in self.sparse_initializers]
         values = self.inputs, self.outputs, self.value_infos
         notes = self.name, self.doc_string, self.metadata_props
-        return hash((self.nodes, values, notes, *weights, *sparse))
+        nodes = tuple(map(Node._outline, self.nodes))
+        return hash((nodes, values, notes, *weights, *sparse))
 
     def _repr_html_(self) -> str:
         """What a notebook shows."""

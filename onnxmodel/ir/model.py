@@ -65,7 +65,8 @@ class Function(Message):
     def __hash__(self) -> int:
         outlines = tuple(map(Attribute._outline, self.attribute_defaults))
         identity = self.name, self.domain, self.overload, self.opset_imports
-        return hash((identity, self.inputs, self.outputs, self.nodes, outlines))
+        nodes = tuple(map(Node._outline, self.nodes))
+        return hash((identity, self.inputs, self.outputs, nodes, outlines))
 
     def _repr_html_(self) -> str:
         """What a notebook shows."""

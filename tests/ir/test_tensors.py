@@ -287,6 +287,8 @@ def test_small_tensors_that_differ_hash_apart(make):
     tensors = [om.Tensor.from_numpy(make(i), "c") for i in range(2000)]
     assert len(set(map(hash, tensors))) == 2000
     assert len({hash(om.Attribute("value", tensor)) for tensor in tensors}) == 2000
+    for held in (tensors, [[tensor] for tensor in tensors]):
+        assert len({hash(om.Node("Op", [], ["y"], {"value": x})) for x in held}) == 2000
 
 
 def test_what_is_not_a_value_is_not_hashed():
