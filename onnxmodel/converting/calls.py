@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Collection, Mapping
 
 from onnxmodel.analysis.functions import FunctionKey, callees_first, function_key, functions_of
 from onnxmodel.edit.workspace import Workspace
-from onnxmodel.inference.facts import UNKNOWN, Fact, new_dims
+from onnxmodel.inference.facts import UNKNOWN, Fact
+from onnxmodel.inference.sizes import new_size
 from onnxmodel.ir.graph import Node
 from onnxmodel.ir.model import Function, Model
 
@@ -36,7 +38,9 @@ class Calls:
         """The types, ranks and constants that all the calls agree on."""
         calls = self._seen.get(function_key(function), [])
         columns = zip(*(given for _, given in calls), strict=False)
-        return dict(zip(function.inputs, map(_common, columns), strict=False))
+        return dict(
+            zip(function.inputs, itertools.starmap(_common, enumerate(columns)), strict=False)
+        )
 
     def sure_attributes(self, owner: Model | Function) -> set[str]:
         """A function's attributes that have a value in every call, given or by default."""
@@ -54,7 +58,7 @@ def left_out(function: Function, call: Node, optional: Collection[str] = ()) -> 
     return [name for name in function.inputs if not given.get(name) or given[name] in optional]
 
 
-def _common(facts: tuple[Fact, ...]) -> Fact:
+def _common(place: int, facts: tuple[Fact, ...]) -> Fact:
     """What holds of an input in every call: its value, or else its type and rank, or nothing."""
     first = facts[0]
     if any(fact.type != first.type for fact in facts):
@@ -63,7 +67,10 @@ def _common(facts: tuple[Fact, ...]) -> Fact:
         return first
     ranks = {len(fact.shape) if fact.dtype and fact.shape is not None else None for fact in facts}
     rank = ranks.pop() if len(ranks) == 1 else None
-    return Fact(first.type, None if rank is None else new_dims(rank))
+    if rank is None:
+        return Fact(first.type)
+    # The same names in each function let inference use again what it found for a caller.
+    return Fact(first.type, tuple(new_size(f"input {place}, axis {axis}") for axis in range(rank)))
 
 
 def callers_first(model: Model) -> list[FunctionKey]:

@@ -22,7 +22,7 @@ from onnxmodel.errors import BuildError
 from onnxmodel.inference import declared
 from onnxmodel.inference.annotation import refreshed
 from onnxmodel.inference.context import Context
-from onnxmodel.inference.whole import type_function, type_model
+from onnxmodel.inference.whole import function_world, type_function, type_model
 from onnxmodel.ir.graph import Node
 from onnxmodel.ir.metadata import OpsetImport
 from onnxmodel.ir.model import Function, Model
@@ -99,7 +99,7 @@ class _Conversion:
         self.model, self.target = model, target
         self.functions = functions_of(model)
         self.calls = calls.Calls(self.functions)
-        self._covered = functions_of(coverage.masked(model)) if model.functions else {}
+        self._world = function_world(coverage.masked(model) if model.functions else model)
         self.to_copy: set[FunctionKey] = set()
 
     def result(self) -> Model:
@@ -118,7 +118,7 @@ class _Conversion:
         if isinstance(owner, Model):
             return type_model(with_sure_inputs(coverage.masked(owner)), trusts_declared=False)
         function, opsets = coverage.masked_in(owner, self.model.opsets), self.model.opsets
-        return type_function(function, self._covered, opsets, self.calls.inputs(owner))
+        return type_function(function, self._world, opsets, self.calls.inputs(owner))
 
     def _owner(self, owner: Owner) -> Owner:
         typed = self._typed(owner)

@@ -5,12 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import cast
 
-from onnxmodel.analysis.functions import functions_of
 from onnxmodel.collector import paused_collector
 from onnxmodel.edit.editor import Editor
 from onnxmodel.edit.sorting import sort
 from onnxmodel.edit.workspace import Workspace
-from onnxmodel.inference.whole import type_function, type_model
+from onnxmodel.inference.whole import function_world, type_function, type_model
 from onnxmodel.ir.model import Function, Model
 from onnxmodel.ir.sharing import changed, each
 
@@ -23,13 +22,13 @@ def edit_typed(model: Model, edit: Callable[[Workspace], object]) -> Model:
     """
     if not isinstance(model, Model):
         raise TypeError(f"expected a Model, got {type(model).__name__}")
-    functions = functions_of(model)
+    world = function_world(model)
 
     def edited(obj: Model | Function, is_sorted: bool = False) -> Model | Function:
         if isinstance(obj, Model):
             typed = type_model(obj, trusts_declared=False)
         else:
-            typed = type_function(obj, functions, model.opsets)
+            typed = type_function(obj, world, model.opsets)
         if (typed.world.missed_a_name or not typed.world.is_sorted) and not is_sorted:
             result = edited(ordered := sort(obj), is_sorted=True)
             return obj if result is ordered else result

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Mapping
 
 from onnxmodel.analysis import scopes
-from onnxmodel.analysis.functions import FunctionKey, functions_of
+from onnxmodel.analysis.functions import functions_of
 from onnxmodel.collector import paused_collector
 from onnxmodel.errors import BuildError
 from onnxmodel.inference import declared, facts, nodes
@@ -18,39 +18,52 @@ from onnxmodel.ops.opsets import opsets_of
 
 
 def type_model(
-    model: Model, *, trusts_declared: bool = True, withheld: Collection[Place] = ()
+    model: Model,
+    *,
+    trusts_declared: bool = True,
+    gets_annotated: bool = True,
+    withheld: Collection[Place] = (),
 ) -> Context:
     """The scope of the main graph, with every node typed. The nodes may be in any order."""
+
+    def typed(is_sorted: bool) -> Context:
+        world = World(functions_of(model), trusts_declared)
+        world.gets_annotated &= gets_annotated
+        world.withheld, world.is_sorted = withheld, is_sorted
+        return _typed(model, world)
+
     try:
         with paused_collector():
-            context = _typed(model, trusts_declared, withheld, is_sorted=True)
+            context = typed(is_sorted=True)
             if context.world.missed_a_name:
-                context = _typed(model, trusts_declared, withheld, is_sorted=False)
+                context = typed(is_sorted=False)
     except RecursionError:
         raise BuildError("the subgraphs are nested too deep to follow") from None
     return context
 
 
+def function_world(model: Model) -> World:
+    """What `type_function` shares among a model's functions, so that a callee is typed once."""
+    return World(functions_of(model), trusts_declared=False)
+
+
 def type_function(
     function: Function,
-    functions: Mapping[FunctionKey, Function],
+    world: World,
     opsets: Mapping[str, int],
     given: Mapping[str, Fact] | None = None,
 ) -> Context:
     """The scope of a function's body, with what holds for every call that has `given` inputs."""
-    outer = Context(World(functions, trusts_declared=False), opsets)
+    world.missed_a_name = False
+    outer = Context(world, opsets)
     context = outer.of_function(opsets_of(function) or opsets, None)
     context.facts = {**dict.fromkeys(function.inputs, facts.UNKNOWN), **(given or {})}
     nodes.finish(nodes.type_body(context, function))
     return context
 
 
-def _typed(
-    model: Model, trusts_declared: bool, withheld: Collection[Place], is_sorted: bool
-) -> Context:
-    graph, world = scopes.main_graph(model), World(functions_of(model), trusts_declared)
-    world.withheld, world.is_sorted = withheld, is_sorted
-    context = Context(world, opsets_of(model))
+def _typed(model: Model, world: World) -> Context:
+    graph, context = scopes.main_graph(model), Context(world, opsets_of(model))
     context.facts = given_facts(world, graph, updated_by_training(model), model.ir_version)
     nodes.finish(nodes.type_body(context, graph))
     return context

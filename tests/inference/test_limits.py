@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 import onnxmodel as om
+from onnxmodel.inference.context import World
 from onnxmodel.inference.whole import type_model
 from tests import models, oracle
 from tests.texts import parse
@@ -46,6 +47,16 @@ def test_an_expression_that_grows_becomes_a_new_symbol():
     assert len(extent) < 500
 
 
+@pytest.mark.parametrize("start", [0, 1, -7])
+def test_an_expression_that_nests_becomes_a_new_symbol(start):
+    g = om.GraphBuilder()
+    y = g.input("x", "float32", ["n"])
+    for _ in range(150):
+        y = g.op.Tile(g.op.Slice(y, [start], [-1], [0], [5]), [2])
+    g.output(y, "y")
+    assert max(len(str(shape)) for shape in shapes_of(g.model()).values()) < 500
+
+
 def nested_functions(depth, calls):
     def function(level):
         inner = f"F{level - 1}"
@@ -68,6 +79,14 @@ def nested_functions(depth, calls):
 
 def test_functions_may_nest_deeper_than_pythons_stack():
     assert shapes_of(nested_functions(5000, 1))["y"] == ("2*n", 3)
+
+
+@pytest.mark.parametrize("change", [om.simplify, lambda model: om.convert_opset(model, 18)])
+def test_nested_functions_are_not_typed_again_for_each_caller(change, monkeypatch):
+    visits = []
+    monkeypatch.setattr(World, "count_visit", lambda world, body: visits.append(body))
+    change(nested_functions(100, 1))
+    assert len(visits) < 1000
 
 
 @pytest.mark.slow

@@ -14,6 +14,8 @@ from typing import TypeAlias
 
 MOST_SYMBOLS = 48
 """An expression that would mention symbols more often than this becomes a new symbol."""
+MOST_DEPTH = 16
+"""So does one in which `//`, `min` and broadcasts would nest deeper than this."""
 _LARGEST_COEFFICIENT = 2**63
 
 Size: TypeAlias = "int | Expr"
@@ -24,7 +26,8 @@ _serials = itertools.count(1)
 class Atom:
     """A factor of a term. Equal atoms have equal keys, and keys give them their order."""
 
-    __slots__ = ("high", "key", "low", "symbols", "weight")
+    __slots__ = ("depth", "high", "key", "low", "symbols", "weight")
+    depth: int
     key: str
     low: Bound
     high: Bound
@@ -56,7 +59,7 @@ class Symbol(Atom):
         self.name, self.is_blank = name, is_blank
         self.serial = next(_serials) if name is None else 0
         self.key = f"#{self.serial:016}" if name is None else repr(name)
-        self.low, self.high, self.weight = 0, math.inf, 1
+        self.low, self.high, self.weight, self.depth = 0, math.inf, 1, 0
         self.symbols = frozenset((self,))
 
 
@@ -71,6 +74,7 @@ class Compound(Atom):
         self.key = f"{kind}({','.join(map(repr, self.parts))})"
         inner = [part for part in self.parts if isinstance(part, Expr)]
         self.symbols = frozenset().union(*(part.symbols for part in inner))
+        self.depth = 1 + max((part.depth for part in inner), default=0)
         # A broadcast is spelled with each of its parts twice.
         self.weight = sum(part.weight for part in inner) * (2 if kind == "broadcast" else 1)
 
@@ -86,20 +90,22 @@ class Expr:
         terms: The factor of each product of atoms, in order. The empty product is the constant.
         key: Text that equal expressions share.
         weight: How often it mentions a symbol.
+        depth: How deep its atoms nest.
     """
 
-    __slots__ = ("high", "key", "low", "symbols", "terms", "weight")
+    __slots__ = ("depth", "high", "key", "low", "symbols", "terms", "weight")
 
     def __init__(self, terms: Terms, low: Bound, high: Bound) -> None:
         self.terms, self.low, self.high = terms, low, high
         self.symbols: frozenset[Symbol] = frozenset()
-        self.weight, spelled = 0, []
+        self.weight, self.depth, spelled = 0, 0, []
         for monomial, factor in terms.items():
             text = str(factor)
             for atom in monomial:
                 text += f"*{atom.key}"
                 self.symbols |= atom.symbols
                 self.weight += atom.weight
+                self.depth = max(self.depth, atom.depth)
             spelled.append(text)
         self.key = "+".join(spelled)
 
@@ -190,7 +196,8 @@ def from_terms(terms: Terms, at_least: Bound = -math.inf, at_most: Bound = math.
     if least == most:
         return int(least)
     size = Expr(kept, least, most)
-    if size.weight > MOST_SYMBOLS or max(map(abs, kept.values())) >= _LARGEST_COEFFICIENT:
+    is_long = size.weight > MOST_SYMBOLS or size.depth > MOST_DEPTH
+    if is_long or max(map(abs, kept.values())) >= _LARGEST_COEFFICIENT:
         stand_in = Symbol()
         stand_in.low = 0 if least >= 0 else -math.inf
         return from_atom(stand_in)

@@ -1,9 +1,13 @@
-"""Sizes as the dimensions of a public shape: a number, text in Python's syntax, or `None`."""
+"""Sizes as the dimensions of a public shape: a number, text in Python's syntax, or `None`.
+
+Inside an expression, a symbol that Python would not take for a name stands between backticks.
+"""
 
 from __future__ import annotations
 
 import copy
 import keyword
+import re
 from collections import ChainMap
 from collections.abc import Iterable, MutableMapping
 
@@ -22,6 +26,7 @@ from onnxmodel.inference.sizes.expression import (
 )
 
 _STEM = "size"
+_SYMBOL = re.compile(r"`((?:[^`]|``)*)`|([^\W\d]\w*)")
 
 
 def is_made_up(name: str) -> bool:
@@ -30,10 +35,15 @@ def is_made_up(name: str) -> bool:
     return stem == _STEM and number.isdigit()
 
 
-def _fits_in_python(name: str | None) -> bool:
-    if name is None or name in ("min", "max"):
-        return False
-    return name.isidentifier() and not keyword.iskeyword(name)
+def symbols_in(expression: str) -> set[str]:
+    """The names that an expression mentions, `min` and `max` among them."""
+    return {word or text.replace("``", "`") for text, word in _SYMBOL.findall(expression)}
+
+
+def _quoted(name: str) -> str:
+    if name.isidentifier() and not keyword.iskeyword(name) and name not in ("min", "max"):
+        return name
+    return "`" + name.replace("`", "``") + "`"
 
 
 class Speller:
@@ -50,6 +60,7 @@ class Speller:
         self.taken: set[str] = set()
         self._fresh = FreshNames()
         self._names: MutableMapping[str, str] = {}  # by the key of a symbol or of an expression
+        self._sums: dict[str, str] = {}  # the parts of the expression that is being spelled
         self._owners: dict[str, object] = {}
 
     def for_a_message(self) -> Speller:
@@ -69,6 +80,12 @@ class Speller:
         if name not in self.given and self._owners.setdefault(name, owner) is owner:
             self._names.setdefault(symbol.key, name)
 
+    def recall(self, size: Size, declared: object) -> None:
+        """Let a new symbol keep the name that an earlier inference made up for it."""
+        symbol = symbol_of(size)
+        if symbol and symbol.name is None and isinstance(declared, str) and is_made_up(declared):
+            self.adopt(symbol, declared, symbol)
+
     def spell(self, size: Size, declared: object = None) -> int | str | None:
         """`declared` is what stood in this place before, which serves if a name is needed."""
         if not isinstance(size, Expr):
@@ -81,7 +98,8 @@ class Speller:
             return self._names[size.key]
         if any(symbol.is_blank for symbol in size.symbols):
             return None
-        if all(_fits_in_python(self._known_name(symbol)) for symbol in size.symbols):
+        if all(map(self._known_name, size.symbols)):
+            self._sums = {}
             text = self._sum(size)
             if text not in self.given:
                 self._names[size.key] = text
@@ -101,7 +119,11 @@ class Speller:
     def _sum(self, size: Size) -> str:
         if not isinstance(size, Expr):
             return str(size)
-        return min([*sorted(self._as_maximum(size)), self._terms(size)], key=len)
+        # Both forms spell the parts, so without the table the work doubles with each level.
+        if size.key not in self._sums:
+            forms = [*sorted(self._as_maximum(size)), self._terms(size)]
+            self._sums[size.key] = min(forms, key=len)
+        return self._sums[size.key]
 
     def _as_maximum(self, size: Expr) -> Iterable[str]:
         """`rest - min(a, b)` is `max(rest - a, rest - b)`, which is often the shorter."""
@@ -138,7 +160,7 @@ class Speller:
     def _atom(self, atom: Atom) -> str:
         """An atom's text. That of a quotient starts with a slash, for `_terms` to know it by."""
         if isinstance(atom, Symbol):
-            return self._known_name(atom) or ""
+            return _quoted(self._known_name(atom) or "")
         assert isinstance(atom, Compound)
         if atom.kind == "//":
             return "/" + "//".join(map(self._operand, atom.parts))
