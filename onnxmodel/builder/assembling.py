@@ -47,7 +47,7 @@ def new_graph(state: State, name: str, ports: Ports) -> Graph:
         ports.outputs.values(),
         [tensor for tensor in constants if isinstance(tensor, Tensor)],
         sparse_initializers=[t for t in constants if isinstance(t, SparseTensor)],
-        value_infos=main.value_infos,
+        value_infos=main.written_infos(ports.inputs),
         quantization_annotations=main.annotations,
     )
     if ports.renames:

@@ -70,7 +70,7 @@ def subgraph(
         state.fresh(name),
         map(_port, inputs),
         map(_port, outputs),
-        value_infos=scope.value_infos,
+        value_infos=scope.written_infos({value.name for value in inputs}),
         quantization_annotations=scope.annotations,
     )
 

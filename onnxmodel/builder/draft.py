@@ -6,7 +6,9 @@ and outputs get their names, each time that a graph is asked for.
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Iterable
+from typing import Any
 
 from onnxmodel.analysis import scopes
 from onnxmodel.builder import operands
@@ -45,8 +47,11 @@ class Draft:
         self.retyping = Retyping(state, self.wiring)
         self.retyping.declare((*self.graph.value_infos, *self.graph.outputs))
         self.stored = {tensor.name for tensor in scopes.constants(self.graph)}
-        self.outputs = [*self.graph.outputs]
-        self.sources = {info.name: info.name for info in self.outputs}
+        self.outputs: list[ValueInfo] = []
+        self.sources: dict[str, str] = {}
+        self._output_names: dict[str, set[str]] = {}  # by the key of the value behind them
+        for info in self.graph.outputs:
+            self.take_output(info, info.name)
         self.reshaped: set[str] = set()
         self.abandoned: set[str] = set()
         self.gone: set[str] = set()
@@ -60,32 +65,43 @@ class Draft:
         self._infos_seen = len(main.value_infos)
         if not main.nodes:
             return
-        given = {*self.inputs, *unit.constants} - self._names_seen
-        self._names_seen |= given
+        given = [*self._unseen(self.inputs), *self._unseen(unit.constants)]
         self.wiring.add(main.nodes, given)
         for graph in (graph for node in main.nodes for graph in walk(node, Graph)):
             for name in scopes.defined(graph):
                 unit.values.setdefault(name, None)
         main.nodes.clear()
 
+    def _unseen(self, table: dict[str, Any]) -> list[str]:
+        """The names that have come since the last look. They are the last of their table."""
+        names = [*itertools.takewhile(lambda name: name not in self._names_seen, reversed(table))]
+        self._names_seen.update(names)
+        return names
+
     def output_keys(self) -> list[str]:
         return [self.sources[info.name] for info in self.outputs]
 
+    def take_output(self, info: ValueInfo, key: str) -> None:
+        """Enter an output that needs no checking."""
+        self.outputs.append(info)
+        self.sources[info.name] = key
+        self._output_names.setdefault(key, set()).add(info.name)
+
     def add_output(self, value: Value, info: ValueInfo) -> None:
         name = info.name
-        if any(port.name == name for port in self.outputs):
+        if name in self._output_names.get(self.sources.get(name, ""), ()):
             raise BuildError(f"{name!r} is already an output")
         # The name of an output that was removed can be given to another value.
         if name != value.name and (name not in self.sources or name in self.inputs):
             self.state.check_free(name)
         self.state.main.unit.values.setdefault(name, None)
-        self.outputs.append(info)
-        self.sources[name] = value.name
+        self.take_output(info, value.name)
         self.reshaped.discard(name)
 
     def remove_output(self, name: str) -> None:
         _check_among(name, [info.name for info in self.outputs], "output")
         self.outputs = [info for info in self.outputs if info.name != name]
+        self._output_names[self.sources[name]].discard(name)
         self.abandoned.add(self.sources[name])
 
     def replace(self, old: Value, operand: Operand) -> None:
@@ -97,11 +113,12 @@ class Draft:
         if new is old:
             return
         self.absorb()
-        ports = [info.name for info in self.outputs if self.sources[info.name] == old.name]
+        ports = sorted(self._output_names.get(old.name, ()))
         self._check_replacement(old, new, ports)
         was, now = old._fact, new._fact
         readers = self.wiring.redirect(old.name, new.name, old.name not in self.variables())
         self.sources |= dict.fromkeys(ports, new.name)
+        self._output_names.setdefault(new.name, set()).update(self._output_names.pop(old.name, ()))
         if readers or ports:
             self.abandoned.add(old.name)
         state.main.sizes.clear()  # a `Shape` of the old value now reads the new one
@@ -113,11 +130,9 @@ class Draft:
             if was.tensor is not None:  # a copy of the old weight has other contents now
                 self.retyping.expire(steps)
             return
-        self.retyping.doubt(steps)
         self.reshaped.update(ports)
-        for name, key in self.sources.items():
-            if key in self.state.stale and self.retyping.is_doubted(key):
-                self.reshaped.add(name)
+        for key in self.retyping.doubt(steps):
+            self.reshaped.update(self._output_names.get(key, ()))
         if was.shape is not None and now.shape is not None and len(was.shape) != len(now.shape):
             self.retyping.keeps_ranks = False
 
@@ -148,6 +163,7 @@ class Draft:
                 self.wiring.erase(step)
             self._retire([name])
             del self.state.main.unit.values[name]
+        self._names_seen.discard(name)
         del self.inputs[name]
 
     def _dead_after(self, name: str) -> list[int]:

@@ -12,6 +12,7 @@ from onnxmodel.builder.inlined_notes import with_notes_on_outputs
 from onnxmodel.edit.editor import needed_steps
 from onnxmodel.edit.pruning import needed_by_training
 from onnxmodel.edit.shape_lists import with_shape_lists_inline
+from onnxmodel.edit.stale_shapes import forgotten_in_functions
 from onnxmodel.ir.graph import Graph, Node, ValueInfo
 from onnxmodel.ir.model import Model
 from onnxmodel.ir.record import patch
@@ -53,7 +54,9 @@ class Finisher:
                 note for note in self.annotations if note.tensor_name not in absent
             ],
         )
-        return cast(Model, editor.freeze())
+        doubted = (editor.as_keyed(step) for step in self.retyping.doubted if editor.has(step))
+        model = cast(Model, editor.freeze())
+        return forgotten_in_functions(model, doubted, self.retyping.keeps_ranks)
 
     def _reshell(self, **fields: Iterable[object]) -> None:
         """Set only the fields that differ, so that a graph with no change is shared."""
@@ -149,10 +152,12 @@ class Finisher:
         return [tensor for tensor in every if tensor.name not in self.dropped]
 
     def _value_infos(self, absent: set[str]) -> list[ValueInfo]:
-        retyping = self.retyping
+        retyping, new = self.retyping, self.main.written_infos(self.draft.inputs)
+        restated = {info.name for info in new}
+        old = [info for info in self.draft.graph.value_infos if info.name not in restated]
         return [
             retyping.updated(info, info.name) if retyping.is_doubted(info.name) else info
-            for info in (*self.draft.graph.value_infos, *self.main.value_infos)
+            for info in (*old, *new)
             if info.name not in absent
         ]
 

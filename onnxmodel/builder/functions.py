@@ -105,7 +105,7 @@ class LocalFunction:
             opset_imports=state.opsets.imports(scope.nodes),
             attribute_names=[key for key in self._kinds if key not in defaults],
             attribute_defaults=defaults.values(),
-            value_infos=scope.value_infos,
+            value_infos=scope.written_infos(input_names),
         )
 
     def __call__(

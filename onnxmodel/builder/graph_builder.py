@@ -13,11 +13,11 @@ from onnxmodel.builder.draft import Draft
 from onnxmodel.builder.finishing import finished
 from onnxmodel.builder.functions import LocalFunction
 from onnxmodel.builder.opening import opened
-from onnxmodel.builder.operator_call import Call
+from onnxmodel.builder.operator_call import Call, restate
 from onnxmodel.builder.operators import Operators
 from onnxmodel.builder.ports import Ports, output_type, stated_type
 from onnxmodel.builder.requirements import with_requirements
-from onnxmodel.builder.scope import State
+from onnxmodel.builder.scope import State, StoredArray
 from onnxmodel.builder.value import Operand, Value
 from onnxmodel.builder.versions import DEFAULT_OPSET, Opsets
 from onnxmodel.collector import paused_collector
@@ -125,8 +125,8 @@ class GraphBuilder:
         state = self._at_top(what)
         if self._draft is None:
             self._draft = Draft(state, Model(Graph(name=self._name)), self._ports.inputs)
-            self._draft.outputs += self._ports.outputs.values()
-            self._draft.sources |= self._ports.sources()
+            for name, key in self._ports.sources().items():
+                self._draft.take_output(self._ports.outputs[name], key)
         return self._draft
 
     def _at_top(self, what: str) -> State:
@@ -158,11 +158,25 @@ class GraphBuilder:
         else:
             tensor = operands.as_tensor(data)
         name = name or tensor.name
+        is_as_given = not literals.is_literal(data) and (not wanted or wanted is tensor.dtype)
         if wanted and wanted is not tensor.dtype:
             tensor = literals.converted(tensor.numpy(), wanted, "the array")
         value = state.constant(tensor, state.check_free(name) if name else None)
         state.scope.unit.declared.add(value.name)
+        if is_as_given:
+            self._stand_for(StoredArray(value, data, tensor))
         return value
+
+    def _stand_for(self, named: StoredArray) -> None:
+        """Have an initializer serve wherever its array is an operand, so that it is stored once."""
+        state, unit = self._state, self._state.scope.unit
+        earlier = unit.arrays.get(id(named.array))
+        is_known = earlier is not None and earlier.tensor == named.tensor
+        if earlier and is_known and earlier.value.name in unit.declared:
+            return  # the caller asked for two initializers, and the first one serves
+        unit.arrays[id(named.array)] = named
+        if earlier and is_known and state.scope is state.main:
+            self.replace(earlier.value, named.value)
 
     def output(
         self,
@@ -211,10 +225,13 @@ class GraphBuilder:
         state, domain = self._state, canonical_domain(domain)
         if attributes:
             keywords.update(attributes)
-        if function := state.callables.get((domain, op_type)):
-            return function(*inputs, name=name, outputs=outputs, **keywords)
         if domain or version is not None:
             state.opsets.fix(domain, version)
+        if function := state.callables.get((domain, op_type)):
+            result = function(*inputs, name=name, outputs=outputs, **keywords)
+            if output_types:
+                restate(state, result if isinstance(result, tuple) else (result,), output_types)
+            return result
         call = Call(state, op_type, domain)
         try:
             return call.run([*inputs], keywords, name, outputs, output_types)

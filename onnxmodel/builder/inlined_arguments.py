@@ -2,16 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from onnxmodel.analysis import scopes
 from onnxmodel.builder import operands
 from onnxmodel.builder.scope import State
 from onnxmodel.builder.value import Value
+from onnxmodel.edit import stale_shapes
 from onnxmodel.errors import BuildError
 from onnxmodel.inference import data_types, declared
-from onnxmodel.ir.graph import Graph
+from onnxmodel.inference.whole import type_model
+from onnxmodel.ir.graph import Graph, ValueInfo
+from onnxmodel.ir.model import Model
+from onnxmodel.ir.record import patch
+from onnxmodel.ir.sharing import each
+from onnxmodel.ir.traversal import transform
 from onnxmodel.ir.types import plain
 from onnxmodel.ops import signatures
 
@@ -38,9 +44,32 @@ def _input_order(graph: Graph) -> list[str]:
     return sorted(dict.fromkeys(x.name for x in graph.inputs), key=optional.__contains__)
 
 
-def symbol_translator(graph: Graph, given: Mapping[str, Value]) -> Callable[[Any], Any]:
-    """A function that turns a symbol of the model into the size that its argument has."""
-    meanings: dict[object, Any] = {}
+def with_shapes_for(model: Model, given: Mapping[str, Value]) -> Model:
+    """The model with the declared shapes that hold for these arguments."""
+    defaults = [t.name for t in scopes.constants(model.graph) if t.name in given]
+    model = _in_our_symbols(model, given)
+    before = model.graph.inputs
+    inputs = each(before, lambda x: _as_given(x, given[x.name]) if x.name in given else x)
+    doubt = stale_shapes.after_new_dims(zip(before, inputs, strict=True))
+    if defaults:
+        doubt = doubt.joined(stale_shapes.after_new_contents(model, type_model(model), defaults))
+    if not doubt.values:
+        return model
+    weights = tuple(t for t in model.graph.initializers if t.name not in given)
+    model = patch(model, graph=patch(model.graph, inputs=inputs, initializers=weights))
+    return _in_our_symbols(stale_shapes.renewed(model, doubt), given)
+
+
+def _as_given(info: ValueInfo, argument: Value) -> ValueInfo:
+    """An input with its argument's shape. If that has no known rank, the model's is assumed."""
+    if declared.extents(argument.type) is None:
+        return data_types.map_dims(info, lambda _: None)
+    return patch(info, type=declared.with_shape(info.type, declared.extents(argument.type)))
+
+
+def _in_our_symbols(model: Model, given: Mapping[str, Value]) -> Model:
+    """Turn each symbol of the model into the size that its argument has."""
+    graph, meanings = model.graph, dict[object, Any]()
     for info in graph.inputs:
         if info.name in given:
             theirs, ours = declared.extents(info.type), declared.extents(given[info.name].type)
@@ -53,7 +82,8 @@ def symbol_translator(graph: Graph, given: Mapping[str, Value]) -> Callable[[Any
         meaning = meanings.get(extent) if isinstance(extent, str) else None
         return declared.with_extent(dim, meaning)
 
-    return translate
+    graph = transform(graph, ValueInfo, lambda info: data_types.map_dims(info, translate))
+    return patch(model, graph=graph)
 
 
 def arguments(

@@ -14,11 +14,11 @@ from onnxmodel.builder.scope import State
 from onnxmodel.builder.value import Value
 from onnxmodel.edit.editor import Editor, name_in
 from onnxmodel.errors import BuildError
-from onnxmodel.inference import data_types, nodes
+from onnxmodel.inference import nodes
 from onnxmodel.ir.graph import Graph, ValueInfo
 from onnxmodel.ir.model import Model
 from onnxmodel.ir.record import patch
-from onnxmodel.ir.traversal import transform, walk
+from onnxmodel.ir.traversal import walk
 
 
 def inline(state: State, model: Model, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
@@ -29,9 +29,8 @@ def inline(state: State, model: Model, args: Sequence[Any], kwargs: Mapping[str,
     given = inlined_arguments.arguments(state, original, args, kwargs)
     fits = inlined_arguments.check_arguments(state, original, given)
     prefix = state.fresh("inlined")
+    model = inlined_arguments.with_shapes_for(model, given)
     graph = scopes.main_graph(adopt(state, model, prefix))
-    translate = inlined_arguments.symbol_translator(graph, given)
-    graph = transform(graph, ValueInfo, lambda info: data_types.map_dims(info, translate))
     copy = _copy(state, graph, given, f"{prefix}/" if chosen is None else chosen)
     values = _add(state, copy, fits)
     return values[0] if len(values) == 1 else tuple(values)
@@ -95,6 +94,9 @@ def _add(state: State, copy: Graph, fits: bool) -> list[Value]:
         unit.values.setdefault(name, None)
     _type_nodes(state, copy, fits)
     scope.nodes += copy.nodes
+    for info in copy.outputs:  # after a custom operator, nothing else tells their types
+        if unit.values.get(info.name) is None:
+            scope.declare(info.name, info.type)
     take_notes(scope, copy)
     results = [_result(state, info) for info in copy.outputs]
     for name in scopes.producers(copy):

@@ -18,10 +18,11 @@ from onnxmodel.builder.calls import (
 from onnxmodel.builder.old_broadcasting import ask_for_broadcast
 from onnxmodel.builder.ports import stated_type
 from onnxmodel.builder.scope import State
+from onnxmodel.builder.value import Value
 from onnxmodel.errors import BuildError
 from onnxmodel.inference import control, data_types, declared
 from onnxmodel.inference.data_types import Known
-from onnxmodel.inference.facts import Fact
+from onnxmodel.inference.facts import UNKNOWN, Fact
 from onnxmodel.ir.attribute import Attribute
 from onnxmodel.ir.graph import Graph
 from onnxmodel.ops import signatures
@@ -62,6 +63,8 @@ class Call:
         if stated:
             facts = _as_stated(state, facts, stated)
         result = append(state, node, facts, stated)
+        for output, known in zip(names, stated, strict=False):
+            state.scope.declare(output, known if output else None)
         if signature and self.domain:
             state.opsets.narrow(self.domain, signature)
         if signature and state.scope.context.in_function:
@@ -176,3 +179,13 @@ def _as_stated(state: State, found: list[Fact], stated: Sequence[Known]) -> list
         state.world.speller.reserve(x for x in declared.extents(known) or () if isinstance(x, str))
         facts.append(Fact(given.type, fact.shape) if given.shape is None else given)
     return facts
+
+
+def restate(state: State, values: Sequence[Value | None], output_types: Sequence[Any]) -> None:
+    """Give the outputs of a function's call the types that the caller states."""
+    stated = [*map(stated_type, output_types)]
+    facts = _as_stated(state, [UNKNOWN if x is None else x._fact for x in values], stated)
+    for value, fact, known in zip(values, facts, stated, strict=True):
+        if value is not None:
+            value.type = known
+            state.scope.context.facts[value.name] = fact

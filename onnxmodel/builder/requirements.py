@@ -64,7 +64,7 @@ def _functions(state: State, given: Model, model: Model) -> list[Function]:
     idle = [function for key, function in own.items() if key not in before]
     after = called_functions([graph, *model.training_infos, *idle, *new], own)
     unused = before.keys() - after.keys()
-    return [*(x for x in given.functions if function_key(x) not in unused), *new]
+    return [*(x for x in model.functions if function_key(x) not in unused), *new]
 
 
 def _with_new_constants_listed(given: Model, model: Model) -> Model:

@@ -8,7 +8,7 @@ from onnxmodel.analysis import scopes
 from onnxmodel.builder.scope import State
 from onnxmodel.builder.wiring import Wiring
 from onnxmodel.edit.editor import Block, Editor, needed_steps
-from onnxmodel.edit.inner_shapes import forget_inner_shapes, without_shape
+from onnxmodel.edit.stale_shapes import forget_inner_shapes, without_shape
 from onnxmodel.inference import declared, sizes
 from onnxmodel.inference.annotation import Annotator
 from onnxmodel.inference.context import Clash, Context
@@ -66,9 +66,12 @@ class Retyping:
                 extents = declared.extents(info.type) or ()
                 self.state.world.speller.reserve(x for x in extents if isinstance(x, str))
 
-    def doubt(self, steps: Iterable[int]) -> None:
-        """Forget the shapes and contents of what these nodes make, and of all that follows."""
-        pending = [*steps]
+    def doubt(self, steps: Iterable[int]) -> list[str]:
+        """Forget the shapes and contents of what these nodes make, and of all that follows.
+
+        Return the values of which anything was known.
+        """
+        pending, keys = [*steps], list[str]()
         self.context.counts.clear()
         while pending:
             if (step := pending.pop()) not in self._newly_doubted:
@@ -76,7 +79,9 @@ class Retyping:
                 self.doubted.add(step)
                 forget_inner_shapes(self.wiring.editor, step)
                 self._make_stale(step)
+                keys += self.wiring.editor.outputs(step)
                 pending += self.wiring.followers(step)
+        return keys
 
     def expire(self, steps: Iterable[int]) -> None:
         """As `doubt`, where only contents have changed, so that declared shapes still hold."""
@@ -87,7 +92,7 @@ class Retyping:
 
     def _make_stale(self, step: int) -> bool:
         """Say whether any of the node's facts was up to date."""
-        outputs = self.wiring.editor.nodes[step].outputs
+        outputs = self.wiring.editor.outputs(step)
         keys = [key for key in outputs if key and key not in self.state.stale]
         for key in keys:
             self.state.stale[key] = step

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections.abc import Callable, Container, Hashable, Iterable, Iterator
 from typing import Any, NamedTuple
 
 from onnxmodel.analysis import scopes
@@ -75,11 +75,21 @@ class Scope:
         self.root: Scope = parent.root if parent else self
         self.unit: Unit = parent.unit if parent else Unit()
         self.nodes: list[Node] = []
-        self.value_infos: list[ValueInfo] = []  # these two come only from inlined models
-        self.annotations: list[TensorAnnotation] = []
+        self.value_infos: list[ValueInfo] = []  # from inlined models, and see `declare`
+        self.annotations: list[TensorAnnotation] = []  # from inlined models
         self.sizes: dict[tuple[str, int | None], Value] = {}  # made by `dim`, to be used again
         self.open = True
         self.is_removed = False
+
+    def declare(self, name: str, known: Known) -> None:
+        """With `infer=True`, write a type that the last inference could not find by itself."""
+        if self.state.infer and known is not None:
+            self.value_infos.append(ValueInfo(name, known))
+
+    def written_infos(self, given: Container[str]) -> list[ValueInfo]:
+        """The latest value info of each value, but for the inputs, which have their own."""
+        latest = {info.name: info for info in self.value_infos}
+        return [info for info in latest.values() if info.name not in given]
 
 
 class State:

@@ -75,6 +75,7 @@ class Value:
     def type(self, known: ValueType | None) -> None:
         self._scope.state.refresh(self.name)  # or typing it later would undo this
         self._stated, self._scope.context.facts[self.name] = known, declared.stated(known)
+        self._scope.declare(self.name, known)
 
     @property
     def dtype(self) -> DataType | None:

@@ -7,7 +7,6 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from onnxmodel.analysis import scopes
 from onnxmodel.edit.editor import Block, Editor, needed_steps
-from onnxmodel.edit.editor.mentions import Respelling
 from onnxmodel.ir.graph import Node
 from onnxmodel.ir.model import Model
 
@@ -54,7 +53,7 @@ class Wiring:
         return [step for step in map(self.owner, self.editor.readers(key)) if step is not None]
 
     def followers(self, step: int) -> list[int]:
-        return [x for key in self.editor.nodes[step].outputs if key for x in self.readers(key)]
+        return [x for key in self.editor.outputs(step) if key for x in self.readers(key)]
 
     def sources(self, step: int) -> list[int]:
         return [self.producers[key] for key in self.editor.reads(step) if key in self.producers]
@@ -85,14 +84,14 @@ class Wiring:
 
     def redirect(self, old: str, new: str, in_training: bool) -> list[int | None]:
         """Make the readers of `old` read `new`, but for those that it needs. Give their owners."""
-        spared, respelling = self._between(old, new), Respelling({old: new})
-        owners = []
+        spared, moved = self._between(old, new), []
         for step in self.editor.readers(old):
             owner = self.owner(step)
             if owner not in spared and (in_training or owner is not None):
-                self.editor.update(step, respelling.node(self.editor.nodes[step]))
-                self._changed.add(step)
-                owners.append(owner)
+                moved.append(step)
+        self.editor.redirect(old, new, moved)
+        self._changed.update(moved)
+        owners = [*map(self.owner, moved)]
         self._lift([step for step in owners if step is not None], self._rank_of(new))
         return owners
 

@@ -8,16 +8,20 @@ from typing import cast
 
 from onnxmodel.analysis import scopes
 from onnxmodel.collector import paused_collector
+from onnxmodel.edit import stale_shapes
 from onnxmodel.edit.editor import Editor
 from onnxmodel.edit.pruning import keep_live, without_unused_functions
+from onnxmodel.edit.stale_shapes import Doubt
+from onnxmodel.edit.weights import weights
 from onnxmodel.errors import BuildError
-from onnxmodel.inference import declared
+from onnxmodel.inference import declared, sizes
 from onnxmodel.inference.annotation import Annotator, refreshed
 from onnxmodel.inference.whole import type_model
 from onnxmodel.ir import convert
 from onnxmodel.ir.graph import Graph, ValueInfo
 from onnxmodel.ir.model import Model
 from onnxmodel.ir.record import patch
+from onnxmodel.ir.sharing import changed, each
 from onnxmodel.ops import signatures
 from onnxmodel.ops.ir_versions import FREE_INITIALIZERS_SINCE
 
@@ -39,8 +43,9 @@ def extract(model: Model, inputs: Ports = None, outputs: Ports = None) -> Model:
         raise TypeError(f"expected a Model, got {type(model).__name__}")
     describer = _Describer(model)
     starts = () if inputs is None else convert.items(inputs)
+    ends = () if outputs is None else convert.items(outputs)
     ins = describer.all(starts)
-    outs = describer.own_outputs() if outputs is None else describer.all(outputs)
+    outs = describer.own_outputs() if outputs is None else describer.all(ends)
     with paused_collector():
         editor = Editor(patch(model, training_infos=()))
         editor.reshell(editor.root, inputs=ins, outputs=outs)
@@ -49,9 +54,18 @@ def extract(model: Model, inputs: Ports = None, outputs: Ports = None) -> Model:
             names = scopes.listing(missing)
             raise BuildError(f"the outputs also need {names}; add that to the inputs")
         part = without_unused_functions(cast(Model, editor.freeze()))
-    # An input that the caller describes may differ from what the whole model made there.
-    is_restated = any(isinstance(start, ValueInfo) for start in starts)
-    return refreshed(part) if is_restated else part
+    doubt = describer.doubt(ins)
+    if any(isinstance(start, ValueInfo) for start in starts):
+        # What the caller says of an input may also tell more than the whole model did.
+        return refreshed(stale_shapes.forgotten(part, doubt)[0])
+    return _with_outputs(stale_shapes.renewed(part, doubt), ends)
+
+
+def _with_outputs(part: Model, ends: Iterable[str | ValueInfo]) -> Model:
+    """What the caller states of an output goes before what is inferred."""
+    stated = {end.name: end for end in ends if isinstance(end, ValueInfo)}
+    outputs = each(part.graph.outputs, lambda info: stated.get(info.name, info))
+    return changed(part, graph=changed(part.graph, outputs=outputs))
 
 
 def _cut(editor: Editor, model: Model, cut: set[str], keeps_inputs: bool) -> None:
@@ -80,6 +94,10 @@ def _cut(editor: Editor, model: Model, cut: set[str], keeps_inputs: bool) -> Non
         sparse_initializers=[t for t in shell.sparse_initializers if t.name not in fed],
         value_infos=[info for info in shell.value_infos if info.name not in ports],
     )
+
+
+def _is_expression(size: sizes.Size) -> bool:
+    return isinstance(size, sizes.Expr) and sizes.symbol_of(size) is None
 
 
 class _Describer:
@@ -111,10 +129,33 @@ class _Describer:
             raise BuildError(f"the main graph has no value named {scopes.listing(unknown)}{hint}")
         return [x if isinstance(x, ValueInfo) else self._one(x) for x in named.values()]
 
+    def doubt(self, inputs: list[ValueInfo]) -> Doubt:
+        """What no longer holds once these values come from outside."""
+        model, own = self.model, {info.name: info for info in self.graph.inputs}
+        doubt = stale_shapes.after_new_dims((own[x.name], x) for x in inputs if x.name in own)
+        if 0 < model.ir_version < FREE_INITIALIZERS_SINCE:  # its weights only look like inputs
+            own = {name: own[name] for name in own.keys() - weights(model).keys()}
+        cuts = [info for info in inputs if info.name not in own]
+        if not cuts:
+            return doubt
+        typed = self.annotator.context
+        pairs = [(self._inferred(self._as_declared(info.name)), info) for info in cuts]
+        # A size such as `2*n` becomes a name, and no longer says anything of `n`.
+        freed = [x.name for x in cuts if any(map(_is_expression, typed.fact(x.name).shape or ()))]
+        fixed = [x.name for x in cuts if stale_shapes.may_give_sizes(typed.fact(x.name))]
+        return (
+            doubt.joined(stale_shapes.after_new_dims(pairs))
+            .joined(stale_shapes.of_any_size(self.graph, freed))
+            .joined(stale_shapes.after_new_contents(model, typed, fixed))
+        )
+
+    def _as_declared(self, name: str) -> ValueInfo:
+        return self.ports.get(name) or self.inner.get(name) or ValueInfo(name)
+
     def _one(self, name: str) -> ValueInfo:
         if name in self.ports:
             return self._completed(self.ports[name])
-        info = self._inferred(self.inner.get(name) or ValueInfo(name))
+        info = self._inferred(self._as_declared(name))
         if info.type is None:
             raise BuildError(f"the type of {name!r} is not known; pass a ValueInfo for it")
         return info

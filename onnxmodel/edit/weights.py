@@ -34,6 +34,7 @@ def set_weights(model: Model, values: Mapping[str, Tensor | npt.ArrayLike]) -> M
     """Return a model in which some of the main graph's initializers have new values.
 
     Each keeps its name, doc string and metadata, and the rest of the model is shared.
+    Declared shapes that rested on a value, such as the target of a `Reshape`, are inferred again.
     An array is copied; a `Tensor` is not, and its data stays where it is.
 
     It takes all that a safetensors file of the model holds: the keys of the other stored
@@ -47,13 +48,18 @@ def set_weights(model: Model, values: Mapping[str, Tensor | npt.ArrayLike]) -> M
         raise TypeError(f"expected a dict of names and arrays, got {type(values).__name__}")
     if not values:
         return model
+    # Not at the top, since `weights` needs no operator data.
+    from onnxmodel.edit.stale_shapes import after_new_tensors, renewed
+
     if values.keys() - current.keys():
-        return _set_anywhere(model, values)
-    initializers = tuple(
-        _with_values(old, values[old.name]) if old.name in values else old
-        for old in model.graph.initializers
-    )
-    return patch(model, graph=patch(model.graph, initializers=initializers))
+        result = _set_anywhere(model, values)
+    else:
+        initializers = tuple(
+            _with_values(old, values[old.name]) if old.name in values else old
+            for old in model.graph.initializers
+        )
+        result = patch(model, graph=patch(model.graph, initializers=initializers))
+    return renewed(result, after_new_tensors(model, result))
 
 
 def _set_anywhere(model: Model, values: Mapping[str, Tensor | npt.ArrayLike]) -> Model:

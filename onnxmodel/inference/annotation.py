@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterable, Iterator
 
 from onnxmodel.analysis import scopes
 from onnxmodel.collector import paused_collector
@@ -12,13 +12,14 @@ from onnxmodel.inference.context import Clash, Context
 from onnxmodel.inference.data_types import Known
 from onnxmodel.inference.declared import Extent
 from onnxmodel.inference.facts import Fact
+from onnxmodel.inference.sizes.spelling import is_made_up, symbols_in
 from onnxmodel.inference.whole import type_model
 from onnxmodel.ir.graph import Graph, Node, ValueInfo
 from onnxmodel.ir.model import Model
 from onnxmodel.ir.record import patch, replace
 from onnxmodel.ir.sharing import changed, each, shared
 from onnxmodel.ir.traversal import walk
-from onnxmodel.ir.types import Dim, plain
+from onnxmodel.ir.types import Dim
 
 
 def infer_shapes(model: Model, *, strict: bool = False) -> Model:
@@ -34,15 +35,21 @@ def infer_shapes(model: Model, *, strict: bool = False) -> Model:
     """
     if not isinstance(model, Model):
         raise TypeError(f"expected a Model, got {type(model).__name__}")
-    context, graph = type_model(model), scopes.main_graph(model)
-    if strict and (fault := next(_faults(graph, context), None)):
-        raise BuildError(f"shape inference failed: {fault}")
+    with paused_collector():
+        context, graph = type_model(model), scopes.main_graph(model)
+        if strict and (fault := next(_faults(graph, context), None)):
+            raise BuildError(f"shape inference failed: {fault}")
+        return Annotator(model, _to_write(model, context), adds=True).annotated()
+
+
+def _to_write(model: Model, context: Context) -> Context:
+    """What is known, less the shapes that would make a runtime refuse the model."""
+    graph = scopes.main_graph(model)
     if withheld := withholding.withheld_values(graph, context):
         # What an idle loop stacks depends on what its body declares, so the facts may change.
-        context = type_model(model, withheld=withheld)
+        context = type_model(model, gets_annotated=context.world.gets_annotated, withheld=withheld)
         withholding.forget_withheld(graph, context)
-    with paused_collector():
-        return Annotator(model, context, adds=True).annotated()
+    return context
 
 
 def with_every_shape(model: Model) -> Model:
@@ -59,9 +66,11 @@ def _faults(graph: Graph, context: Context) -> Iterator[str]:
             yield f"{info.name!r} is {found}, but is declared as {declared.extents(info.type)}"
 
 
-def refreshed(model: Model) -> Model:
-    """Bring the value info that a model has up to date, and add none."""
-    return Annotator(model, type_model(model), adds=False).annotated()
+def refreshed(model: Model, only: Container[str] | None = None) -> Model:
+    """Bring the value info that a model has up to date, or only that of some names. Add none."""
+    with paused_collector():
+        context = _to_write(model, type_model(model, gets_annotated=only is None))
+        return Annotator(model, context, adds=False, only=only).annotated()
 
 
 def reported(clash: Clash) -> tuple[str, str]:
@@ -74,14 +83,17 @@ def reported(clash: Clash) -> tuple[str, str]:
 class Annotator:
     """Turns facts into value info. Symbols are named in the order in which values are made."""
 
-    def __init__(self, model: Model, context: Context, adds: bool) -> None:
-        """With `adds`, values that have no value info get one."""
-        self.model, self.context, self.adds = model, context, adds
+    def __init__(
+        self, model: Model, context: Context, adds: bool, only: Container[str] | None = None
+    ) -> None:
+        """With `adds`, values that have no value info get one. With `only`, others keep theirs."""
+        self.model, self.context, self.adds, self.only = model, context, adds, only
         self.speller = context.world.speller
         self._types: dict[object, Known] = {}  # a model has few shapes, each many times over
         types = {id(x.type): x.type for x in walk(scopes.main_graph(model), ValueInfo)}
         extents = (extent for known in types.values() for extent in declared.extents(known) or ())
         self.speller.reserve(extent for extent in extents if isinstance(extent, str))
+        self._has_made_up_names = any(map(is_made_up, self.speller.taken))
 
     def annotated(self) -> Model:
         graph = self.graph(scopes.main_graph(self.model), self.context, is_main=True)
@@ -92,11 +104,20 @@ class Annotator:
         if not is_main:
             inputs = each(inputs, lambda info: self.updated(info, context.fact(info.name)))
         stated = {info.name: info for info in graph.value_infos}
+        self._recall_names(graph.value_infos, context)
         added: list[ValueInfo] = []
         nodes = shared(graph.nodes, self._nodes(graph, context, stated, added))
         outputs = each(graph.outputs, lambda x: self.updated(x, context.fact(x.name), is_main))
         infos = shared(graph.value_infos, [*(stated[x.name] for x in graph.value_infos), *added])
         return changed(graph, nodes=nodes, inputs=inputs, outputs=outputs, value_infos=infos)
+
+    def _recall_names(self, infos: Iterable[ValueInfo], context: Context) -> None:
+        """A symbol may first be met at a value that does not show its name, such as an output."""
+        for info in infos if self._has_made_up_names else ():
+            shape, before = context.fact(info.name).shape, declared.extents(info.type)
+            if shape and before and len(shape) == len(before):
+                for size, extent in zip(shape, before, strict=True):
+                    self.speller.recall(size, extent)
 
     def _nodes(
         self,
@@ -131,15 +152,15 @@ class Annotator:
     def type_of(self, fact: Fact) -> Known:
         """A fact as a public type; `None` if even its data type is unknown."""
         key = id(fact.type), fact.shape
-        if key not in self._types:
+        if key not in self._types and data_types.spell(fact.type):
             shape = declared.spelled_shape(fact, self.speller)
-            is_known = data_types.spell(fact.type)
-            self._types[key] = declared.with_shape(fact.type, shape) if is_known else None
-        return self._types[key]
+            self._types[key] = declared.with_shape(fact.type, shape)
+        return self._types.get(key)
 
     def updated(self, info: ValueInfo, fact: Fact, is_output: bool = False) -> ValueInfo:
         """The value info with what is known in place of what it said. Denotations stay."""
-        if not data_types.spell(fact.type):
+        is_left_alone = self.only is not None and info.name not in self.only
+        if is_left_alone or not data_types.spell(fact.type):
             return info
         if data_types.spell(info.type) != data_types.spell(fact.type):
             # An output's type is the model's interface, even if the nodes give another.
@@ -151,9 +172,8 @@ class Annotator:
             return info
         dims: list[Extent | Dim] = list(shape)
         if inner.shape is not None and before is not None and len(before) == len(shape):
-            dims = [
-                _merged(*sides, is_output) for sides in zip(inner.shape, before, shape, strict=True)
-            ]
+            sides = zip(inner.shape, before, shape, strict=True)
+            dims = [self._merged(*side, is_output) for side in sides]
         if tuple(dims) == inner.shape:
             return info
         return patch(info, type=declared.with_innermost(info.type, replace(inner, shape=dims)))
@@ -163,14 +183,15 @@ class Annotator:
         shape = declared.spelled_shape(fact, self.speller, before)
         return declared.with_shape(fact.type, before if shape is None else shape)
 
+    def _merged(
+        self, old: Extent | Dim, before: Extent, found: Extent, is_output: bool
+    ) -> Extent | Dim:
+        """One dimension. `before` is what `old` says, and `found` what was worked out."""
+        if isinstance(before, str) and (is_output or (found is None and self._is_label(before))):
+            return old
+        # What follows from an input's unnamed size is no fixed number, nor another input's size.
+        return declared.with_extent(old, found)
 
-def _merged(old: Extent | Dim, before: Extent, found: Extent, is_output: bool) -> Extent | Dim:
-    """One dimension. `before` is what `old` says, and `found` what was worked out."""
-    if is_output and isinstance(before, str):
-        return old
-    # Where an input's dimension has no name, an inner value's number cannot be right for all.
-    keeps = found is None and (is_output or isinstance(before, str))
-    extent = before if keeps else found
-    if extent == plain(old):
-        return old
-    return replace(old, value=extent) if isinstance(old, Dim) else extent
+    def _is_label(self, extent: str) -> bool:
+        """Whether a symbol is the author's own, and so says nothing of the inputs' sizes."""
+        return self.speller.given.isdisjoint({extent, *symbols_in(extent)})

@@ -9,8 +9,9 @@ from onnxmodel.analysis.functions import FunctionKey, callees_first, function_ke
 from onnxmodel.analysis.names import FreshNames
 from onnxmodel.collector import paused_collector
 from onnxmodel.edit.editor import Block, Editor, name_in
+from onnxmodel.edit.stale_shapes import for_any_call
 from onnxmodel.errors import BuildError
-from onnxmodel.inference import data_types, declared
+from onnxmodel.inference.annotation import refreshed
 from onnxmodel.ir.attribute import Attribute
 from onnxmodel.ir.graph import Node, ValueInfo
 from onnxmodel.ir.metadata import OpsetImport
@@ -18,7 +19,6 @@ from onnxmodel.ir.model import Function, Model
 from onnxmodel.ir.record import patch
 from onnxmodel.ir.sharing import changed
 from onnxmodel.ir.traversal import transform, walk
-from onnxmodel.ir.types import Dim, plain
 from onnxmodel.ops import signatures
 from onnxmodel.ops.opsets import STANDARD_DOMAINS, canonical_domain, opsets_of
 
@@ -49,8 +49,12 @@ def inline_functions(model: Model, names: Iterable[str] | None = None) -> Model:
     bare = patch(model, functions=())
     _check_size([bare, *kept], chosen)
     with paused_collector():
+        chosen = {key: for_any_call(function) for key, function in chosen.items()}
         functions = tuple(_Inliner(function, chosen).result() for function in kept)
-        result = patch(cast(Model, _Inliner(bare, chosen).result()), functions=functions)
+        main = _Inliner(bare, chosen)
+        result = patch(cast(Model, main.result()), functions=functions)
+        if main.described:
+            result = refreshed(result, only=main.described)
     return _without_imports(result, {domain for domain, _, _ in chosen})
 
 
@@ -88,10 +92,15 @@ def _without_imports(model: Model, domains: set[str]) -> Model:
 
 
 class _Inliner:
-    """Inlines into one model's graphs, or into one function."""
+    """Inlines into one model's graphs, or into one function.
+
+    Attributes:
+        described: The values whose value info came from a function, and has yet to get a shape.
+    """
 
     def __init__(self, caller: Model | Function, chosen: Functions) -> None:
         self.editor, self.chosen, self.opsets = Editor(caller), chosen, opsets_of(caller)
+        self.described: set[str] = set()
         self._imported = set(self.opsets)
         self._adopted: set[FunctionKey] = set()
         self._node_names = {node.name for node in self.editor.nodes}
@@ -125,7 +134,9 @@ class _Inliner:
         editor.erase(step)
         for node in copy.nodes:
             editor.insert(node, editor.homes[step], step)
-        return [info for info in copy.value_infos if info.name not in (*call.inputs, *call.outputs)]
+        ports = {*call.inputs, *call.outputs}
+        self.described |= {info.name for info in walk(copy, ValueInfo)} - ports
+        return [info for info in copy.value_infos if info.name not in ports]
 
     def _check_forwarding(self, call: Node, defaults: Mapping[str, Attribute]) -> None:
         """A function that stays cannot say "this attribute, or else that default"."""
@@ -153,7 +164,7 @@ class _Inliner:
             for step in body.steps(block):
                 body.update(step, self._as_part_of(call, body.nodes[step], prefix))
         copy = cast(Function, body.freeze())
-        return transform(patch(copy, nodes=(*copy.nodes, *copies)), ValueInfo, _without_symbols)
+        return patch(copy, nodes=(*copy.nodes, *copies))
 
     def _as_part_of(self, call: Node, node: Node, prefix: str) -> Node:
         name = node.name and self._fresh.like(f"{prefix}/{node.name}", self._node_names)
@@ -219,12 +230,3 @@ def _resolved(
 
     has_any = function.attribute_names or function.attribute_defaults
     return transform(function, Attribute, resolve) if has_any else function
-
-
-def _without_symbols(info: ValueInfo) -> ValueInfo:
-    """A function's symbols stand for other sizes at each call."""
-
-    def forget(dim: int | str | Dim | None) -> object:
-        return declared.with_extent(dim, None) if isinstance(plain(dim), str) else dim
-
-    return data_types.map_dims(info, forget)

@@ -244,3 +244,49 @@ def test_every_operator_is_offered(g):
     }
     assert set(dir(g.op)) == names
     assert not hasattr(g.op, "Nothing")
+
+
+def custom(g, x):
+    return g.call("Op", x, domain="my", output_types=[om.TensorType("float32", ["n", 7])])
+
+
+def retyped(g, x):
+    y = g.call("Op", x, domain="my")
+    y.type = om.TensorType("float32", ["n", 7])
+    return y
+
+
+def inlined(g, x):
+    inner = om.GraphBuilder()
+    inner.output(custom(inner, inner.input("x", x.type)), "y")
+    return g.inline(inner.model(), x)
+
+
+def in_a_function(g, x):
+    g.function(lambda a: g.call("Op", a, domain="my"), name="F")
+    return g.call("F", x, domain="local", output_types=[om.TensorType("float32", ["n", 7])])
+
+
+@pytest.mark.parametrize("make", [custom, retyped, inlined, in_a_function])
+@pytest.mark.parametrize("is_opened", [False, True])
+def test_a_stated_type_is_written_and_later_shapes_follow(make, is_opened):
+    g = om.GraphBuilder(infer=True)
+    g.output(g.input("x", "float32", ["n", 3]))
+    g = om.GraphBuilder.from_model(g.model(), infer=True) if is_opened else g
+    made = make(g, g["x"])
+    g.output(-g.op.Transpose(made, outputs="turned"), "y")
+    shapes = [(info.name, info.shape) for info in g.model().graph.value_infos]
+    assert shapes == [(made.name, ("n", 7)), ("turned", (7, "n"))]
+
+
+@pytest.mark.parametrize("is_named_first", [True, False])
+@pytest.mark.parametrize("make", [np.asarray, om.Tensor.from_numpy])
+def test_an_initializer_serves_where_its_array_is_an_operand(make, is_named_first):
+    g, table = om.GraphBuilder(), make(np.eye(3, dtype=np.float32))
+    x = g.input("x", "float32", [3])
+    if is_named_first:
+        g.output(g.initializer(table, "embed") + x @ table, "y")
+    else:
+        g.output(x @ table + g.initializer(table, "embed"), "y")
+    assert list(om.weights(g.model())) == ["embed"]
+    assert oracle.checked_run(g.model(), x=np.ones(3, np.float32))[0].sum() == 12

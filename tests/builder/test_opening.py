@@ -6,6 +6,7 @@ import pytest
 import onnxmodel as om
 from tests import oracle
 from tests.edit import scoped_graphs
+from tests.rewriting.test_cost import calls_in
 
 X = np.array([[-1, 2, -3], [4, -5, 6]], np.float32)
 
@@ -213,3 +214,34 @@ def test_inputs_of_another_size_reach_every_subgraph(seed):
         lambda t: om.replace(t, shape=[5, 3]) if t.shape == (2, 3) else t,
     )
     np.testing.assert_allclose(found, oracle.run(twin, **feeds), rtol=1e-5)
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_random_replacements_make_no_cycle(seed):
+    rng, g = random.Random(seed), om.GraphBuilder()
+    x = g.input("x", "float32", [2])
+    chains = [[-x] for _ in range(8)]
+    for chain in chains:
+        chain += [-chain[-1]]
+        chain += [-chain[-1]]
+    g.output(g.op.Sum(*(chain[-1] for chain in chains)), "y")
+    g = om.GraphBuilder.from_model(g.model())
+    for _ in range(12):  # each has the head of one chain read the end of another
+        old, new = rng.sample(chains, 2)
+        g.replace(g[old[0].name], end := -g[new[-1].name])
+        old[0] = end
+    oracle.checked_run(g.model(), x=X[0, :2])
+
+
+def test_many_replacements_under_a_wide_node_take_linear_work():
+    def replace_a_tenth(count):
+        g = om.GraphBuilder()
+        x = g.input("x", "float32", [2])
+        parts = [-x for _ in range(count)]
+        for value in (g.op.Concat(*parts, axis=0), *parts):
+            g.output(value)
+        return calls_in(
+            lambda: [g.replace(v, np.float32([i, i])) for i, v in enumerate(parts[::10])]
+        )
+
+    assert replace_a_tenth(2000) < 11 * replace_a_tenth(200)

@@ -285,3 +285,39 @@ def test_an_inferred_loop_that_makes_no_turn_has_the_shape_that_is_claimed():
             d = Identity(c) s = Abs(sizes) item = Reshape(x, s) }>(n, "") }"""
     inferred = om.infer_shapes(parse(text, sizes=np.array([2, 3])))
     assert held(inferred, {"x": noise(6), "n": np.array(0)})["y"][1:] == (2, 3)
+
+
+@pytest.mark.parametrize("strict", [False, True])
+def test_what_follows_from_an_unnamed_size_is_no_number_and_no_other_size(strict):
+    text = """g (float[?, 4] x, float[n] z) => (float[1, 4] y) <float[n, 4] a, float[own, 4] b> {
+        a = Neg(x)  b = Neg(x)  y = Relu(x) }"""
+    graph = om.infer_shapes(parse(text), strict=strict).graph
+    assert [x.shape[0] for x in (*graph.value_infos, *graph.outputs)] == [None, "own", None]
+
+
+@pytest.mark.parametrize(
+    ("symbol", "quoted"),
+    [
+        ("p2o.Dim.1", "`p2o.Dim.1`"),
+        ("in", "`in`"),
+        ("min", "`min`"),
+        ("a`b", "`a``b`"),
+        ("0", "`0`"),
+    ],
+)
+def test_a_symbol_that_is_no_python_name_is_quoted(symbol, quoted):
+    g = om.GraphBuilder(infer=True)
+    x = g.input("x", "float32", [symbol])
+    g.output(g.op.Concat(x[::2], x[::2], axis=0), "y")
+    assert g.model().graph.outputs[0].shape == (f"2*(({quoted}+1)//2)",)
+    assert om.set_dims(g.model(), {symbol: 5}).graph.outputs[0].shape == (6,)
+    assert om.set_dims(g.model(), {symbol: "n"}).graph.outputs[0].shape == ("2*((n+1)//2)",)
+
+
+@pytest.mark.parametrize("label", ["M", "p2o.Dim.3"])
+@pytest.mark.parametrize("first", ["a = local.Op(x)  r = Reshape(a, s)", "r = Reshape(x, t)"])
+def test_a_new_symbol_keeps_its_name_where_it_is_first_met_unseen(first, label):
+    text = f"""g (float[n, 2] x, int64[2] t) => (float["{label}", 2] y) {{
+        {first}  y = MatMul(r, w)  b = Neg(y)  c = Concat<axis = 0>(b, b) }}"""
+    once = om.infer_shapes(parse(text, s=np.int64([-1, 2]), w=noise(2, 2)))
+    assert om.infer_shapes(once) is once

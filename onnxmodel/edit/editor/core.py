@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections import ChainMap
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from typing import NamedTuple, cast
 
 from onnxmodel.analysis import scopes
@@ -160,6 +160,10 @@ class Editor:
     def count_readers(self, key: str) -> int:
         return len(self._readers.get(key, ()))
 
+    def outputs(self, step: int) -> tuple[str, ...]:
+        """A node's outputs. Asking for the node would finish a wide one that is being rewired."""
+        return list.__getitem__(self.nodes, step).outputs
+
     def has(self, step: int) -> bool:
         return step not in self._erased
 
@@ -242,10 +246,10 @@ class Editor:
         self.nodes[step] = node
         self._note(step, is_reader=True)
 
-    def redirect(self, old: str, new: str) -> None:
-        """Make every node that reads `old` read `new`. A block's outputs stay as they are."""
+    def redirect(self, old: str, new: str, readers: Iterable[int] | None = None) -> None:
+        """Make the nodes that read `old`, or some of them, read `new`. A block's outputs stay."""
         respelling = Respelling({old: new})
-        for step in self.readers(old):
+        for step in self.readers(old) if readers is None else readers:
             if self._is_wide(step):
                 self._swap_input(step, old, new)
             else:
