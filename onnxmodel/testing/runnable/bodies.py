@@ -76,3 +76,18 @@ def _function(s: Sketch) -> Held:
 
     result = s.g.function(outer, name=name)(x.value, other.value, slope=s.rng.choice([0.5, 1.0]))
     return Held(result, x.bound + other.bound + 2)
+
+
+@recipe("", since=13, weight=3)
+def _function_with_optional_inputs(s: Sketch) -> list[Held]:
+    """Two calls of one function, each of which may leave inputs out."""
+    x = s.ranked(2, 2)
+
+    def limited(a: Value, least: Value | None, most: Value | None, bias: Value | None) -> Value:
+        clipped = s.op.Clip(a, least, most)
+        return s.op.Gemm(clipped, clipped, bias, transB=1)
+
+    function = s.g.function(limited, name=f"F{len(s.pending)}")
+    operands = np.float32(-1), np.float32(1.5), np.full(1, 0.5, np.float32)
+    calls = [function(x.value, *(y if s.flag() else None for y in operands)) for _ in range(2)]
+    return [Held(value, 4 * x.bound**2 + 1) for value in calls]
