@@ -10,12 +10,12 @@ import onnxmodel as om
 from tests import oracle
 from tests.release import samples
 
-STORED = Path(__file__).with_name("stored") / "4005162.pickle"
+STORED = sorted(Path(__file__).with_name("stored").glob("*.pickle"))
 
 
-@pytest.fixture
-def stored():
-    return pickle.loads(STORED.read_bytes())
+@pytest.fixture(params=STORED, ids=lambda path: path.stem)
+def stored(request):
+    return pickle.loads(request.param.read_bytes())
 
 
 def test_every_class_comes_back_with_its_bytes(stored):
@@ -53,4 +53,4 @@ def test_each_error_keeps_its_class_and_fields(stored, tmp_path):
 
 def test_a_process_that_has_imported_nothing_opens_them():
     code = "import pickle, sys; print(len(pickle.load(open(sys.argv[1], 'rb'))['errors']))"
-    assert oracle.python(code, STORED).strip() == "10"
+    assert {oracle.python(code, path).strip() for path in STORED} == {"10"}
