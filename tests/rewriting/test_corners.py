@@ -79,3 +79,10 @@ def test_a_body_does_not_take_its_sizes_from_its_own_node(node):
     nodes = f"y = {node} total = ReduceSum<keepdims = 0>(y)"
     model = parse(f"g (float[n] x, bool c) => (float total) {{ {nodes} }}", two=np.array(2))
     simplified(model, {"x": noise(3), "c": np.array(True)})
+
+
+def test_a_model_from_before_imports_keeps_its_opset_when_it_gains_a_domain():
+    model = parse("g (float[2] x) => (float[2] y) { a = Neg(x)  y = Abs(a) }")
+    model = om.replace(model, ir_version=2, opset_imports=())
+    result = om.rewrite(model, lambda op, x: op.Abs(x), lambda op, x: op.call("F", x, domain="my"))
+    assert (result.opsets, result.ir_version, om.check(result)) == ({"": 1, "my": 1}, 3, [])

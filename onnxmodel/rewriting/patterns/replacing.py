@@ -10,6 +10,7 @@ from onnxmodel.analysis import scopes
 from onnxmodel.analysis.order import CycleError, dependency_order
 from onnxmodel.builder.fragments import Fragment, Fragments
 from onnxmodel.builder.versions import MissingOperatorError
+from onnxmodel.converting.ir_version import with_ir_version
 from onnxmodel.edit.editor import Block, name_in
 from onnxmodel.edit.workspace import Workspace
 from onnxmodel.errors import BuildError
@@ -24,6 +25,7 @@ from onnxmodel.ir.sharing import changed, each
 from onnxmodel.ir.sparse import SparseTensor
 from onnxmodel.ir.tensor import Tensor
 from onnxmodel.ir.traversal import walk
+from onnxmodel.ops.opsets import OPSET_IMPORTS_SINCE, opsets_of
 from onnxmodel.rewriting.patterns.heirs import heirs
 from onnxmodel.rewriting.patterns.matching import Binding
 
@@ -166,4 +168,7 @@ def with_imports(model: Model, versions: dict[str, int]) -> Model:
         added = tuple(OpsetImport(domain, versions[domain]) for domain in sorted(used))
         return patch(owner, opset_imports=owner.opset_imports + added) if added else owner
 
+    if not model.opset_imports and versions.keys() - {""}:  # IR versions 1 and 2 implied them
+        implied = tuple(OpsetImport(*pair) for pair in opsets_of(model).items())
+        model = with_ir_version(patch(model, opset_imports=implied), OPSET_IMPORTS_SINCE)
     return completed(changed(model, functions=each(model.functions, completed)))
