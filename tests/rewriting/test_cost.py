@@ -49,6 +49,14 @@ def joined_weights(count):
     return model_of([om.Node("Sum", ["x", *names("w", count)], ["y"])], ["y"], 2, weights)
 
 
+def folds_before_a_fan(count):
+    weights = [om.Tensor.from_numpy(noise(2, seed=n), f"w{n}") for n in range(count)]
+    nodes = [om.Node("Exp", [f"w{n}"], [f"e{n}"]) for n in range(count)]
+    nodes += [om.Node("Sum", ["x", *names("e", count)], ["s"])]
+    nodes += [om.Node("Neg", ["s"], [name]) for name in names("n", count)]
+    return model_of([*nodes, om.Node("Sum", names("n", count), ["y"])], ["y"], 2, weights)
+
+
 def calls_in(work):
     count = 0
 
@@ -72,6 +80,7 @@ def calls_in(work):
         (equal_splits, 2),
         (joined_copies, 1),
         (joined_weights, 1),
+        (folds_before_a_fan, 3),
     ],
 )
 def test_wide_nodes_are_simplified_in_linear_time(make, left):

@@ -7,7 +7,13 @@ import pytest
 
 import onnxmodel as om
 from tests import oracle
-from tests.rewriting.law import assert_close, assert_lawful, counts, simplified
+from tests.rewriting.law import (
+    assert_close,
+    assert_lawful,
+    assert_same_when_optimized,
+    counts,
+    simplified,
+)
 from tests.texts import noise, parse
 
 
@@ -47,13 +53,15 @@ def test_the_nodes_beside_one_of_unknown_meaning_are_simplified():
     [
         "r = Relu(x)  s = Shape(r)  y = Expand(h, s)",
         "a = Shape(h)  b = Shape(x)  s = Add(a, b)  y = ConstantOfShape(s)",
+        "r = Relu(h)  s = Shape(r)  y = ConstantOfShape(s)",
         "r = Add(h, x)  s = Shape(r)  y = ConstantOfShape(s)",
     ],
 )
 def test_a_default_need_not_have_the_sizes_of_other_inputs(nodes):
     text = f"g (float[N, 4] h, float[N, 4] x) => (float[?, ?] y) {{ {nodes} }}"
     feeds = {"x": noise(3, 4)}
-    simplified(parse(text, h=noise(1, 4)), feeds, {**feeds, "h": noise(3, 4)})
+    model, runs = parse(text, h=noise(1, 4)), [feeds, {**feeds, "h": noise(3, 4)}]
+    assert_same_when_optimized(model, simplified(model, *runs), *runs)
 
 
 def test_a_replacement_is_not_told_a_size_that_a_default_belies():
@@ -126,6 +134,7 @@ def test_casts_join_only_if_nothing_changes(source, middle, target, value, casts
     ("opset", "first", "second", "left"),
     [
         (18, "Add(x, z)", "Add(z, x)", 1),
+        (7, "Add(x, z)", "Add(z, x)", 1),
         (18, "Sub(x, z)", "Sub(z, x)", 2),
         (18, "Concat<axis = 0>(x, z)", "Concat<axis = 0>(z, x)", 2),
         (6, "Add<broadcast = 1>(x, z)", "Add<broadcast = 1>(z, x)", 2),

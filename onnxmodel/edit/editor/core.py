@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import itertools
 from collections import ChainMap
 from collections.abc import Container, Iterable, Iterator, Sequence
 from typing import NamedTuple, cast
@@ -153,9 +154,9 @@ class Editor:
         read += [key for key in scopes.results(block.shell) if key not in own]
         return list(dict.fromkeys(read))
 
-    def readers(self, key: str) -> list[int]:
-        """The nodes that mention a value, at any depth."""
-        return list(self._readers.get(key, ()))
+    def readers(self, key: str, most: int | None = None) -> list[int]:
+        """The nodes that mention a value, at any depth, or the first few of them."""
+        return list(itertools.islice(self._readers.get(key, ()), most))
 
     def count_readers(self, key: str) -> int:
         return len(self._readers.get(key, ()))

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import itertools
+
 from onnxmodel.edit.workspace import Workspace, compact
 from onnxmodel.errors import OnnxModelError
 from onnxmodel.files.scratch import Scratch
@@ -120,6 +122,7 @@ class Constants(Pass):
     def _leads_to_a_jump(self, step: int) -> bool:
         """Whether the last bit may decide something, as in the floor of log(8) / log(2)."""
         editor, reached = self.editor, [step]
+        most = 2 * _FARTHEST_JUMP  # readers, of which half may have been reached
         for each in reached:
             node = editor.nodes[each]
             dtype = self.workspace.fact(node.outputs[0]).dtype if node.outputs else None
@@ -127,8 +130,9 @@ class Constants(Pass):
             if each != step and (node.op_type in _JUMPS or (is_cut_off and "Cast" in node.op_type)):
                 return True
             if len(reached) < _FARTHEST_JUMP and (each == step or node.op_type not in _MIXERS):
-                readers = (reader for key in node.outputs for reader in editor.readers(key))
-                reached += [reader for reader in readers if reader not in reached][:_FARTHEST_JUMP]
+                readers = (x for key in node.outputs for x in editor.readers(key, most))
+                unseen = (reader for reader in readers if reader not in reached)
+                reached += list(itertools.islice(unseen, _FARTHEST_JUMP))
         return False
 
 
