@@ -45,6 +45,11 @@ class Replacement:
         self.interim, self.final = f"{stem}.0.tmp", f"{stem}.1.tmp"
         self.created: list[str] = []
 
+    def temporary_names(self) -> list[str]:
+        """Every file that a kill could leave behind."""
+        data = {path + suffix for path in self.data for suffix in (self.suffix, self.spare)}
+        return [self.interim, self.final, *sorted(data)]
+
     def run(self, model: Callable[[str], Fill], is_current: Callable[[], bool] | None) -> bool:
         """Do it, unless another save has changed what this one was planned for.
 

@@ -5,15 +5,20 @@ A tensor whose bytes cannot be had is tied to the reason instead, so the model s
 
 from __future__ import annotations
 
+import contextlib
 import os
+from collections import defaultdict
 from typing import TypeVar
 
 from onnxmodel.codec.source import Source
-from onnxmodel.errors import ExternalDataError, MissingDataError
+from onnxmodel.errors import ExternalDataError, MissingDataError, warn
+from onnxmodel.files import safetensors_format as safetensors
 from onnxmodel.files.data_file import DataFile, FileBlob, open_file
 from onnxmodel.files.descriptor import Descriptor
 from onnxmodel.files.identity import stamp_at
 from onnxmodel.files.locations import Folder, StrPath
+from onnxmodel.files.outlines import OutlineSource
+from onnxmodel.files.safetensors_header import Reference, Span, header_of
 from onnxmodel.ir import storage
 from onnxmodel.ir.blob import Blob, Origin, Unavailable
 from onnxmodel.ir.graph import Graph
@@ -36,10 +41,14 @@ def location_of(tensor: Tensor) -> str:
 
 def link(obj: M, source: Source, origin: Origin, moved_to: StrPath | None, mmap: bool) -> M:
     """Tie the external tensors in `obj` to their files, and record where it came from."""
-    external = [t for t in walk(obj, Tensor) if t.data_location] if source.may_have_external else []
+    tensors = list(walk(obj, Tensor)) if source.may_have_external else []
+    external = [tensor for tensor in tensors if tensor.data_location]
     linker = None
     if external and (origin.model is not None or moved_to is not None):
         linker = _Linker(origin, list(dict.fromkeys(map(location_of, external))), moved_to, mmap)
+        linker.check_headers(obj)
+        if not isinstance(source, OutlineSource) and any(tensor.omitted for tensor in tensors):
+            linker.origin = origin  # a stored outline has no claim to its model's data files
         origin = linker.origin
     if origin.stamp or linker:
         _record(obj, origin)
@@ -76,6 +85,22 @@ class _Linker:
         opened = (file.path for file in self.files.values() if isinstance(file, DataFile))
         self.origin = origin._replace(data_files=frozenset(opened))
 
+    def check_headers(self, obj: Message) -> None:
+        """Give up each safetensors file whose tensors are not where `obj` expects them."""
+        if not any(map(safetensors.has_suffix, [*self.files, self.moved_to or ""])):
+            return
+        for location, references in references_by_file(obj).items():
+            file = self.files[location]
+            if not isinstance(file, DataFile):
+                continue
+            header = header_of(FileBlob(file, 0, file.size))
+            if header and (reason := header.disagreement(references)):
+                reason = (
+                    f"{file.path!r} {reason}, so it was written again since; to use its values, "
+                    "read it with the safetensors package, pass them to set_weights, and save"
+                )
+                self.files[location] = Unavailable(ExternalDataError, reason, file.stamp)
+
     def link(self, tensor: Tensor) -> Tensor:
         if not tensor.data_location:
             return tensor
@@ -104,6 +129,18 @@ class _Linker:
 
     def _range(self, file: DataFile, tensor: Tensor) -> Blob:
         return FileBlob(file, *extent(tensor, file.path, file.size))
+
+
+def references_by_file(obj: Message) -> dict[str, list[Reference]]:
+    """The external tensors of `obj` by location, without those whose range is malformed."""
+    tensors = list(walk(obj, Tensor))
+    found: dict[str, list[Reference]] = defaultdict(list)
+    for key, tensor in zip(safetensors.keys_for(obj, tensors), tensors, strict=True):
+        if tensor.data_location:
+            with contextlib.suppress(ExternalDataError):
+                span = Span(*extent(tensor, "", storage.TOO_MANY))
+                found[location_of(tensor)].append(Reference(key, tensor, span))
+    return found
 
 
 def extent(tensor: Tensor, path: str, size: int) -> tuple[int, int]:
@@ -148,3 +185,12 @@ def check_checksums(obj: Message) -> None:
                 f"tensor {tensor.name!r}: the checksum of {file.path!r} is {digests[file]}, "
                 f"but the model expects {claimed[:64]!r}"
             )
+
+
+def warn_of_missing_checksums(obj: Message) -> None:
+    """Say which data files `check_checksums` has nothing to compare with."""
+    references = [reference(tensor) for tensor in walk(obj, Tensor) if tensor.data_location]
+    covered = {keys.get("location", "") for keys in references if "checksum" in keys}
+    if bare := sorted({keys.get("location", "") for keys in references} - covered):
+        more = f" and {len(bare) - 1} more data files" if len(bare) > 1 else ""
+        warn(f"not verified, as the model has no checksum for it: {bare[0]!r}{more}", UserWarning)

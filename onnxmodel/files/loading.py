@@ -18,7 +18,7 @@ from onnxmodel.errors import DecodeError, ExternalDataError
 from onnxmodel.files.data_file import SMALL_FILE, DataFile, FileBlob, open_file
 from onnxmodel.files.descriptor import Descriptor, open_stream
 from onnxmodel.files.identity import stamp
-from onnxmodel.files.linking import check_checksums, link
+from onnxmodel.files.linking import check_checksums, link, warn_of_missing_checksums
 from onnxmodel.files.locations import StrPath, anchored
 from onnxmodel.files.locking import locked
 from onnxmodel.files.outlines import OutlineSource, outline
@@ -107,7 +107,8 @@ def load(
             model are stepped over.
         mmap: Leave weights in their files until they are used. With `False` the model and its
             data files are read into memory.
-        verify_checksums: Read each data file that has a checksum, and compare.
+        verify_checksums: Read each data file that has a checksum, and compare. A warning names
+            those that have none.
 
     Raises:
         DecodeError: The file is not a `type` in this codec, or is an empty model.
@@ -118,6 +119,8 @@ def load(
         obj = _load_path(anchored(file), request)
     else:
         obj = _load_stream(file, request)
+    if verify_checksums:
+        warn_of_missing_checksums(obj)
     return obj if weights else outline(obj, mmap)
 
 
@@ -160,6 +163,7 @@ def loads(
     obj = link(decode_source(chosen, source, type), source, _origin(), external_data, True)
     if verify_checksums:
         check_checksums(obj)
+        warn_of_missing_checksums(obj)
     return obj
 
 

@@ -11,13 +11,16 @@ from typing import Generic, TypeVar
 from onnxmodel.codec import wire
 from onnxmodel.errors import EncodeError, ExternalDataError
 from onnxmodel.files import safetensors_format as safetensors
+from onnxmodel.files.checkpoints import checkpoint_at
 from onnxmodel.files.data_file import DataFile, FileBlob
 from onnxmodel.files.guard import SOURCE, Guard
 from onnxmodel.files.identity import same_entry, stamp_at
-from onnxmodel.files.linking import location_of
+from onnxmodel.files.linking import location_of, references_by_file
 from onnxmodel.files.locations import Folder, lies_under
+from onnxmodel.files.old_model import OldModel
 from onnxmodel.files.options import ExternalData
 from onnxmodel.files.pinned import pinned
+from onnxmodel.files.safetensors_header import header_at
 from onnxmodel.files.shards import Keyed, Shard, Spot, raw_layout, safetensors_layout
 from onnxmodel.ir import storage
 from onnxmodel.ir.blob import Blob, Origin, Unavailable
@@ -87,34 +90,56 @@ def _resolve_after_saving(folder: Folder, location: str) -> str | None:
 
 
 class Placement(Generic[M]):
-    """The plan for saving `obj`, whose tensors are `tensors`, to the path `target`."""
+    """The plan for saving `obj`, whose tensors are `tensors`, in place of the model `old`."""
 
-    def __init__(self, obj: M, tensors: list[Tensor], target: str, options: ExternalData) -> None:
+    def __init__(self, obj: M, tensors: list[Tensor], old: OldModel, options: ExternalData) -> None:
         self.obj = obj
         self.tensors = tensors
-        self.target = target
+        self.old = old
+        self.target = target = old.path
         self.options = options
         self.folder = Folder.of_model(target)
-        self.shards: list[Shard] = []
+        self.is_outline = any(tensor.omitted for tensor in tensors)
         self.staying: set[int] = set()
         self.moving: dict[int, Blob] = {}
-        self.spots: dict[int, Spot] = {}
+        self.spots: dict[int, Spot] = {}  # of those that move
+        self.refilled: dict[int, Spot] = {}  # of those whose safetensors file is written again
         self.relied_on: dict[str, DataFile] = {}
         self.unread: set[tuple[str, Unavailable, Origin]] = set()
         self._is_target = functools.cache(lambda path: same_entry(path, target))
         # Not a method, as that cycle would keep the model's files open until the next collection.
         self._reachable = functools.cache(functools.partial(_resolve_after_saving, self.folder))
 
+    @property
+    def shards(self) -> list[Shard]:
+        """The data files to write."""
+        return list(dict.fromkeys(spot.shard for spot in (self.refilled | self.spots).values()))
+
     def keep_external(self) -> None:
         """Leave the target's own data where it is, and give all other external data a file."""
         for tensor in self.tensors:
             if tensor.data_location and self._can_stay(tensor):
                 self.staying.add(id(tensor))
-            elif tensor.data_location:
+            elif tensor.data_location and not self.is_outline:
                 self._move(tensor, movable_bytes(tensor, 0))
+            elif tensor.data_location and storage.external_problem(tensor):
+                self.staying.add(id(tensor))  # `restore_weights` will look for it
+            elif tensor.data_location:  # an outline should need no other file
+                self._move(tensor, movable_bytes(tensor, self.options.threshold))
+
+    def refill(self, items: list[Keyed], options: ExternalData) -> None:
+        """Write a safetensors file of the old model again, with these tensors."""
+        assert options.location
+        for item, spot in zip(
+            items, safetensors_layout(items, options.location, options), strict=True
+        ):
+            spot.shard.path = self.folder.destination(spot.shard.location)
+            self.refilled[id(item.tensor)] = spot
+            self.staying.discard(id(item.tensor))
+            self.moving.pop(id(item.tensor), None)
 
     def move_large(self) -> None:
-        fixed = self.staying | pinned(self.obj, self.tensors)
+        fixed = self.staying | self.refilled.keys() | pinned(self.obj, self.tensors)
         for tensor in self.tensors:
             if id(tensor) not in fixed:
                 self._move(tensor, movable_bytes(tensor, self.options.threshold))
@@ -129,9 +154,33 @@ class Placement(Generic[M]):
                 )
         self.staying = set(map(id, self.tensors))
 
-    def _is_own(self, tensor: Tensor) -> bool:
-        origin = origin_of(tensor)
+    def check_headers(self) -> None:
+        """Refuse to write references that a load would take for those of another file."""
+        if not any(map(safetensors.has_suffix, self.relied_on)):
+            return
+        for location, references in references_by_file(self.obj).items():
+            staying = [
+                reference for reference in references if id(reference.tensor) in self.staying
+            ]
+            path = self._reachable(location)
+            header = header_at(path) if staying and path in self.relied_on else None
+            if header and (reason := header.disagreement(staying)):
+                raise ExternalDataError(f"{location!r} {reason}; save with another location")
+
+    def is_target(self, origin: Origin | None) -> bool:
         return bool(origin and origin.model and self._is_target(origin.model))
+
+    def _is_own(self, tensor: Tensor) -> bool:
+        return self.is_target(origin_of(tensor))
+
+    def own_file_of(self, tensor: Tensor) -> str | None:
+        """The real path of a tensor's data file, if the tensor was loaded from the target."""
+        if not (tensor.data_location and self._is_own(tensor)):
+            return None
+        data = link_of(tensor)
+        return (
+            data.file.path if isinstance(data, FileBlob) else self._reachable(location_of(tensor))
+        )
 
     def _can_stay(self, tensor: Tensor) -> bool:
         data = link_of(tensor)
@@ -180,18 +229,24 @@ class Placement(Generic[M]):
             guard.keep(filter(None, paths), "a data file that stays in use")
         if (role := guard.role_of(self.target)) not in (None, SOURCE):
             raise ExternalDataError(f"{self.target!r} is {role}")
+        if safetensors.has_suffix(self.target) and (role := checkpoint_at(self.target, self.old)):
+            raise ExternalDataError(f"{self.target!r} is {role}; choose another name")
         guard.keep([self.target], "the model itself")
+        guard.keep({spot.shard.path for spot in self.refilled.values()}, "in use")
         for location in self._candidates():
-            self._lay_out(location)
-            clash = next((shard for shard in self.shards if guard.role_of(shard.path)), None)
+            clash = self._clash(self._lay_out(location), guard)
             if clash is None:
                 return
-        assert clash is not None
-        role = guard.role_of(clash.path)
-        raise ExternalDataError(f"{clash.location!r} is {role}; choose another name")
+        raise ExternalDataError(f"{clash}; choose another name")
 
-    def _lay_out(self, location: str) -> None:
-        if location.lower().endswith(safetensors.SUFFIX):
+    def _clash(self, shards: list[Shard], guard: Guard) -> str | None:
+        for shard in shards:
+            if role := guard.role_of(shard.path) or checkpoint_at(shard.path, self.old):
+                return f"{shard.location!r} is {role}"
+        return None
+
+    def _lay_out(self, location: str) -> list[Shard]:
+        if safetensors.has_suffix(location):
             keyed: dict[int, Keyed] = {}
             for key, tensor in zip(
                 safetensors.keys_for(self.obj, self.tensors), self.tensors, strict=True
@@ -202,9 +257,10 @@ class Placement(Generic[M]):
         else:
             spots = raw_layout(list(self.moving.values()), location, self.options)
         self.spots = dict(zip(self.moving, spots, strict=True))
-        self.shards = list(dict.fromkeys(spot.shard for spot in spots))
-        for shard in self.shards:
+        shards = list(dict.fromkeys(spot.shard for spot in spots))
+        for shard in shards:
             shard.path = self.folder.destination(shard.location)
+        return shards
 
     def _candidates(self) -> Iterator[str]:
         if self.options.location is not None:
@@ -221,11 +277,13 @@ class Placement(Generic[M]):
         """The object to write, with `suffix` added to the names of the new data files."""
 
         def place(tensor: Tensor) -> Tensor:
-            if id(tensor) in self.moving:
-                return _referring(tensor, *self.spots[id(tensor)], suffix)
+            if spot := self.spots.get(id(tensor)) or self.refilled.get(id(tensor)):
+                return _referring(tensor, *spot, suffix)
             return without_basepath(tensor) if id(tensor) in self.staying else inline(tensor)
 
-        changes = self.moving or any(tensor.data_location for tensor in self.tensors)
+        changes = (
+            self.spots or self.refilled or any(tensor.data_location for tensor in self.tensors)
+        )
         return with_tensors(self.obj, place) if changes else self.obj
 
 

@@ -6,11 +6,15 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterable
 from typing import TypeVar
 
-from onnxmodel.errors import OnnxModelError, TensorError
+from onnxmodel.errors import OnnxModelError, TensorError, warn
+from onnxmodel.files.data_file import FileBlob
+from onnxmodel.files.linking import location_of
 from onnxmodel.files.places import Labels, Place, Placed, placed_tensors
 from onnxmodel.files.stripping import omitted_size, sha256
 from onnxmodel.ir import storage
+from onnxmodel.ir.blob import Blob, Origin
 from onnxmodel.ir.internals import flips_of, link_of, origin_of, slots_of, with_flips, with_link
+from onnxmodel.ir.model import Model
 from onnxmodel.ir.record import Message
 from onnxmodel.ir.tensor import STORAGE_FIELDS, Tensor
 from onnxmodel.ir.traversal import transform
@@ -25,14 +29,47 @@ def restore_weights(outline: M, source: Message) -> M:
     anywhere in `source`. One without is found by its name, or by its node's output, and then only
     its type and shape can be verified. The weights are shared with `source`, not copied.
 
+    A small tensor that the outline has only a reference for is taken from `source` too. If the
+    outline lacks nothing, it is returned as it is, with a warning.
+
     Raises:
         TensorError: A tensor is not in `source`, differs there, or has several namesakes.
         ExternalDataError: A data file of `source` is needed and cannot be read.
     """
     wanted = list(placed_tensors(outline))
     stock = _Stock(placed_tensors(source), {placed.place for placed in wanted})
-    restored = iter([_restored(placed, stock) for placed in wanted])
+    doubtful = _doubtful_references(outline, wanted, stock)
+    stock.compare_layout(doubtful)
+    by_reference = {id(placed.tensor) for placed in doubtful}
+    if not (doubtful or any(placed.tensor.omitted for placed in wanted)):
+        warn("no weight is left out of the outline, so none is taken from the source", UserWarning)
+    restored = iter(
+        [_restored(placed, stock, id(placed.tensor) in by_reference) for placed in wanted]
+    )
     return transform(outline, Tensor, lambda _: next(restored))
+
+
+def _doubtful_references(outline: Message, wanted: list[Placed], stock: _Stock) -> list[Placed]:
+    """The external tensors, too small to be stripped, whose values are to come from the source.
+
+    The outline may have left their file behind. Or the file is there but is the model's, and may
+    have been written again since, so that the outline's offsets lead to other values.
+    """
+    holders: list[Tensor | Model] = [placed.tensor for placed in wanted if placed.tensor.omitted]
+    holders += [outline] if holders and isinstance(outline, Model) else []
+    outline_origins = set(map(origin_of, holders))
+
+    def is_doubtful(tensor: Tensor) -> bool:
+        data, origin = link_of(tensor), origin_of(tensor)
+        if storage.external_problem(tensor):
+            return True
+        if origin in stock.origins:  # it was loaded with the source
+            return False
+        if isinstance(data, FileBlob) and data.file.stamp in stock.files:
+            return True
+        return origin in outline_origins and location_of(tensor) in stock.locations
+
+    return [p for p in wanted if p.tensor.data_location and is_doubtful(p.tensor)]
 
 
 class _Stock:
@@ -45,6 +82,10 @@ class _Stock:
         self._by_hash: dict[Hashable, Tensor] = {}
         self._hashes: dict[int, str] = {}
         self.by_reference: dict[Hashable, Tensor] = {}
+        self.origins: set[Origin | None] = set()  # of the external tensors
+        self.locations: set[str] = set()
+        self.files: set[Hashable] = set()
+        self.is_laid_out_anew = False
         for tensor, _, place in tensors:
             self._by_place[place].append(tensor)
             # One that the outline still has in its place cannot be what moved to another scope.
@@ -53,6 +94,20 @@ class _Stock:
             self._unhashed[_form(tensor)].append(tensor)
             if tensor.data_location:
                 self.by_reference[_form(tensor), tensor.external_data] = tensor
+                self.origins.add(origin_of(tensor))
+                self.locations.add(location_of(tensor))
+            if isinstance(data := link_of(tensor), FileBlob):
+                self.files.add(data.file.stamp)
+
+    def compare_layout(self, references: list[Placed]) -> None:
+        """A tensor that is here, but under a reference that no tensor has, proves a new layout."""
+        self.is_laid_out_anew = any(
+            self.referred_to(placed.tensor) is None and self.namesakes(placed.place)
+            for placed in references
+        )
+
+    def referred_to(self, tensor: Tensor) -> Tensor | None:
+        return self.by_reference.get((_form(tensor), tensor.external_data))
 
     def namesakes(self, place: Place) -> list[Tensor]:
         return self._by_place.get(place) or self._moved.get(place.name, [])
@@ -85,11 +140,10 @@ def _form(tensor: Tensor) -> Hashable:
     return tensor.dtype, tensor.shape, tensor.segment, omitted_size(tensor)
 
 
-def _restored(wanted: Placed, stock: _Stock) -> Tensor:
+def _restored(wanted: Placed, stock: _Stock, is_doubtful: bool) -> Tensor:
     tensor = wanted.tensor
     if tensor.omitted is None:
-        # A small external tensor is not stripped, and the outline may have left its file behind.
-        if not (tensor.data_location and storage.external_problem(tensor)):
+        if not is_doubtful or _is_an_addition(wanted, stock):
             return tensor
         return _filled(tensor, _usable(wanted, _referred_to(wanted, stock)))
     if not tensor.omitted.sha256:
@@ -114,10 +168,20 @@ def _namesake(wanted: Placed, stock: _Stock) -> Tensor:
     return found[0]
 
 
+def _is_an_addition(wanted: Placed, stock: _Stock) -> bool:
+    """Whether a tensor reads from a file of its own, and the source knows nothing of it."""
+    data = link_of(wanted.tensor)
+    if not isinstance(data, Blob) or (
+        isinstance(data, FileBlob) and data.file.stamp in stock.files
+    ):
+        return False
+    return not stock.namesakes(wanted.place) and stock.referred_to(wanted.tensor) is None
+
+
 def _referred_to(wanted: Placed, stock: _Stock) -> Tensor:
     """A reference outlasts a renaming, and a name outlasts a new layout of the data file."""
-    referred = stock.by_reference.get((_form(wanted.tensor), wanted.tensor.external_data))
-    if referred is None:
+    referred = stock.referred_to(wanted.tensor)
+    if referred is None or stock.is_laid_out_anew:
         return _namesake(wanted, stock)
     hashes = {stock.hash_of(tensor) for tensor in stock.namesakes(wanted.place)}
     if hashes and stock.hash_of(referred) not in hashes:

@@ -10,7 +10,9 @@ from onnxmodel.ir.record import Message
 from onnxmodel.ir.tensor import Tensor
 
 SUFFIX = ".safetensors"
-_RESERVED = "__metadata__"
+RESERVED = "__metadata__"
+OUR_PADDING = 8
+"""The fewest spaces after a header of ours. The safetensors library writes fewer than this."""
 _DTYPES = {
     DataType.BOOL: "BOOL",
     DataType.UINT8: "U8",
@@ -34,6 +36,15 @@ _DTYPES = {
 }
 
 
+def has_suffix(name: str) -> bool:
+    return name.lower().endswith(SUFFIX)
+
+
+def can_hold(type_name: str, tensor: Tensor) -> bool:
+    """Whether an entry of the header that has this type can be the tensor's."""
+    return is_stored_as_bytes(tensor) or type_name in ("U8", _DTYPES[tensor.dtype])
+
+
 def is_stored_as_bytes(tensor: Tensor) -> bool:
     """Whether the format lacks the type, so that the file has a vector of uint8."""
     return tensor.dtype not in _DTYPES
@@ -48,7 +59,7 @@ def keys_for(obj: Message, tensors: list[Tensor]) -> list[str]:
     graph = obj.graph if isinstance(obj, Model) else None
     main = set(map(id, graph.initializers if graph else ()))
     names = [tensor.name.encode("utf-8", "replace").decode() for tensor in tensors]
-    keys, taken, counts = [""] * len(tensors), {"", _RESERVED}, dict[str, int]()
+    keys, taken, counts = [""] * len(tensors), {"", RESERVED}, dict[str, int]()
     for place in sorted(range(len(tensors)), key=lambda place: id(tensors[place]) not in main):
         if names[place] not in taken:
             keys[place] = names[place]
@@ -77,7 +88,7 @@ def header_size(entries: int, alignment: int) -> int:
     """The bytes before the data, given the length of the entries with a comma after each."""
     # The format wants a multiple of 8. The length takes 8 bytes, and the braces one more.
     step = alignment if alignment % 8 == 0 else alignment * 8
-    return -(-(8 + entries + 1) // step) * step
+    return -(-(8 + entries + 1 + OUR_PADDING) // step) * step
 
 
 def header(entries: list[str], alignment: int) -> bytes:

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import contextlib
 import io
 import os
 import re
+import sys
+from collections.abc import Callable, Container
 from typing import BinaryIO, Literal
 
 from onnxmodel.codec import wire
@@ -20,10 +23,12 @@ from onnxmodel.files.blocks import write_parts
 from onnxmodel.files.identity import is_irregular
 from onnxmodel.files.loading import stream_name
 from onnxmodel.files.locations import StrPath, anchored
+from onnxmodel.files.old_model import OldModel
 from onnxmodel.files.options import ExternalData
 from onnxmodel.files.overwriting import codec_to_keep
 from onnxmodel.files.placement import Placement
 from onnxmodel.files.progress import Meter, Progress
+from onnxmodel.files.refilling import refill_safetensors
 from onnxmodel.files.shards import Shard
 from onnxmodel.ir import storage
 from onnxmodel.ir.record import Message
@@ -31,6 +36,7 @@ from onnxmodel.ir.tensor import Tensor
 from onnxmodel.ir.traversal import walk
 
 Choice = bool | Literal["keep"] | ExternalData | None
+_ROOM = " " * 72  # for what a reference may yet gain: a temporary name's suffix, and a checksum
 # Names that promise another format, so that binary ONNX under one is probably a mistake.
 _FOREIGN_SUFFIXES = """
 bson cbor ckpt csv dot engine ggml gguf gz h5 hdf5 html json5 jsonl keras md mlmodel mmd msgpack npy
@@ -75,12 +81,14 @@ def save(
         external_data: `True` or an `ExternalData` moves weights to files beside the model,
             `False` puts everything inline, and `"keep"` writes references as they stand.
             By default external tensors stay external, in a data file of this path's own,
-            and other weights join them only if the model would pass 2 GiB.
+            and other weights join them only if the model would pass 2 GiB. Over the path that
+            it was loaded from, a model's safetensors files are brought up to date.
         progress: Called with the bytes written so far and the total.
 
     Raises:
         EncodeError: The object is too large or too deep. Nothing has been written.
         ExternalDataError: A weight cannot be read, or a location is not allowed.
+        TimeoutError: Another program keeps the folder locked. Nothing has been changed.
     """
     _check(obj, external_data)
     meter = Meter(progress)
@@ -137,27 +145,44 @@ def _without_folder(obj: Message, choice: Choice) -> Message:
 
 def _save_path(obj: Message, target: str, codec: Codec, choice: Choice, meter: Meter) -> bool:
     plan = _plan(obj, target, codec, choice)
-    result = plan.result()
+    result, shards = plan.result(), plan.shards
 
     def fill_shard(shard: Shard) -> Fill:
-        return lambda stream: shard.write(stream, meter, plan.options.checksum)
+        return lambda stream: shard.write(stream, meter)
 
     def fill_model(suffix: str) -> Fill:
-        model = plan.result(suffix) if plan.shards else result
+        model = plan.result(suffix) if shards else result
         return lambda stream: _write_model(stream, model, codec, meter)
 
-    replacement = Replacement(target, {shard.path: fill_shard(shard) for shard in plan.shards})
-    if plan.shards and (size := binary_size(result)) > wire.MAX_SIZE:
+    replacement = Replacement(target, {shard.path: fill_shard(shard) for shard in shards})
+    if shards and not plan.is_outline and (size := binary_size(result)) > wire.MAX_SIZE:
         raise wire.too_large(size)
     if meter.callback:
         models = codec.size(result) * (2 if replacement.needs_interim else 1)
-        meter.total = models + sum(shard.size for shard in plan.shards)
-    is_done = replacement.run(
-        fill_model, plan.is_current if plan.relied_on or plan.unread else None
-    )
+        meter.total = models + sum(shard.size for shard in shards)
+    is_current = plan.is_current if plan.relied_on or plan.unread else None
+    with _journal(replacement, lambda: _in_use(target, codec, obj)):
+        is_done = replacement.run(fill_model, is_current)
     if is_done:
         meter.finish()
     return is_done
+
+
+def _journal(
+    replacement: Replacement, in_use: Callable[[], Container[str] | None]
+) -> contextlib.AbstractContextManager[None]:
+    if sys.platform != "win32":
+        with contextlib.suppress(ImportError):  # a system without `flock`
+            from onnxmodel.files.leftovers import journal_of
+
+            return journal_of(replacement.target, replacement.temporary_names(), in_use)
+    return contextlib.nullcontext()
+
+
+def _in_use(target: str, codec: Codec, obj: Message) -> Container[str] | None:
+    """The data files of the model that is at `target` by now, unless that cannot be told."""
+    there = OldModel(target, codec, type(obj))
+    return None if there.content is None and os.path.lexists(target) else there.references
 
 
 def _write_model(stream: BinaryIO, model: Message, codec: Codec, meter: Meter) -> None:
@@ -170,16 +195,23 @@ def _write_model(stream: BinaryIO, model: Message, codec: Codec, meter: Meter) -
 def _plan(obj: Message, target: str, codec: Codec, choice: Choice) -> Placement[Message]:
     tensors = list(walk(obj, Tensor))
     options = choice if isinstance(choice, ExternalData) else ExternalData()
-    plan = Placement(obj, tensors, target, options)
+    plan = Placement(obj, tensors, OldModel(target, codec, type(obj)), options)
     if choice is None:
         plan.keep_external()
-        if not can(codec, Ability.ACTS_AS_OFFICIAL_RUNTIME) and _too_large(plan):
-            plan.move_large()
+        refill_safetensors(plan)
     elif choice == "keep":
         plan.keep_references()
     elif choice:
         plan.move_large()
+    plan.check_headers()
     plan.name_files()
+    # The size is that of the model with its references, so it is known only now.
+    if choice is None and not can(codec, Ability.ACTS_AS_OFFICIAL_RUNTIME) and _too_large(plan):
+        plan.move_large()
+        plan.name_files()
+    if (options.location or options.checksum) and not plan.shards:
+        reason = f"no tensor of {options.threshold} bytes or more can be moved out"
+        warn(f"no data file is written, as {reason}; a lower threshold takes more", UserWarning)
     return plan
 
 
@@ -187,5 +219,4 @@ def _too_large(plan: Placement[Message]) -> bool:
     # A varint takes at most 2.5 times its entry, so most models are settled without counting.
     if storage.inline_size(plan.tensors) <= wire.MAX_SIZE // 4:
         return False
-    is_outline = any(tensor.omitted for tensor in plan.tensors)
-    return not is_outline and binary_size(plan.result()) > wire.MAX_SIZE
+    return not plan.is_outline and binary_size(plan.result(_ROOM)) > wire.MAX_SIZE

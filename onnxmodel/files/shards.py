@@ -19,8 +19,9 @@ _LONGEST_HEADER = 90_000_000  # the safetensors library refuses one of 100 MB
 class Shard:
     """One data file to be written."""
 
-    def __init__(self, location: str) -> None:
+    def __init__(self, location: str, options: ExternalData) -> None:
         self.location = location
+        self.wants_checksum = options.checksum
         self.blobs: list[tuple[int, Blob]] = []
         self.size = 0
         self.path = self.checksum = ""
@@ -37,18 +38,18 @@ class Shard:
             yield blob
             position = offset + len(blob)
 
-    def write(self, stream: BinaryIO, meter: Meter, checksum: bool) -> None:
+    def write(self, stream: BinaryIO, meter: Meter) -> None:
         import hashlib
 
         digest = hashlib.sha1(usedforsecurity=False)
 
         def written(block: memoryview) -> None:
             meter.advance(len(block))
-            if checksum:
+            if self.wants_checksum:
                 digest.update(block)
 
         write_parts(stream, Parts(self._parts(), self.size), written)
-        self.checksum = digest.hexdigest() if checksum else ""
+        self.checksum = digest.hexdigest() if self.wants_checksum else ""
 
 
 class Spot(NamedTuple):
@@ -70,12 +71,12 @@ class Keyed(NamedTuple):
 def raw_layout(blobs: list[Blob], location: str, options: ExternalData) -> list[Spot]:
     """A spot for each blob. Tied weights stay tied."""
     spots: dict[Hashable, Spot] = {}
-    shards, limit = [Shard(location)], options.max_file_size
+    shards, limit = [Shard(location, options)], options.max_file_size
     for data in blobs:
         if data.identity() not in spots:
             offset = -(-shards[-1].size // options.alignment) * options.alignment
             if offset and limit and offset + len(data) > limit:
-                shards.append(Shard(f"{location}.{len(shards)}"))
+                shards.append(Shard(f"{location}.{len(shards)}", options))
                 offset = 0
             spots[data.identity()] = shards[-1].add(data, offset)
     return [spots[data.identity()] for data in blobs]
@@ -92,7 +93,7 @@ def safetensors_layout(items: list[Keyed], location: str, options: ExternalData)
         for key, tensor, data in group:
             entries.append(safetensors.entry(key, tensor, offset, len(data)))
             offset += len(data)
-        shard = Shard(f"{stem}.{index}{suffix}" if index else location)
+        shard = Shard(f"{stem}.{index}{suffix}" if index else location, options)
         shard.add(MemoryBlob(safetensors.header(entries, options.alignment)), 0)
         spots |= {item.key: shard.add(item.data, shard.size) for item in group}
     return [spots[item.key] for item in items]

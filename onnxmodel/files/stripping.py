@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from typing import TypeVar
 
+from onnxmodel.errors import warn
 from onnxmodel.ir import storage
-from onnxmodel.ir.blob import MemoryBlob
+from onnxmodel.ir.blob import Blob, MemoryBlob
 from onnxmodel.ir.data_types import DataType
-from onnxmodel.ir.internals import raw_blob, unlinked
+from onnxmodel.ir.internals import link_of, raw_blob, unlinked
 from onnxmodel.ir.record import Message, clear
-from onnxmodel.ir.tensor import STORAGE_FIELDS, Omitted, Tensor
-from onnxmodel.ir.traversal import transform
+from onnxmodel.ir.tensor import PLACE_FIELDS, STORAGE_FIELDS, Omitted, Tensor
+from onnxmodel.ir.traversal import transform, walk
 
 M = TypeVar("M", bound=Message)
 
@@ -20,6 +21,9 @@ def strip_weights(obj: M, *, threshold: int = 1024, hash: bool = False) -> M:
 
     Only the `readable` codec writes the result; the others refuse it, so that it cannot pass
     for a whole model. No weights are read unless `hash` asks for their SHA-256.
+
+    With `hash`, the outline vouches for all its values, so smaller external tensors are copied
+    into it. A warning names the tensors that get neither a hash nor their values.
     """
 
     def strip(tensor: Tensor) -> Tensor:
@@ -29,7 +33,32 @@ def strip_weights(obj: M, *, threshold: int = 1024, hash: bool = False) -> M:
         omitted = Omitted(size, sha256(tensor)) if hash else Omitted(size)
         return unlinked(clear(tensor, *STORAGE_FIELDS), None, omitted=omitted)
 
-    return transform(obj, Tensor, strip)
+    stripped = transform(obj, Tensor, strip)
+    return _vouched_for(stripped) if hash else stripped
+
+
+def _vouched_for(outline: M) -> M:
+    tensors = list(walk(outline, Tensor))
+    if bare := [tensor.name for tensor in tensors if _lacks_hash_and_values(tensor)]:
+        more = f" and {len(bare) - 1} more" if len(bare) > 1 else ""
+        warn(f"no hash for tensor {bare[0]!r}{more}, whose values are not at hand", UserWarning)
+    if not any(tensor.omitted for tensor in tensors):
+        return outline  # it is still the whole model
+    return transform(outline, Tensor, _copied_in)
+
+
+def _lacks_hash_and_values(tensor: Tensor) -> bool:
+    if tensor.omitted:
+        return not tensor.omitted.sha256
+    return bool(tensor.data_location and storage.external_problem(tensor))
+
+
+def _copied_in(tensor: Tensor) -> Tensor:
+    """An offset would lead to other values once the data file is written again."""
+    data = link_of(tensor)
+    if not (tensor.data_location and isinstance(data, Blob)):
+        return tensor
+    return unlinked(clear(tensor, *PLACE_FIELDS), MemoryBlob(bytes(data)))
 
 
 def omitted_size(tensor: Tensor) -> int:

@@ -92,7 +92,7 @@ def test_reserving_does_not_lengthen_a_file(tmp_path):
     sizes = []
 
     def look(done, total):
-        sizes.append((done, *(path.stat().st_size for path in tmp_path.iterdir())))
+        sizes.append((done, *(path.stat().st_size for path in tmp_path.glob(".*.tmp"))))
 
     om.save(LARGE, tmp_path / "m.onnx", progress=look)
     assert sizes[0] == (blocks.BLOCK, blocks.BLOCK)

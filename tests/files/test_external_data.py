@@ -336,3 +336,16 @@ def test_a_source_with_weights_in_a_typed_field_is_not_overwritten(tmp_path, dty
     with pytest.raises(om.ExternalDataError, match="the source model"):
         om.save(om.load(path), tmp_path / "n.onnx", external_data=om.ExternalData("m.onnx"))
     assert om.load(path) == model
+
+
+def test_data_files_without_a_checksum_are_not_passed_as_verified(saved):
+    with pytest.warns(UserWarning, match=r"not verified.*'m\.onnx\.data'"):
+        om.load(saved, verify_checksums=True)
+    with pytest.warns(UserWarning, match="not verified"):
+        om.loads(saved.read_bytes(), external_data=saved.parent, verify_checksums=True)
+
+
+@pytest.mark.parametrize("layout", [om.ExternalData("w"), om.ExternalData(checksum=True)])
+def test_options_for_a_data_file_that_is_not_written_are_warned_of(tmp_path, layout):
+    with pytest.warns(UserWarning, match="no data file is written"):
+        om.save(models.adder(size=4), tmp_path / "m.onnx", external_data=layout)

@@ -53,6 +53,7 @@ def take_part_in_threads(path, seed):
         return sum(threads.map(take_part, [path] * 3, range(seed, seed + 3)))
 
 
+@pytest.mark.filterwarnings("ignore:not verified")
 @pytest.mark.parametrize("processes", [1, 3])
 def test_processes_and_threads_share_one_path(tmp_path, processes):
     om.save(version(0), path := tmp_path / "m.onnx", external_data=True)

@@ -122,3 +122,58 @@ def test_a_reference_is_not_trusted_against_a_name(tmp_path):
     om.save(om.replace(model, graph=graph), path, external_data=outside)
     with pytest.raises(om.TensorError, match=r"'w0' .* another's external data"):
         om.restore_weights(outline, om.load(path))
+
+
+def export(path, order=1, small=4):
+    """As PyTorch does, with small tensors in the data file too."""
+    sizes = {"w": 1024, "a": 4, "b": small}
+    tensors = [om.Tensor.from_numpy(models.weights(ord(n), s), n) for n, s in sizes.items()]
+    model = models.model_of([], initializers=tensors[::order])
+    om.save(model, path, external_data=om.ExternalData(threshold=0, alignment=1))
+    return model
+
+
+@pytest.mark.parametrize("flags", ["", "--hash", "--keep", "--keep --hash"])
+def test_small_external_tensors_outlast_a_new_export(tmp_path, monkeypatch, flags):
+    monkeypatch.chdir(tmp_path)
+    model = export("m.onnx")
+    assert run(f"convert m.onnx o.json --no-weights {flags}") == (0, "", "")
+    assert len(list(tmp_path.iterdir())) == 3
+    export("m.onnx", order=-1)
+    assert run("convert o.json out.onnx --weights-from m.onnx") == (0, "", "")
+    assert om.load("out.onnx") == model
+
+
+@pytest.mark.parametrize("has_data", [False, True])
+def test_an_outline_is_saved_as_one_file(tmp_path, has_data):
+    model = export(tmp_path / "m.onnx")
+    data = (tmp_path / "m.onnx.data").rename(tmp_path / ("m.onnx.data" if has_data else "moved"))
+    (folder := tmp_path / "far").mkdir()
+    om.save(om.load(tmp_path / "m.onnx", weights=False), path := folder / "o.json", "readable")
+    assert list(folder.iterdir()) == [path]
+    assert (om.load(path) == om.strip_weights(model)) == has_data
+    source = om.load(tmp_path / "m.onnx", external_data=data)
+    assert om.restore_weights(om.load(path), source) == model
+
+
+def test_old_offsets_are_not_trusted_when_the_source_is_a_copy_elsewhere(tmp_path):
+    (tmp_path / "backup").mkdir()
+    model = export(tmp_path / "backup/m.onnx")
+    source = om.load(tmp_path / "backup/m.onnx")
+    (tmp_path / "o.json").write_bytes(om.dumps(om.strip_weights(source), "readable"))
+    export(tmp_path / "m.onnx", order=-1)
+    assert om.restore_weights(om.load(tmp_path / "o.json"), source) == model
+
+
+def test_an_outline_keeps_the_values_in_a_data_file_of_its_own(tmp_path):
+    model = om.set_weights(export(tmp_path / "m.onnx"), {"a": models.weights(0, 4)})
+    layout = om.ExternalData(threshold=0)
+    om.save(om.strip_weights(model), tmp_path / "o.json", "readable", external_data=layout)
+    assert om.restore_weights(om.load(tmp_path / "o.json"), om.load(tmp_path / "m.onnx")) == model
+
+
+def test_restoring_nothing_and_hashing_nothing_are_warned_of():
+    with pytest.warns(UserWarning, match="none is taken from the source"):
+        assert om.restore_weights(models.adder(), models.adder(7)) == models.adder()
+    with pytest.warns(UserWarning, match="no hash for tensor 'w0' and 1 more"):
+        om.strip_weights(om.strip_weights(models.adder()), hash=True)

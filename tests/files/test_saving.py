@@ -4,6 +4,7 @@ import builtins
 import errno
 import itertools
 import os
+import re
 import signal
 import stat
 import struct
@@ -132,6 +133,46 @@ def test_a_kill_at_any_operation_leaves_a_whole_model(tmp_path):
     for path, status, was_absent in rows:
         if was_absent == "False" or os.path.exists(path):
             assert om.load(path) in ([NEW] if status == "0" else [OLD, NEW])
+            found = om.load(path)
+            om.save(found, path)  # which may go on reading from a temporary name
+            assert om.load(path) == found
+        om.save(OLD, path)
+        lasting = r"m\.onnx(\.data(\.\d)?)?|w\.safetensors"
+        assert all(re.fullmatch(lasting, name) for name in os.listdir(os.path.dirname(path)))
+
+
+STOPPER = """
+import os, sys, onnxmodel as om
+from tests.files.test_saving import NEW
+layout = om.ExternalData("d/w") if sys.argv[2] == "True" else None
+om.save(NEW, sys.argv[1], external_data=layout, progress=lambda *_: os._exit(0))
+"""
+
+
+@systems.windows_lacks("flock")
+@pytest.mark.parametrize("external", [False, True])
+def test_a_save_first_removes_what_a_killed_one_left(tmp_path, external):
+    oracle.python(STOPPER, path := tmp_path / "m.onnx", str(external), cwd=oracle.ROOT)
+    (left,) = [*tmp_path.glob("d/*"), *tmp_path.glob(".*.tmp")]
+    seen = []
+    om.save(OLD, path, progress=lambda *_: seen.append(left.exists()))
+    assert not any(seen)
+    assert [file for file in tmp_path.rglob("*") if file.is_file()] == [path]
+
+
+@systems.windows_lacks("flock")
+def test_a_journal_cannot_have_other_files_removed(tmp_path):
+    (folder := tmp_path / "d").mkdir()
+    others = [folder / "notes", tmp_path / "outside.0123abcd"]
+
+    def tamper(*_):
+        for journal in folder.glob(".*.saving"):
+            journal.write_text("\0".join(["notes", "../outside.0123abcd", str(others[1])]))
+
+    for file in others:
+        file.touch()
+    om.save(OLD, folder / "m.onnx", progress=tamper, external_data=False)
+    assert all(file.exists() for file in others)
 
 
 def test_a_reader_never_pairs_one_model_with_the_data_of_another(tmp_path, monkeypatch):
@@ -246,3 +287,15 @@ def test_past_the_limit_weights_move_out_or_nothing_is_written(tmp_path, monkeyp
     om.save(NEW, tmp_path / "m.onnx")
     assert (tmp_path / "m.onnx").stat().st_size < 1000
     assert om.load(tmp_path / "m.onnx") == NEW
+
+
+@pytest.mark.parametrize(("limit", "external"), [(16_000, 1), (8_000, 3)])
+def test_a_large_edited_model_with_external_data_goes_to_a_new_path(
+    tmp_path, monkeypatch, limit, external
+):
+    om.save(OLD, tmp_path / "m.onnx", external_data=True)
+    monkeypatch.setattr(wire, "MAX_SIZE", limit)
+    new = {"w0": models.weights(8), "w1": models.weights(9)}
+    om.save(model := om.set_weights(om.load(tmp_path / "m.onnx"), new), tmp_path / "n.onnx")
+    assert (loaded := om.load(tmp_path / "n.onnx")) == model
+    assert sum(bool(tensor.data_location) for tensor in loaded.graph.initializers) == external

@@ -41,7 +41,7 @@ def fitted(entries: Numbers, dtype: DataType, shape: tuple[int, ...]) -> Numbers
     least, greatest = limits
     if int(entries.min()) < least or int(entries.max()) > greatest:
         if dtype is DataType.BOOL:
-            return (entries & 255 != 0).astype(np.uint8)
+            return np.minimum(entries.astype(np.uint8), 1)
         least = 0 if dtype.bits < 8 else least
         entries = (entries.astype(np.int64) - least) % (greatest + 1 - least) + least
     last = last_entry_limits(dtype, shape, len(entries))

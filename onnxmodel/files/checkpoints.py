@@ -1,0 +1,35 @@
+"""Knowing another program's checkpoint, so that a save does not destroy it."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+
+from onnxmodel.files.descriptor import open_stream
+from onnxmodel.files.old_model import OldModel
+from onnxmodel.files.safetensors_header import header_at
+
+_SIGNATURES = {
+    b"PK\x03\x04": "a zip archive, such as a checkpoint of PyTorch",
+    b"\x80\x02\x8a\x0al\xfc\x9c": "a checkpoint of PyTorch",
+    b"GGUF": "a GGUF checkpoint",
+    b"\x93NUMPY": "an array that numpy saved",
+    b"\x89HDF\r\n": "an HDF5 file",
+}
+
+
+def checkpoint_at(path: str, old: OldModel) -> str | None:
+    """What the file at `path` is, if it holds weights that are not `old`'s to give up."""
+    if not os.path.isfile(path):
+        return None
+    real = os.path.realpath(path)
+    if header := header_at(path):
+        if header.is_ours or not old.lacks_any_of(header, real):
+            return None
+        return "another program's checkpoint, with tensors that no model at this path uses"
+    with contextlib.suppress(OSError), open_stream(path) as stream:
+        start = stream.read(8)
+        for signature, kind in _SIGNATURES.items():
+            if start.startswith(signature) and real not in old.references:
+                return kind
+    return None
