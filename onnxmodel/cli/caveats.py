@@ -6,6 +6,7 @@ They leave the exit code alone, since a script may pass the same options for eve
 from __future__ import annotations
 
 import collections
+import os
 
 from onnxmodel.analysis.functions import function_key, functions_of
 from onnxmodel.cli.messages import report
@@ -38,9 +39,11 @@ def _some(names: list[str]) -> str:
     return ", ".join(names[:_MOST_NAMED]) + more
 
 
-def unused_data(obj: Message) -> None:
+def unused_data(obj: Message, path: str) -> None:
     if not _external(obj):
         _warn("--data has no effect: the input has no external data")
+    elif not os.path.exists(path):
+        _warn(f"--data has no effect: there is no {path!r}")
 
 
 def missing_checksums(obj: Message) -> None:

@@ -61,6 +61,8 @@ def _failures_of(url: str) -> Iterator[None]:
         yield
     except Exception as error:  # each file system has errors of its own, with no common base
         kind, reason = _explained(error)
+        if urls.is_garbled(url):  # the reason may quote a part of the password
+            reason = "cannot be read; if it has a password, escape the signs in it, as %2F for /"
         # A query may be quoted without its URL, as that of a redirect is.
         reason = re.sub(r"\?[^\s'\"]+", "", urls.without_secrets(reason, [url]))
         raise kind(f"{urls.shown(url)}: {reason}") from None

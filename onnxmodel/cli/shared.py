@@ -69,7 +69,7 @@ def read(
 
 def _warn_of_idle_options(obj: Any, data: str | None, verify_checksums: bool) -> None:
     if data is not None:
-        caveats.unused_data(obj)
+        caveats.unused_data(obj, data)
     if verify_checksums:
         caveats.missing_checksums(obj)
 

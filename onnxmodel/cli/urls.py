@@ -14,8 +14,8 @@ from collections.abc import Iterable
 from onnxmodel.errors import ExternalDataError
 
 _SCHEME = r"[A-Za-z][A-Za-z0-9+.-]{1,30}"  # two letters or more, which tells it from a drive
-# A password may hold any sign that its owner did not escape. A colon before digits is a port's.
-_USER = re.compile(r"(?<=://)(?:[^/?#:@]*:(?!\d+(?:/|$)).*@|[^/]*@)", re.S)
+_AUTHORITY = re.compile(r"(?<=://)(?:[^/?#]*@)?([^/?#]*)")  # its group is the host and the port
+_HOST = re.compile(r"(\[.*\]|[^:]*)(:\d*)?")
 _IN_TEXT = re.compile(rf"{_SCHEME}://\S*[^\s'\",:;)>]")
 _NEVER_ESCAPED = "%!$&'()*+,/:;=?@[]~"
 
@@ -69,11 +69,10 @@ def as_sent(link: str) -> str:
     """An HTTP link with only what cannot be sent escaped, since a signature covers its spelling."""
     try:
         parts = urllib.parse.urlsplit(link)
-        user, at, host = parts.netloc.rpartition("@")
-        host = host if host.isascii() else host.encode("idna").decode()
-        _ = parts.port
     except ValueError:  # its message quotes what may be a password
-        raise ValueError("its host or port is not valid; escape signs in a password") from None
+        raise ValueError("its host is not valid; escape the signs in a password") from None
+    user, at, host = parts.netloc.rpartition("@")
+    host = host if host.isascii() else host.encode("idna").decode()
     user, path, query = (
         urllib.parse.quote(os.fsencode(part), _NEVER_ESCAPED)
         for part in (user, parts.path, parts.query)
@@ -81,9 +80,18 @@ def as_sent(link: str) -> str:
     return urllib.parse.urlunsplit((parts.scheme, user + at + host, path, query, ""))
 
 
+def is_garbled(url: str) -> bool:
+    """Whether a port is no number, as when a password has a sign that was not escaped."""
+    authorities = (_AUTHORITY.search(link) for link in links(url))
+    return any(found and not _HOST.fullmatch(found[1]) for found in authorities)
+
+
 def shown(url: str) -> str:
     """A URL with no user, password, query or fragment."""
-    return "::".join(re.split("[?#]", _USER.sub("", link, count=1))[0] for link in links(url))
+    if is_garbled(url):  # nobody can tell where its password ends
+        return f"{url.partition('://')[0]}://..."
+    bare = (_AUTHORITY.sub(r"\1", link, count=1) for link in links(url))
+    return "::".join(re.split("[?#]", link)[0] for link in bare)
 
 
 def without_secrets(message: str, arguments: Iterable[str]) -> str:

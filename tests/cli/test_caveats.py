@@ -26,6 +26,7 @@ def files(run, tmp_path):
     ("line", "words"),
     [
         ("info w.onnx --data .", "--data has no effect"),
+        ("show split.onnx --data nowhere", "there is no 'nowhere'"),
         ("simplify w.onnx out.onnx --data .", "--data has no effect"),
         ("check w.onnx --verify-checksums", "verified nothing"),
         ("check split.onnx --verify-checksums", "no checksum: 'split.onnx.data'"),

@@ -118,10 +118,10 @@ def test_what_cannot_read_a_url_says_so(tmp_path, monkeypatch):
         "{}",
     ],
 )
-@pytest.mark.parametrize("password", ["SECRET", "SECRET/SECRET", "SECRET@SECRET", "SECRET#SECRET"])
+@pytest.mark.parametrize("password", ["SECRET", *(f"SECRET{x}SECRET" for x in "/@#?"), "[SECRET]"])
 def test_no_message_shows_a_secret(tmp_path, line, password):
     with serving(tmp_path) as server:
-        url = server.url.replace("//", f"//SECRET:{password}@") + "/none.onnx?token=SECRET#SECRET"
+        url = server.url.replace("//", f"//SECRET:{password}@") + "/none.onnx?u=a@b&t=SECRET#SECRET"
         status, printed, errors = run(line.format(url))
     assert (status, "SECRET" in printed + errors) == (2, False)
 
