@@ -8,6 +8,7 @@ from __future__ import annotations
 import collections
 import os
 
+from onnxmodel import BuildError, infer_shapes
 from onnxmodel.analysis.functions import function_key, functions_of
 from onnxmodel.cli.messages import report
 from onnxmodel.files.linking import location_of, reference
@@ -74,6 +75,14 @@ def nothing_to_move(obj: Message, layout: ExternalData) -> None:
 def weights_left_behind(obj: Message) -> None:
     if _external(obj):
         _warn("the output only refers to its data files; pass --inline, or --keep if you mean that")
+
+
+def wrong_declared_shapes(sound: Model) -> None:
+    """Runtimes overlook these, so they are no problems, but silence would vouch for them."""
+    try:
+        infer_shapes(sound, strict=True)
+    except BuildError as error:
+        _warn(f"{error}; convert --shapes corrects what is declared")
 
 
 def unchecked(model: Model, shapes: bool) -> None:

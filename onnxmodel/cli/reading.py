@@ -71,6 +71,8 @@ def check(
     """Print every problem in a model. Exit with 1 if there is any."""
     loaded = read(model, source_codec, data)
     problems = om.check(loaded, shapes=shapes)
+    if shapes and not problems:
+        caveats.wrong_declared_shapes(loaded)
     if max_opset is not None:
         problems += policy.newer_opsets(loaded, max_opset)
     if domains:

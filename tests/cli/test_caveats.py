@@ -20,6 +20,7 @@ def files(run, tmp_path):
     text = """g (float[2] x) => (float[2] y) { y = local.Swirl(x) }
         FUNCTION Idle (v) => (w) { w = Abs(v) }"""
     om.save(parse(text), "custom.onnx")
+    om.save(parse("g (float[2] x) => (float[3] y) { y = Relu(x) }"), "stale.onnx")
 
 
 @pytest.mark.parametrize(
@@ -34,6 +35,7 @@ def files(run, tmp_path):
         ("check custom.onnx", "none is known: 1 local.Swirl"),
         ("check custom.onnx --shapes", "could not follow shapes through 1 local.Swirl"),
         ("check custom.onnx --shapes", "nothing calls: local.Idle"),
+        ("check stale.onnx --shapes", "but is declared as"),
         ("show w.onnx --format dot --hash", "--hash has no effect"),
         ("show w.onnx --format dot --depth 1", "folds nothing"),
         ("show lone.onnx --hash", "could not hash 2"),
@@ -84,3 +86,10 @@ def test_long_names_that_differ_in_the_middle_are_drawn_apart():
     inputs = [om.ValueInfo(f"{'a' * 60}{i}{'b' * 60}") for i in range(2)]
     lines = om.draw(om.Graph(inputs=inputs)).dot.splitlines()
     assert len({line.partition("label")[2] for line in lines if "label" in line}) == 2
+
+
+def test_a_listing_shows_the_shapes_that_a_function_declares(run):
+    text = """g (float[2] x) => (float[2] y) { y = local.F(x) }
+        FUNCTION F (v) => (w) <float[2] t> { t = Abs(v) w = Neg(t) }"""
+    om.save(parse(text), "f.onnx")
+    assert "t: float32[2] = Abs(v)" in run("show f.onnx")[1]
