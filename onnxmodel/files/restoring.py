@@ -59,7 +59,8 @@ def _doubtful_references(outline: Message, wanted: list[Placed], stock: _Stock) 
     holders += [outline] if holders and isinstance(outline, Model) else []
     outline_origins = set(map(origin_of, holders))
 
-    def is_doubtful(tensor: Tensor) -> bool:
+    def is_doubtful(placed: Placed) -> bool:
+        tensor = placed.tensor
         data, origin = link_of(tensor), origin_of(tensor)
         if storage.external_problem(tensor):
             return True
@@ -67,9 +68,23 @@ def _doubtful_references(outline: Message, wanted: list[Placed], stock: _Stock) 
             return False
         if isinstance(data, FileBlob) and data.file.stamp in stock.files:
             return True
-        return origin in outline_origins and location_of(tensor) in stock.locations
+        if origin not in outline_origins:
+            return False
+        return location_of(tensor) in stock.locations or _agrees_with_source(placed, stock)
 
-    return [p for p in wanted if p.tensor.data_location and is_doubtful(p.tensor)]
+    return [placed for placed in wanted if placed.tensor.data_location and is_doubtful(placed)]
+
+
+def _agrees_with_source(wanted: Placed, stock: _Stock) -> bool:
+    """For a tensor whose file may be the outline's own, with an edit, or one of an old export."""
+    tensor = wanted.tensor
+    theirs = {(_form(other), stock.hash_of(other)) for other in stock.namesakes(wanted.place)}
+    if theirs == {(_form(tensor), stock.hash_of(tensor))}:
+        return True
+    if theirs:
+        kept = f"keeps the values in {location_of(tensor)!r}, which are not those of the source"
+        warn(str(_refusal(wanted, kept)), UserWarning)
+    return False
 
 
 class _Stock:

@@ -169,7 +169,9 @@ def test_an_outline_keeps_the_values_in_a_data_file_of_its_own(tmp_path):
     model = om.set_weights(export(tmp_path / "m.onnx"), {"a": models.weights(0, 4)})
     layout = om.ExternalData(threshold=0)
     om.save(om.strip_weights(model), tmp_path / "o.json", "readable", external_data=layout)
-    assert om.restore_weights(om.load(tmp_path / "o.json"), om.load(tmp_path / "m.onnx")) == model
+    with pytest.warns(UserWarning, match=r"'a' .* keeps the values in 'o\.json\.data'"):
+        restored = om.restore_weights(om.load(tmp_path / "o.json"), om.load(tmp_path / "m.onnx"))
+    assert restored == model
 
 
 def test_restoring_nothing_and_hashing_nothing_are_warned_of():
