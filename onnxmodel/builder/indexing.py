@@ -12,8 +12,8 @@ from onnxmodel.builder.dimensions import size_named
 from onnxmodel.builder.scope import State
 from onnxmodel.builder.value import Value
 from onnxmodel.errors import BuildError
-from onnxmodel.inference.rules.slicing import is_open_end
 from onnxmodel.ir.data_types import facts_of
+from onnxmodel.operator_table.standard.slicing import is_open_end
 from onnxmodel.ops.special import BEFORE_THE_START, PAST_THE_END
 
 Position = int | Value

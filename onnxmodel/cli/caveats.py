@@ -13,13 +13,13 @@ from onnxmodel.analysis.functions import function_key, functions_of
 from onnxmodel.cli.messages import report
 from onnxmodel.files.linking import location_of, reference
 from onnxmodel.files.options import ExternalData
-from onnxmodel.inference.rules.registry import CONTRIBUTED
 from onnxmodel.ir import storage
 from onnxmodel.ir.graph import Node
 from onnxmodel.ir.model import Model
 from onnxmodel.ir.record import Message
 from onnxmodel.ir.tensor import Tensor
 from onnxmodel.ir.traversal import walk
+from onnxmodel.operator_table.standard.registry import CONTRIBUTED
 from onnxmodel.ops import signatures
 from onnxmodel.ops.opsets import canonical_domain
 from onnxmodel.views import text

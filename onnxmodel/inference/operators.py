@@ -5,13 +5,14 @@ from __future__ import annotations
 from typing import Any
 
 from onnxmodel.errors import BuildError
-from onnxmodel.inference import contents, data_types, declared, leniency, rules, sizes
+from onnxmodel.inference import contents, data_types, declared, leniency, sizes
 from onnxmodel.inference.context import Clash
 from onnxmodel.inference.data_types import Known
 from onnxmodel.inference.facts import UNKNOWN, Dims, Fact
 from onnxmodel.inference.node_site import MOST_RANK, ShapeError, Site, UnknownError
-from onnxmodel.inference.rules import Outcome
 from onnxmodel.ir.graph import Node
+from onnxmodel.operator_table import standard as rules
+from onnxmodel.operator_table.standard import Outcome
 
 _INFIX = {"MatMul": "@", "Add": "+", "Sub": "-", "Mul": "*", "Div": "/"}
 _MOST_SHOWN = 8

@@ -6,7 +6,7 @@ import functools
 from typing import NamedTuple
 
 from onnxmodel.ir.model import Function, Model
-from onnxmodel.ops.table import table
+from onnxmodel.ops.generated_data import table
 
 ML = "ai.onnx.ml"
 STANDARD_DOMAINS = ("", ML)

@@ -16,8 +16,8 @@ from typing import Any, NamedTuple
 
 from onnxmodel.ir.enums import AttributeType
 from onnxmodel.ops import special
+from onnxmodel.ops.generated_data import table
 from onnxmodel.ops.opsets import STANDARD_DOMAINS
-from onnxmodel.ops.table import table
 
 
 class Parameter(NamedTuple):

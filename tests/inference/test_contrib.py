@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import onnxmodel as om
-from onnxmodel.inference.rules.registry import CONTRIBUTED
+from onnxmodel.operator_table.standard.registry import CONTRIBUTED
 from tests import feeds, oracle
 from tests.inference import claims
 from tests.inference.single import SIZES, assert_exact, given, inferred_and_true, model_of

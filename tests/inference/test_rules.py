@@ -6,7 +6,7 @@ import pytest
 
 import onnxmodel as om
 from onnxmodel.inference import control
-from onnxmodel.inference.rules.registry import STANDARD
+from onnxmodel.operator_table.standard.registry import STANDARD
 from tests import oracle
 from tests.inference import claims
 from tests.inference.single import given, inferred_and_true, model_of

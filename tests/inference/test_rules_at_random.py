@@ -7,7 +7,7 @@ import onnx
 import pytest
 
 import onnxmodel as om
-from onnxmodel.inference.rules.registry import CONTRIBUTED
+from onnxmodel.operator_table.standard.registry import CONTRIBUTED
 from tests.inference import differential, nonsense
 from tests.inference.draw import MAKERS
 

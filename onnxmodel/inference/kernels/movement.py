@@ -7,7 +7,7 @@ import numpy as np
 from onnxmodel.inference.facts import Array
 from onnxmodel.inference.kernels.registry import ALL, FIRST, NONE, Call, kernel
 from onnxmodel.inference.node_site import UnknownError
-from onnxmodel.inference.rules.slicing import cuts, slice_ends
+from onnxmodel.operator_table.standard.slicing import cuts, slice_ends
 
 
 @kernel("Reshape Flatten Squeeze Unsqueeze", FIRST, FIRST)

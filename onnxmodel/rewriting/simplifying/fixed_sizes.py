@@ -8,10 +8,10 @@ from onnxmodel.edit.workspace import Workspace, compact
 from onnxmodel.inference import sizes
 from onnxmodel.inference.facts import Fact
 from onnxmodel.inference.node_site import Site
-from onnxmodel.inference.rules.slicing import cuts
 from onnxmodel.inference.sizes import Size
 from onnxmodel.ir.data_types import DataType
 from onnxmodel.ir.record import patch
+from onnxmodel.operator_table.standard.slicing import cuts
 from onnxmodel.ops.special import PAST_THE_END
 from onnxmodel.rewriting.simplifying.constants import is_constant
 from onnxmodel.rewriting.simplifying.reshapes import fixed_target

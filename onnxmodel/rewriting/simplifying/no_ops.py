@@ -6,10 +6,10 @@ from collections.abc import Callable
 
 from onnxmodel.inference.facts import Fact
 from onnxmodel.inference.node_site import Site
-from onnxmodel.inference.rules.joining import joined
-from onnxmodel.inference.rules.slicing import cuts
 from onnxmodel.ir.data_types import facts_of
 from onnxmodel.ir.record import patch
+from onnxmodel.operator_table.standard.joining import joined
+from onnxmodel.operator_table.standard.slicing import cuts
 from onnxmodel.ops import special
 from onnxmodel.rewriting.simplifying.base import Pass
 

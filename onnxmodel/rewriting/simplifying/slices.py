@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from onnxmodel.inference.node_site import Site, UnknownError
-from onnxmodel.inference.rules.slicing import cuts, is_open_end
+from onnxmodel.operator_table.standard.slicing import cuts, is_open_end
 from onnxmodel.rewriting.simplifying.base import Pass
 
 Range = tuple[int, int, int]

@@ -13,8 +13,8 @@ from collections.abc import Sequence
 from onnxmodel.inference import sizes
 from onnxmodel.inference.facts import Dims, Fact
 from onnxmodel.inference.node_site import ShapeError, Site, UnknownError, axis_in, with_dim
-from onnxmodel.inference.rules.registry import rule
 from onnxmodel.inference.sizes import Size
+from onnxmodel.operator_table.standard.registry import rule
 
 
 @rule("Concat")

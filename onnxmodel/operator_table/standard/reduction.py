@@ -6,8 +6,8 @@ from collections.abc import Iterable
 
 from onnxmodel.inference.facts import Dims, new_dims
 from onnxmodel.inference.node_site import Site, UnknownError, axes_in, with_dim
-from onnxmodel.inference.rules.registry import rule
 from onnxmodel.inference.sizes import new_size
+from onnxmodel.operator_table.standard.registry import rule
 
 
 def reduced(shape: Dims, axes: Iterable[int], keeps: bool) -> Dims:

@@ -8,9 +8,9 @@ from __future__ import annotations
 from onnxmodel.inference.data_types import Known
 from onnxmodel.inference.facts import Dims
 from onnxmodel.inference.node_site import ShapeError, Site
-from onnxmodel.inference.rules.attention import Heads
-from onnxmodel.inference.rules.registry import contributed, typed_as
 from onnxmodel.inference.sizes import Size, maximum, new_size
+from onnxmodel.operator_table.standard.attention import Heads
+from onnxmodel.operator_table.standard.registry import contributed, typed_as
 
 
 @contributed("QAttention", typed_as(2, 2))

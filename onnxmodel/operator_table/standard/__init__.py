@@ -9,7 +9,9 @@ from __future__ import annotations
 
 from onnxmodel.inference.data_types import Known
 from onnxmodel.inference.node_site import Site
-from onnxmodel.inference.rules import (  # noqa: F401  (importing one registers its rules)
+from onnxmodel.operator_table.runtime import attention as _  # noqa: F401
+from onnxmodel.operator_table.runtime import layers
+from onnxmodel.operator_table.standard import (  # noqa: F401  (importing one registers its rules)
     attention,
     classical,
     constants,
@@ -23,15 +25,13 @@ from onnxmodel.inference.rules import (  # noqa: F401  (importing one registers 
     recurrent,
     reduction,
     reshaping,
-    runtime_attention,
-    runtime_layers,
     sequences,
     signals,
     slicing,
     text,
     training,
 )
-from onnxmodel.inference.rules.registry import CONTRIBUTED, STANDARD, Outcome, Rule
+from onnxmodel.operator_table.standard.registry import CONTRIBUTED, STANDARD, Outcome, Rule
 from onnxmodel.ops.opsets import canonical_domain
 
 __all__ = ["Outcome", "contributed_types", "find"]

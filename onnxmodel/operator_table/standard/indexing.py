@@ -8,8 +8,8 @@ import numpy as np
 
 from onnxmodel.inference.facts import Dims, new_dims
 from onnxmodel.inference.node_site import ShapeError, Site, UnknownError, axis_in, with_dim
-from onnxmodel.inference.rules.registry import rule
 from onnxmodel.inference.sizes import Size, new_size
+from onnxmodel.operator_table.standard.registry import rule
 
 
 @rule("Gather")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from onnxmodel.inference.facts import Dims, Fact
 from onnxmodel.inference.node_site import Site
-from onnxmodel.inference.rules.registry import rule
+from onnxmodel.operator_table.standard.registry import rule
 
 
 @rule("Adagrad Adam Momentum", "ai.onnx.preview.training")

@@ -11,11 +11,11 @@ from onnxmodel.inference import facts
 from onnxmodel.inference.facts import MOST_VALUES, Dims, Fact, new_dims
 from onnxmodel.inference.node_site import ShapeError, Site, as_size, axis_in
 from onnxmodel.inference.ratios import as_ratio
-from onnxmodel.inference.rules.registry import Outcome, rule
 from onnxmodel.inference.sizes import Size, ceil_divide, maximum, new_size
 from onnxmodel.ir.data_types import DataType
 from onnxmodel.ir.sparse import SparseTensor
 from onnxmodel.ir.tensor import Tensor
+from onnxmodel.operator_table.standard.registry import Outcome, rule
 
 _PLAIN_TYPES = {"float": np.float32, "int": np.int64}
 

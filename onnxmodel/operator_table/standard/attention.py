@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from onnxmodel.inference.facts import Dims
 from onnxmodel.inference.node_site import Site
-from onnxmodel.inference.rules.registry import rule
 from onnxmodel.inference.sizes import Size
+from onnxmodel.operator_table.standard.registry import rule
 
 
 class Heads(NamedTuple):

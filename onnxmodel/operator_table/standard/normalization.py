@@ -7,9 +7,9 @@ from collections.abc import Iterable
 
 from onnxmodel.inference.facts import Dims
 from onnxmodel.inference.node_site import Site, axis_in, with_dim
-from onnxmodel.inference.rules.elementwise import check_fits
-from onnxmodel.inference.rules.registry import rule
 from onnxmodel.inference.sizes import Size, differs, new_size
+from onnxmodel.operator_table.standard.elementwise import check_fits
+from onnxmodel.operator_table.standard.registry import rule
 
 
 def per_channel(site: Site, channels: Size, indices: Iterable[int]) -> Size:

@@ -16,8 +16,8 @@ from onnxmodel.inference.node_site import (
     axis_in,
     with_dim,
 )
-from onnxmodel.inference.rules.registry import rule
 from onnxmodel.inference.sizes import Size, ceil_divide, maximum, minimum, new_size
+from onnxmodel.operator_table.standard.registry import rule
 
 _FAR = 2**62  # no axis is this long, so an index past it means an end of the axis
 _INT32_MAX = 2**31 - 1

@@ -6,13 +6,13 @@ from onnxmodel.inference import data_types
 from onnxmodel.inference.data_types import Known
 from onnxmodel.inference.facts import Dims
 from onnxmodel.inference.node_site import ShapeError, Site, axis_in, with_dim
-from onnxmodel.inference.rules import convolution, elementwise, linear, normalization
-from onnxmodel.inference.rules.joining import joined
-from onnxmodel.inference.rules.recurrent import recurrent_outputs
-from onnxmodel.inference.rules.reduction import reduced
-from onnxmodel.inference.rules.registry import contributed, typed_as
 from onnxmodel.inference.sizes import new_size
 from onnxmodel.ir.data_types import DataType
+from onnxmodel.operator_table.standard import convolution, elementwise, linear, normalization
+from onnxmodel.operator_table.standard.joining import joined
+from onnxmodel.operator_table.standard.recurrent import recurrent_outputs
+from onnxmodel.operator_table.standard.reduction import reduced
+from onnxmodel.operator_table.standard.registry import contributed, typed_as
 
 _FLOAT, _INT32 = DataType.FLOAT, DataType.INT32
 

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from onnxmodel.inference.facts import Dims
 from onnxmodel.inference.node_site import ShapeError, Site
-from onnxmodel.inference.rules.elementwise import broadcast_shapes, check_fits
-from onnxmodel.inference.rules.registry import rule
+from onnxmodel.operator_table.standard.elementwise import broadcast_shapes, check_fits
+from onnxmodel.operator_table.standard.registry import rule
 
 _ELLIPSIS = "..."
 

@@ -7,8 +7,8 @@ import itertools
 from onnxmodel.inference import sizes
 from onnxmodel.inference.facts import Dims, Fact
 from onnxmodel.inference.node_site import ShapeError, Site, axis_in
-from onnxmodel.inference.rules.registry import rule
 from onnxmodel.inference.sizes import Size
+from onnxmodel.operator_table.standard.registry import rule
 
 
 def broadcast_shapes(*shapes: Dims) -> Dims:

@@ -6,9 +6,9 @@ import math
 
 from onnxmodel.inference.facts import Dims, Fact
 from onnxmodel.inference.node_site import Site, UnknownError
-from onnxmodel.inference.rules.elementwise import same_shape
-from onnxmodel.inference.rules.registry import rule
 from onnxmodel.inference.sizes import Size, new_size
+from onnxmodel.operator_table.standard.elementwise import same_shape
+from onnxmodel.operator_table.standard.registry import rule
 
 _ML = "ai.onnx.ml"
 

@@ -7,8 +7,8 @@ import numpy as np
 from onnxmodel.inference import declared, facts
 from onnxmodel.inference.facts import MOST_ITEMS, VARIED, Dims, Fact
 from onnxmodel.inference.node_site import ShapeError, Site, UnknownError, as_size, axis_in, with_dim
-from onnxmodel.inference.rules.registry import Outcome, rule
 from onnxmodel.inference.sizes import Expr, Size, ceil_divide, new_size
+from onnxmodel.operator_table.standard.registry import Outcome, rule
 
 
 @rule("SequenceEmpty SequenceConstruct")

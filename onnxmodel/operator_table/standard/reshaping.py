@@ -17,10 +17,10 @@ from onnxmodel.inference.node_site import (
     axis_in,
     with_dim,
 )
-from onnxmodel.inference.rules.elementwise import broadcast_shapes
-from onnxmodel.inference.rules.registry import rule
 from onnxmodel.inference.sizes import Size, ceil_divide, new_size
 from onnxmodel.ir.data_types import DataType
+from onnxmodel.operator_table.standard.elementwise import broadcast_shapes
+from onnxmodel.operator_table.standard.registry import rule
 
 
 @rule("Reshape")

@@ -8,9 +8,9 @@ from typing import NamedTuple
 from onnxmodel.inference import sizes
 from onnxmodel.inference.facts import Dims, new_dims
 from onnxmodel.inference.node_site import ShapeError, Site
-from onnxmodel.inference.rules.normalization import per_channel
-from onnxmodel.inference.rules.registry import rule
 from onnxmodel.inference.sizes import Size, ceil_divide, maximum, minimum, new_size
+from onnxmodel.operator_table.standard.normalization import per_channel
+from onnxmodel.operator_table.standard.registry import rule
 
 # Where the weights and the bias are, if not second and third.
 _OPERANDS = {"ConvInteger": (1, None), "QLinearConv": (3, 8), "DeformConv": (1, 3)}

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from onnxmodel.inference.facts import Dims
 from onnxmodel.inference.node_site import Site
-from onnxmodel.inference.rules.registry import rule
 from onnxmodel.inference.sizes import maximum, new_size
+from onnxmodel.operator_table.standard.registry import rule
 
 
 @rule("StringNormalizer")

@@ -11,8 +11,8 @@ import numpy as np
 from onnxmodel.inference.facts import Dims, new_dims
 from onnxmodel.inference.node_site import ShapeError, Site, UnknownError, axes_in
 from onnxmodel.inference.ratios import as_ratio
-from onnxmodel.inference.rules.registry import rule
 from onnxmodel.inference.sizes import Size, new_size
+from onnxmodel.operator_table.standard.registry import rule
 
 
 @rule("Resize Upsample")

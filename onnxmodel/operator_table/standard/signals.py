@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from onnxmodel.inference.facts import Dims, new_dims
 from onnxmodel.inference.node_site import Site, axis_in, with_dim
-from onnxmodel.inference.rules.registry import rule
 from onnxmodel.inference.sizes import Expr, new_size
+from onnxmodel.operator_table.standard.registry import rule
 
 
 @rule("BlackmanWindow HammingWindow HannWindow")
