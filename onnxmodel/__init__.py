@@ -81,6 +81,7 @@ __all__ = [
     "Omitted",
     "OnnxModelError",
     "OpaqueType",
+    "Operator",
     "OpsetImport",
     "OptionalType",
     "OptionalValue",
@@ -116,14 +117,17 @@ __all__ = [
     "from_dict",
     "from_proto",
     "get_codec",
+    "get_operator",
     "has",
     "infer_shapes",
     "inline_functions",
     "load",
     "loads",
     "merge",
+    "operator",
     "prune",
     "register_codec",
+    "register_operator",
     "rename",
     "replace",
     "restore_weights",
@@ -139,6 +143,7 @@ __all__ = [
     "to_proto",
     "transform",
     "use_codec",
+    "use_operators",
     "walk",
     "weights",
 ]
@@ -158,12 +163,14 @@ if _typing.TYPE_CHECKING:
     from onnxmodel.edit.index import GraphIndex
     from onnxmodel.edit.pruning import prune
     from onnxmodel.edit.renaming import rename
+    from onnxmodel.edit.shapes import infer_shapes
     from onnxmodel.edit.sorting import sort
     from onnxmodel.edit.weights import set_weights, weights
     from onnxmodel.files.restoring import restore_weights
     from onnxmodel.files.stripping import strip_weights
-    from onnxmodel.inference.annotation import infer_shapes
     from onnxmodel.interop import from_proto, to_proto
+    from onnxmodel.operator_table.current import get_operator, register_operator, use_operators
+    from onnxmodel.operator_table.declaring import Operator, operator
     from onnxmodel.rewriting.functions import inline_functions
     from onnxmodel.rewriting.patterns import find, rewrite
     from onnxmodel.rewriting.simplifying import simplify
@@ -199,8 +206,13 @@ else:
         "set_weights": "edit.weights",
         "weights": "edit.weights",
         "from_proto": "interop",
-        "infer_shapes": "inference.annotation",
+        "infer_shapes": "edit.shapes",
         "to_proto": "interop",
+        "get_operator": "operator_table.current",
+        "register_operator": "operator_table.current",
+        "use_operators": "operator_table.current",
+        "Operator": "operator_table.declaring",
+        "operator": "operator_table.declaring",
     }
 
     def __getattr__(name: str) -> object:

@@ -11,14 +11,14 @@ from onnxmodel.builder import literals, operands
 from onnxmodel.builder.scope import State
 from onnxmodel.builder.value import Value
 from onnxmodel.errors import BuildError
-from onnxmodel.inference import control, data_types, declared
+from onnxmodel.inference import data_types, declared
 from onnxmodel.inference.data_types import Known
 from onnxmodel.inference.declared import Extent
+from onnxmodel.inference.definitions import Definition
 from onnxmodel.inference.facts import UNKNOWN, Fact
 from onnxmodel.inference.node_site import Site, UnknownError, vagueness
 from onnxmodel.inference.sizes import Speller
 from onnxmodel.ir.graph import Graph, Node, ValueInfo
-from onnxmodel.ops.signatures import Signature
 
 
 class Input(NamedTuple):
@@ -81,23 +81,24 @@ def _port(value: Value) -> ValueInfo:
 
 
 def inputs_from(
-    state: State, node: Node, signature: Signature, operands: Sequence[Value | None]
+    state: State, node: Node, definition: Definition, operands: Sequence[Value | None]
 ) -> list[Input]:
     """What a standard operator passes to its bodies. `node` does not have them yet."""
     context = state.scope.context
     known = [UNKNOWN if x is None else x._fact for x in operands]
-    data_types.bind(signature, [fact.type for fact in known])
-    facts = _passed(Site(context, node, signature, known))
+    data_types.bind(definition.signature, [fact.type for fact in known])
+    facts = _passed(Site(context, node, definition, known))
     # Only shapes that the caller gave are declared, so the same is done with those alone.
     given = [UNKNOWN if x is None else declared.stated(_port(x).type) for x in operands]
-    shown = _passed(Site(context, node, signature, given))
+    shown = _passed(Site(context, node, definition, given))
     types = [declared.with_shape(x.type, _named_only(x, state.world.speller)) for x in shown]
     return [Input(*pair) for pair in zip(facts, types, strict=True)]
 
 
 def _passed(site: Site) -> list[Fact]:
     """The facts of a body's inputs. A `Scan` must keep its states' shapes, so they are known."""
-    facts = control.body_inputs(site)
+    rule = site.definition and site.definition.body_inputs
+    facts = rule(site) if rule else []
     if site.node.op_type == "Scan" and site.since >= 9:
         with contextlib.suppress(UnknownError):  # a function may leave the number to its calls
             states = site.facts[: -site.need("num_scan_inputs")]

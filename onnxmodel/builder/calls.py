@@ -16,6 +16,7 @@ from onnxmodel.errors import BuildError
 from onnxmodel.inference import data_types
 from onnxmodel.inference.context import Clash
 from onnxmodel.inference.data_types import Known
+from onnxmodel.inference.definitions import Definition
 from onnxmodel.inference.facts import Fact
 from onnxmodel.inference.nodes import type_node
 from onnxmodel.ir.attribute import Attribute, inferred_attribute
@@ -24,7 +25,6 @@ from onnxmodel.ir.enums import AttributeType
 from onnxmodel.ir.graph import Node
 from onnxmodel.ir.record import patch
 from onnxmodel.ops import signatures
-from onnxmodel.ops.signatures import Signature
 from onnxmodel.ops.special import DTYPE_ATTRIBUTES
 
 Outputs = int | str | Sequence[str] | None
@@ -100,23 +100,25 @@ def make_node(
     return Node(op_type, names, outputs, attributes, **extras)
 
 
-def typed(state: State, node: Node, signature: Signature | None = None) -> list[Fact]:
+def typed(state: State, node: Node, definition: Definition | None = None) -> list[Fact]:
     """The facts of a new node's outputs. A clash raises or warns, and only ever once."""
     context = state.scope.context
     state.world.allow_one_more_node()
     if state.stale:
         for name in scopes.reads(node):
             state.refresh(name)
-    facts = type_node(context, node, signature)
+    facts = type_node(context, node, definition)
     if context.clashes:
         clashes, context.clashes = context.clashes, []
-        _report(state, node, clashes)
+        found = definition or context.definition(node)
+        _report(state, node, clashes, is_lenient=not definition and found is not None)
     return facts
 
 
-def _report(state: State, node: Node, clashes: list[Clash]) -> None:
+def _report(state: State, node: Node, clashes: list[Clash], is_lenient: bool) -> None:
+    """`g.call` is lenient with onnxruntime's operators, to which a release may add types."""
     for clash in clashes:
-        if clash.is_of_types and clash.node is node:
+        if clash.is_of_types and clash.node is node and not is_lenient:
             raise BuildError(clash.reason)
     for clash in clashes:
         # A node in a subgraph is met again when the node that holds the subgraph is typed.

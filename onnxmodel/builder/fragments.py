@@ -9,8 +9,10 @@ from onnxmodel.builder import bodies, operands
 from onnxmodel.builder.graph_builder import GraphBuilder
 from onnxmodel.builder.scope import Scope
 from onnxmodel.builder.value import Value
+from onnxmodel.builder.versions import Opsets
 from onnxmodel.errors import BuildError
 from onnxmodel.inference.context import Context
+from onnxmodel.inference.definitions import OperatorTable
 from onnxmodel.inference.facts import UNKNOWN, Fact
 from onnxmodel.ir.graph import Node
 from onnxmodel.ir.sparse import SparseTensor
@@ -18,12 +20,14 @@ from onnxmodel.ir.tensor import Tensor
 from onnxmodel.ops.opsets import STANDARD_DOMAINS, newest_opset
 
 
-def _builder(opsets: Mapping[str, int]) -> GraphBuilder:
+def _builder(opsets: Mapping[str, int], table: OperatorTable) -> GraphBuilder:
     """A builder for a model's opsets, or for the nearest that it knows."""
     known = {domain: max(version, 1) for domain, version in opsets.items()}
     for domain in known.keys() & STANDARD_DOMAINS:
         known[domain] = min(known[domain], newest_opset(domain))
-    return GraphBuilder(opset=known.pop("", newest_opset("")), opsets=known, infer=True)
+    builder = GraphBuilder.__new__(GraphBuilder)  # its constructor would take the current table
+    builder._start("fragment", Opsets(known.pop("", newest_opset("")), known), table, infer=True)
+    return builder
 
 
 class Trace(NamedTuple):
@@ -32,16 +36,20 @@ class Trace(NamedTuple):
     Attributes:
         literals: What was passed for each name that stands for a number, a list, an array or an
             attribute. Only a match can tell its type.
+        table: The one that was given, with the declared operators that the function calls.
     """
 
     nodes: list[Node]
     results: list[str]
     literals: dict[str, Any]
+    table: OperatorTable
 
 
-def trace(fn: Callable[..., Any], inputs: list[str], opsets: Mapping[str, int]) -> Trace:
+def trace(
+    fn: Callable[..., Any], inputs: list[str], opsets: Mapping[str, int], table: OperatorTable
+) -> Trace:
     """Call `fn` with the operators and a value for each of `inputs`."""
-    g, literals = _builder(opsets), dict[str, Any]()
+    g, literals = _builder(opsets, table), dict[str, Any]()
     state = g._state
 
     def stand_in(literal: Any) -> Value:
@@ -54,7 +62,7 @@ def trace(fn: Callable[..., Any], inputs: list[str], opsets: Mapping[str, int]) 
     if not all(isinstance(result, Value) for result in results):
         raise BuildError("a pattern must return the values that its nodes make")
     literals |= {name: tensor.numpy() for name, tensor in state.main.unit.constants.items()}
-    return Trace(state.main.nodes, [result.name for result in results], literals)
+    return Trace(state.main.nodes, [result.name for result in results], literals, state.world.table)
 
 
 class Fragment(NamedTuple):
@@ -80,7 +88,7 @@ class Fragments:
     """Builds additions to one graph, whose values `context` knows and whose names are `taken`."""
 
     def __init__(self, context: Context, taken: Container[str]) -> None:
-        self._builder, self._context = _builder(context.opsets), context
+        self._builder, self._context = _builder(context.opsets, context.world.table), context
         self._state = self._builder._state
         self._state.functions.update(context.world.functions)
         self._state.world.speller = context.world.speller

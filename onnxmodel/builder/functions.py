@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import inspect
-import typing
 from collections.abc import Callable
 from typing import Any
 
@@ -14,37 +13,13 @@ from onnxmodel.builder.scope import State
 from onnxmodel.errors import BuildError
 from onnxmodel.inference.facts import UNKNOWN
 from onnxmodel.ir.attribute import Attribute
-from onnxmodel.ir.attribute_values import PLURAL
-from onnxmodel.ir.enums import AttributeType
 from onnxmodel.ir.graph import Node
 from onnxmodel.ir.model import Function
 from onnxmodel.ir.sparse import SparseTensor
 from onnxmodel.ir.tensor import Tensor
 from onnxmodel.ir.traversal import walk
+from onnxmodel.operator_table.keyword_attributes import keyword_attributes
 from onnxmodel.ops import signatures
-
-_ANNOTATIONS = {
-    float: AttributeType.FLOAT,
-    int: AttributeType.INT,
-    bool: AttributeType.INT,
-    str: AttributeType.STRING,
-    Tensor: AttributeType.TENSOR,
-}
-
-
-def _attribute_type(fn: Callable[..., Any], parameter: inspect.Parameter) -> AttributeType:
-    hint = parameter.annotation
-    if isinstance(hint, str):
-        hint = eval(hint, getattr(fn, "__globals__", {}))  # a postponed annotation
-    item = next(iter(typing.get_args(hint)), None)
-    if hint in _ANNOTATIONS:
-        return _ANNOTATIONS[hint]
-    if item in _ANNOTATIONS:  # either a list of it, or it or None
-        optional = type(None) in typing.get_args(hint)
-        return _ANNOTATIONS[item] if optional else PLURAL[_ANNOTATIONS[item]]
-    if parameter.default is not parameter.empty and parameter.default is not None:
-        return calls.attribute(parameter.name, parameter.default, None).type
-    raise BuildError(f"annotate the attribute {parameter.name!r}, as in float or list[int]")
 
 
 def _constant_node(tensor: Tensor | SparseTensor) -> Node:
@@ -66,15 +41,7 @@ class LocalFunction:
         parameters = inspect.signature(fn).parameters.values()
         if any(p.kind in (p.VAR_POSITIONAL, p.VAR_KEYWORD) for p in parameters):
             raise BuildError("an ONNX function cannot take *args or **kwargs")
-        keywords = [p for p in parameters if p.kind is p.KEYWORD_ONLY]
-        self._kinds = {p.name: _attribute_type(fn, p) for p in keywords}
-        if reserved := self._kinds.keys() & {"name", "outputs"}:
-            raise BuildError(
-                f"an attribute cannot be called {min(reserved)!r}, which is the node's"
-            )
-        self._required = [p.name for p in keywords if p.default is p.empty]
-        given = [p for p in keywords if p.default is not p.empty and p.default is not None]
-        defaults = {p.name: calls.attribute(p.name, p.default, self._kinds[p.name]) for p in given}
+        self._kinds, self._required, defaults = keyword_attributes(fn, calls.attribute)
         input_names = [p.name for p in parameters if p.kind is not p.KEYWORD_ONLY]
         self._function = self._built(fn, name, domain, input_names, defaults)
         register(state, self._function)
@@ -122,9 +89,10 @@ class LocalFunction:
         if not absent:
             return
         for node in walk(self._function, Node):
-            signature = self._state.opsets.signature(node.domain, node.op_type)
-            if signature is None:
+            definition = self._state.main.context.definition(node)
+            if definition is None:
                 continue
+            signature = definition.signature
             for index, name in enumerate(node.inputs):
                 if name in absent and signatures.at(signature.inputs, index).mark != "?":
                     raise BuildError(f"the input {name!r} is required, by {node.op_type}")

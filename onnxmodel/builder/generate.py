@@ -32,6 +32,7 @@ import numpy.typing as npt
 
 from onnxmodel import Attribute, Graph, SparseTensor, Tensor, ValueType
 from onnxmodel.builder.references import AttributeRef
+from onnxmodel.builder.runtime_operators import RuntimeOperators
 from onnxmodel.builder.value import Operand, Value
 from onnxmodel.ir.data_types import DataTypeLike
 
@@ -58,7 +59,8 @@ class _OneOrMany(Value):  # a value or a tuple of them, where the call does not 
 
 class Operators:
     call: Callable[..., Any]
-    def __init__(self, call: Callable[..., Any]) -> None: ...
+    ort: RuntimeOperators
+    def __init__(self, call: Callable[..., Any], ort: RuntimeOperators) -> None: ...
 """
 _VALUES = "tuple[Value, ...]"
 # For each operator whose subgraph decides the number of outputs, a function that gives it one.
@@ -127,7 +129,7 @@ def stubs() -> str:
     for schema in schemas():
         if schema.domain in ("", "ai.onnx.ml") and not schema.deprecated:
             versions[schema.name].append(schema)
-    head = f"# {MARK.format(onnx.__version__)}\n# fmt: off\n# ruff: noqa: E501\n"
+    head = f"# {MARK.format(f'onnx {onnx.__version__}')}\n# fmt: off\n# ruff: noqa: E501\n"
     # The last overload of each operator overlaps the others on purpose.
     head += '# mypy: disable-error-code="overload-overlap"\n'
     return head + _STUB_HEADER + "".join(_stub(versions[name]) for name in sorted(versions))

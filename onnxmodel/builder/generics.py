@@ -136,8 +136,11 @@ def _refuse_absent(context: Context, node: Node) -> None:
     """A call may leave an attribute out only if the body can do without it."""
     for attribute in node.attributes:
         if attribute.ref_attr_name and attribute.ref_attr_name not in (context.references or ()):
-            signature = context.signature(node)
-            if signature and (signature.name == "Constant" or attribute.name in signature.required):
+            definition = context.definition(node)
+            signature = definition.signature if definition else None
+            if signature and (
+                signature.standard_name == "Constant" or attribute.name in signature.required
+            ):
                 raise BuildError(f"the attribute {attribute.ref_attr_name!r} is required")
 
 

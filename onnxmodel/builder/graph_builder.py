@@ -9,21 +9,25 @@ from typing import Any, Self, Unpack, overload
 from onnxmodel.analysis import scopes
 from onnxmodel.builder import inlining, literals, operands
 from onnxmodel.builder.assembling import ModelFields, new_graph, new_model
+from onnxmodel.builder.calls import Outputs
 from onnxmodel.builder.draft import Draft
 from onnxmodel.builder.finishing import finished
 from onnxmodel.builder.functions import LocalFunction
+from onnxmodel.builder.lookup import adopted, named_definition, runtime_definition
 from onnxmodel.builder.opening import opened
 from onnxmodel.builder.operator_call import Call, restate
 from onnxmodel.builder.operators import Operators
 from onnxmodel.builder.ports import Ports, output_type, stated_type
 from onnxmodel.builder.requirements import with_requirements
+from onnxmodel.builder.runtime_operators import RuntimeOperators
 from onnxmodel.builder.scope import State, StoredArray
 from onnxmodel.builder.value import Operand, Value
 from onnxmodel.builder.versions import DEFAULT_OPSET, Opsets
 from onnxmodel.collector import paused_collector
 from onnxmodel.errors import BuildError
 from onnxmodel.inference import data_types, declared
-from onnxmodel.inference.annotation import infer_shapes
+from onnxmodel.inference.annotation import annotated
+from onnxmodel.inference.definitions import Definition, OperatorTable
 from onnxmodel.ir.data_types import DataTypeLike
 from onnxmodel.ir.graph import Graph, ValueInfo
 from onnxmodel.ir.model import Model
@@ -31,6 +35,7 @@ from onnxmodel.ir.record import replace
 from onnxmodel.ir.sparse import SparseTensor
 from onnxmodel.ir.tensor import Tensor
 from onnxmodel.ir.types import ShapeLike, ValueType
+from onnxmodel.operator_table.current import current_table
 from onnxmodel.ops import signatures
 from onnxmodel.ops.opsets import STANDARD_DOMAINS, canonical_domain
 
@@ -51,6 +56,7 @@ class GraphBuilder:
         op: Has a method for each standard operator. Inputs go by position or by name, and
             attributes by name. `name=` names the node, and `outputs=` gives the number or
             the names of its outputs.
+        ort: The same for onnxruntime's own operators.
     """
 
     def __init__(
@@ -65,12 +71,16 @@ class GraphBuilder:
             advice = "; to change a model use from_model, and to copy it in, use inline"
             hint = advice if isinstance(name, Model | Graph) else ""
             raise BuildError(f"a graph needs a name as text, not {name!r:.60}{hint}")
+        self._start(name, Opsets(opset, opsets or {}), current_table(), infer)
+
+    def _start(self, name: str, opsets: Opsets, table: OperatorTable, infer: bool) -> None:
         self._name = name
-        self._state = State(self.call, Opsets(opset, opsets or {}), infer)
+        self._state = State(self.call, self._add_node, opsets, table, infer)
         self._ports = Ports(self._state)
         self._draft: Draft | None = None  # from the first change on, it holds the outputs
         self._opened: Model | None = None
-        self.op = Operators(self.call)
+        self.ort = RuntimeOperators(self._add_runtime_node)
+        self.op = Operators(self.call, self.ort)
 
     @classmethod
     def from_model(cls, model: Model, *, infer: bool = False) -> Self:
@@ -225,19 +235,43 @@ class GraphBuilder:
         state, domain = self._state, canonical_domain(domain)
         if attributes:
             keywords.update(attributes)
-        if domain or version is not None:
+        if version is not None:
             state.opsets.fix(domain, version)
         if function := state.callables.get((domain, op_type)):
             result = function(*inputs, name=name, outputs=outputs, **keywords)
             if output_types:
                 restate(state, result if isinstance(result, tuple) else (result,), output_types)
             return result
-        call = Call(state, op_type, domain)
-        try:
-            return call.run([*inputs], keywords, name, outputs, output_types)
-        except BuildError as error:
-            error.args = (f"{op_type}: {error}",)
-            raise
+        call = Call(state, op_type, domain, named_definition(state, op_type, domain))
+        return call.run([*inputs], keywords, name, outputs, output_types)
+
+    def _add_node(
+        self,
+        definition: Definition,
+        /,
+        *inputs: Operand | None,
+        name: str = "",
+        outputs: Outputs = None,
+        **keywords: Any,
+    ) -> Any:
+        """Add a node of an operator that the caller holds. It need not be in the table."""
+        signature = definition.signature
+        call = Call(self._state, signature.name, signature.domain, adopted(self._state, definition))
+        return call.run([*inputs], keywords, name, outputs, ())
+
+    def _add_runtime_node(
+        self,
+        op_type: str,
+        /,
+        *inputs: Operand | None,
+        name: str = "",
+        outputs: Outputs = None,
+        output_types: Sequence[DataTypeLike | ValueType] = (),
+        **keywords: Any,
+    ) -> Any:
+        definition = runtime_definition(self._state, op_type)
+        call = Call(self._state, op_type, definition.signature.domain, definition)
+        return call.run([*inputs], keywords, name, outputs, output_types)
 
     @overload
     def function(self, fn: Body, /, *, name: str | None = ..., domain: str = ...) -> Body: ...
@@ -289,7 +323,7 @@ class GraphBuilder:
                 model = replace(model, **fields) if fields else model
             else:
                 model = new_model(state, self.graph(), fields)
-        return infer_shapes(model, strict=True) if state.infer else model
+        return annotated(model, state.world.table, strict=True) if state.infer else model
 
     def _check_has_outputs(self) -> None:
         outputs = self._draft.outputs if self._draft else self._ports.outputs

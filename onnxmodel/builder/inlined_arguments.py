@@ -12,6 +12,7 @@ from onnxmodel.builder.value import Value
 from onnxmodel.edit import stale_shapes
 from onnxmodel.errors import BuildError
 from onnxmodel.inference import data_types, declared
+from onnxmodel.inference.definitions import OperatorTable
 from onnxmodel.inference.whole import type_model
 from onnxmodel.ir.graph import Graph, ValueInfo
 from onnxmodel.ir.model import Model
@@ -44,7 +45,7 @@ def _input_order(graph: Graph) -> list[str]:
     return sorted(dict.fromkeys(x.name for x in graph.inputs), key=optional.__contains__)
 
 
-def with_shapes_for(model: Model, given: Mapping[str, Value]) -> Model:
+def with_shapes_for(model: Model, given: Mapping[str, Value], table: OperatorTable) -> Model:
     """The model with the declared shapes that hold for these arguments."""
     defaults = [t.name for t in scopes.constants(model.graph) if t.name in given]
     model = _in_our_symbols(model, given)
@@ -52,12 +53,14 @@ def with_shapes_for(model: Model, given: Mapping[str, Value]) -> Model:
     inputs = each(before, lambda x: _as_given(x, given[x.name]) if x.name in given else x)
     doubt = stale_shapes.after_new_dims(zip(before, inputs, strict=True))
     if defaults:
-        doubt = doubt.joined(stale_shapes.after_new_contents(model, type_model(model), defaults))
+        doubt = doubt.joined(
+            stale_shapes.after_new_contents(model, type_model(model, table), defaults)
+        )
     if not doubt.values:
         return model
     weights = tuple(t for t in model.graph.initializers if t.name not in given)
     model = patch(model, graph=patch(model.graph, inputs=inputs, initializers=weights))
-    return _in_our_symbols(stale_shapes.renewed(model, doubt), given)
+    return _in_our_symbols(stale_shapes.renewed(model, doubt, table), given)
 
 
 def _as_given(info: ValueInfo, argument: Value) -> ValueInfo:

@@ -17,7 +17,7 @@ from onnxmodel.ops.opsets import STANDARD_DOMAINS, canonical_domain, opsets_of
 
 def adopt(state: State, model: Model, prefix: str) -> Model:
     """Return the model as the builder can hold it. Its functions may have to take the prefix."""
-    model = fit_to_opset(model, state.opsets[""])
+    model = fit_to_opset(model, state.opsets[""], state.world.table)
     _adopt_opsets(state, model)
     _adopt_devices(state, model)
     model = _without_clashing_functions(state, model, prefix)

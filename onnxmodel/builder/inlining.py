@@ -29,7 +29,7 @@ def inline(state: State, model: Model, args: Sequence[Any], kwargs: Mapping[str,
     given = inlined_arguments.arguments(state, original, args, kwargs)
     fits = inlined_arguments.check_arguments(state, original, given)
     prefix = state.fresh("inlined")
-    model = inlined_arguments.with_shapes_for(model, given)
+    model = inlined_arguments.with_shapes_for(model, given, state.world.table)
     graph = scopes.main_graph(adopt(state, model, prefix))
     copy = _copy(state, graph, given, f"{prefix}/" if chosen is None else chosen)
     values = _add(state, copy, fits)

@@ -62,7 +62,7 @@ def _ranked(signature: Signature, index: int, operand: Any) -> Any:
     if "*" in parameter.mark and isinstance(operand, list | tuple):
         if any(isinstance(item, Value) and item._fact.shape != () for item in operand):
             raise BuildError("a list of values is not one input; spread it with *")
-    elif special.is_vector_input(signature.name, parameter.name):
+    elif special.is_vector_input(signature.standard_name, parameter.name):
         if isinstance(operand, np.generic) or (type(operand) is np.ndarray and not operand.ndim):
             return np.reshape(operand, 1)
         is_scalar = isinstance(operand, Value) and operand._fact.shape == ()
@@ -110,7 +110,7 @@ class _Operands:
 
     def _literal(self, index: int, operand: Any) -> Value:
         """A literal takes the type of its peers, or failing that the one that suits it best."""
-        state, name, given = self.state, self.signature.name, self.typed
+        state, name, given = self.state, self.signature.standard_name, self.typed
         parameter, peers = self._parameter(index), self._peers(index)
         typed = [given[place] for place in peers if given[place] is not None]
         if name == "Pow" and not typed:  # its two inputs have a type variable each

@@ -8,22 +8,22 @@ from typing import Any
 from onnxmodel.builder.scope import State
 from onnxmodel.builder.value import Value
 from onnxmodel.errors import BuildError
-from onnxmodel.ops import special
+from onnxmodel.inference.definitions import Definition, Trait
 
 
 def ask_for_broadcast(
-    state: State, op_type: str, values: list[Value], keywords: dict[str, Any]
+    state: State, definition: Definition, values: list[Value], keywords: dict[str, Any]
 ) -> None:
     """Change a call's operands and keywords so that it means what it does in later opsets."""
     if "broadcast" in keywords:
         return
-    if op_type == "Gemm":
+    if definition.signature.name == "Gemm":
         bias = values[2]._fact.shape
         if bias is not None and (len(bias) < 2 or 1 in bias):
             keywords["broadcast"] = 1
         return
     if _is_smaller(values[0], values[1]):
-        if op_type not in special.COMMUTATIVE:
+        if Trait.COMMUTATIVE not in definition.traits:
             values[0] = _stretched(state, values[0], values[1])
             return
         values.reverse()

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from onnxmodel.builder import bodies, node_inputs, special_calls
+from onnxmodel.builder import bodies, extensions, node_inputs, special_calls
 from onnxmodel.builder.calls import (
     Outputs,
     append,
@@ -20,8 +20,9 @@ from onnxmodel.builder.ports import stated_type
 from onnxmodel.builder.scope import State
 from onnxmodel.builder.value import Value
 from onnxmodel.errors import BuildError
-from onnxmodel.inference import control, data_types, declared
+from onnxmodel.inference import data_types, declared
 from onnxmodel.inference.data_types import Known
+from onnxmodel.inference.definitions import Definition, Source
 from onnxmodel.inference.facts import UNKNOWN, Fact
 from onnxmodel.ir.attribute import Attribute
 from onnxmodel.ir.graph import Graph
@@ -30,15 +31,15 @@ from onnxmodel.ops.signatures import Signature
 
 
 class Call:
-    """One use of an operator. `signature` is `None` for a custom one."""
+    """One use of an operator. `definition` and `signature` are `None` for an unknown one."""
 
-    __slots__ = ("domain", "op_type", "signature", "state")
+    __slots__ = ("definition", "domain", "op_type", "signature", "state")
 
-    def __init__(self, state: State, op_type: str, domain: str) -> None:
-        self.state = state
-        self.op_type = op_type
-        self.domain = domain
-        self.signature = state.opsets.signature(domain, op_type)
+    def __init__(
+        self, state: State, op_type: str, domain: str, definition: Definition | None
+    ) -> None:
+        self.state, self.op_type, self.domain = state, op_type, domain
+        self.definition, self.signature = definition, definition.signature if definition else None
 
     def run(
         self,
@@ -49,25 +50,41 @@ class Call:
         output_types: Sequence[Any],
     ) -> Any:
         """Add the node, and return its outputs. This changes `inputs`."""
+        try:
+            return self._run(inputs, keywords, name, outputs, output_types)
+        except BuildError as error:
+            error.args = (f"{self.op_type}: {error}",)
+            raise
+
+    def _run(
+        self,
+        inputs: list[Any],
+        keywords: dict[str, Any],
+        name: str,
+        outputs: Outputs,
+        output_types: Sequence[Any],
+    ) -> Any:
         state, signature = self.state, self.signature
         stated = [*map(stated_type, output_types)]
         values, attributes = self._arguments(inputs, keywords)
-        count = self._usual_count(attributes, values, len(stated))
+        count = self._usual_count(attributes, values, len(stated)) if outputs is None else 0
         names = output_names(state, self.op_type, outputs, count)
         if signature:
-            if signature.name in special_calls.OPERATORS:
+            if signature.standard_name in special_calls.OPERATORS:
                 special_calls.settle(signature, attributes, values, len(names))
             _check_outputs(signature, names)
         node = make_node(self.op_type, self.domain, name, values, names, [*attributes.values()])
-        facts = typed(state, node, signature)
+        if signature is None:
+            extensions.warn_of_typos(state, node)
+        facts = typed(state, node, self.definition)
         if stated:
             facts = _as_stated(state, facts, stated)
         result = append(state, node, facts, stated)
         for output, known in zip(names, stated, strict=False):
             state.scope.declare(output, known if output else None)
-        if signature and self.domain:
+        if signature and self.domain and signature.is_standard:
             state.opsets.narrow(self.domain, signature)
-        if signature and state.scope.context.in_function:
+        if signature and signature.is_standard and state.scope.context.in_function:
             node_inputs.note_literal_use(state, node, inputs)
         return result
 
@@ -84,9 +101,13 @@ class Call:
             _settle_inputs(signature, inputs)
             if keywords or signature.required:
                 check_attributes(keywords, signature.attributes, signature.required)
+            if self.definition and self.definition.source is Source.USER:
+                # A runtime does not know the Python defaults, so the call spells them out.
+                keywords = signature.defaults | keywords
         values = node_inputs.as_values(state, inputs, signature)
-        if signature and "broadcast" in signature.attributes:
-            ask_for_broadcast(state, self.op_type, values, keywords)
+        if signature and "broadcast" in signature.attributes and signature.is_standard:
+            assert self.definition
+            ask_for_broadcast(state, self.definition, values, keywords)
         return values, self._attributes(keywords, values) if keywords else {}
 
     def _attributes(self, keywords: dict[str, Any], values: list[Any]) -> dict[str, Attribute]:
@@ -109,14 +130,14 @@ class Call:
     def _body_inputs(
         self, attributes: dict[str, Attribute], values: list[Any]
     ) -> list[bodies.Input] | None:
-        if self.signature is None or self.op_type not in control.RULES:
+        if self.definition is None or self.definition.control is None:
             return None
         node = make_node(self.op_type, self.domain, "", values, [], [*attributes.values()])
-        return bodies.inputs_from(self.state, node, self.signature, values)
+        return bodies.inputs_from(self.state, node, self.definition, values)
 
     def _usual_count(self, attributes: dict[str, Attribute], values: list[Any], stated: int) -> int:
         """How many outputs the node has if the caller does not say."""
-        if self.signature and self.op_type in control.RULES:
+        if self.definition and self.definition.control:
             for body in (a.value for a in attributes.values() if isinstance(a.value, Graph)):
                 conditions = 1 if self.op_type == "Loop" else 0
                 return max(len(body.outputs) - conditions, 1)
@@ -124,6 +145,9 @@ class Call:
             return stated
         if function := self.state.functions.get((self.domain, self.op_type, "")):
             return len(function.outputs)
+        if self.definition and self.definition.source is Source.USER:
+            node = make_node(self.op_type, self.domain, "", values, [], [*attributes.values()])
+            return extensions.output_count(self.state, node, self.definition)
         if self.op_type == "Split" and not self.domain:
             return special_calls.parts_asked_for(attributes, values)
         return (self.signature.min_outputs or 1) if self.signature else 1

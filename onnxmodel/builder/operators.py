@@ -6,20 +6,16 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
-from onnxmodel.errors import BuildError
+from onnxmodel.builder.versions import UnknownOperatorError  # pickles look for it here
 from onnxmodel.ops import signatures
-from onnxmodel.ops.opsets import STANDARD_DOMAINS
-
-
-class UnknownOperatorError(BuildError, AttributeError):
-    """An `AttributeError` as well, so that `hasattr` works."""
+from onnxmodel.ops.opsets import MICROSOFT, STANDARD_DOMAINS
 
 
 class Operators:
-    """Has a method for each operator of `ai.onnx` and `ai.onnx.ml`, and `call` for others."""
+    """Has a method for each standard operator, and `ort` and `call` for others."""
 
-    def __init__(self, call: Callable[..., Any]) -> None:
-        self.call = call
+    def __init__(self, call: Callable[..., Any], ort: object) -> None:
+        self.call, self.ort = call, ort
 
     def __getattr__(self, name: str) -> Callable[..., Any]:
         for domain in STANDARD_DOMAINS:
@@ -27,6 +23,10 @@ class Operators:
                 method = functools.partial(self.call, name, domain=domain)
                 setattr(self, name, method)
                 return method
+        if name in signatures.operator_names("", MICROSOFT, is_standard=False):
+            raise UnknownOperatorError(
+                f"there is no operator {name!r} in the standard; use ort.{name}"
+            )
         raise UnknownOperatorError(signatures.why_missing("", name, 0))
 
     def __dir__(self) -> list[str]:

@@ -10,6 +10,7 @@ import numpy.typing as npt
 
 from onnxmodel import Attribute, Graph, SparseTensor, Tensor, ValueType
 from onnxmodel.builder.references import AttributeRef
+from onnxmodel.builder.runtime_operators import RuntimeOperators
 from onnxmodel.builder.value import Operand, Value
 from onnxmodel.ir.data_types import DataTypeLike
 
@@ -36,7 +37,8 @@ class _OneOrMany(Value):  # a value or a tuple of them, where the call does not 
 
 class Operators:
     call: Callable[..., Any]
-    def __init__(self, call: Callable[..., Any]) -> None: ...
+    ort: RuntimeOperators
+    def __init__(self, call: Callable[..., Any], ort: RuntimeOperators) -> None: ...
     def Abs(self, X: Operand, *, consumed_inputs: _Ints = ..., name: str = ..., outputs: _Out = ...) -> Value: ...
     def Acos(self, input: Operand, *, name: str = ..., outputs: _Out = ...) -> Value: ...
     def Acosh(self, input: Operand, *, name: str = ..., outputs: _Out = ...) -> Value: ...

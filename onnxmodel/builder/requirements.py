@@ -5,6 +5,7 @@ from __future__ import annotations
 from onnxmodel.analysis import scopes
 from onnxmodel.analysis.functions import called_functions, function_key, functions_of
 from onnxmodel.builder.scope import State
+from onnxmodel.converting.ir_version import with_ir_version
 from onnxmodel.ir.graph import Node, ValueInfo
 from onnxmodel.ir.metadata import OpsetImport
 from onnxmodel.ir.model import Function, Model
@@ -34,8 +35,7 @@ def with_requirements(state: State, given: Model, model: Model) -> Model:
         listed = _with_new_constants_listed(given, model)
         if _ir_version(given, listed, added) < FREE_INITIALIZERS_SINCE:
             model = listed
-    version = _ir_version(given, model, added)
-    return model if version == given.ir_version else replace(model, ir_version=version)
+    return with_ir_version(model, _ir_version(given, model, added))
 
 
 def _new_imports(state: State, given: Model, model: Model) -> list[OpsetImport]:

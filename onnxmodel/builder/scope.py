@@ -16,6 +16,7 @@ from onnxmodel.errors import BuildError, ShapeWarning, warn
 from onnxmodel.inference import facts
 from onnxmodel.inference.context import Context, World
 from onnxmodel.inference.data_types import Known
+from onnxmodel.inference.definitions import OperatorTable
 from onnxmodel.inference.facts import Fact
 from onnxmodel.ir import convert
 from onnxmodel.ir.devices import DeviceConfiguration
@@ -96,7 +97,9 @@ class State:
     """All that one `GraphBuilder` knows.
 
     Attributes:
+        call, add_node: Add a node of the operator with some name, or with some definition.
         callables: The Python side of each local function, by domain and name.
+        versions: That of each declared operator which has been called.
         scope: Where new nodes go.
         warned: The nodes whose clash has been reported, by id.
         stand_in: In a pattern, gives a value for each literal, whose type only a match tells.
@@ -104,12 +107,20 @@ class State:
         retype: Types one of those.
     """
 
-    def __init__(self, call: Callable[..., Any], opsets: Opsets, infer: bool) -> None:
-        self.call, self.opsets, self.infer = call, opsets, infer
+    def __init__(
+        self,
+        call: Callable[..., Any],
+        add_node: Callable[..., Any],
+        opsets: Opsets,
+        table: OperatorTable,
+        infer: bool,
+    ) -> None:
+        self.call, self.add_node, self.opsets, self.infer = call, add_node, opsets, infer
         self.functions: dict[FunctionKey, Function] = {}
         self.callables: dict[tuple[str, str], Callable[..., Any]] = {}
+        self.versions: dict[tuple[str, str], int] = {}
         self.configurations: dict[str, DeviceConfiguration] = {}
-        self.world = World(self.functions, trusts_declared=True)
+        self.world = World(table, self.functions, trusts_declared=True)
         self.world.gets_annotated = infer
         self.generics = Generics(self.functions)
         self.world.watch = self.generics.watch

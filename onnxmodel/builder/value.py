@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     import numpy.typing as npt
 
     from onnxmodel.builder.scope import Scope
+    from onnxmodel.inference.definitions import Definition
     from onnxmodel.ir.tensor import Tensor
 
 Operand: TypeAlias = (
@@ -124,6 +125,12 @@ class Value:
 
     def __iter__(self) -> Iterator[Value]:
         raise BuildError(f"{self!r} is one value; ask its operator for more with outputs=")
+
+    def __add_node__(
+        self, definition: Definition, inputs: Sequence[Any], keywords: dict[str, Any]
+    ) -> Any:
+        """How an `Operator` that is called with this value reaches its builder."""
+        return self._scope.state.add_node(definition, *inputs, **keywords)
 
     def _apply(self, op_type: str, *operands: Any, **attributes: Any) -> Value:
         result: Value = self._scope.call(op_type, *operands, **attributes)

@@ -21,6 +21,10 @@ class MissingOperatorError(BuildError):
     """The operator exists, but not in the opset that is being built for."""
 
 
+class UnknownOperatorError(BuildError, AttributeError):
+    """An `AttributeError` as well, so that `hasattr` works."""
+
+
 def _ml_versions_for(opset: int) -> list[int]:
     return list(range(1, release_of("", opset).ml_opset + 1))
 
@@ -34,6 +38,7 @@ class Opsets(Mapping[str, int]):
 
     def __init__(self, opset: int, others: Mapping[str, int]) -> None:
         self.choices = {ML: _ml_versions_for(opset)}
+        self._assumed: set[str] = set()  # the domains whose version nobody has stated
         for domain, version in {"": opset, **others}.items():
             domain = canonical_domain(domain)
             standard = domain in STANDARD_DOMAINS
@@ -60,10 +65,23 @@ class Opsets(Mapping[str, int]):
 
     def fix(self, domain: str, version: int | None) -> None:
         """Settle a domain's version. With `None`, only see to it that the domain has one."""
+        if version is not None:
+            self._assumed.discard(domain)
+        elif domain not in self.choices:
+            self._assumed.add(domain)
         choices = self.choices.setdefault(domain, [version or 1])
         if version is not None and version not in choices:
             raise BuildError(f"this model uses opset {choices[-1]} of {domain!r}, not {version}")
         self.choices[domain] = choices if version is None else [version]
+
+    def is_open(self, domain: str) -> bool:
+        return domain not in self.choices or domain in self._assumed
+
+    def reach(self, domain: str, version: int) -> None:
+        """Raise a domain to the version that an operator needs, unless its version was stated."""
+        if self.is_open(domain):
+            self._assumed.add(domain)
+            self.choices[domain] = [max([version, *self.choices.get(domain, ())])]
 
     def signature(self, domain: str, op_type: str) -> Signature | None:
         """The operator's signature; `None` if its domain is not a standard one."""

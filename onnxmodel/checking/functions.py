@@ -8,6 +8,7 @@ from onnxmodel.analysis.functions import FunctionKey, callees_first, function_ke
 from onnxmodel.checking.graphs import BodyChecker
 from onnxmodel.checking.problem import Findings, repeats, under
 from onnxmodel.errors import BuildError
+from onnxmodel.inference.definitions import OperatorTable
 from onnxmodel.ir.attribute import Attribute
 from onnxmodel.ir.enums import AttributeType
 from onnxmodel.ir.graph import Graph, Node
@@ -22,14 +23,14 @@ Readings = Mapping[str, set[AttributeType]]
 """For each attribute of a function, the types that its body refers to it as."""
 
 
-def check_functions(model: Model, ir_version: int) -> Findings:
+def check_functions(model: Model, ir_version: int, table: OperatorTable) -> Findings:
     functions = functions_of(model)
     # A domain that the model does not import takes its version from the first function that does.
     imports = {domain: (version, "the model's") for domain, version in opsets_of(model).items()}
     yield from repeats("functions", map(function_key, model.functions), "function")
     for index, function in enumerate(model.functions):
         path = f"functions[{index}]"
-        yield from under(path, check_function(function, ir_version, functions))
+        yield from under(path, check_function(function, ir_version, functions, table))
         yield from under(path, _same_operators(function, imports))
         for domain, version in opsets_of(function).items():
             imports.setdefault(domain, (version, f"{path}'s"))
@@ -37,7 +38,9 @@ def check_functions(model: Model, ir_version: int) -> Findings:
     yield from _calls(model, functions)
 
 
-def check_function(function: Function, ir_version: int, functions: Functions) -> Findings:
+def check_function(
+    function: Function, ir_version: int, functions: Functions, table: OperatorTable
+) -> Findings:
     if not function.name:
         yield "name", "the function has no name"
     if not has(function, "domain"):
@@ -47,7 +50,7 @@ def check_function(function: Function, ir_version: int, functions: Functions) ->
     yield from repeats("attribute_names", function.attribute_names, "attribute")
     yield from _defaults(function)
     names = {*function.attribute_names, *(a.name for a in function.attribute_defaults)}
-    checker = BodyChecker(opsets_of(function), ir_version, functions, names)
+    checker = BodyChecker(table, opsets_of(function), ir_version, functions, names)
     yield from checker.body(function)
     # A default may be used by the first node, so its graphs can read only the inputs.
     checker.visible.update(function.inputs)

@@ -6,8 +6,9 @@ from collections.abc import Collection, Hashable, Mapping, Sequence
 
 from onnxmodel.analysis import scopes
 from onnxmodel.analysis.functions import FunctionKey, function_key
-from onnxmodel.checking.operators import check_signature
+from onnxmodel.checking.operators import check_signature, misspelling
 from onnxmodel.checking.problem import Findings, repeats, under
+from onnxmodel.inference.definitions import OperatorTable, Source
 from onnxmodel.ir.graph import Graph, Node, ValueInfo
 from onnxmodel.ir.model import Function
 from onnxmodel.ir.traversal import locate
@@ -27,11 +28,13 @@ class BodyChecker:
 
     def __init__(
         self,
+        table: OperatorTable,
         opsets: Mapping[str, int] | None,
         ir_version: int,
         functions: Mapping[FunctionKey, Function],
         references: Collection[str] | None,
     ) -> None:
+        self.table = table
         self.opsets = opsets
         self.ir_version = ir_version
         self.functions = functions
@@ -140,10 +143,22 @@ class BodyChecker:
             return
         elif domain not in self.opsets:
             yield "domain", f"no opset is imported for the domain {domain!r}"
-        elif signature := signatures.find(domain, node.op_type, self.opsets[domain]):
-            yield from check_signature(node, signature)
-        elif self._must_be_specified(node):
-            yield "op_type", _why_unknown(domain, node.op_type, self.opsets[domain])
+        else:
+            yield from self._against_the_table(node, self.opsets[domain])
+
+    def _against_the_table(self, node: Node, opset: int) -> Findings:
+        domain, op_type = node.domain, node.op_type
+        definition = self.table.find(domain, op_type, opset)
+        source = definition and definition.source
+        is_call = source is not Source.STANDARD and function_key(node) in self.functions
+        if source not in (Source.STANDARD, Source.USER) and self._must_be_specified(node):
+            yield "op_type", _why_unknown(domain, op_type, opset, source is Source.RUNTIME)
+        elif is_call or (source is Source.RUNTIME and not domain):
+            return  # the old experimental operators differ from one exporter to the next
+        elif definition:
+            yield from check_signature(node, definition.signature)
+        elif domain and (problem := misspelling(self.table, domain, op_type, opset)):
+            yield "op_type", problem
 
     def _must_be_specified(self, node: Node) -> bool:
         if node.domain in PREVIEW_DOMAINS:
@@ -152,7 +167,15 @@ class BodyChecker:
         return node.domain in CLOSED_DOMAINS and not is_experimental
 
 
-def _why_unknown(domain: str, op_type: str, opset: int) -> str:
+def _why_unknown(domain: str, op_type: str, opset: int, is_of_runtime: bool) -> str:
+    if is_of_runtime:
+        later = signatures.exists(domain, op_type)
+        start = (
+            signatures.why_missing(domain, op_type, opset)
+            if later
+            else f"{op_type} is not standard"
+        )
+        return f"{start}; it is onnxruntime's own, and other runtimes may refuse it"
     if domain in STANDARD_DOMAINS or signatures.exists(domain, op_type):
         return signatures.why_missing(domain, op_type, opset)
     return f"there is no operator {op_type!r} in {domain}"

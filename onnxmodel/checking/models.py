@@ -13,11 +13,13 @@ from onnxmodel.checking.problem import Findings, Problem, repeats, under
 from onnxmodel.collector import paused_collector
 from onnxmodel.errors import BuildError
 from onnxmodel.inference.annotation import reported
+from onnxmodel.inference.definitions import OperatorTable
 from onnxmodel.inference.whole import type_model
 from onnxmodel.ir.graph import Graph
 from onnxmodel.ir.model import Function, Model, TrainingInfo
 from onnxmodel.ir.record import Message
 from onnxmodel.ir.traversal import survey
+from onnxmodel.operator_table.current import current_table
 from onnxmodel.ops.ir_versions import NEWEST_IR
 from onnxmodel.ops.opsets import OPSET_IMPORTS_SINCE, opsets_of
 
@@ -36,33 +38,34 @@ def check(obj: Message, *, shapes: bool = False) -> list[Problem]:
     """
     if shapes and not isinstance(obj, Model):
         raise TypeError(f"shapes=True needs a Model, for its opsets; got {type(obj).__name__}")
+    table = current_table()
     with paused_collector():
         ir_version = (obj.ir_version if isinstance(obj, Model) else 0) or NEWEST_IR
         contents = survey(obj, Message, lambda item: data.check_one(item, ir_version))
-        found = [*_structure(obj), *contents]
+        found = [*_structure(obj, table), *contents]
         if shapes and isinstance(obj, Model) and obj.graph is not None:
-            found += _clashes(obj, [path for path, _ in found])
+            found += _clashes(obj, table, [path for path, _ in found])
     return [Problem(path, message) for path, message in found]
 
 
-def _clashes(model: Model, faulty: list[str]) -> Findings:
+def _clashes(model: Model, table: OperatorTable, faulty: list[str]) -> Findings:
     """A node that breaks its signature is reported for that, and not for what it then gives."""
     nodes = {match[0] for path in faulty if (match := _UP_TO_NODE.match(path))}
     try:
-        clashes = type_model(model).clashes
+        clashes = type_model(model, table).clashes
     except BuildError as error:
         yield "graph", str(error)
         return
     yield from (found for found in map(reported, clashes) if found[0] not in nodes)
 
 
-def _structure(obj: Message) -> Findings:
+def _structure(obj: Message, table: OperatorTable) -> Findings:
     if isinstance(obj, Model):
-        yield from _model(obj)
+        yield from _model(obj, table)
     elif isinstance(obj, Function):
-        yield from check_function(obj, NEWEST_IR, {})
+        yield from check_function(obj, NEWEST_IR, {}, table)
     elif isinstance(obj, Graph):
-        yield from BodyChecker(None, NEWEST_IR, {}, None).graph(obj, is_main=True)
+        yield from BodyChecker(table, None, NEWEST_IR, {}, None).graph(obj, is_main=True)
 
 
 def _versions(model: Model) -> Findings:
@@ -74,7 +77,7 @@ def _versions(model: Model) -> Findings:
         yield "opset_imports", f"opset imports need IR version {OPSET_IMPORTS_SINCE}"
 
 
-def _model(model: Model) -> Findings:
+def _model(model: Model, table: OperatorTable) -> Findings:
     yield from _versions(model)
     yield from repeats("metadata_props", (entry.key for entry in model.metadata_props), "key")
     ir_version = model.ir_version or NEWEST_IR
@@ -83,13 +86,13 @@ def _model(model: Model) -> Findings:
     if model.graph is None:
         yield "graph", "the model has no graph"
     else:
-        checker = BodyChecker(opsets, ir_version, functions, ())
+        checker = BodyChecker(table, opsets, ir_version, functions, ())
         yield from under("graph", checker.graph(model.graph, is_main=True))
     for index, info in enumerate(model.training_infos):
-        checker = BodyChecker(opsets, ir_version, functions, ())
+        checker = BodyChecker(table, opsets, ir_version, functions, ())
         found = _training(info, model.graph or Graph(), checker)
         yield from under(f"training_infos[{index}]", found)
-    yield from check_functions(model, ir_version)
+    yield from check_functions(model, ir_version, table)
 
 
 def _training(info: TrainingInfo, main: Graph, checker: BodyChecker) -> Findings:

@@ -19,8 +19,7 @@ from onnxmodel.ir.model import Model
 from onnxmodel.ir.record import Message
 from onnxmodel.ir.tensor import Tensor
 from onnxmodel.ir.traversal import walk
-from onnxmodel.operator_table.standard.registry import CONTRIBUTED
-from onnxmodel.ops import signatures
+from onnxmodel.operator_table.current import current_table
 from onnxmodel.ops.opsets import canonical_domain
 from onnxmodel.views import text
 
@@ -90,7 +89,9 @@ def unchecked(model: Model, shapes: bool) -> None:
     functions, nodes = functions_of(model), list(walk(model, Node))
     plain = (node for node in nodes if function_key(node) not in functions)
     counts = collections.Counter((canonical_domain(node.domain), node.op_type) for node in plain)
-    unknown = [operator for operator in counts if not signatures.exists(*operator)]
+    table = current_table()
+    known = {operator: table.newest(*operator) for operator in counts}
+    unknown = [operator for operator, found in known.items() if found is None]
 
     def listed(operators: list[tuple[str, str]]) -> str:
         return _some([f"{counts[x]:,} {'.'.join(filter(None, x))}" for x in operators])
@@ -99,7 +100,7 @@ def unchecked(model: Model, shapes: bool) -> None:
         _warn(f"not checked against a signature, as none is known: {listed(unknown)}")
     if not shapes:
         return
-    if without_rule := [operator for operator in unknown if operator not in CONTRIBUTED]:
+    if without_rule := [key for key, x in known.items() if not (x and (x.rule or x.control))]:
         _warn(f"--shapes could not follow shapes through {listed(without_rule)}")
     called = set(map(function_key, nodes))
     if idle := [text.operator(each) for key, each in functions.items() if key not in called]:

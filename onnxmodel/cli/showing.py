@@ -12,6 +12,7 @@ from onnxmodel.cli import caveats
 from onnxmodel.cli.messages import report
 from onnxmodel.cli.shared import input_options, print_lines, read_anywhere
 from onnxmodel.inference.annotation import with_every_shape
+from onnxmodel.operator_table.current import current_table
 from onnxmodel.views.listing import Listing
 
 
@@ -46,7 +47,9 @@ def show(
         raise click.UsageError("--around and --depth need --format dot, mermaid or svg")
     loaded = read_anywhere(model, source_codec, data)
     if form == "text":
-        print_lines(Listing(hashes).model(with_every_shape(loaded) if shapes else loaded))
+        print_lines(
+            Listing(hashes).model(with_every_shape(loaded, current_table()) if shapes else loaded)
+        )
         if hashes:
             caveats.missing_hashes(loaded)
         return

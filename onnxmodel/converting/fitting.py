@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from onnxmodel.analysis.coverage import why_not_covered
 from onnxmodel.converting import steps
 from onnxmodel.converting.draft import Draft, NoFormError
 from onnxmodel.inference import data_types
@@ -41,8 +40,7 @@ def _adopt(draft: Draft, target: int) -> None:
     versions = steps.versions(draft.op_type)
     if draft.op_type in steps.EARLY and draft.opset < versions[0]:
         draft.opset = versions[0]
-        if reason := why_not_covered(draft.given, {"": draft.opset}):
-            raise NoFormError(reason)
+        draft.converter.require_covered(draft.given, draft.opset)
         return
     ahead = [version for version in versions if draft.opset < version <= target]
     if draft.op_type in steps.UNLISTED and any((draft.op_type, v) in steps.UP for v in ahead):

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterable
 
-from onnxmodel.analysis.coverage import why_not_covered
 from onnxmodel.analysis.functions import function_key
 from onnxmodel.converting import fitting, steps
 from onnxmodel.converting.draft import HELPER_OPSET, DependsOnCallError, Draft, NoFormError, Operand
@@ -62,12 +61,11 @@ class Converter:
         if not differs(node, self.source, self.target):
             return
         is_call = function_key(node) in space.context.world.functions
-        if is_call and not space.context.signature(node):
+        if is_call and not signatures.find("", node.op_type, self.source):
             if signatures.find("", node.op_type, self.target):
                 raise NoFormError("an operator of that opset has the name of this function")
             return
-        if reason := why_not_covered(node, space.context.opsets):
-            raise NoFormError(reason)
+        self.require_covered(node, self.source)
         self._made, self._constants = [], {}
         self.takes_initializers = space.takes_initializers and not in_training
         if node.op_type in steps.WRAP_THEIR_BODY:
@@ -80,6 +78,12 @@ class Converter:
         if len(self._made) > 1 or self._made[0] is not node:
             self.require_given(node.inputs)
             self._place(step)
+
+    def require_covered(self, node: Node, opset: int) -> None:
+        table = self.space.context.world.table
+        found = table.find("", node.op_type, opset)
+        if found and (reason := table.why_not_covered(node, found, opset)):
+            raise NoFormError(reason)
 
     def require_given(self, keys: Iterable[str]) -> None:
         """One form cannot serve both the calls that give an input and those that leave it out."""

@@ -6,8 +6,7 @@ import numbers
 from collections.abc import Iterator
 from typing import TypeVar, cast
 
-from onnxmodel.analysis import coverage, scopes
-from onnxmodel.analysis.defaults import with_sure_inputs
+from onnxmodel.analysis import scopes
 from onnxmodel.analysis.functions import FunctionKey, function_key, functions_of
 from onnxmodel.collector import paused_collector
 from onnxmodel.converting import calls
@@ -22,6 +21,7 @@ from onnxmodel.errors import BuildError
 from onnxmodel.inference import declared
 from onnxmodel.inference.annotation import refreshed
 from onnxmodel.inference.context import Context
+from onnxmodel.inference.definitions import OperatorTable
 from onnxmodel.inference.whole import function_world, type_function, type_model
 from onnxmodel.ir.graph import Node
 from onnxmodel.ir.metadata import OpsetImport
@@ -29,6 +29,7 @@ from onnxmodel.ir.model import Function, Model
 from onnxmodel.ir.record import replace
 from onnxmodel.ir.sharing import changed, each
 from onnxmodel.ir.traversal import walk
+from onnxmodel.operator_table.current import current_table
 from onnxmodel.ops.opsets import canonical_domain, newest_opset, opsets_of, release_of
 
 Owner = TypeVar("Owner", Model, Function)
@@ -50,11 +51,11 @@ def convert_opset(model: Model, opset: int) -> Model:
         raise TypeError(f"expected a Model, got {type(model).__name__}")
     if isinstance(opset, bool) or not isinstance(opset, numbers.Integral):
         raise TypeError(f"expected an integer for the opset, got {type(opset).__name__}")
-    result = _at_opset(model, int(opset))
+    result = _at_opset(model, int(opset), current_table())
     return model if result is model else with_ir_version(result, release_of("", opset).ir_version)
 
 
-def fit_to_opset(model: Model, opset: int) -> Model:
+def fit_to_opset(model: Model, opset: int, table: OperatorTable) -> Model:
     """The model, converted only if one of its operators may not be the same in that opset."""
     source = opsets_of(model).get("", opset)
     if source == opset:
@@ -62,10 +63,10 @@ def fit_to_opset(model: Model, opset: int) -> Model:
     may_differ = source > newest_opset("") or any(
         differs(node, source, opset) for node in walk(model, Node)
     )
-    return _at_opset(model, opset) if may_differ else model
+    return _at_opset(model, opset, table) if may_differ else model
 
 
-def _at_opset(model: Model, opset: int) -> Model:
+def _at_opset(model: Model, opset: int, table: OperatorTable) -> Model:
     imported = opsets_of(model), *map(opsets_of, model.functions)
     sources = {opsets.get("", opset) for opsets in imported}
     for version in (opset, *sources):
@@ -74,18 +75,18 @@ def _at_opset(model: Model, opset: int) -> Model:
     if sources == {opset} and "" in opsets_of(model):
         return model
     with paused_collector():
-        result = _converted(model, opset)
+        result = _converted(model, opset, table)
         if model.functions:
-            _check_calls(model, result, opset)
+            _check_calls(model, result, opset, table)
         if min(sources) < _WINDOWS_DROPPED_SINCE <= opset:
-            result = _with_windows_recounted(result)
+            result = _with_windows_recounted(result, table)
     return result
 
 
-def _converted(model: Model, target: int) -> Model:
+def _converted(model: Model, target: int, table: OperatorTable) -> Model:
     """Functions whose form depends on their calls are first copied for each use."""
     while True:
-        conversion = _Conversion(model, target)
+        conversion = _Conversion(model, target, table)
         result = conversion.result()
         if not conversion.to_copy:
             return result
@@ -95,11 +96,11 @@ def _converted(model: Model, target: int) -> Model:
 class _Conversion:
     """One try at a whole model. `to_copy` gathers the functions that depend on calls."""
 
-    def __init__(self, model: Model, target: int) -> None:
-        self.model, self.target = model, target
+    def __init__(self, model: Model, target: int, table: OperatorTable) -> None:
+        self.model, self.target, self.table = model, target, table
         self.functions = functions_of(model)
         self.calls = calls.Calls(self.functions)
-        self._world = function_world(coverage.masked(model) if model.functions else model)
+        self._world = function_world(model, table, needs_coverage=True)
         self.to_copy: set[FunctionKey] = set()
 
     def result(self) -> Model:
@@ -116,9 +117,8 @@ class _Conversion:
 
     def _typed(self, owner: Model | Function) -> Context:
         if isinstance(owner, Model):
-            return type_model(with_sure_inputs(coverage.masked(owner)), trusts_declared=False)
-        function, opsets = coverage.masked_in(owner, self.model.opsets), self.model.opsets
-        return type_function(function, self._world, opsets, self.calls.inputs(owner))
+            return type_model(owner, self.table, trusts_declared=False, needs_coverage=True)
+        return type_function(owner, self._world, self.model.opsets, self.calls.inputs(owner))
 
     def _owner(self, owner: Owner) -> Owner:
         typed = self._typed(owner)
@@ -195,20 +195,20 @@ def _importing(owner: Owner, target: int) -> Owner:
     return changed(owner, opset_imports=imports)
 
 
-def _with_windows_recounted(model: Model) -> Model:
+def _with_windows_recounted(model: Model, table: OperatorTable) -> Model:
     """Correct the shapes that onnx wrote when it counted a window of a pool that no run has."""
     if not any(node.get("ceil_mode") for node in walk(model, Node) if "Pool" in node.op_type):
         return model
-    graph, typed = scopes.main_graph(model), type_model(model, trusts_declared=False)
+    graph, typed = scopes.main_graph(model), type_model(model, table, trusts_declared=False)
     infos = *graph.value_infos, *graph.outputs
     is_false = any(declared.contradicts(typed.fact(info.name), info.type) for info in infos)
-    return refreshed(model) if is_false else model
+    return refreshed(model, table) if is_false else model
 
 
-def _check_calls(before: Model, after: Model, target: int) -> None:
+def _check_calls(before: Model, after: Model, target: int, table: OperatorTable) -> None:
     """Refuse new clashes of types, which show only when a function is typed for each call."""
-    clashes = [clash for clash in type_model(after).clashes if clash.is_of_types]
-    if clashes and not any(clash.is_of_types for clash in type_model(before).clashes):
+    clashes = [clash for clash in type_model(after, table).clashes if clash.is_of_types]
+    if clashes and not any(clash.is_of_types for clash in type_model(before, table).clashes):
         raise _refusal(clashes[0].node, after, target, clashes[0].reason)
 
 

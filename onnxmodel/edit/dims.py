@@ -14,12 +14,14 @@ from onnxmodel.errors import BuildError
 from onnxmodel.inference.annotation import refreshed
 from onnxmodel.inference.data_types import map_dims, shapes_clash
 from onnxmodel.inference.declared import Extent, with_extent
+from onnxmodel.inference.definitions import OperatorTable
 from onnxmodel.ir.graph import Graph, ValueInfo
 from onnxmodel.ir.model import Model
 from onnxmodel.ir.record import replace
 from onnxmodel.ir.sharing import changed, each
 from onnxmodel.ir.traversal import transform, walk
 from onnxmodel.ir.types import ShapedType, TensorType, plain
+from onnxmodel.operator_table.current import current_table
 from onnxmodel.ops import signatures
 
 T = TypeVar("T", bound=Model | Graph)
@@ -38,6 +40,10 @@ def set_dims(obj: T, dims: Mapping[str, Change | Extent]) -> T:
     Raises:
         BuildError: A name or an axis is unknown, or an input's initializer no longer fits.
     """
+    return with_dims(obj, dims, current_table())
+
+
+def with_dims(obj: T, dims: Mapping[str, Change | Extent], table: OperatorTable) -> T:
     places = {name: cast(Change, x) for name, x in dims.items() if _is_by_place(x)}
     symbols = {name: cast(Extent, x) for name, x in dims.items() if name not in places}
     _check_names(scopes.main_graph(obj), places, symbols)
@@ -46,7 +52,7 @@ def set_dims(obj: T, dims: Mapping[str, Change | Extent]) -> T:
     _check_initializers(scopes.main_graph(obj), dims.keys() if not symbols else None)
     if isinstance(obj, Graph):
         return obj
-    model = refreshed(cast(Model, obj))
+    model = refreshed(cast(Model, obj), table)
     graph = scopes.main_graph(model)
     # What the caller gave for an output goes before what was inferred.
     outputs = each(graph.outputs, lambda info: _as_placed(info, places))
@@ -118,10 +124,10 @@ def _with_graph(obj: T, **fields: object) -> T:
 
 
 def _as_placed(info: ValueInfo, places: Mapping[str, Change]) -> ValueInfo:
-    return _with_dims(info, places[info.name]) if info.name in places else info
+    return _resized(info, places[info.name]) if info.name in places else info
 
 
-def _with_dims(info: ValueInfo, change: Change) -> ValueInfo:
+def _resized(info: ValueInfo, change: Change) -> ValueInfo:
     if not isinstance(info.type, ShapedType):
         raise BuildError(f"{info.name!r} is not a tensor")
     if not isinstance(change, Mapping):

@@ -16,12 +16,14 @@ from onnxmodel.edit.weights import weights
 from onnxmodel.errors import BuildError
 from onnxmodel.inference import declared, sizes
 from onnxmodel.inference.annotation import Annotator, refreshed
+from onnxmodel.inference.definitions import OperatorTable
 from onnxmodel.inference.whole import type_model
 from onnxmodel.ir import convert
 from onnxmodel.ir.graph import Graph, ValueInfo
 from onnxmodel.ir.model import Model
 from onnxmodel.ir.record import patch
 from onnxmodel.ir.sharing import changed, each
+from onnxmodel.operator_table.current import current_table
 from onnxmodel.ops import signatures
 from onnxmodel.ops.ir_versions import FREE_INITIALIZERS_SINCE
 
@@ -41,7 +43,8 @@ def extract(model: Model, inputs: Ports = None, outputs: Ports = None) -> Model:
     """
     if not isinstance(model, Model):
         raise TypeError(f"expected a Model, got {type(model).__name__}")
-    describer = _Describer(model)
+    table = current_table()
+    describer = _Describer(model, table)
     starts = () if inputs is None else convert.items(inputs)
     ends = () if outputs is None else convert.items(outputs)
     ins = describer.all(starts)
@@ -57,8 +60,8 @@ def extract(model: Model, inputs: Ports = None, outputs: Ports = None) -> Model:
     doubt = describer.doubt(ins)
     if any(isinstance(start, ValueInfo) for start in starts):
         # What the caller says of an input may also tell more than the whole model did.
-        return refreshed(stale_shapes.forgotten(part, doubt)[0])
-    return _with_outputs(stale_shapes.renewed(part, doubt), ends)
+        return refreshed(stale_shapes.forgotten(part, doubt)[0], table)
+    return _with_outputs(stale_shapes.renewed(part, doubt, table), ends)
 
 
 def _with_outputs(part: Model, ends: Iterable[str | ValueInfo]) -> Model:
@@ -103,15 +106,15 @@ def _is_expression(size: sizes.Size) -> bool:
 class _Describer:
     """Finds the `ValueInfo` for a name. The model is typed only if that turns out to be needed."""
 
-    def __init__(self, model: Model) -> None:
-        self.model, self.graph = model, scopes.main_graph(model)
+    def __init__(self, model: Model, table: OperatorTable) -> None:
+        self.model, self.graph, self.table = model, scopes.main_graph(model), table
         self.names = set(scopes.defined(self.graph))
         self.inner = {info.name: info for info in self.graph.value_infos}
         self.ports = {x.name: x for x in (*self.graph.outputs, *self.graph.inputs) if x.type}
 
     @functools.cached_property
     def annotator(self) -> Annotator:
-        annotator = Annotator(self.model, type_model(self.model), adds=False)
+        annotator = Annotator(self.model, type_model(self.model, self.table), adds=False)
         annotator.annotated()  # so that new symbols get the names that the model has for them
         return annotator
 

@@ -26,6 +26,7 @@ from onnxmodel.inference import declared, sizes
 from onnxmodel.inference.annotation import refreshed
 from onnxmodel.inference.context import Context
 from onnxmodel.inference.data_types import is_fixed, map_dims, shapeless
+from onnxmodel.inference.definitions import OperatorTable
 from onnxmodel.inference.facts import MOST_VALUES, Fact
 from onnxmodel.inference.nodes import type_node
 from onnxmodel.inference.sizes.spelling import is_made_up, symbols_in
@@ -125,7 +126,7 @@ def after_new_contents(model: Model, typed: Context, names: Iterable[str]) -> Do
     return of_any_size(scopes.main_graph(model), resized)
 
 
-def after_new_tensors(old: Model, new: Model) -> Doubt:
+def after_new_tensors(old: Model, new: Model, table: OperatorTable) -> Doubt:
     """For a model that differs from another only in the values of some tensors."""
     if old.graph is None:
         return Doubt()
@@ -139,7 +140,11 @@ def after_new_tensors(old: Model, new: Model) -> Doubt:
         elif is_call_changed and (a.domain or scopes.subgraphs(a)):
             holders += a.outputs
     doubt = of_any_size(old.graph, filter(None, holders))
-    return doubt.joined(after_new_contents(old, type_model(old), constants)) if constants else doubt
+    return (
+        doubt.joined(after_new_contents(old, type_model(old, table), constants))
+        if constants
+        else doubt
+    )
 
 
 def _has_new_sizes(old: Tensor | Node | Function, new: Tensor | Node | Function) -> bool:
@@ -177,12 +182,12 @@ def _takes_sizes(blind: Context, node: Node, operands: list[Fact]) -> bool:
     return any(sizes.is_new_since(size, mark) for shape in shapes for size in shape or ())
 
 
-def renewed(model: Model, doubt: Doubt) -> Model:
+def renewed(model: Model, doubt: Doubt, table: OperatorTable) -> Model:
     """The model with each shape that is in doubt inferred again, and all else as it was."""
     if not doubt.values:
         return model
     model, names = forgotten(model, doubt)
-    return refreshed(model, only=names)
+    return refreshed(model, table, only=names)
 
 
 def forgotten(obj: T, doubt: Doubt) -> tuple[T, set[str]]:

@@ -9,12 +9,18 @@ from onnxmodel.collector import paused_collector
 from onnxmodel.edit.editor import Editor
 from onnxmodel.edit.sorting import sort
 from onnxmodel.edit.workspace import Workspace
+from onnxmodel.inference.definitions import OperatorTable
 from onnxmodel.inference.whole import function_world, type_function, type_model
 from onnxmodel.ir.model import Function, Model
 from onnxmodel.ir.sharing import changed, each
 
 
-def edit_typed(model: Model, edit: Callable[[Workspace], object]) -> Model:
+def edit_typed(
+    model: Model,
+    edit: Callable[[Workspace], object],
+    table: OperatorTable,
+    needs_coverage: bool = False,
+) -> Model:
     """Declared shapes are not used, and a function's inputs are of any type.
 
     Raises:
@@ -22,11 +28,11 @@ def edit_typed(model: Model, edit: Callable[[Workspace], object]) -> Model:
     """
     if not isinstance(model, Model):
         raise TypeError(f"expected a Model, got {type(model).__name__}")
-    world = function_world(model)
+    world = function_world(model, table, needs_coverage)
 
     def edited(obj: Model | Function, is_sorted: bool = False) -> Model | Function:
         if isinstance(obj, Model):
-            typed = type_model(obj, trusts_declared=False)
+            typed = type_model(obj, table, trusts_declared=False, needs_coverage=needs_coverage)
         else:
             typed = type_function(obj, world, model.opsets)
         if (typed.world.missed_a_name or not typed.world.is_sorted) and not is_sorted:

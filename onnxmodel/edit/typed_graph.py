@@ -87,15 +87,15 @@ class TypedGraph:
     def site(self, step: int) -> Site:
         node, known = self.editor.nodes[step], self.facts.get
         inputs = [known(key, UNKNOWN) for key in node.inputs]
-        return Site(self.context, node, self.context.signature(node), inputs)
+        return Site(self.context, node, self.context.definition(node), inputs)
 
     def source(self, key: str, *op_types: str) -> Site | None:
-        """The node that makes a value, if it is of one of these standard operators."""
+        """The node that makes a value, if it is of one of these standard operators, or of any."""
         step = self.producers.get(key)
-        if step is None or self.editor.nodes[step].op_type not in op_types:
+        if step is None or (op_types and self.editor.nodes[step].op_type not in op_types):
             return None
         site = self.site(step)
-        return site if site.signature and site.facts else None
+        return site if site.is_standard and site.facts else None
 
     def is_needed(self, key: str) -> bool:
         return key in self.pinned or self.editor.count_readers(key) > 0

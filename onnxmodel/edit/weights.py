@@ -50,6 +50,7 @@ def set_weights(model: Model, values: Mapping[str, Tensor | npt.ArrayLike]) -> M
         return model
     # Not at the top, since `weights` needs no operator data.
     from onnxmodel.edit.stale_shapes import after_new_tensors, renewed
+    from onnxmodel.operator_table.current import current_table
 
     if values.keys() - current.keys():
         result = _set_anywhere(model, values)
@@ -59,7 +60,8 @@ def set_weights(model: Model, values: Mapping[str, Tensor | npt.ArrayLike]) -> M
             for old in model.graph.initializers
         )
         result = patch(model, graph=patch(model.graph, initializers=initializers))
-    return renewed(result, after_new_tensors(model, result))
+    table = current_table()
+    return renewed(result, after_new_tensors(model, result, table), table)
 
 
 def _set_anywhere(model: Model, values: Mapping[str, Tensor | npt.ArrayLike]) -> Model:

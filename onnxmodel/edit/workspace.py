@@ -177,7 +177,8 @@ class Workspace(TypedGraph):
             maker is not None and new not in self.pinned and self.homes[new] is self.homes[old]
         )
         if not can_give_way and (
-            node.op_type == "Identity" or not self.allows("Identity", self.fact(old))
+            (node.domain, node.op_type) == ("", "Identity")
+            or not self.allows("Identity", self.fact(old))
         ):
             return False
         read = self.vacate(old)

@@ -1,4 +1,4 @@
-"""`infer_shapes`: writing what is known into a model's value info."""
+"""Writing what is known into a model's value info."""
 
 from __future__ import annotations
 
@@ -11,6 +11,7 @@ from onnxmodel.inference import data_types, declared, withholding
 from onnxmodel.inference.context import Clash, Context
 from onnxmodel.inference.data_types import Known
 from onnxmodel.inference.declared import Extent
+from onnxmodel.inference.definitions import OperatorTable
 from onnxmodel.inference.facts import Fact
 from onnxmodel.inference.sizes.spelling import is_made_up, symbols_in
 from onnxmodel.inference.whole import type_model
@@ -22,21 +23,10 @@ from onnxmodel.ir.traversal import walk
 from onnxmodel.ir.types import Dim
 
 
-def infer_shapes(model: Model, *, strict: bool = False) -> Model:
-    """Return the model with the type and shape of every value, as far as they can be known.
-
-    A dimension is a number or an expression in the inputs' symbols, such as `"past+seq"`. One
-    that depends on data gets a new symbol. What is written holds in every run that succeeds.
-    No large weight is read, so the model may be of any size.
-
-    Raises:
-        BuildError: With `strict`, types or shapes clash at some node, or the main graph declares
-            a rank or a size that cannot be true.
-    """
-    if not isinstance(model, Model):
-        raise TypeError(f"expected a Model, got {type(model).__name__}")
+def annotated(model: Model, table: OperatorTable, strict: bool) -> Model:
+    """The work of `infer_shapes`."""
     with paused_collector():
-        context, graph = type_model(model), scopes.main_graph(model)
+        context, graph = type_model(model, table), scopes.main_graph(model)
         if strict and (fault := next(_faults(graph, context), None)):
             raise BuildError(f"shape inference failed: {fault}")
         return Annotator(model, _to_write(model, context), adds=True).annotated()
@@ -44,18 +34,20 @@ def infer_shapes(model: Model, *, strict: bool = False) -> Model:
 
 def _to_write(model: Model, context: Context) -> Context:
     """What is known, less the shapes that would make a runtime refuse the model."""
-    graph = scopes.main_graph(model)
+    graph, world = scopes.main_graph(model), context.world
     if withheld := withholding.withheld_values(graph, context):
         # What an idle loop stacks depends on what its body declares, so the facts may change.
-        context = type_model(model, gets_annotated=context.world.gets_annotated, withheld=withheld)
+        context = type_model(
+            model, world.table, gets_annotated=world.gets_annotated, withheld=withheld
+        )
         withholding.forget_withheld(graph, context)
     return context
 
 
-def with_every_shape(model: Model) -> Model:
+def with_every_shape(model: Model, table: OperatorTable) -> Model:
     """As `infer_shapes`, for a model that is only looked at, so that nothing is withheld."""
     with paused_collector():
-        return Annotator(model, type_model(model), adds=True).annotated()
+        return Annotator(model, type_model(model, table), adds=True).annotated()
 
 
 def _faults(graph: Graph, context: Context) -> Iterator[str]:
@@ -66,10 +58,10 @@ def _faults(graph: Graph, context: Context) -> Iterator[str]:
             yield f"{info.name!r} is {found}, but is declared as {declared.extents(info.type)}"
 
 
-def refreshed(model: Model, only: Container[str] | None = None) -> Model:
+def refreshed(model: Model, table: OperatorTable, only: Container[str] | None = None) -> Model:
     """Bring the value info that a model has up to date, or only that of some names. Add none."""
     with paused_collector():
-        context = _to_write(model, type_model(model, gets_annotated=only is None))
+        context = _to_write(model, type_model(model, table, gets_annotated=only is None))
         return Annotator(model, context, adds=False, only=only).annotated()
 
 

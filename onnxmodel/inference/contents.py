@@ -12,8 +12,7 @@ import numpy as np
 from onnxmodel.errors import OnnxModelError
 from onnxmodel.inference import sizes
 from onnxmodel.inference.facts import MOST_VALUES, Array, Fact
-from onnxmodel.inference.kernels import KERNELS, Call, symbolic
-from onnxmodel.inference.kernels.arithmetic import reduced_axes
+from onnxmodel.inference.kernels import Call, symbolic
 from onnxmodel.inference.node_site import ShapeError, Site, UnknownError
 from onnxmodel.inference.ratios import Ratio
 from onnxmodel.inference.sizes import Expr
@@ -28,7 +27,7 @@ _LARGEST_FACTOR = 2**31  # with a larger one, a size of ordinary magnitude could
 
 def follow(site: Site, outputs: list[Fact]) -> list[Fact]:
     """The outputs' facts with their elements added, where those follow from the inputs."""
-    kernel = KERNELS.get(site.node.op_type)
+    kernel = site.definition.kernel if site.definition else None
     if kernel is None or site.signature is None or not any(x.has_values for x in site.facts):
         return outputs
     if not outputs or not (dtype := outputs[0].dtype) or not dtype.bits:
@@ -145,7 +144,9 @@ def _plainly(call: Call, name: str, operands: Sequence[Any]) -> Any:
     if name in ("Remainder", site.node.op_type):
         dtypes = [fact.dtype.numpy() for fact in site.facts if fact.dtype]
         arrays = [np.array(x, dtype) for x, dtype in zip(operands, dtypes, strict=False)]
-        result = KERNELS[site.node.op_type].compute(call._replace(arrays=arrays))
+        kernel = site.definition and site.definition.kernel
+        assert kernel
+        result = kernel.compute(call._replace(arrays=arrays))
     else:  # a step of a reduction or of a Clip
         step = {"Add": np.add, "Mul": np.multiply, "Max": np.maximum, "Min": np.minimum}[name]
         result = step(*(np.array(x, call.dtype) for x in operands))
@@ -166,7 +167,7 @@ def _checked(element: Any, dtype: np.dtype[Any]) -> Any:
 
 
 def _reduced(call: Call, step: str, data: Array) -> Array:
-    axes = reduced_axes(call.site, data.ndim)
+    axes = call.site.reduced_axes(data.ndim)
     rows = np.moveaxis(data, axes, range(-len(axes), 0)).reshape(math.prod(call.shapes[0]), -1)
     if call.dtype.kind == "f" or not rows.size:
         raise UnknownError

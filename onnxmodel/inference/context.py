@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Hashable, Mapping
 from typing import NamedTuple
 
-from onnxmodel.analysis.functions import FunctionKey
+from onnxmodel.analysis.functions import FunctionKey, function_key
 from onnxmodel.analysis.scopes import Body
+from onnxmodel.inference.definitions import Definition, OperatorTable
 from onnxmodel.inference.facts import UNKNOWN, Fact
 from onnxmodel.inference.sizes import Size, Speller
 from onnxmodel.ir.attribute import Attribute
@@ -14,9 +15,7 @@ from onnxmodel.ir.enums import AttributeType
 from onnxmodel.ir.graph import Node, ValueInfo
 from onnxmodel.ir.model import Function
 from onnxmodel.ir.record import patch
-from onnxmodel.ops import signatures
 from onnxmodel.ops.opsets import canonical_domain
-from onnxmodel.ops.signatures import Signature
 
 # Loops in loops, and functions that call functions, can ask for exponential work. So nodes are
 # typed at most this often on average, beyond a flat amount. After that, shapes are given up.
@@ -55,6 +54,8 @@ class World:
     """What all the scopes of one model share.
 
     Attributes:
+        needs_coverage: Whether a node that the table does not cover counts as of an unknown
+            operator, so that no edit reasons about it.
         trusts_declared: Whether declared shapes fill in what cannot be worked out.
         gets_annotated: Whether the shapes that are found will be written into the model.
         withheld: The values whose shapes will not be written, even so.
@@ -64,8 +65,15 @@ class World:
             may raise `BuildError`.
     """
 
-    def __init__(self, functions: Mapping[FunctionKey, Function], trusts_declared: bool) -> None:
-        self.functions = functions
+    def __init__(
+        self,
+        table: OperatorTable,
+        functions: Mapping[FunctionKey, Function],
+        *,
+        trusts_declared: bool,
+        needs_coverage: bool = False,
+    ) -> None:
+        self.table, self.functions, self.needs_coverage = table, functions, needs_coverage
         self.trusts_declared = self.gets_annotated = trusts_declared
         self.withheld: Collection[Place] = ()
         self.is_sorted = True
@@ -168,9 +176,18 @@ class Context:
     def holds_a_frail_node(self) -> bool:
         return bool(self.frail) or any(x.holds_a_frail_node() for x in self.inner.values())
 
-    def signature(self, node: Node) -> Signature | None:
-        domain = canonical_domain(node.domain)
-        return signatures.find(domain, node.op_type, self.opsets.get(domain, 0))
+    def definition(self, node: Node) -> Definition | None:
+        """What the table says of a node's operator. `None` for a call of a local function."""
+        world, domain = self.world, node.domain and canonical_domain(node.domain)
+        opset = self.opsets.get(domain, 0)
+        found = world.table.find(domain, node.op_type, opset)
+        if found is None:
+            return None
+        if not found.signature.is_standard and function_key(node) in world.functions:
+            return None
+        if world.needs_coverage and world.table.why_not_covered(node, found, opset):
+            return None
+        return found
 
     def resolved(self, node: Node) -> Node:
         """A function's node as this call runs it, with what the call gives and leaves out."""

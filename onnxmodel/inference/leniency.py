@@ -37,7 +37,7 @@ RANKS: dict[str, dict[int, Container[int]]] = {
 def is_refused_on_loading(site: Site) -> bool:
     """Only a node whose operator is in `OPERATORS` can be, which is quicker to ask first."""
     op_type = site.node.op_type
-    if site.signature is None:  # a namesake in another domain
+    if not site.is_standard:
         return False
     for place, ranks in RANKS.get(op_type, {}).items():
         shape = site.fact(place).shape

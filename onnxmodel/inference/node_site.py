@@ -7,11 +7,11 @@ from typing import Any
 
 from onnxmodel.inference import sizes
 from onnxmodel.inference.context import Context
+from onnxmodel.inference.definitions import Definition, Source, Trait
 from onnxmodel.inference.facts import UNKNOWN, Dims, Fact, new_dims
 from onnxmodel.inference.sizes import Expr, Size
 from onnxmodel.ir.graph import Node
-from onnxmodel.ops.signatures import Signature
-from onnxmodel.ops.special import FLAGS, RUNTIME_ATTRIBUTES
+from onnxmodel.ops.special import FLAGS
 
 MOST_RANK = 256
 """A tensor that would have more axes is of unknown rank."""
@@ -33,12 +33,22 @@ class Site:
     all were known.
     """
 
-    __slots__ = ("context", "facts", "node", "signature")
+    __slots__ = ("context", "definition", "facts", "node", "signature")
 
     def __init__(
-        self, context: Context, node: Node, signature: Signature | None, facts: list[Fact]
+        self, context: Context, node: Node, definition: Definition | None, facts: list[Fact]
     ) -> None:
-        self.context, self.node, self.signature, self.facts = context, node, signature, facts
+        self.context, self.node, self.definition, self.facts = context, node, definition, facts
+        self.signature = definition.signature if definition else None
+
+    @property
+    def is_standard(self) -> bool:
+        """Whether its name means what the specification says, and is no namesake's."""
+        return self.signature is not None and self.signature.is_standard
+
+    def has_trait(self, traits: Trait) -> bool:
+        """Whether the operator is known to have any of these."""
+        return self.definition is not None and bool(self.definition.traits & traits)
 
     @property
     def since(self) -> int:
@@ -72,14 +82,16 @@ class Site:
         """An attribute's value, or its default, or else `otherwise`."""
         for attribute in self.node.attributes:
             if attribute.name == name:
-                kinds = self.signature.attributes if self.signature else RUNTIME_ATTRIBUTES
-                kind = kinds.get(name)
+                kind = self.signature.attributes.get(name) if self.signature else None
                 if attribute.ref_attr_name or attribute.type is not kind:
                     raise UnknownError
-                if name in FLAGS and attribute.value not in (0, 1):
+                if name in FLAGS and attribute.value not in (0, 1) and not self._is_users():
                     raise UnknownError
                 return attribute.value
         return self.signature.defaults.get(name, otherwise) if self.signature else otherwise
+
+    def _is_users(self) -> bool:
+        return self.definition is not None and self.definition.source is Source.USER
 
     def need(self, name: str) -> Any:
         if (value := self.get(name)) is None:
@@ -132,6 +144,20 @@ class Site:
     def sizes(self, index: int) -> Dims:
         """An input that is a shape."""
         return tuple(map(as_size, self.elements(index)))
+
+    def reduced_axes(self, rank: int) -> tuple[int, ...]:
+        """Those that a reduction sums up."""
+        axes = self.numbers(1, "axes")
+        if not axes and not self.get("noop_with_empty_axes"):
+            return tuple(range(rank))
+        return tuple(set(axes_in(axes or (), rank)))
+
+    def result(self, index: int = 0) -> Dims:
+        """An output's shape, for a node that has been typed."""
+        shape = self.context.fact(self.node.outputs[index]).shape
+        if shape is None:
+            raise UnknownError
+        return shape
 
     def agree(self, a: Size, b: Size, what: str) -> Size:
         """Two sizes that must be equal, as the one that says more."""

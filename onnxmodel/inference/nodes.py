@@ -17,21 +17,21 @@ from onnxmodel.analysis.scopes import Body
 from onnxmodel.errors import BuildError, join_path
 from onnxmodel.inference import calls, control, data_types, declared, operators, sizes
 from onnxmodel.inference.context import Clash, Context
+from onnxmodel.inference.definitions import Definition
 from onnxmodel.inference.facts import UNKNOWN, Fact
 from onnxmodel.inference.node_site import Site
 from onnxmodel.ir.graph import Graph, Node, ValueInfo
-from onnxmodel.ops.signatures import Signature
 
 T = TypeVar("T")
 Task: TypeAlias = Generator["Task[Any]", Any, T]
 
 
-def type_node(context: Context, node: Node, signature: Signature | None = None) -> list[Fact]:
+def type_node(context: Context, node: Node, definition: Definition | None = None) -> list[Fact]:
     """The facts of a node's outputs. What clashes is added to `context.clashes`.
 
-    `signature` spares looking it up, for a caller that has it.
+    `definition` spares looking it up, for a caller that has it.
     """
-    started = _start(context, node, -1, signature)
+    started = _start(context, node, -1, definition)
     return started if isinstance(started, list) else finish(started)
 
 
@@ -49,7 +49,7 @@ def finish(task: Task[T]) -> T:
 
 
 def _start(
-    context: Context, node: Node, index: int, signature: Signature | None = None
+    context: Context, node: Node, index: int, definition: Definition | None = None
 ) -> list[Fact] | Task[list[Fact]]:
     """The facts at once for a plain operator, or else the task that finds them."""
     world, typed = context.world, node
@@ -59,12 +59,12 @@ def _start(
         except BuildError as error:
             context.clashes.append(Clash(node, "", str(error), is_of_types=True))
             return [UNKNOWN] * len(node.outputs)
-    signature = signature or context.signature(typed)
-    site = Site(context, typed, signature, list(map(context.fact, typed.inputs)))
-    if signature is None and function_key(node) in world.functions:
+    definition = definition or context.definition(typed)
+    site = Site(context, typed, definition, list(map(context.fact, typed.inputs)))
+    if definition is None and function_key(node) in world.functions:
         return calls.type_call(site, node, type_body)
-    if signature and signature.name in control.RULES:
-        return control.type_control(site, node, index, type_body)
+    if definition and definition.control:
+        return control.type_control(definition.control, site, node, index, type_body)
     return operators.type_operator(site, node)
 
 

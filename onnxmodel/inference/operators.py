@@ -8,11 +8,11 @@ from onnxmodel.errors import BuildError
 from onnxmodel.inference import contents, data_types, declared, leniency, sizes
 from onnxmodel.inference.context import Clash
 from onnxmodel.inference.data_types import Known
+from onnxmodel.inference.definitions import Definition, Outcome, Source
 from onnxmodel.inference.facts import UNKNOWN, Dims, Fact
 from onnxmodel.inference.node_site import MOST_RANK, ShapeError, Site, UnknownError
 from onnxmodel.ir.graph import Node
-from onnxmodel.operator_table import standard as rules
-from onnxmodel.operator_table.standard import Outcome
+from onnxmodel.ops.signatures import at
 
 _INFIX = {"MatMul": "@", "Add": "+", "Sub": "-", "Mul": "*", "Div": "/"}
 _MOST_SHOWN = 8
@@ -23,22 +23,28 @@ MALFORMED = (ArithmeticError, IndexError, ValueError)
 
 def type_operator(site: Site, given: Node) -> list[Fact]:
     """`given` is the node as it stands in its body, which a clash names."""
-    rule = rules.find(site)
-    try:
-        types = _types(site)
-    except BuildError as error:
-        return refuse(site, given, str(error), is_of_types=True)
-    except UnknownError:
+    definition = site.definition
+    if definition is None:
         return [UNKNOWN] * len(given.outputs)
+    try:
+        types = _types(site, definition)
+    except BuildError as error:
+        unknown = refuse(site, given, str(error), is_of_types=True)
+        if definition.source is not Source.RUNTIME:
+            return unknown
+        types = _types(site, definition, is_strict=False)  # a later release may take more types
     facts = None
     try:
-        outcome: Any = rule(site) if rule else None
+        outcome: Any = definition.rule(site) if definition.rule else None
         facts = _facts(types, outcome if isinstance(outcome, list) else [outcome])
     except ShapeError as error:
         refuse(site, given, shape_reason(site, error), is_of_types=False)
         return list(map(Fact, types))
-    except (UnknownError, *MALFORMED):
+    except UnknownError:
         pass
+    except MALFORMED:
+        if definition.source is Source.USER:  # a fault in the rule, which its author must see
+            raise
     if given.op_type in leniency.OPERATORS and leniency.is_refused_on_loading(site):
         site.context.frail.append(given)
     return list(map(Fact, types)) if facts is None else contents.follow(site, facts)
@@ -58,17 +64,46 @@ def shape_reason(site: Site, error: ShapeError) -> str:
     shown = [declared.describe(fact, speller) for fact in present[:_MOST_SHOWN]]
     if len(present) > _MOST_SHOWN:
         shown.append("...")
-    sign = _INFIX.get(site.node.op_type)
+    sign = _INFIX.get(site.node.op_type) if site.is_standard else None
     return f"{(f' {sign} ' if sign else ', ').join(shown)}: {error}"
 
 
-def _types(site: Site) -> list[Known]:
-    signature, inputs = site.signature, [fact.type for fact in site.facts]
-    if signature is None:
-        return rules.contributed_types(site)
+def _types(site: Site, definition: Definition, is_strict: bool = True) -> list[Known]:
+    """The types of a node's outputs, except for those that a subgraph or a user's rule decides."""
+    signature, count = definition.signature, len(site.node.outputs)
+    inputs = [fact.type for fact in site.facts]
     if (inputs and not signature.inputs) or not signature.outputs:
-        return [None] * len(site.node.outputs)
-    return data_types.output_types(signature, site.node, inputs)
+        return [None] * count
+    if count == 1 and (known := data_types.remembered(signature, inputs)):
+        return [known]
+    bound = data_types.bind(signature, inputs, is_strict)
+    found: list[Known] = []
+    for index in range(count):
+        output = at(signature.outputs, index)
+        known = None if output.mark == "**" else bound.get(output.variable)
+        found.append(known or _open_type(site, definition, index, is_strict))
+    if count == 1:
+        data_types.remember(signature, inputs, found[0])
+    return found
+
+
+def _open_type(site: Site, definition: Definition, index: int, is_strict: bool) -> Known:
+    """The type of an output that no input's type gives."""
+    output = at(definition.signature.outputs, index)
+    if len(output.allowed) == 1 and (only := data_types.TENSOR_DTYPES.get(*output.allowed)):
+        return data_types.tensor(only)
+    given = (at(definition.signature.inputs, i) for i in range(len(site.facts)) if site.has(i))
+    if output.mark != "**" and any(each.variable == output.variable for each in given):
+        return None
+    try:
+        known = definition.types(site) if definition.types else None
+    except UnknownError:
+        return None
+    if isinstance(known, list):
+        known = known[index] if index < len(known) else None
+    if is_strict and (spelling := data_types.spell(known)) and spelling not in output.allowed:
+        raise BuildError(f"output {output.name} cannot be {data_types.show(spelling)}")
+    return known
 
 
 def _facts(types: list[Known], outcomes: list[Outcome]) -> list[Fact]:

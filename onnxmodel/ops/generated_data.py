@@ -1,4 +1,4 @@
-"""The generated table, read on first use."""
+"""The generated signatures, read on first use."""
 
 from __future__ import annotations
 
@@ -9,5 +9,7 @@ from typing import Any
 
 
 @functools.cache
-def table() -> Any:
-    return json.loads(resources.files(__package__).joinpath("signatures.json").read_bytes())
+def table(is_standard: bool = True) -> Any:
+    """What was generated from onnx, or else from onnxruntime."""
+    name = "signatures.json" if is_standard else "runtime_signatures.json"
+    return json.loads(resources.files(__package__).joinpath(name).read_bytes())

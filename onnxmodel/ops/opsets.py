@@ -10,6 +10,8 @@ from onnxmodel.ops.generated_data import table
 
 ML = "ai.onnx.ml"
 STANDARD_DOMAINS = ("", ML)
+MICROSOFT = "com.microsoft"
+"""Where onnxruntime has its own operators, but for a few old ones in the default domain."""
 
 CLOSED_DOMAINS = (*STANDARD_DOMAINS, "ai.onnx.training")
 """These hold the specification's operators, and nothing else."""

@@ -1,4 +1,4 @@
-"""The standard operators' signatures, read from a generated table on first use.
+"""The signatures of the standard's operators and of onnxruntime's, read on first use.
 
 A row of the table is a version of an operator: since which opset, the fewest inputs and
 outputs, then inputs, outputs and attributes as `name:type:mark`, the index of each type
@@ -18,6 +18,11 @@ from onnxmodel.ir.enums import AttributeType
 from onnxmodel.ops import special
 from onnxmodel.ops.generated_data import table
 from onnxmodel.ops.opsets import STANDARD_DOMAINS
+
+ANY_TYPE: frozenset[str] = frozenset()
+"""As what a parameter allows, this sets no limit."""
+INTERNAL_PREFIX = "__"
+"""ONNX lets any node have attributes whose names start like this."""
 
 
 class Parameter(NamedTuple):
@@ -41,6 +46,13 @@ class Signature(NamedTuple):
     attributes: dict[str, AttributeType]
     required: tuple[str, ...]
     defaults: dict[str, Any]
+    domain: str
+    is_standard: bool
+
+    @property
+    def standard_name(self) -> str:
+        """Empty for a namesake from elsewhere, which means something else."""
+        return self.name if self.is_standard else ""
 
 
 def at(parameters: tuple[Parameter, ...], index: int) -> Parameter:
@@ -54,7 +66,7 @@ def input_count_problem(signature: Signature, count: int) -> str:
 
 
 def output_count_problem(signature: Signature, count: int) -> str:
-    if signature.name in special.ONE_OR_ALL_OUTPUTS and 1 < count < len(signature.outputs):
+    if signature.standard_name in special.ONE_OR_ALL_OUTPUTS and 1 < count < len(signature.outputs):
         return f"takes 1 or {len(signature.outputs)} outputs, but has {count}"
     return _count_problem("output", count, signature.min_outputs, signature.outputs)
 
@@ -74,21 +86,36 @@ def _count_problem(what: str, count: int, least: int, parameters: tuple[Paramete
     return f"takes {wanted} ({names}), but has {count}"
 
 
-def nearest(name: str, known: Iterable[str]) -> str:
+def nearest(name: str, known: Iterable[str], likeness: float = 0.6) -> str:
     """A suggestion to end a message with, if some known name is close."""
     by_lower = {candidate.lower(): candidate for candidate in known}
-    close = difflib.get_close_matches(name[:80].lower(), by_lower, 1)
+    close = difflib.get_close_matches(name[:80].lower(), by_lower, 1, likeness)
     return f"; did you mean {by_lower[close[0]]!r}?" if close else ""
 
 
-def _rows(domain: str, name: str) -> list[Any]:
-    rows: list[Any] = table()["operators"].get(f"{domain}:{name}", [])
+def near_miss(name: str, known: Iterable[str]) -> str:
+    """As `nearest`, but only for a name that is more likely mistyped than another's."""
+    return nearest(name, known, likeness=0.9)
+
+
+def _rows(domain: str, name: str, is_standard: bool = True) -> list[Any]:
+    rows: list[Any] = table(is_standard)["operators"].get(f"{domain}:{name}", [])
     return rows
 
 
-def operator_names(*domains: str) -> list[str]:
-    pairs = (key.split(":") for key in table()["operators"])
+def operator_names(*domains: str, is_standard: bool = True) -> list[str]:
+    pairs = (key.split(":") for key in table(is_standard)["operators"])
     return [name for domain, name in pairs if domain in domains]
+
+
+@functools.cache
+def newest_versions(is_standard: bool) -> dict[str, int]:
+    """For each domain, the last opset in which an operator came or changed."""
+    newest: dict[str, int] = {}
+    for key, rows in table(is_standard)["operators"].items():
+        domain = key.partition(":")[0]
+        newest[domain] = max(newest.get(domain, 0), rows[-1][0])
+    return newest
 
 
 def exists(domain: str, name: str) -> bool:
@@ -102,13 +129,14 @@ def versions(domain: str, name: str) -> tuple[int, ...]:
 
 
 @functools.lru_cache(maxsize=4096)
-def find(domain: str, name: str, opset: int) -> Signature | None:
+def find(domain: str, name: str, opset: int, is_standard: bool = True) -> Signature | None:
     """The operator's signature at an opset, or `None` if it has none there."""
-    rows = [row for row in _rows(domain, name) if row[0] <= opset]
+    rows = [row for row in _rows(domain, name, is_standard) if row[0] <= opset]
     if not rows or len(rows[-1]) == 1:
         return None
     since, min_inputs, min_outputs, inputs, outputs, attributes, variables, defaults = rows[-1]
-    type_sets = {variable: table()["type_sets"][index] for variable, index in variables.items()}
+    sets = table(is_standard)["type_sets"]
+    type_sets = {variable: sets[index] for variable, index in variables.items()}
     described = [item.split(":") for item in attributes.split()]
     return Signature(
         name,
@@ -120,6 +148,8 @@ def find(domain: str, name: str, opset: int) -> Signature | None:
         attributes={key: AttributeType(kind) for key, kind, _ in described},
         required=tuple(key for key, _, mark in described if not mark),
         defaults={key: tuple(x) if isinstance(x, list) else x for key, x in defaults.items()},
+        domain=domain,
+        is_standard=is_standard,
     )
 
 

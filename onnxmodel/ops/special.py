@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Sized
 
-from onnxmodel.ir.enums import AttributeType
 from onnxmodel.ir.graph import Node
 
 
@@ -23,18 +22,6 @@ EXPERIMENTAL = names(
 
 ONE_OR_ALL_OUTPUTS = names("BatchNormalization")
 
-MEANING_BY_OUTPUTS = names("BatchNormalization Split")
-"""What the first output is depends on how many there are."""
-
-COMMUTATIVE = names("Add Mul And Or Xor Equal BitwiseAnd BitwiseOr BitwiseXor")
-
-RANDOM = names(
-    "Bernoulli Dropout Multinomial RandomNormal RandomNormalLike RandomUniform RandomUniformLike"
-)
-
-QUANTIZING = names("DequantizeLinear DequantizePacked DynamicQuantizeLinear QuantizeLinear")
-"""Runtimes look for these around each operator, to run that on integers."""
-
 DTYPE_ATTRIBUTES = ("to", "dtype", "output_dtype", "output_datatype", "output_type")
 """Integer attributes that hold the data type of an output."""
 
@@ -43,19 +30,6 @@ FLAGS = names(
     "reverse"
 )
 """Attributes that are 0 or 1. Runtimes differ on what another number means."""
-
-_RUNTIME_INTEGERS = names(
-    "K N axis bits ceil_mode channels_last gather_axis group hidden_size kv_cache_bit_width "
-    "kv_num_heads num_heads past_present_share_buffer sliding_window_cache stash_type transA "
-    "transB transBatchA transBatchB"
-)
-_RUNTIME_LISTS = names("dilations kernel_shape pads qkv_hidden_sizes strides")
-RUNTIME_ATTRIBUTES = {
-    **dict.fromkeys(_RUNTIME_INTEGERS, AttributeType.INT),
-    **dict.fromkeys(_RUNTIME_LISTS, AttributeType.INTS),
-    **dict.fromkeys(("auto_pad", "direction"), AttributeType.STRING),
-}
-"""The attributes that bear on shapes in onnxruntime's operators, which have no signatures."""
 
 _VECTOR_NAMES = names(
     "axes starts ends steps shape pads repeats scales sizes roi image_shape block_shape K"
@@ -67,7 +41,9 @@ _NAMING_ATTRIBUTES = {("ai.onnx.preview.training", "Gradient"): ("xs", "y", "zs"
 
 
 def is_vector_input(op_type: str, name: str) -> bool:
-    """Whether an input must have rank 1, even when it holds one number."""
+    """Whether a standard operator's input must have rank 1, even when it holds one number."""
+    if not op_type:
+        return False
     if name in _VECTOR_NAMES:
         return (op_type, name) not in _NOT_VECTORS
     return (op_type, name) in _OTHER_VECTORS

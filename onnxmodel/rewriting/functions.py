@@ -12,6 +12,7 @@ from onnxmodel.edit.editor import Block, Editor, name_in
 from onnxmodel.edit.stale_shapes import for_any_call
 from onnxmodel.errors import BuildError
 from onnxmodel.inference.annotation import refreshed
+from onnxmodel.inference.definitions import OperatorTable
 from onnxmodel.ir.attribute import Attribute
 from onnxmodel.ir.graph import Node, ValueInfo
 from onnxmodel.ir.metadata import OpsetImport
@@ -19,8 +20,9 @@ from onnxmodel.ir.model import Function, Model
 from onnxmodel.ir.record import patch
 from onnxmodel.ir.sharing import changed
 from onnxmodel.ir.traversal import transform, walk
+from onnxmodel.operator_table.current import current_table
 from onnxmodel.ops import signatures
-from onnxmodel.ops.opsets import STANDARD_DOMAINS, canonical_domain, opsets_of
+from onnxmodel.ops.opsets import STANDARD_DOMAINS, canonical_domain, newest_opset, opsets_of
 
 Owner = TypeVar("Owner", Model, Function)
 Functions = Mapping[FunctionKey, Function]
@@ -42,6 +44,12 @@ def inline_functions(model: Model, names: Iterable[str] | None = None) -> Model:
     """
     if not isinstance(model, Model):
         raise TypeError(f"expected a Model, got {type(model).__name__}")
+    return with_functions_inlined(model, current_table(), names)
+
+
+def with_functions_inlined(
+    model: Model, table: OperatorTable, names: Iterable[str] | None = None
+) -> Model:
     chosen = _chosen(functions_of(model), [names] if isinstance(names, str) else names)
     if not chosen:
         return model
@@ -54,7 +62,7 @@ def inline_functions(model: Model, names: Iterable[str] | None = None) -> Model:
         main = _Inliner(bare, chosen)
         result = patch(cast(Model, main.result()), functions=functions)
         if main.described:
-            result = refreshed(result, only=main.described)
+            result = refreshed(result, table, only=main.described)
     return _without_imports(result, {domain for domain, _, _ in chosen})
 
 
@@ -214,6 +222,8 @@ def _means_the_same(domain: str, op_type: str, one: int, other: int) -> bool:
     """Whether an operator is known to be the same in two opsets."""
     if domain not in STANDARD_DOMAINS:
         return one == other
+    if one != other and max(one, other) > newest_opset(domain):
+        return False
     a, b = signatures.find(domain, op_type, one), signatures.find(domain, op_type, other)
     return (a and a.since) == (b and b.since)
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import collections
-from collections.abc import Callable, Container
+from collections.abc import Callable, Container, Mapping
 from functools import partial
 from typing import NamedTuple
 
@@ -12,6 +12,7 @@ from onnxmodel.analysis.functions import FunctionKey, function_key, functions_of
 from onnxmodel.errors import BuildError
 from onnxmodel.inference import sizes
 from onnxmodel.inference.context import Context
+from onnxmodel.inference.definitions import OperatorTable
 from onnxmodel.inference.node_site import ShapeError, Site, UnknownError, vagueness
 from onnxmodel.inference.operators import MALFORMED
 from onnxmodel.inference.sizes import Size, Speller
@@ -20,8 +21,9 @@ from onnxmodel.ir.graph import Graph, Node
 from onnxmodel.ir.model import Model
 from onnxmodel.ir.record import Message
 from onnxmodel.ir.traversal import walk
-from onnxmodel.rewriting.functions import inline_functions
-from onnxmodel.views import costs, text
+from onnxmodel.ops.opsets import canonical_domain, opsets_of
+from onnxmodel.rewriting.functions import with_functions_inlined
+from onnxmodel.views import text
 
 
 class Operations(NamedTuple):
@@ -32,17 +34,17 @@ class Operations(NamedTuple):
     uncounted: dict[str, int]
 
 
-def operations(model: Model) -> Operations:
-    tally = _Tally(functions_of(model))
+def operations(model: Model, table: OperatorTable) -> Operations:
+    tally = _Tally(table, opsets_of(model), functions_of(model))
     if not any(map(tally.has_work, walk(model, Node))):
         return Operations({}, 0, {})
     try:
-        whole = inline_functions(model)
-        context = type_model(whole)
+        whole = with_functions_inlined(model, table)
+        context = type_model(whole, table)
     except BuildError:
         tally.leave_out(model)
         return Operations({}, 0, dict(tally.uncounted))
-    tally = _Tally({})  # a call that is still there hides its body's work
+    tally = _Tally(table, opsets_of(whole), {})  # a call that is still there hides its body's work
     tally.add(whole.graph, context, 1)
     for training in whole.training_infos:
         tally.leave_out(training)
@@ -53,14 +55,20 @@ def operations(model: Model) -> Operations:
 
 
 class _Tally:
-    def __init__(self, functions: Container[FunctionKey]) -> None:
-        self.functions = functions
+    def __init__(
+        self, table: OperatorTable, opsets: Mapping[str, int], functions: Container[FunctionKey]
+    ) -> None:
+        self.table, self.opsets, self.functions = table, opsets, functions
         self.terms: dict[str, list[Size]] = {}
         self.uncounted = collections.Counter[str]()
 
     def has_work(self, node: Node) -> bool:
-        """A call has none of its own."""
-        return costs.may_have_work(node) and function_key(node) not in self.functions
+        """False for a call, and for an operator that is known to have no multiply-accumulates."""
+        if function_key(node) in self.functions:
+            return False
+        domain = canonical_domain(node.domain)
+        found = self.table.find(domain, node.op_type, self.opsets.get(domain, 0))
+        return found is None or not found.is_reviewed or found.cost is not None
 
     def leave_out(self, part: Message) -> None:
         self.uncounted.update(map(text.operator, filter(self.has_work, walk(part, Node))))
@@ -68,9 +76,9 @@ class _Tally:
     def add(self, graph: Graph, context: Context, runs: Size) -> None:
         """Count the nodes of a graph that runs `runs` times."""
         for index, node in enumerate(graph.nodes):
-            site = Site(context, node, context.signature(node), [*map(context.fact, node.inputs)])
+            site = Site(context, node, context.definition(node), [*map(context.fact, node.inputs)])
             if self.has_work(node):
-                count = runs * _or_unknown(costs.work, site)
+                count = runs * _or_unknown(_cost, site)
                 if _is_unknown(count):
                     self.uncounted[text.operator(node)] += 1
                 else:
@@ -87,6 +95,12 @@ class _Tally:
             turns = _or_unknown(partial(_turns, name=attribute.name, inner=inner), site)
             if turns != 0:
                 self.add(attribute.value, inner, runs * turns)
+
+
+def _cost(site: Site) -> Size:
+    if site.definition is None or site.definition.cost is None:
+        raise UnknownError
+    return site.definition.cost(site)
 
 
 def _is_unknown(size: Size) -> bool:

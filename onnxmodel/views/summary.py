@@ -9,7 +9,7 @@ from typing import Any
 
 from attrs import frozen
 
-from onnxmodel.edit.dims import set_dims
+from onnxmodel.edit.dims import with_dims
 from onnxmodel.files.linking import location_of
 from onnxmodel.ir.blob import Blob
 from onnxmodel.ir.graph import Graph, Node, ValueInfo
@@ -17,6 +17,7 @@ from onnxmodel.ir.internals import link_of
 from onnxmodel.ir.model import Model
 from onnxmodel.ir.tensor import Tensor
 from onnxmodel.ir.traversal import walk
+from onnxmodel.operator_table.current import current_table
 from onnxmodel.views import text
 from onnxmodel.views.operations import operations
 from onnxmodel.views.sections import Sections, as_html, as_text
@@ -80,9 +81,10 @@ def summary(model: Model, dims: Mapping[str, int | str] | None = None) -> Summar
     """
     if not isinstance(model, Model):
         raise TypeError(f"expected a Model, got {type(model).__name__}")
-    model = set_dims(model, dims) if dims else model
+    table = current_table()
+    model = with_dims(model, dims, table) if dims else model
     graph, tensors = model.graph or Graph(), list(walk(model, Tensor))
-    nodes, work = list(walk(model, Node)), operations(model)
+    nodes, work = list(walk(model, Node)), operations(model, table)
     defaults = {tensor.name for tensor in graph.initializers}
     opsets = {x.domain or "ai.onnx": x.version for x in model.opset_imports}
     used = _totals((node.domain or "ai.onnx", 1) for node in nodes)

@@ -7,11 +7,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import onnxmodel as om
+from onnxmodel.inference.definitions import Trait
 from onnxmodel.ops.opsets import newest_opset
-from onnxmodel.ops.special import RANDOM
 from onnxmodel.testing import strategies
 from tests import oracle
 from tests.feeds import SIZES, any_feeds, feeds_for
+from tests.operator_table.entries import TABLE
 from tests.rewriting.law import (
     RUNTIME_ERRORS,
     assert_close,
@@ -30,7 +31,12 @@ def outputs_if_it_runs(model, feeds):
 
 
 def draws(node):
-    return node.op_type in RANDOM and (node.op_type != "Dropout" or len(node.inputs) > 2)
+    found = TABLE.newest("", node.op_type)
+    return (
+        found
+        and Trait.RANDOM in found.traits
+        and (node.op_type != "Dropout" or len(node.inputs) > 2)
+    )
 
 
 def compare(model, feeds, targets, optimizes=False):

@@ -11,6 +11,7 @@ from onnxmodel.ops import signatures
 from tests import oracle
 from tests.inference import claims, random_layers, random_nodes  # noqa: F401  (they register)
 from tests.inference.draw import MAKERS, Draw
+from tests.operator_table.entries import TABLE
 
 OPSETS = range(7, 25)  # those that onnxruntime has kernels for
 FORMS = ["constant", "constant", "fixed", "symbolic", "symbolic", "computed", "no rank"]
@@ -92,7 +93,7 @@ def faults(model, feeds, values):
     except om.BuildError as error:
         return [str(error)]
     wrong = claims.wrong_claims(found, values, claims.input_sizes(model, feeds))
-    facts = whole.type_model(model).facts
+    facts = whole.type_model(model, TABLE).facts
     for name, value in values.items():
         known = facts[name].constant()
         if known is not None and not np.array_equal(known, value, equal_nan=True):

@@ -4,7 +4,7 @@ import numpy as np
 
 import onnxmodel as om
 from onnxmodel.ops import signatures
-from onnxmodel.ops.special import RUNTIME_ATTRIBUTES
+from tests.operator_table.entries import TABLE
 
 HUGE = [2**31, 10**12, 2**62, 2**63 - 1]
 INTEGERS = [0, 0, 1, 1, 1, 2, 2, 3, 4, -1, -1, -2, 300, -(2**63), -(10**12), *HUGE]
@@ -75,9 +75,14 @@ def _dtypes(r, signature, count):
         yield bound.setdefault(parameter.variable, r.choice(allowed or DTYPES))
 
 
+def signature_of(*operator):
+    definition = TABLE.find(*operator)
+    return definition and definition.signature
+
+
 def nonsense_model(r, domain, op, opset):
-    signature = signatures.find(domain, op, opset)
-    kinds = signature.attributes if signature else RUNTIME_ATTRIBUTES
+    signature = signature_of(domain, op, opset)
+    kinds = signature.attributes if signature else {}
     attributes = [attribute(r, *pair) for pair in kinds.items() if r.random() < 0.6]
     count = (
         r.randint(signature.min_inputs, len(signature.inputs) + 1) if signature else r.randint(1, 9)
@@ -100,8 +105,8 @@ def nonsense_model(r, domain, op, opset):
 def spoiled(r, model):
     """A model with one thing changed at its last node, which takes a rule further than noise."""
     graph, node = model.graph, model.graph.nodes[-1]
-    signature = signatures.find(node.domain, node.op_type, model.opsets[node.domain])
-    kinds = signature.attributes if signature else RUNTIME_ATTRIBUTES
+    signature = signature_of(node.domain, node.op_type, model.opsets[node.domain])
+    kinds = signature.attributes if signature else {}
     names, roll = list(node.inputs), r.random()
     if roll < 0.35 and kinds:
         new = attribute(r, *r.choice(list(kinds.items())))

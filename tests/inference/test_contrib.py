@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 import onnxmodel as om
-from onnxmodel.operator_table.standard.registry import CONTRIBUTED
 from tests import feeds, oracle
 from tests.inference import claims
 from tests.inference.single import SIZES, assert_exact, given, inferred_and_true, model_of
+from tests.operator_table.entries import runtime_rules
 
 MS = "com.microsoft"
 
@@ -119,7 +119,7 @@ def test_every_output_is_exact(op, operands, options):
 
 
 def test_every_rule_has_a_case():
-    assert {name for _, name in CONTRIBUTED} == {"GroupQueryAttention", *(x[0] for x in CASES)}
+    assert {name for _, name in runtime_rules()} == {"GroupQueryAttention", *(x[0] for x in CASES)}
 
 
 def grouped(operands, cache, **attributes):

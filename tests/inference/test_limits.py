@@ -11,6 +11,7 @@ import onnxmodel as om
 from onnxmodel.inference.context import World
 from onnxmodel.inference.whole import type_model
 from tests import models, oracle
+from tests.operator_table.entries import TABLE
 from tests.texts import parse
 
 
@@ -92,7 +93,7 @@ def test_nested_functions_are_not_typed_again_for_each_caller(change, monkeypatc
 @pytest.mark.slow
 def test_calls_that_multiply_take_bounded_work():
     model = nested_functions(80, 2)  # 2**80 nodes, if inlined
-    assert type_model(model).world.effort < 3
+    assert type_model(model, TABLE).world.effort < 3
     assert om.infer_shapes(model).graph.outputs[0].dtype == "float32"
 
 

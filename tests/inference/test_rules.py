@@ -1,20 +1,12 @@
 """The table of rules is whole, and cases that no generated model has."""
 
 import numpy as np
-import onnx
 import pytest
 
 import onnxmodel as om
-from onnxmodel.inference import control
-from onnxmodel.operator_table.standard.registry import STANDARD
 from tests import oracle
 from tests.inference import claims
 from tests.inference.single import given, inferred_and_true, model_of
-
-
-def test_every_operator_of_onnx_has_a_rule():
-    operators = {(x.domain, x.name) for x in onnx.defs.get_all_schemas_with_history()}
-    assert operators == {*STANDARD, *(("", name) for name in control.RULES)}
 
 
 def test_a_gradient_is_like_what_it_is_taken_by():

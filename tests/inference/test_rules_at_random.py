@@ -7,9 +7,9 @@ import onnx
 import pytest
 
 import onnxmodel as om
-from onnxmodel.operator_table.standard.registry import CONTRIBUTED
 from tests.inference import differential, nonsense
 from tests.inference.draw import MAKERS
+from tests.operator_table.entries import runtime_rules
 
 
 @pytest.mark.slow
@@ -30,7 +30,7 @@ def infer_or_refuse(model):
 def test_nonsense_gets_what_can_be_inferred_or_a_build_error():
     schemas = onnx.defs.get_all_schemas_with_history()
     versions = [(x.domain, x.name, x.since_version) for x in schemas]
-    for version in [*versions, *((*key, 1) for key in CONTRIBUTED)]:
+    for version in [*versions, *((*key, 1) for key in runtime_rules())]:
         for seed in range(2):
             infer_or_refuse(nonsense.nonsense_model(random.Random(f"{version}{seed}"), *version))
 

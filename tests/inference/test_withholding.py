@@ -9,6 +9,7 @@ from onnxmodel.inference import leniency
 from onnxmodel.inference.annotation import with_every_shape
 from tests import oracle
 from tests.inference import claims
+from tests.operator_table.entries import TABLE
 from tests.rewriting.law import simplified
 from tests.texts import noise, parse
 
@@ -79,7 +80,7 @@ MODELS = {
 def test_a_node_that_a_runtime_would_refuse_stays_hidden_from_it(name):
     model = MODELS[name]
     with pytest.raises(Exception, match="InferenceError"):
-        oracle.session(with_every_shape(model))
+        oracle.session(with_every_shape(model, TABLE))
     inferred = om.infer_shapes(model)
     for found, expected in zip(*(oracle.run(m, **FEEDS) for m in (inferred, model)), strict=True):
         np.testing.assert_equal(found, expected)

@@ -11,13 +11,14 @@ NAMES = """
 Attribute AttributeType BuildError Codec DataLocation DataType DecodeError DeviceConfiguration
 DeviceGroup Difference Dim EncodeError Entry ExternalData ExternalDataError Function Graph
 GraphBuilder GraphIndex LossWarning MapType MapValue Message Model Node NodeDeviceConfiguration
-Omitted OnnxModelError OpaqueType OpsetImport OptionalType OptionalValue Problem Segment
+Omitted OnnxModelError OpaqueType Operator OpsetImport OptionalType OptionalValue Problem Segment
 SequenceType SequenceValue ShapeWarning ShardedDim ShardingSpec SimpleShardedDim SparseTensor
 SparseTensorType StrayValue Tensor TensorAnnotation TensorError TensorType TrainingInfo Value
 ValueInfo ValueKind ValueType check codec_names configure_converter convert_opset diff draw dumps
-extract find from_dict from_proto get_codec has infer_shapes inline_functions load loads merge
-prune register_codec rename replace restore_weights rewrite save set_dims set_weights simplify
-sort strip_weights summary to_dict to_proto transform use_codec walk weights
+extract find from_dict from_proto get_codec get_operator has infer_shapes inline_functions load
+loads merge operator prune register_codec register_operator rename replace restore_weights rewrite
+save set_dims set_weights simplify sort strip_weights summary to_dict to_proto transform use_codec
+use_operators walk weights
 """
 TEST_KIT = ["CodecConformance", "any_codec", "assert_equal", "binary_codec", "golden"]
 STRATEGIES = ["messages", "models", "runnable_models", "tensors"]

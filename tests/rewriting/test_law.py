@@ -14,6 +14,7 @@ from tests import feeds, oracle
 from tests.edit import scoped_graphs
 from tests.inference import claims
 from tests.inference.test_generated import plain, with_constant_inputs
+from tests.operator_table.entries import TABLE
 from tests.rewriting.law import (
     assert_close,
     assert_lawful,
@@ -86,13 +87,14 @@ def generated():
 
 
 def test_the_kernels_give_the_outputs_of_the_generated_cases():
-    computed = set()
+    newest = {name: TABLE.newest("", name) for name in TABLE.names("")}
+    computed, with_kernels = set(), {name for name, x in newest.items() if x.kernel or x.rounding}
     for name, _, model, _, outputs in generated():
         node, *others = model.graph.nodes
-        if others or node.domain or not kernels.can_compute(node.op_type):
+        if others or node.domain or node.op_type not in with_kernels:
             continue
-        context = type_model(model, trusts_declared=False)
-        site = Site(context, node, context.signature(node), [*map(context.fact, node.inputs)])
+        context = type_model(model, TABLE, trusts_declared=False)
+        site = Site(context, node, context.definition(node), [*map(context.fact, node.inputs)])
         results = [*map(context.fact, node.outputs)]
         if not all(fact.tensor and fact.dtype.bits for fact in site.facts if fact.type):
             continue
@@ -111,7 +113,7 @@ def test_the_kernels_give_the_outputs_of_the_generated_cases():
             for array, expected in zip(found, outputs, strict=True):
                 assert array.dtype == expected.dtype, name
                 assert_close(array, np.asarray(expected), 2e-3 if array.itemsize == 2 else 1e-5)
-    assert computed >= {*kernels.KERNELS, *kernels.ROUNDING} - {"CastLike"}
+    assert computed >= with_kernels - {"CastLike"}
 
 
 def runs_in_onnxruntime(model, fed):

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from onnxmodel.errors import BuildError, join_path
 from onnxmodel.inference import data_types, operators
 from onnxmodel.inference.calls import TypeBody
-from onnxmodel.inference.control import branches, loop, scan
+from onnxmodel.inference.control import scan
 from onnxmodel.inference.control.bodies import Bodies
+from onnxmodel.inference.definitions import ControlRule
 from onnxmodel.inference.facts import UNKNOWN, Fact
 from onnxmodel.inference.node_site import ShapeError, Site, UnknownError
 from onnxmodel.ir.graph import Node
@@ -19,27 +19,14 @@ if TYPE_CHECKING:
     from onnxmodel.inference.nodes import Task
 
 
-RULES: dict[str, Callable[[Site, Bodies], Task[list[Fact]]]] = {
-    "If": branches.type_if,
-    "SequenceMap": branches.type_sequence_map,
-    "Loop": loop.type_loop,
-    "Scan": scan.type_scan,
-}
-_BODY_INPUTS = {"SequenceMap": branches.mapped_items, "Loop": loop.any_turn, "Scan": scan.any_turn}
-
-
-def body_inputs(site: Site) -> list[Fact]:
-    """What holds of a subgraph's inputs, whatever the subgraph does with them."""
-    rule = _BODY_INPUTS.get(site.node.op_type)
-    return rule(site) if rule else []
-
-
-def type_control(site: Site, given: Node, index: int, type_body: TypeBody) -> Task[list[Fact]]:
+def type_control(
+    rule: ControlRule, site: Site, given: Node, index: int, type_body: TypeBody
+) -> Task[list[Fact]]:
     bodies, found = Bodies(site, type_body), []
     try:
         assert site.signature is not None
         data_types.bind(site.signature, [fact.type for fact in site.facts])
-        found = yield from RULES[site.node.op_type](site, bodies)
+        found = yield from rule(site, bodies)
     except BuildError as error:
         operators.refuse(site, given, str(error), is_of_types=True)
     except ShapeError as error:

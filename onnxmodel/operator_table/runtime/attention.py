@@ -5,16 +5,23 @@ A cache either grows with each step, or is one buffer that `past` and `present` 
 
 from __future__ import annotations
 
+import math
+
+from onnxmodel.inference import sizes
 from onnxmodel.inference.data_types import Known
+from onnxmodel.inference.definitions import Trait
 from onnxmodel.inference.facts import Dims
-from onnxmodel.inference.node_site import ShapeError, Site
+from onnxmodel.inference.node_site import ShapeError, Site, UnknownError
 from onnxmodel.inference.sizes import Size, maximum, new_size
+from onnxmodel.operator_table.family import Family
 from onnxmodel.operator_table.standard.attention import Heads
-from onnxmodel.operator_table.standard.registry import contributed, typed_as
+from onnxmodel.ops.opsets import MICROSOFT
+
+family = Family("Attention-1 GroupQueryAttention-1 MultiHeadAttention-1 QAttention-1", MICROSOFT)
+family.mark(" ".join(family.reviewed), Trait.EFFECTS)  # they may write into a shared cache
 
 
-@contributed("QAttention", typed_as(2, 2))
-@contributed("Attention", typed_as(0, 0))
+@family.rule("Attention QAttention")
 def _with_projections(site: Site) -> list[Dims]:
     (batch, length, given), (expected, packed) = site.shape(0, rank=3), site.shape(1, rank=2)
     site.agree(given, expected, "the input sizes given and expected")
@@ -41,7 +48,7 @@ def _by_head(site: Site, index: int) -> Heads:
     raise ShapeError(f"input {index} must have rank 3, 4 or 5")
 
 
-@contributed("MultiHeadAttention", typed_as(0, 0, 0, 0))
+@family.rule("MultiHeadAttention")
 def _multi_head(site: Site) -> list[Dims]:
     query = _by_head(site, 0)
     key = _by_head(site, 1) if site.has(1) else query
@@ -57,13 +64,14 @@ def _multi_head(site: Site) -> list[Dims]:
     return [(query.batch, query.length, query.heads * value.width), *caches, scores]
 
 
+@family.types("GroupQueryAttention")
 def _grouped_types(site: Site) -> list[Known]:
     query = site.fact(0).type
     cache = site.fact(3).type if site.has(3) else query
     return [query, cache, cache, query]
 
 
-@contributed("GroupQueryAttention", _grouped_types)
+@family.rule("GroupQueryAttention")
 def _grouped(site: Site) -> list[Dims]:
     batch, length, packed = site.shape(0, rank=3)
     heads, groups = site.need("num_heads"), site.need("kv_num_heads")
@@ -83,3 +91,45 @@ def _grouped(site: Site) -> list[Dims]:
 def _capacity(site: Site, past: Size, total: Size) -> Size:
     """A cache that grows has the total length, and a shared one is at least that long already."""
     return past if site.get("sliding_window_cache") else maximum(past, total)
+
+
+@family.cost("Attention QAttention")
+def _cost_with_projections(site: Site) -> Size:
+    batch, length, _ = site.shape(0, rank=3)
+    weights = site.shape(1, rank=2)
+    widths: Dims = site.get("qkv_hidden_sizes") or (weights[1] // 3,) * 3
+    query_width, _, value_width = widths
+    past_at = 8 if site.node.op_type == "QAttention" else 4
+    past: Size = 0
+    if site.has(past_at) and not site.get("past_present_share_buffer"):
+        past = site.shape(past_at, rank=5)[3]
+    elif site.has(past_at):  # a buffer, of which only a part is filled
+        past = site.size(6) if site.node.op_type == "Attention" else sizes.new_size()
+    return batch * length * (math.prod(weights) + (query_width + value_width) * (past + length))
+
+
+@family.cost("MultiHeadAttention")
+def _multi_head_cost(site: Site) -> Size:
+    query = site.shape(0)
+    key = site.shape(1) if site.has(1) else query
+    if len(key) == 4:  # split by head already, as the keys of an encoder are
+        keys = sizes.new_size() if site.has(6) else key[2]
+    elif site.has(6):  # a past key; input 8 is its length, if the buffer is shared
+        keys = key[1] + (site.size(8) if site.has(8) else site.shape(6, rank=4)[2])
+    else:
+        keys = key[1]
+    # A query of rank 5 has the keys and the values beside it, on axis 3.
+    queries = math.prod(query[:3]) * math.prod(query[4:])
+    return (queries + math.prod(site.result())) * keys
+
+
+@family.cost("GroupQueryAttention")
+def _grouped_cost(site: Site) -> Size:
+    keys: Size
+    if site.scalar(6) is not None:  # the total length
+        keys = site.size(6)
+    elif not site.has(3):  # no past key
+        keys = site.shape(1 if site.has(1) else 0, rank=3)[1]
+    elif (keys := site.result(1)[2]) == site.shape(3, rank=4)[2]:
+        raise UnknownError  # a buffer, and only the data says how much of it is filled
+    return 2 * math.prod(site.result()) * keys

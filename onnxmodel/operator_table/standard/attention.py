@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+import math
 from typing import NamedTuple
 
 from onnxmodel.inference.facts import Dims
 from onnxmodel.inference.node_site import Site
 from onnxmodel.inference.sizes import Size
-from onnxmodel.operator_table.standard.registry import rule
+from onnxmodel.operator_table.family import Family
+
+family = Family("Attention-25 LinearAttention-29 RotaryEmbedding-23")
+preview = Family("FlexAttention-1", "ai.onnx.preview")
 
 
 class Heads(NamedTuple):
@@ -27,7 +31,7 @@ def _heads(site: Site, index: int, count: str) -> Heads:
     return Heads(batch, heads, length, packed // heads)
 
 
-@rule("Attention")
+@family.rule("Attention")
 def _attention(site: Site) -> list[Dims]:
     query = _heads(site, 0, "q_num_heads")
     key, value = _heads(site, 1, "kv_num_heads"), _heads(site, 2, "kv_num_heads")
@@ -41,17 +45,17 @@ def _attention(site: Site) -> list[Dims]:
     return [result, *caches, (query.batch, query.heads, query.length, total)]
 
 
-@rule("FlexAttention", "ai.onnx.preview")
+@preview.rule("FlexAttention")
 def _flex_attention(site: Site) -> Dims:
     return *site.shape(0, rank=4)[:3], site.shape(2, rank=4)[3]
 
 
-@rule("RotaryEmbedding")
+@family.rule("RotaryEmbedding")
 def _rotary(site: Site) -> Dims:
     return site.shape(0)
 
 
-@rule("LinearAttention")
+@family.rule("LinearAttention")
 def _linear_attention(site: Site) -> list[Dims]:
     batch, length, packed = site.shape(0, rank=3)
     query_heads, own_heads = site.need("q_num_heads"), site.get("v_num_heads")
@@ -60,3 +64,15 @@ def _linear_attention(site: Site) -> list[Dims]:
     state = value_heads, packed // query_heads, width
     result = batch, length, (own_heads or query_heads) * width
     return [result, (batch, *state), (batch, length, *state)]
+
+
+@family.cost("Attention")
+def _attention_cost(site: Site) -> Size:
+    """Two products: the queries with the keys, and the scores with the values."""
+    keys = site.shape(1)[-2] + (site.shape(4)[-2] if site.has(4) else 0)
+    return (math.prod(site.shape(0)) + math.prod(site.result())) * keys
+
+
+family.uncounted("LinearAttention")
+preview.uncounted("FlexAttention")
+family.types("LinearAttention")(lambda site: site.fact(0).type)

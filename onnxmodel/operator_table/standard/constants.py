@@ -8,19 +8,27 @@ from collections.abc import Sequence
 import numpy as np
 
 from onnxmodel.inference import facts
-from onnxmodel.inference.facts import MOST_VALUES, Dims, Fact, new_dims
-from onnxmodel.inference.node_site import ShapeError, Site, as_size, axis_in
+from onnxmodel.inference.definitions import Outcome, Trait
+from onnxmodel.inference.facts import MOST_VALUES, Array, Dims, Fact, new_dims
+from onnxmodel.inference.kernels import NONE, Call, exact
+from onnxmodel.inference.node_site import ShapeError, Site, UnknownError, as_size, axis_in
 from onnxmodel.inference.ratios import as_ratio
 from onnxmodel.inference.sizes import Size, ceil_divide, maximum, new_size
 from onnxmodel.ir.data_types import DataType
 from onnxmodel.ir.sparse import SparseTensor
 from onnxmodel.ir.tensor import Tensor
-from onnxmodel.operator_table.standard.registry import Outcome, rule
+from onnxmodel.operator_table.family import Family
+from onnxmodel.operator_table.output_types import attribute_type, chosen_or_same_type
+
+family = Family("Constant-25 ConstantOfShape-25 EyeLike-22 OneHot-28 Range-27 Shape-25 Size-25")
+family.mark("Range", Trait.JUMPS)
+family.scalars("OneHot", 1)
+family.scalars("Range", 0, 1, 2)
 
 _PLAIN_TYPES = {"float": np.float32, "int": np.int64}
 
 
-@rule("Constant")
+@family.rule("Constant")
 def _constant(site: Site) -> Outcome:
     if len(site.node.attributes) != 1:
         return None
@@ -37,24 +45,14 @@ def _constant(site: Site) -> Outcome:
     return Fact(None, shape, np.array(value, dtype))
 
 
-@rule("ConstantOfShape")
+@family.rule("ConstantOfShape")
 def _constant_of_shape(site: Site) -> Dims:
     return site.sizes(0)
 
 
-@rule("RandomNormal RandomUniform DequantizePacked")
-def _stated(site: Site) -> Dims:
-    return tuple(site.need("shape"))
-
-
-@rule("EyeLike")
+@family.rule("EyeLike")
 def _eye(site: Site) -> Dims:
     return site.shape(0, rank=2)
-
-
-@rule("Multinomial")
-def _multinomial(site: Site) -> Dims:
-    return site.shape(0, rank=2)[0], site.get("sample_size")
 
 
 def _holding(shape: Dims, elements: Sequence[Size]) -> Fact:
@@ -64,7 +62,7 @@ def _holding(shape: Dims, elements: Sequence[Size]) -> Fact:
     return Fact(None, shape, array if shape else array.reshape(()))
 
 
-@rule("Shape")
+@family.rule("Shape")
 def _shape(site: Site) -> Outcome:
     shape = site.fact(0).shape
     if shape is None:
@@ -73,13 +71,13 @@ def _shape(site: Site) -> Outcome:
     return _holding((len(part),), part)
 
 
-@rule("Size")
+@family.rule("Size")
 def _size(site: Site) -> Outcome:
     shape = site.fact(0).shape
     return () if shape is None else _holding((), [math.prod(shape)])
 
 
-@rule("Range")
+@family.rule("Range")
 def _range(site: Site) -> Dims:
     ends = [site.scalar(index) for index in range(3)]
     if ends[2] == 0:
@@ -106,9 +104,31 @@ def _float_count(start: float, limit: float, step: float, dtype: DataType | None
     return new_size() if others or not np.isfinite(count) else max(int(count), 0)
 
 
-@rule("OneHot")
+@family.rule("OneHot")
 def _one_hot(site: Site) -> Dims:
     shape, depth = site.shape(0), site.scalar(1)
     axis = axis_in(site.get("axis"), len(shape) + 1)
     size = int(depth) if isinstance(depth, float) else as_size(depth)
     return *shape[:axis], size, *shape[axis:]
+
+
+@family.kernel("Range")
+def _compute_range(call: Call) -> Array:
+    start, _, step = (array.reshape(()) for array in call.arrays)
+    result: Array = start + step * np.arange(call.shapes[0][0], dtype=call.dtype)
+    if exact.is_float(start):  # onnxruntime adds the step up, and so gathers rounding
+        exact.require_small_sum(np.array([start, step]), np.abs(result))
+    return result
+
+
+@family.kernel("ConstantOfShape", NONE)
+def _fill(call: Call) -> Array:
+    value = call.site.get("value")
+    if value is not None and value.size != 1:
+        raise UnknownError
+    return np.full(call.shapes[0], 0 if value is None else value.numpy().reshape(()), call.dtype)
+
+
+family.types("Constant")(lambda site: attribute_type(site, "value"))
+family.types("ConstantOfShape")(lambda site: attribute_type(site, "value", DataType.FLOAT))
+family.types("EyeLike")(chosen_or_same_type)

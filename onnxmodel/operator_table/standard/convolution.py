@@ -2,15 +2,27 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from onnxmodel.inference import sizes
+from onnxmodel.inference.definitions import Trait
 from onnxmodel.inference.facts import Dims, new_dims
 from onnxmodel.inference.node_site import ShapeError, Site
 from onnxmodel.inference.sizes import Size, ceil_divide, maximum, minimum, new_size
+from onnxmodel.operator_table.family import Family
 from onnxmodel.operator_table.standard.normalization import per_channel
-from onnxmodel.operator_table.standard.registry import rule
+
+family = Family(
+    """
+    AveragePool-22 CausalConvWithState-29 Conv-22 ConvInteger-10 ConvTranspose-22 DeformConv-22
+    LpPool-22 MaxPool-22 MaxUnpool-22 QLinearConv-10
+    """,
+)
+family.mark("Conv ConvTranspose", Trait.MIXES)
+family.scalars("ConvInteger", 2, 3)
+family.scalars("QLinearConv", 1, 2, 4, 5, 6, 7)
 
 # Where the weights and the bias are, if not second and third.
 _OPERANDS = {"ConvInteger": (1, None), "QLinearConv": (3, 8), "DeformConv": (1, 3)}
@@ -65,7 +77,7 @@ def _data_and_weights(site: Site, weights_at: int) -> tuple[Dims, Dims, Dims]:
     return data, weights, kernel or weights[2:]
 
 
-@rule("Conv ConvInteger QLinearConv DeformConv")
+@family.rule("Conv ConvInteger QLinearConv DeformConv")
 def convolution(site: Site) -> Dims:
     weights_at, bias_at = _OPERANDS.get(site.node.op_type, (1, 2))
     data, weights, kernel = _data_and_weights(site, weights_at)
@@ -81,7 +93,7 @@ def convolution(site: Site) -> Dims:
     return data[0], channels, *(sizes.bounded(size, least) for size in dims)
 
 
-@rule("ConvTranspose")
+@family.rule("ConvTranspose")
 def _transposed(site: Site) -> Dims:
     data, weights, kernel = _data_and_weights(site, 1)
     site.agree(data[1], weights[0], "the channels given and expected")
@@ -101,7 +113,7 @@ def _transposed(site: Site) -> Dims:
     return data[0], channels, *dims
 
 
-@rule("AveragePool LpPool MaxPool")
+@family.rule("AveragePool LpPool MaxPool")
 def _pool(site: Site) -> list[Dims]:
     return [pooled_shape(site, site.shape(0, rank=len(site.need("kernel_shape")) + 2))] * 2
 
@@ -126,7 +138,9 @@ def _pooled(site: Site, size: Size, window: Window) -> Size:
         count = ceil_divide(slack, stride) + 1
         kept = maximum(count - 1, minimum(count, ceil_divide(size + window.before, stride)))
         # Before opset 22 onnx counts it all the same, and refuses a model that says otherwise.
-        is_disputed = site.signature and site.since < 22 and isinstance(kept, int) and kept != count
+        is_disputed = (
+            site.is_standard and site.since < 22 and isinstance(kept, int) and kept != count
+        )
         return new_size() if is_disputed else kept
     if stride == 1:
         return _places(size, window)
@@ -136,13 +150,13 @@ def _pooled(site: Site, size: Size, window: Window) -> Size:
 
 def _rounds_up_twice(site: Site, size: Size, window: Window) -> bool:
     """Whether onnx, before opset 22, counts one window more than `SAME` padding gives."""
-    is_old = site.signature is not None and site.since < 22
+    is_old = site.is_standard and site.since < 22
     if not (is_old and site.get("ceil_mode") and isinstance(size, int)):
         return False
     return not sizes.is_at_most((size - 1) % window.stride + 1, window.reach)
 
 
-@rule("MaxUnpool")
+@family.rule("MaxUnpool")
 def _unpool(site: Site) -> Dims:
     kernel = site.need("kernel_shape")
     data = site.shape(0, rank=len(kernel) + 2)
@@ -152,9 +166,19 @@ def _unpool(site: Site) -> Dims:
     return *data[:2], *((n - 1) * w.stride + w.reach - w.before - w.after for n, w in pairs)
 
 
-@rule("CausalConvWithState")
+@family.rule("CausalConvWithState")
 def _causal(site: Site) -> list[Dims]:
     (batch, channels, length), weights = site.shape(0, rank=3), site.shape(1, rank=3)
     channels = per_channel(site, site.agree(channels, weights[0], "the channels"), [2])
     history = (weights[2] - 1) * site.get("dilation", 1)
     return [(batch, channels, length), (batch, channels, history)]
+
+
+@family.cost("Conv ConvInteger ConvTranspose DeformConv QLinearConv")
+def convolution_cost(site: Site) -> Size:
+    weight = site.shape(3 if site.node.op_type == "QLinearConv" else 1)
+    places = site.shape(0) if site.node.op_type == "ConvTranspose" else site.result()
+    return math.prod(places) * math.prod(weight[1:])
+
+
+family.uncounted("CausalConvWithState")

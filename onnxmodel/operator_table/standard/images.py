@@ -8,14 +8,23 @@ from typing import Any
 
 import numpy as np
 
+from onnxmodel.inference.definitions import Trait
 from onnxmodel.inference.facts import Dims, new_dims
 from onnxmodel.inference.node_site import ShapeError, Site, UnknownError, axes_in
 from onnxmodel.inference.ratios import as_ratio
 from onnxmodel.inference.sizes import Size, new_size
-from onnxmodel.operator_table.standard.registry import rule
+from onnxmodel.operator_table.family import Family
+
+family = Family(
+    """
+    AffineGrid-20 Col2Im-18 DepthToSpace-28 GridSample-22 ImageDecoder-20 MaxRoiPool-22
+    Resize-19 RoiAlign-22 SpaceToDepth-28 Upsample-9
+    """,
+)
+family.mark("Resize Upsample", Trait.JUMPS)
 
 
-@rule("Resize Upsample")
+@family.rule("Resize Upsample")
 def _resize(site: Site) -> Dims:
     if site.since == 1:
         scales = 1.0, 1.0, site.need("height_scale"), site.need("width_scale")
@@ -78,19 +87,19 @@ def _divided(size: Size, by: Size, what: str) -> Size:
     return size // by
 
 
-@rule("DepthToSpace")
+@family.rule("DepthToSpace")
 def _depth_to_space(site: Site) -> Dims:
     (batch, channels, height, width), block = site.shape(0, rank=4), site.need("blocksize")
     return batch, _divided(channels, block**2, "the depth"), height * block, width * block
 
 
-@rule("SpaceToDepth")
+@family.rule("SpaceToDepth")
 def _space_to_depth(site: Site) -> Dims:
     (batch, channels, *sides), block = site.shape(0, rank=4), site.need("blocksize")
     return batch, channels * block**2, *(_divided(side, block, "a side") for side in sides)
 
 
-@rule("Col2Im")
+@family.rule("Col2Im")
 def _columns_to_image(site: Site) -> Dims:
     batch, depth, _ = site.shape(0, rank=3)
     image = _image_sizes(site)
@@ -107,7 +116,7 @@ def _image_sizes(site: Site) -> Dims:
     return new_dims(max(*lengths, len(site.get("pads", ())) // 2) or len(site.elements(2)))
 
 
-@rule("AffineGrid")
+@family.rule("AffineGrid")
 def _affine_grid(site: Site) -> Dims:
     try:
         batch, _, *sides = site.sizes(1)
@@ -119,24 +128,27 @@ def _affine_grid(site: Site) -> Dims:
     return site.agree(batch, site.shape(0, rank=3)[0], "the batch sizes"), *sides, len(sides)
 
 
-@rule("GridSample")
+@family.rule("GridSample")
 def _grid_sample(site: Site) -> Dims:
     rank = len(site.fact(0).shape or site.shape(1))
     data, grid = site.shape(0, rank), site.shape(1, rank)
     return site.agree(data[0], grid[0], "the batch sizes"), data[1], *grid[1:-1]
 
 
-@rule("RoiAlign")
+@family.rule("RoiAlign")
 def _roi_align(site: Site) -> Dims:
     count = site.agree(site.shape(1, rank=2)[0], site.shape(2, rank=1)[0], "the numbers of regions")
     return count, site.shape(0, rank=4)[1], site.get("output_height"), site.get("output_width")
 
 
-@rule("MaxRoiPool")
+@family.rule("MaxRoiPool")
 def _roi_pool(site: Site) -> Dims:
     return site.shape(1, rank=2)[0], site.shape(0, rank=4)[1], *site.need("pooled_shape")
 
 
-@rule("ImageDecoder")
+@family.rule("ImageDecoder")
 def _decode_image(site: Site) -> Dims:
     return *new_dims(2), 1 if site.get("pixel_format") == "Grayscale" else 3
+
+
+family.uncounted("AffineGrid")

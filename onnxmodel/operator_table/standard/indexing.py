@@ -6,13 +6,25 @@ import math
 
 import numpy as np
 
-from onnxmodel.inference.facts import Dims, new_dims
+from onnxmodel.inference.definitions import Trait
+from onnxmodel.inference.facts import Array, Dims, new_dims
+from onnxmodel.inference.kernels import ALL, FIRST, Call
 from onnxmodel.inference.node_site import ShapeError, Site, UnknownError, axis_in, with_dim
 from onnxmodel.inference.sizes import Size, new_size
-from onnxmodel.operator_table.standard.registry import rule
+from onnxmodel.operator_table.family import Family
+from onnxmodel.operator_table.standard.elementwise import same_shape
+
+family = Family(
+    """
+    Compress-28 Gather-13 GatherElements-13 GatherND-29 NonMaxSuppression-11 NonZero-13
+    Scatter-9 ScatterElements-29 ScatterND-29 TensorScatter-24 TopK-24 Unique-28
+    """,
+)
+family.mark("TopK", Trait.JUMPS)
+family.scalars("NonMaxSuppression", 2, 3, 4)
 
 
-@rule("Gather")
+@family.rule("Gather")
 def _gather(site: Site) -> Dims:
     shape = site.shape_from(0, 1)
     axis = axis_in(site.get("axis"), len(shape))
@@ -28,13 +40,13 @@ def _check_indices(site: Site, size: Size) -> None:
                 raise ShapeError(f"there is no index {index} among {size} elements")
 
 
-@rule("GatherElements")
+@family.rule("GatherElements")
 def _gather_elements(site: Site) -> Dims:
     data = site.fact(0).shape
     return site.shape(1, rank=None if data is None else len(data))
 
 
-@rule("GatherND")
+@family.rule("GatherND")
 def _gather_nd(site: Site) -> Dims:
     data, (*outer, depth) = site.shape(0), site.shape_from(1, 1)
     if not isinstance(depth, int):
@@ -45,7 +57,7 @@ def _gather_nd(site: Site) -> Dims:
     return *outer, *data[used:]
 
 
-@rule("Scatter ScatterElements")
+@family.rule("Scatter ScatterElements")
 def _scatter_elements(site: Site) -> Dims:
     indices, updates = site.fact(1).shape, site.fact(2).shape
     if indices is not None and updates is not None:
@@ -53,7 +65,7 @@ def _scatter_elements(site: Site) -> Dims:
     return site.shape(0)
 
 
-@rule("ScatterND")
+@family.rule("ScatterND")
 def _scatter_nd(site: Site) -> Dims:
     data, indices, updates = site.shape(0), site.fact(1).shape, site.fact(2).shape
     if indices and updates is not None and isinstance(depth := indices[-1], int):
@@ -61,7 +73,7 @@ def _scatter_nd(site: Site) -> Dims:
     return data
 
 
-@rule("TopK")
+@family.rule("TopK")
 def _top_k(site: Site) -> list[Dims]:
     shape = site.shape(0)
     axis, count = axis_in(site.get("axis"), len(shape)), site.get("k")
@@ -71,7 +83,7 @@ def _top_k(site: Site) -> list[Dims]:
     return [with_dim(shape, axis, count)] * 2
 
 
-@rule("NonZero")
+@family.rule("NonZero")
 def _non_zero(site: Site) -> Dims:
     # For a scalar the specification has no rows, and onnxruntime one.
     rank = len(site.fact(0).shape or ()) or new_size()
@@ -82,7 +94,7 @@ def _non_zero(site: Site) -> Dims:
     return rank, site.context.counts.setdefault(site.node.inputs[0], new_size())
 
 
-@rule("Compress")
+@family.rule("Compress")
 def _compress(site: Site) -> Dims:
     if (axis := site.get("axis")) is None:
         return new_dims(1)
@@ -90,7 +102,7 @@ def _compress(site: Site) -> Dims:
     return with_dim(shape, axis_in(axis, len(shape)), new_size())
 
 
-@rule("Unique")
+@family.rule("Unique")
 def _unique(site: Site) -> list[Dims | None]:
     shape, axis, count = site.fact(0).shape, site.get("axis"), new_size()
     if shape is None:
@@ -101,6 +113,61 @@ def _unique(site: Site) -> list[Dims | None]:
     return [with_dim(shape, axis, count), (count,), (shape[axis],), (count,)]
 
 
-@rule("NonMaxSuppression")
+@family.rule("NonMaxSuppression")
 def _non_max_suppression(site: Site) -> Dims:
     return new_size(), 3
+
+
+family.rule("TensorScatter")(same_shape)
+
+
+@family.kernel("Gather", ALL, FIRST)
+def _compute_gather(call: Call) -> Array:
+    data, indices = call.arrays
+    picked = np.take(data, indices.reshape(-1), call.site.get("axis"))
+    return np.reshape(picked, call.shapes[0])
+
+
+def _along_axis(call: Call) -> tuple[Array, ...]:
+    """The full index of each element that the second input points at along one axis."""
+    indices = call.arrays[1]
+    index = list(np.indices(indices.shape))
+    index[call.site.get("axis")] = indices
+    return tuple(index)
+
+
+@family.kernel("GatherElements", ALL, FIRST)
+def _compute_gather_elements(call: Call) -> Array:
+    data: Array = call.arrays[0]
+    return data[_along_axis(call)]
+
+
+@family.kernel("GatherND", ALL, FIRST)
+def _compute_gather_nd(call: Call) -> Array:
+    data, indices = call.arrays
+    if call.site.get("batch_dims"):
+        raise UnknownError
+    rows = indices.reshape(-1, indices.shape[-1])
+    return np.reshape(data[tuple(rows.T)], call.shapes[0])
+
+
+def _scattered(call: Call, index: tuple[Array, ...]) -> Array:
+    data, _, updates = call.arrays
+    places = np.arange(data.size).reshape(data.shape)[index].reshape(-1)
+    # With a place given twice, the order of the updates would matter.
+    if call.site.get("reduction", "none") != "none" or len(np.unique(places)) < len(places):
+        raise UnknownError
+    result: Array = data.astype(np.result_type(data, updates)).reshape(-1)
+    result[places] = updates.reshape(-1)
+    return result.reshape(data.shape)
+
+
+@family.kernel("Scatter ScatterElements", ALL, slice(0, 3, 2))
+def _compute_scatter_elements(call: Call) -> Array:
+    return _scattered(call, _along_axis(call))
+
+
+@family.kernel("ScatterND", ALL, slice(0, 3, 2))
+def _compute_scatter_nd(call: Call) -> Array:
+    indices = call.arrays[1]
+    return _scattered(call, tuple(indices.reshape(-1, indices.shape[-1]).T))

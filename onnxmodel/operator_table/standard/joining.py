@@ -10,14 +10,19 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 
+import numpy as np
+
 from onnxmodel.inference import sizes
-from onnxmodel.inference.facts import Dims, Fact
+from onnxmodel.inference.facts import Array, Dims, Fact
+from onnxmodel.inference.kernels import ALL, Call
 from onnxmodel.inference.node_site import ShapeError, Site, UnknownError, axis_in, with_dim
 from onnxmodel.inference.sizes import Size
-from onnxmodel.operator_table.standard.registry import rule
+from onnxmodel.operator_table.family import Family
+
+family = Family("Concat-13")
 
 
-@rule("Concat")
+@family.rule("Concat")
 def _concat(site: Site) -> Dims:
     return joined(site, site.facts)
 
@@ -91,3 +96,8 @@ def _deciding(a: Size, fullness_of_a: Size, b: Size, fullness_of_b: Size) -> Siz
     # So long an expression is of use only if the inputs' sizes are enough to evaluate it.
     symbols = size.symbols if isinstance(size, sizes.Expr) else ()
     return size if all(x.name or x.is_blank for x in symbols) else sizes.new_size()
+
+
+@family.kernel("Concat", ALL, ALL)
+def _compute_concat(call: Call) -> Array:
+    return np.concatenate(call.arrays, call.site.get("axis", 1))

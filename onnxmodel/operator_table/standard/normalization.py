@@ -5,11 +5,24 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable
 
+from onnxmodel.inference import data_types
+from onnxmodel.inference.data_types import Known
+from onnxmodel.inference.definitions import Trait
 from onnxmodel.inference.facts import Dims
 from onnxmodel.inference.node_site import Site, axis_in, with_dim
 from onnxmodel.inference.sizes import Size, differs, new_size
+from onnxmodel.operator_table.family import Family
 from onnxmodel.operator_table.standard.elementwise import check_fits
-from onnxmodel.operator_table.standard.registry import rule
+
+family = Family(
+    """
+    BatchNormalization-15 GroupNormalization-21 InstanceNormalization-22 LayerNormalization-17
+    RMSNormalization-23
+    """,
+)
+family.mark("BatchNormalization", Trait.COUNTS_OUTPUTS)
+family.scalars("LayerNormalization", 1, 2)
+family.scalars("RMSNormalization", 1)
 
 
 def per_channel(site: Site, channels: Size, indices: Iterable[int]) -> Size:
@@ -21,7 +34,7 @@ def per_channel(site: Site, channels: Size, indices: Iterable[int]) -> Size:
     return channels
 
 
-@rule("BatchNormalization")
+@family.rule("BatchNormalization")
 def _batch_norm(site: Site) -> list[Dims | None]:
     shape = site.fact(0).shape
     if site.since < 9:  # the statistics could then be for each position too
@@ -32,7 +45,7 @@ def _batch_norm(site: Site) -> list[Dims | None]:
     return [with_dim(shape, 1, channels) if len(shape) > 1 else shape, *[(channels,)] * 4]
 
 
-@rule("GroupNormalization")
+@family.rule("GroupNormalization")
 def _group_norm(site: Site) -> Dims:
     shape = site.shape_from(0, 2)
     for weights in (site.fact(1).shape, site.fact(2).shape):
@@ -42,13 +55,13 @@ def _group_norm(site: Site) -> Dims:
     return shape
 
 
-@rule("InstanceNormalization")
+@family.rule("InstanceNormalization")
 def _instance_norm(site: Site) -> Dims:
     shape = site.shape_from(0, 2)
     return with_dim(shape, 1, per_channel(site, shape[1], (1, 2)))
 
 
-@rule("LayerNormalization RMSNormalization")
+@family.rule("LayerNormalization RMSNormalization")
 def layer_norm(site: Site) -> list[Dims]:
     shape = site.shape(0)
     axis = axis_in(site.get("axis", -1), len(shape))
@@ -56,3 +69,8 @@ def layer_norm(site: Site) -> list[Dims]:
         check_fits(site, index, shape)
     statistics = *shape[:axis], *[1] * (len(shape) - axis)
     return [shape, statistics, statistics]
+
+
+@family.types("LayerNormalization")
+def statistics_type(site: Site) -> Known:
+    return data_types.tensor(site.get("stash_type"))

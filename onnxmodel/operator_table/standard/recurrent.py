@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
+import math
+
 from onnxmodel.inference.facts import Dims
 from onnxmodel.inference.node_site import Site
 from onnxmodel.inference.sizes import Size
-from onnxmodel.operator_table.standard.registry import rule
+from onnxmodel.operator_table.family import Family
+
+family = Family("GRU-22 LSTM-22 RNN-22")
 
 _GATES = {"RNN": 1, "GRU": 3, "LSTM": 4}
 
@@ -20,7 +24,7 @@ def recurrent_outputs(site: Site, hidden: Size) -> list[Dims]:
     return [(steps, directions, batch, hidden), *[(directions, batch, hidden)] * 2]
 
 
-@rule("RNN GRU LSTM")
+@family.rule("RNN GRU LSTM")
 def _recurrent(site: Site) -> list[Dims]:
     weights, recurrence = site.shape(1, rank=3), site.shape(2, rank=3)
     hidden = site.agree(site.get("hidden_size", recurrence[2]), recurrence[2], "the hidden sizes")
@@ -28,3 +32,10 @@ def _recurrent(site: Site) -> list[Dims]:
     for rows in (weights[1], recurrence[1]):
         site.agree(rows, hidden * _GATES[site.node.op_type], "the rows given and expected")
     return recurrent_outputs(site, hidden)
+
+
+@family.cost("GRU LSTM RNN")
+def recurrent_cost(site: Site) -> Size:
+    """Each weight is used once for each step and each sample."""
+    weights = math.prod(site.shape(1)) + math.prod(site.shape(2))
+    return math.prod(site.shape(0, rank=3)[:2]) * weights

@@ -6,8 +6,12 @@ import collections
 import math
 from collections.abc import Sequence
 
+import numpy as np
+
 from onnxmodel.inference import sizes
-from onnxmodel.inference.facts import Dims, new_dims
+from onnxmodel.inference.definitions import Trait
+from onnxmodel.inference.facts import Array, Dims, new_dims
+from onnxmodel.inference.kernels import FIRST, Call
 from onnxmodel.inference.node_site import (
     ShapeError,
     Site,
@@ -19,11 +23,20 @@ from onnxmodel.inference.node_site import (
 )
 from onnxmodel.inference.sizes import Size, ceil_divide, new_size
 from onnxmodel.ir.data_types import DataType
+from onnxmodel.operator_table.family import Family
+from onnxmodel.operator_table.output_types import chosen_type
 from onnxmodel.operator_table.standard.elementwise import broadcast_shapes
-from onnxmodel.operator_table.standard.registry import rule
+
+family = Family(
+    """
+    Expand-13 Flatten-25 Pack-29 Reshape-25 Squeeze-25 Tile-13 Transpose-25 Unpack-29
+    Unsqueeze-25
+    """,
+)
+family.mark("Flatten Reshape Squeeze Unsqueeze", Trait.RESHAPES)
 
 
-@rule("Reshape")
+@family.rule("Reshape")
 def _reshape(site: Site) -> Dims:
     target, shape = site.listed(1, "shape"), site.fact(0).shape
     if target is None:
@@ -68,7 +81,7 @@ def _what_is_left(shape: Dims, known: Sequence[Size]) -> Size:
     return total // taken
 
 
-@rule("Flatten")
+@family.rule("Flatten")
 def _flatten(site: Site) -> Dims:
     shape, axis = site.fact(0).shape, site.get("axis")
     if shape is None:
@@ -78,7 +91,7 @@ def _flatten(site: Site) -> Dims:
     return math.prod(shape[:axis]), math.prod(shape[axis:])
 
 
-@rule("Squeeze")
+@family.rule("Squeeze")
 def _squeeze(site: Site) -> Dims:
     shape, listed = site.shape(0), site.listed(1, "axes")
     if listed and len(listed) == 1 and not isinstance(listed[0], int):
@@ -95,7 +108,7 @@ def _squeeze(site: Site) -> Dims:
     return kept
 
 
-@rule("Unsqueeze")
+@family.rule("Unsqueeze")
 def _unsqueeze(site: Site) -> Dims:
     shape, listed = site.shape(0), site.listed(1, "axes") or []
     rank = len(shape) + len(listed)
@@ -107,7 +120,7 @@ def _unsqueeze(site: Site) -> Dims:
     return tuple([1 if axis in added else next(rest) for axis in range(rank)])
 
 
-@rule("Transpose")
+@family.rule("Transpose")
 def _transpose(site: Site) -> Dims:
     order = site.get("perm")
     if not order:
@@ -118,12 +131,12 @@ def _transpose(site: Site) -> Dims:
     return tuple([shape[axis] for axis in order])
 
 
-@rule("Expand")
+@family.rule("Expand")
 def _expand(site: Site) -> Dims:
     return broadcast_shapes(site.shape(0), site.sizes(1))
 
 
-@rule("Tile")
+@family.rule("Tile")
 def _tile(site: Site) -> Dims:
     if site.since < 6:  # that version repeats one axis
         shape, times, axis = site.shape(0), site.scalar(1), site.scalar(2)
@@ -139,7 +152,7 @@ def _tile(site: Site) -> Dims:
     return tuple(size * times for size, times in zip(shape, repeats, strict=True))
 
 
-@rule("Pack")
+@family.rule("Pack")
 def _pack(site: Site) -> Dims:
     shape = site.shape(0)
     axis = axis_in(site.get("axis"), len(shape))
@@ -151,7 +164,32 @@ def _pack(site: Site) -> Dims:
     return with_dim(shape, axis, ceil_divide(ceil_divide(shape[axis], group) * width, word))
 
 
-@rule("Unpack")
+@family.rule("Unpack")
 def _unpack(site: Site) -> Dims:
     shape = site.shape(0)
     return with_dim(shape, axis_in(site.get("axis"), len(shape)), site.size(1))
+
+
+@family.kernel("Reshape Flatten Squeeze Unsqueeze", FIRST, FIRST)
+def _compute_reshape(call: Call) -> Array:
+    return np.reshape(call.arrays[0], call.shapes[0])
+
+
+@family.kernel("Transpose", FIRST, FIRST)
+def _compute_transpose(call: Call) -> Array:
+    return np.transpose(call.arrays[0], call.site.get("perm") or None)
+
+
+@family.kernel("Expand", FIRST, FIRST)
+def _compute_expand(call: Call) -> Array:
+    return np.broadcast_to(call.arrays[0], call.shapes[0])
+
+
+@family.kernel("Tile", FIRST, FIRST)
+def _compute_tile(call: Call) -> Array:
+    data = call.arrays[0]
+    times = [new // max(old, 1) for new, old in zip(call.shapes[0], data.shape, strict=True)]
+    return np.tile(data, times)
+
+
+family.types("Pack")(lambda site: chosen_type(site, DataType.UINT8))

@@ -4,14 +4,27 @@ from __future__ import annotations
 
 import numpy as np
 
-from onnxmodel.inference import declared, facts
+from onnxmodel.inference import data_types, declared, facts
+from onnxmodel.inference.data_types import Known
+from onnxmodel.inference.definitions import Outcome
 from onnxmodel.inference.facts import MOST_ITEMS, VARIED, Dims, Fact
 from onnxmodel.inference.node_site import ShapeError, Site, UnknownError, as_size, axis_in, with_dim
 from onnxmodel.inference.sizes import Expr, Size, ceil_divide, new_size
-from onnxmodel.operator_table.standard.registry import Outcome, rule
+from onnxmodel.ir.data_types import DataType
+from onnxmodel.ir.types import OptionalType, SequenceType
+from onnxmodel.operator_table.family import Family
+from onnxmodel.operator_table.output_types import chosen_type
+
+family = Family(
+    """
+    ConcatFromSequence-11 Optional-28 OptionalGetElement-28 OptionalHasElement-28 SequenceAt-11
+    SequenceConstruct-11 SequenceEmpty-11 SequenceErase-11 SequenceInsert-11 SequenceLength-11
+    SplitToSequence-24
+    """,
+)
 
 
-@rule("SequenceEmpty SequenceConstruct")
+@family.rule("SequenceEmpty SequenceConstruct")
 def _construct(site: Site) -> Fact:
     return facts.sequence_of(site.facts)
 
@@ -28,7 +41,7 @@ def _longer(sequence: Fact, by: int) -> Size | None:
     return None if sequence.length is None else sequence.length + by
 
 
-@rule("SequenceInsert")
+@family.rule("SequenceInsert")
 def _insert(site: Site) -> Fact:
     sequence, item = site.fact(0), site.fact(1)
     if (items := sequence.items) is not None:
@@ -39,7 +52,7 @@ def _insert(site: Site) -> Fact:
     return Fact(None, facts.common_shape(shapes, lambda: VARIED), length=_longer(sequence, 1))
 
 
-@rule("SequenceErase")
+@family.rule("SequenceErase")
 def _erase(site: Site) -> Fact:
     sequence = site.fact(0)
     if items := sequence.items:
@@ -49,7 +62,7 @@ def _erase(site: Site) -> Fact:
     return Fact(None, sequence.shape, length=_longer(sequence, -1))
 
 
-@rule("SequenceAt")
+@family.rule("SequenceAt")
 def _at(site: Site) -> Fact:
     items = site.fact(0).items
     if items is None or (place := _place(site, 1, len(items), 0)) is None:
@@ -59,7 +72,7 @@ def _at(site: Site) -> Fact:
     return items[place]
 
 
-@rule("SequenceLength")
+@family.rule("SequenceLength")
 def _length(site: Site) -> Outcome:
     length = site.fact(0).length
     if length is None:
@@ -67,7 +80,7 @@ def _length(site: Site) -> Outcome:
     return Fact(None, (), np.array(length, np.int64 if isinstance(length, int) else object))
 
 
-@rule("SplitToSequence")
+@family.rule("SplitToSequence")
 def _split(site: Site) -> Fact:
     shape = site.shape(0)
     axis = axis_in(site.get("axis"), len(shape))
@@ -95,7 +108,7 @@ def _alike(shape: Dims, count: Size) -> Fact:
     return Fact(None, shape, length=count)
 
 
-@rule("ConcatFromSequence")
+@family.rule("ConcatFromSequence")
 def _concat(site: Site) -> Dims:
     sequence, shape = site.fact(0), facts.item_of(site.fact(0)).shape
     if shape is None:
@@ -111,18 +124,39 @@ def _concat(site: Site) -> Dims:
     return with_dim(shape, axis, count * shape[axis] if is_even else new_size())
 
 
-@rule("Optional")
+@family.rule("Optional")
 def _optional(site: Site) -> Outcome:
     if site.has(0):
         return site.fact(0).shape
     return declared.stated(site.get("type")).shape
 
 
-@rule("OptionalGetElement")
+@family.rule("OptionalGetElement")
 def _get_element(site: Site) -> Dims | None:
     return site.fact(0).shape
 
 
-@rule("OptionalHasElement")
+@family.rule("OptionalHasElement")
 def _has_element(site: Site) -> Dims:
     return ()
+
+
+def _sequence_of(known: Known) -> Known:
+    return known and SequenceType(known)
+
+
+family.types("SequenceEmpty")(lambda site: _sequence_of(chosen_type(site, DataType.FLOAT)))
+family.types("SequenceConstruct SplitToSequence")(lambda site: _sequence_of(site.fact(0).type))
+family.types("SequenceAt ConcatFromSequence")(lambda site: data_types.inside(site.fact(0).type))
+
+
+@family.types("Optional")
+def _optional_type(site: Site) -> Known:
+    content = site.fact(0).type or data_types.shapeless(site.get("type"))
+    return content and OptionalType(content)
+
+
+@family.types("OptionalGetElement")
+def _element_type(site: Site) -> Known:
+    known = site.fact(0).type
+    return data_types.inside(known) if isinstance(known, OptionalType) else known

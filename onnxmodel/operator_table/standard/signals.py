@@ -2,23 +2,32 @@
 
 from __future__ import annotations
 
+from onnxmodel.inference.data_types import Known
 from onnxmodel.inference.facts import Dims, new_dims
 from onnxmodel.inference.node_site import Site, axis_in, with_dim
 from onnxmodel.inference.sizes import Expr, new_size
-from onnxmodel.operator_table.standard.registry import rule
+from onnxmodel.ir.data_types import DataType
+from onnxmodel.operator_table.family import Family
+from onnxmodel.operator_table.output_types import chosen_type
+
+family = Family(
+    """
+    BlackmanWindow-17 DFT-20 HammingWindow-29 HannWindow-17 MelWeightMatrix-17 STFT-17
+    """,
+)
 
 
-@rule("BlackmanWindow HammingWindow HannWindow")
+@family.rule("BlackmanWindow HammingWindow HannWindow")
 def _window(site: Site) -> Dims:
     return (site.size(0),)
 
 
-@rule("MelWeightMatrix")
+@family.rule("MelWeightMatrix")
 def _mel_weights(site: Site) -> Dims:
     return site.size(1) // 2 + 1, site.size(0)
 
 
-@rule("DFT")
+@family.rule("DFT")
 def _fourier(site: Site) -> Dims:
     shape = site.shape_from(0, 2)
     is_real = site.get("onesided") and site.get("inverse")
@@ -36,7 +45,7 @@ def _fourier(site: Site) -> Dims:
     return *with_dim(shape, axis, length)[:-1], parts
 
 
-@rule("STFT")
+@family.rule("STFT")
 def _short_time_fourier(site: Site) -> Dims:
     # onnxruntime also takes a real signal without its last axis.
     batch, length, *_ = site.fact(0).shape or new_dims(2)
@@ -49,3 +58,11 @@ def _short_time_fourier(site: Site) -> Dims:
     frames = (length - frame) // step + 1 if isinstance(step, int | Expr) else new_size()
     bins = frame // 2 + 1 if site.get("onesided") else frame
     return batch, frames, bins, 2
+
+
+family.uncounted("DFT STFT")
+
+
+@family.types("BlackmanWindow HammingWindow HannWindow MelWeightMatrix")
+def _window_type(site: Site) -> Known:
+    return chosen_type(site, DataType.FLOAT)

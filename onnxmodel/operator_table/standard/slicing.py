@@ -5,8 +5,12 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import numpy as np
+
 from onnxmodel.inference import sizes
-from onnxmodel.inference.facts import Dims, new_dims
+from onnxmodel.inference.definitions import Trait
+from onnxmodel.inference.facts import Array, Dims, new_dims
+from onnxmodel.inference.kernels import FIRST, Call
 from onnxmodel.inference.node_site import (
     ShapeError,
     Site,
@@ -17,7 +21,11 @@ from onnxmodel.inference.node_site import (
     with_dim,
 )
 from onnxmodel.inference.sizes import Size, ceil_divide, maximum, minimum, new_size
-from onnxmodel.operator_table.standard.registry import rule
+from onnxmodel.operator_table.family import Family
+
+family = Family("CenterCropPad-18 Pad-25 Slice-13 Split-18")
+family.mark("Split", Trait.COUNTS_OUTPUTS)
+family.scalars("Pad", 2)
 
 _FAR = 2**62  # no axis is this long, so an index past it means an end of the axis
 _INT32_MAX = 2**31 - 1
@@ -74,7 +82,7 @@ def cuts(site: Site, rank: int) -> list[Cut]:
     return list(map(Cut, axes, starts, ends, steps))
 
 
-@rule("Slice")
+@family.rule("Slice")
 def _slice(site: Site) -> Dims:
     shape = list(site.shape(0))
     try:
@@ -95,7 +103,7 @@ def _axes_or_all(site: Site, index: int, rank: int) -> Sequence[int]:
         return range(rank)
 
 
-@rule("Split")
+@family.rule("Split")
 def _split(site: Site) -> list[Dims]:
     shape, count = site.shape(0), len(site.node.outputs)
     axis = axis_in(site.get("axis", 0), len(shape))
@@ -121,7 +129,7 @@ def _parts(site: Site, size: Size, count: int) -> Sequence[Size]:
     return [*[part] * (count - 1), size - part * (count - 1)]
 
 
-@rule("Pad")
+@family.rule("Pad")
 def _pad(site: Site) -> Dims:
     shape = list(site.shape(0))
     try:
@@ -141,7 +149,7 @@ def _pad(site: Site) -> Dims:
     return tuple(shape)
 
 
-@rule("CenterCropPad")
+@family.rule("CenterCropPad")
 def _center_crop_pad(site: Site) -> Dims:
     shape = list(site.shape(0))
     axes = axes_in(site.get("axes") or range(len(shape)), len(shape))
@@ -149,3 +157,40 @@ def _center_crop_pad(site: Site) -> Dims:
     for axis, size in zip(axes, wanted, strict=True):
         shape[axis] = size
     return tuple(shape)
+
+
+@family.kernel("Split", FIRST, FIRST)
+def _compute_split(call: Call) -> list[Array]:
+    axis = call.site.get("axis", 0)
+    ends = np.cumsum([shape[axis] for shape in call.shapes])
+    return np.split(call.arrays[0], ends[:-1], axis)
+
+
+@family.kernel("Slice", FIRST, FIRST)
+def _compute_slice(call: Call) -> Array:
+    data: Array = call.arrays[0]
+    for axis, start, end, step in cuts(call.site, data.ndim):
+        if start is None or end is None or not isinstance(step, int):
+            raise UnknownError
+        first, stop = slice_ends(data.shape[axis], start, end, step)
+        if not isinstance(first, int) or not isinstance(stop, int):
+            raise UnknownError
+        places = range(first, stop, step)
+        # To numpy, a stop of -1 would be the last element and not the place before the first.
+        cut = slice(first, stop if stop >= 0 else None, step) if places else slice(0)
+        data = data[(*[slice(None)] * axis, cut)]
+    return data
+
+
+@family.kernel("Pad", slice(0, 3, 2), slice(0, 3, 2))
+def _compute_pad(call: Call) -> Array:
+    site, data = call.site, call.arrays[0]
+    pads = site.numbers(1, "pads") or []
+    if site.get("mode") != "constant" or site.has(3) or min(pads, default=-1) < 0:
+        raise UnknownError
+    fill = call.arrays[2] if site.has(2) else np.array(site.get("value", 0), call.dtype)
+    result = np.full(call.shapes[0], fill.reshape(()), np.result_type(data, fill))
+    starts = pads[: data.ndim]
+    inside = [slice(start, start + size) for start, size in zip(starts, data.shape, strict=True)]
+    result[tuple(inside)] = data
+    return result

@@ -5,12 +5,13 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from onnxmodel.analysis.defaults import with_inputs_of, with_sure_inputs
 from onnxmodel.collector import paused_collector
 from onnxmodel.edit.shape_lists import with_shape_lists_inline
 from onnxmodel.edit.typed_edits import edit_typed
 from onnxmodel.edit.workspace import Workspace
 from onnxmodel.ir.model import Model
+from onnxmodel.operator_table.current import current_table
+from onnxmodel.ops.opsets import opsets_of
 from onnxmodel.rewriting.patterns.match import Match, published
 from onnxmodel.rewriting.patterns.matching import Binding, Matcher
 from onnxmodel.rewriting.patterns.pattern import Pattern
@@ -32,12 +33,12 @@ def find(model: Model, pattern: Callable[..., Any]) -> list[Match]:
         BuildError: The pattern is not valid.
     """
     found: list[Match] = []
-    wanted = Pattern(pattern)
+    wanted = Pattern(pattern, current_table())
 
     def search(workspace: Workspace) -> None:
         found.extend(published(workspace, binding) for binding in _bindings(workspace, wanted))
 
-    _edited(model, search)
+    _edited(model, wanted, search)
     return found
 
 
@@ -54,7 +55,7 @@ def rewrite(model: Model, pattern: Callable[..., Any], replacement: Callable[...
         BuildError: The pattern is not valid, or a replacement is not, has another type or shape,
             or would make a cycle.
     """
-    wanted, imports = Pattern(pattern), dict[str, int]()
+    wanted, imports = Pattern(pattern, current_table()), dict[str, int]()
 
     def edit(workspace: Workspace) -> None:
         replacer = Replacer(workspace, replacement, imports)
@@ -63,16 +64,16 @@ def rewrite(model: Model, pattern: Callable[..., Any], replacement: Callable[...
         replacer.put_in_order()
 
     with paused_collector():
-        result = with_shape_lists_inline(_edited(model, edit), model)
+        result = with_shape_lists_inline(_edited(model, wanted, edit), model)
         return with_imports(result, imports) if result is not model else model
 
 
-def _edited(model: Model, edit: Callable[[Workspace], None]) -> Model:
+def _edited(model: Model, pattern: Pattern, edit: Callable[[Workspace], None]) -> Model:
     if not isinstance(model, Model):
         raise TypeError(f"expected a Model, got {type(model).__name__}")
-    start = with_sure_inputs(model)
-    result = edit_typed(start, edit)
-    return model if result is start else with_inputs_of(model, result)
+    # The operators that the pattern calls need no registering.
+    traced = pattern.at(opsets_of(model))
+    return edit_typed(model, edit, traced.table if traced else pattern.table)
 
 
 def _bindings(workspace: Workspace, pattern: Pattern) -> Iterator[Binding]:

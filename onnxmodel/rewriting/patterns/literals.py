@@ -13,6 +13,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from onnxmodel.builder.references import AttributeRef
+from onnxmodel.inference.definitions import Trait
 from onnxmodel.inference.facts import MOST_VALUES, Array, Fact
 from onnxmodel.inference.node_site import Site
 from onnxmodel.ir.attribute import Attribute
@@ -22,30 +23,6 @@ from onnxmodel.ops import signatures, special
 
 Bound: TypeAlias = dict[str, Any]
 _FOR_EACH_AXIS = {"strides": 1, "dilations": 1, "pads": 0, "output_padding": 0}
-_BROADCASTING = special.COMMUTATIVE | special.names(
-    "BitShift Div Greater GreaterOrEqual Less LessOrEqual Max Mean Min Mod PRelu Pow StringConcat "
-    "Sub Sum Where"
-)
-# The inputs that hold one number, whether as a scalar or as a vector.
-_SINGLE_NUMBERS = {
-    "Clip": (1, 2),
-    "ConvInteger": (2, 3),
-    "CumSum": (1,),
-    "DequantizeLinear": (1, 2),
-    "Dropout": (1, 2),
-    "Gemm": (2,),
-    "LayerNormalization": (1, 2),
-    "MatMulInteger": (2, 3),
-    "NonMaxSuppression": (2, 3, 4),
-    "OneHot": (1,),
-    "Pad": (2,),
-    "QLinearConv": (1, 2, 4, 5, 6, 7),
-    "QLinearMatMul": (1, 2, 4, 5, 6, 7),
-    "QuantizeLinear": (1, 2),
-    "RMSNormalization": (1,),
-    "Range": (0, 1, 2),
-    "Trilu": (1,),
-}
 
 
 def bound(known: Bound, name: str, value: Any) -> Bound | None:
@@ -100,7 +77,11 @@ def _is_same(site: Site, name: str, wanted: Any, found: Any) -> bool:
 
 def _is_implied(site: Site, name: str, given: Any) -> bool:
     """Whether a window's attribute says what leaving it out would. No signature lists these."""
-    if site.signature is None or "kernel_shape" not in site.signature.attributes:
+    if (
+        site.signature is None
+        or not site.is_standard
+        or "kernel_shape" not in site.signature.attributes
+    ):
         return False
     if name == "kernel_shape":
         weight = site.fact(1).shape
@@ -110,7 +91,7 @@ def _is_implied(site: Site, name: str, given: Any) -> bool:
 
 def _are_same_axes(site: Site, name: str, wanted: Any, found: Any) -> bool:
     """Whether two lists of axes differ only in counting from the front or from the back."""
-    if name not in ("axis", "axes") or site.signature is None:
+    if name not in ("axis", "axes") or not site.is_standard:
         return False
     op_type = site.node.op_type
     is_of_output = op_type in ("Unsqueeze", "OneHot", "ConcatFromSequence")
@@ -136,22 +117,27 @@ def match_operand(literal: Any, fact: Fact, site: Site, place: int, known: Bound
     found = fact.constant() if has_the_shape else None
     if found is None:
         return None
-    name = signatures.at(site.signature.inputs, place).name if site.signature else ""
+    name = (
+        signatures.at(site.signature.inputs, place).name
+        if site.signature and site.is_standard
+        else ""
+    )
     is_equal = _is_equal(wanted, found.reshape(wanted.shape))
     return known if is_equal or _are_same_axes(site, name, wanted, found) else None
 
 
 def _acts_as_scalar(wanted: Array, fact: Fact, site: Site, place: int) -> bool:
     """Whether a constant of one element gives the result that a scalar would."""
-    shape, op_type = fact.shape or (), site.node.op_type
-    if wanted.ndim or set(shape) != {1} or site.signature is None:
+    shape, definition = fact.shape or (), site.definition
+    if wanted.ndim or set(shape) != {1} or definition is None or not site.is_standard:
         return False
-    if op_type in _BROADCASTING:
+    if site.has_trait(Trait.BROADCASTS):
         others = (other.shape or () for index, other in enumerate(site.facts) if index != place)
         return len(shape) <= max(map(len, others), default=0)
-    name = signatures.at(site.signature.inputs, place).name
-    is_list = special.is_vector_input(op_type, name)  # for which the builder takes a lone number
-    return place in _SINGLE_NUMBERS.get(op_type, ()) or (is_list and len(shape) == 1)
+    name = signatures.at(definition.signature.inputs, place).name
+    # For a list, the builder takes a lone number.
+    is_list = special.is_vector_input(site.node.op_type, name)
+    return place in definition.scalars or (is_list and len(shape) == 1)
 
 
 def _is_equal(wanted: Array, found: Array) -> bool:

@@ -12,13 +12,11 @@ from onnxmodel.builder.fragments import Trace
 from onnxmodel.builder.references import AttributeRef
 from onnxmodel.edit.editor import Block
 from onnxmodel.edit.workspace import Workspace
+from onnxmodel.inference.definitions import Trait
 from onnxmodel.inference.node_site import Site
 from onnxmodel.ir.graph import Node
-from onnxmodel.ops import special
 from onnxmodel.rewriting.patterns import literals
 from onnxmodel.rewriting.patterns.pattern import keywords_in, upstream
-
-_EITHER_WAY = special.COMMUTATIVE | special.names("Max Min Sum Mean")
 
 
 class Binding(NamedTuple):
@@ -159,11 +157,11 @@ class Matcher:
         outputs = {name: key for name, key in given if name}
         if "" in outputs.values():
             return
-        if node.op_type in special.MEANING_BY_OUTPUTS and len(node.outputs) != len(wanted.outputs):
+        if site.has_trait(Trait.COUNTS_OUTPUTS) and len(node.outputs) != len(wanted.outputs):
             return
         attributes = literals.match_attributes(wanted, site, state.attributes)
         if attributes is not None:
-            for pairs in _pairings(wanted, node):
+            for pairs in _pairings(wanted, site):
                 yield from self._operands(site, pairs, _State(state.keys | outputs, attributes))
 
     def _operands(
@@ -198,11 +196,12 @@ def _digests(state: _State, keywords: list[str]) -> Hashable:
     return tuple(literals.digest(state.attributes.get(name)) for name in keywords)
 
 
-def _pairings(wanted: Node, node: Node) -> Iterator[list[tuple[str, int]]]:
+def _pairings(wanted: Node, site: Site) -> Iterator[list[tuple[str, int]]]:
     """Each way to give the pattern's operands a place among the node's inputs."""
+    node = site.node
     names = [*wanted.inputs, *[""] * (len(node.inputs) - len(wanted.inputs))]
     yield [(name, place) for place, name in enumerate(names)]
-    is_commutative = not node.domain and node.op_type in _EITHER_WAY
+    is_commutative = site.has_trait(Trait.COMMUTATIVE | Trait.NEARLY_COMMUTATIVE)
     # Before opset 7, `axis` says how the second operand lines up with the first.
     if is_commutative and len(names) == 2 and node.get("axis") is None:
         yield [(names[0], 1), (names[1], 0)]

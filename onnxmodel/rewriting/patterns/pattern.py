@@ -12,12 +12,14 @@ from onnxmodel.builder.fragments import Trace, trace
 from onnxmodel.builder.references import AttributeRef
 from onnxmodel.builder.versions import MissingOperatorError
 from onnxmodel.errors import BuildError
+from onnxmodel.inference.definitions import OperatorTable
 from onnxmodel.ir.enums import AttributeType
 from onnxmodel.ir.graph import Node
 
 
 class Pattern:
-    def __init__(self, fn: Callable[..., Any]) -> None:
+    def __init__(self, fn: Callable[..., Any], table: OperatorTable) -> None:
+        self.table = table
         parameters = list(inspect.signature(fn).parameters.values())
         if not parameters or any(p.kind in (p.VAR_POSITIONAL, p.VAR_KEYWORD) for p in parameters):
             raise BuildError("a pattern takes op and then its inputs, with no *args or **kwargs")
@@ -34,7 +36,7 @@ class Pattern:
         key = frozenset(opsets.items())
         if key not in self._traces:
             try:
-                self._traces[key] = self._checked(trace(self._fn, self.inputs, opsets))
+                self._traces[key] = self._checked(trace(self._fn, self.inputs, opsets, self.table))
             except MissingOperatorError:
                 self._traces[key] = None
         return self._traces[key]

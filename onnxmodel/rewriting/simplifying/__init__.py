@@ -6,19 +6,20 @@ import math
 from collections.abc import Collection, Iterable
 from functools import partial
 
-from onnxmodel.analysis import coverage, scopes
-from onnxmodel.analysis.defaults import with_inputs_of, with_sure_inputs
+from onnxmodel.analysis import scopes
 from onnxmodel.collector import paused_collector
 from onnxmodel.edit.pruning import prune
 from onnxmodel.edit.shape_lists import with_shape_lists_inline
 from onnxmodel.edit.typed_edits import edit_typed
 from onnxmodel.edit.workspace import Workspace
 from onnxmodel.errors import BuildError
+from onnxmodel.inference.definitions import Definition, OperatorTable
 from onnxmodel.inference.node_site import ShapeError, Site, UnknownError
 from onnxmodel.inference.operators import MALFORMED
 from onnxmodel.ir.graph import Node
 from onnxmodel.ir.model import Model
 from onnxmodel.ir.traversal import walk
+from onnxmodel.operator_table.current import current_table
 from onnxmodel.ops import signatures, special
 from onnxmodel.rewriting.simplifying.base import Pass
 from onnxmodel.rewriting.simplifying.batch_norms import BatchNorms
@@ -82,9 +83,10 @@ def simplify(model: Model, *, skip: Iterable[str] = ()) -> Model:
         raise BuildError(f"there is no pass {name!r}{hint}")
     if _is_trained(model):
         skipped.update(PASSES)
+    table = current_table()
     while True:
         with paused_collector():
-            result, was_close = _no_larger(model, skipped)
+            result, was_close = _no_larger(model, skipped, table)
         if result is model or not was_close:
             return result
         model = result
@@ -100,33 +102,30 @@ def _is_trained(model: Model) -> bool:
     )
 
 
-def _no_larger(model: Model, skipped: set[str]) -> tuple[Model, bool]:
+def _no_larger(model: Model, skipped: set[str], table: OperatorTable) -> tuple[Model, bool]:
     """The result, and whether it was a close thing, so that another run might do more."""
-    covered = coverage.masked(model)
-    start = with_sure_inputs(covered)
     for attempt, retreat in enumerate(_RETREATS):
         ledger = Ledger(0 if attempt else _CREDIT)
-        result = _settled(start, skipped | retreat, ledger)
-        if result is start:
-            result = model
+        result = _settled(model, skipped | retreat, ledger, table)
+        if result is model:
             break
-        result = with_inputs_of(model, result if covered is model else coverage.unmasked(result))
         result = with_shape_lists_inline(result, model)
         if stored_size(result) <= stored_size(model):
             break
     return result, attempt > 0 or ledger.has_borrowed
 
 
-def _settled(model: Model, skipped: Collection[str], ledger: Ledger) -> Model:
+def _settled(model: Model, skipped: Collection[str], ledger: Ledger, table: OperatorTable) -> Model:
     passes = [kind for name, kind in PASSES.items() if name not in skipped]
     model = model if "prune" in skipped else prune(model)
     start, failures = model, math.inf
     for _ in range(_MOST_ROUNDS if passes else 0):
         hazards = Hazards()
-        result = edit_typed(model, partial(_round, kinds=passes, ledger=ledger, hazards=hazards))
+        one_round = partial(_round, kinds=passes, ledger=ledger, hazards=hazards)
+        result = edit_typed(model, one_round, table, needs_coverage=True)
         if hazards.failures > failures and "constants" not in skipped:
             # A computed constant has shown that a branch fails, which a runtime must not see.
-            return _settled(start, {*skipped, "constants"}, ledger)
+            return _settled(start, {*skipped, "constants"}, ledger, table)
         failures = hazards.failures
         if result is model:
             break
@@ -137,26 +136,25 @@ def _settled(model: Model, skipped: Collection[str], ledger: Ledger) -> Model:
 def _round(workspace: Workspace, kinds: list[type[Pass]], ledger: Ledger, hazards: Hazards) -> None:
     ledger.open(workspace)
     passes, editor = [kind(workspace, ledger) for kind in kinds], workspace.editor
-    for_operator: dict[str, list[Pass]] = {}
+    for_operator: dict[Definition | None, list[Pass]] = {}
     staying = hazards.staying(workspace)
     for step in workspace.sweep():
         is_pending = step not in staying
         while is_pending and editor.has(step):
             site = workspace.site(step)
-            if (op_type := site.node.op_type) not in for_operator:
-                for_operator[op_type] = [each for each in passes if each.looks_at(op_type)]
-            is_pending = _visit(for_operator[op_type], step, site)
+            if site.definition not in for_operator:
+                for_operator[site.definition] = [each for each in passes if each.looks_at(site)]
+            is_pending = _visit(for_operator[site.definition], step, site)
         if editor.has(step) and len(editor.nodes[step].outputs) > WIDE:
             settle_outputs(workspace, step, drops_copies=NoOps in kinds)
 
 
 def _visit(passes: list[Pass], step: int, site: Site) -> bool:
-    is_standard = site.signature is not None and not site.node.domain
     if site.signature and signatures.input_count_problem(site.signature, len(site.facts)):
         return False
     for each in passes:
         try:
-            if (is_standard or each.takes_any_domain) and each.visit(step, site):
+            if each.visit(step, site):
                 return True
         except (UnknownError, ShapeError, *MALFORMED):
             continue

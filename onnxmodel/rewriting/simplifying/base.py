@@ -7,6 +7,7 @@ from typing import ClassVar, Generic, TypeVar
 
 from onnxmodel.edit.editor import Block
 from onnxmodel.edit.workspace import Workspace
+from onnxmodel.inference.definitions import Trait
 from onnxmodel.inference.node_site import Site
 from onnxmodel.rewriting.simplifying.ledger import Ledger
 
@@ -18,17 +19,25 @@ class Pass:
 
     Attributes:
         operators: Those that it wants to see; `None` for all.
-        takes_any_domain: Whether it also sees nodes that are not of the default domain.
+        traits: It also sees the operators that have any of these.
+        takes_any_domain: Whether it sees all nodes, and not only the standard ones of ai.onnx.
     """
 
     operators: ClassVar[frozenset[str] | None] = None
+    traits: ClassVar[Trait] = Trait.NONE
     takes_any_domain: ClassVar[bool] = False
 
     def __init__(self, workspace: Workspace, ledger: Ledger) -> None:
         self.workspace, self.editor, self.ledger = workspace, workspace.editor, ledger
 
-    def looks_at(self, op_type: str) -> bool:
-        return self.operators is None or op_type in self.operators
+    def looks_at(self, site: Site) -> bool:
+        """The answer goes by the operator alone."""
+        if self.takes_any_domain:
+            return True
+        if site.signature is None or not site.is_standard or site.signature.domain:
+            return False
+        is_listed = self.operators is None or site.node.op_type in self.operators
+        return is_listed or site.has_trait(self.traits)
 
     def visit(self, step: int, site: Site) -> bool:
         """Say whether the node was changed or erased. `UnknownError` says that it was not."""

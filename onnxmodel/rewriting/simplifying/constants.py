@@ -8,12 +8,12 @@ from onnxmodel.edit.workspace import Workspace, compact
 from onnxmodel.errors import OnnxModelError
 from onnxmodel.files.scratch import Scratch
 from onnxmodel.inference import kernels
+from onnxmodel.inference.definitions import Trait
 from onnxmodel.inference.facts import Array, Fact
 from onnxmodel.inference.node_site import Site, UnknownError
 from onnxmodel.ir import storage
 from onnxmodel.ir.data_types import facts_of
 from onnxmodel.ir.tensor import Tensor
-from onnxmodel.ops import special
 from onnxmodel.rewriting.simplifying.base import Pass
 from onnxmodel.rewriting.simplifying.ledger import Ledger
 
@@ -21,13 +21,6 @@ LARGEST = 64 << 20
 """Nothing with more bytes is read or made, which bounds the memory that is needed."""
 _LARGEST_UNSTORED, _ALL_UNSTORED = 4 << 20, 64 << 20
 
-# Operators whose result can jump when an operand changes by a rounding.
-_JUMPS = special.names(
-    "ArgMax ArgMin Ceil Equal Floor Greater GreaterOrEqual Hardmax Less LessOrEqual Mod Range "
-    "Resize Round Sign TopK Upsample"
-)
-# Past these, the runtime's own rounding outweighs ours.
-_MIXERS = special.names("Conv ConvTranspose Gemm MatMul")
 _FARTHEST_JUMP = 64  # nodes
 
 
@@ -54,6 +47,14 @@ def is_constant(fact: Fact) -> bool:
     return fact.tensor is not None or known_values(fact) is not None
 
 
+def _can_compute(site: Site, workspace: Workspace) -> bool:
+    """A kernel may, or inference already has, as for `Shape`."""
+    if site.definition and (site.definition.kernel or site.definition.rounding):
+        return True
+    is_plain = site.definition is not None and site.definition.control is None
+    return is_plain and all(workspace.fact(key).has_values for key in site.node.outputs)
+
+
 class Constants(Pass):
     def __init__(self, workspace: Workspace, ledger: Ledger) -> None:
         super().__init__(workspace, ledger)
@@ -65,7 +66,7 @@ class Constants(Pass):
         node = site.node
         if node.op_type == "Constant":
             return self._as_initializer(step, site)
-        if not kernels.can_compute(node.op_type) or not self._has_constant_inputs(site):
+        if not _can_compute(site, self.workspace) or not self._has_constant_inputs(site):
             return False
         results = [self.workspace.fact(key) for key in node.outputs]
         size = sum(map(_size, results))
@@ -125,11 +126,14 @@ class Constants(Pass):
         most = 2 * _FARTHEST_JUMP  # readers, of which half may have been reached
         for each in reached:
             node = editor.nodes[each]
+            definition = self.workspace.context.definition(node)
+            traits = definition.traits if definition else Trait.NONE
             dtype = self.workspace.fact(node.outputs[0]).dtype if node.outputs else None
             is_cut_off = dtype is not None and facts_of(dtype).kind != "float"
-            if each != step and (node.op_type in _JUMPS or (is_cut_off and "Cast" in node.op_type)):
+            jumps = Trait.JUMPS in traits or (is_cut_off and "Cast" in node.op_type)
+            if each != step and jumps:
                 return True
-            if len(reached) < _FARTHEST_JUMP and (each == step or node.op_type not in _MIXERS):
+            if len(reached) < _FARTHEST_JUMP and (each == step or Trait.MIXES not in traits):
                 readers = (x for key in node.outputs for x in editor.readers(key, most))
                 unseen = (reader for reader in readers if reader not in reached)
                 reached += list(itertools.islice(unseen, _FARTHEST_JUMP))

@@ -6,21 +6,30 @@ from collections.abc import Hashable
 
 from onnxmodel.analysis.functions import FunctionKey, called_functions, function_key
 from onnxmodel.edit.workspace import Workspace
+from onnxmodel.inference.context import Context
+from onnxmodel.inference.definitions import Trait
 from onnxmodel.inference.node_site import Site
 from onnxmodel.ir.attribute import Attribute
 from onnxmodel.ir.graph import Node
+from onnxmodel.ir.model import Function
 from onnxmodel.ir.traversal import walk
-from onnxmodel.ops import signatures, special
-from onnxmodel.ops.opsets import STANDARD_DOMAINS
+from onnxmodel.ops.opsets import opsets_of
 from onnxmodel.rewriting.simplifying.base import Pass, Scoped
 from onnxmodel.rewriting.simplifying.ledger import Ledger
 
-_LEFT_ALONE = special.RANDOM | special.QUANTIZING
+_LEFT_ALONE = Trait.RANDOM | Trait.EFFECTS | Trait.QUANTIZING
 
 
-def _is_plain(node: Node) -> bool:
-    is_standard = node.domain in STANDARD_DOMAINS and signatures.exists(node.domain, node.op_type)
-    return is_standard and node.op_type not in _LEFT_ALONE
+def _is_plain(context: Context, node: Node) -> bool:
+    definition = context.definition(node)
+    return definition is not None and not definition.traits & _LEFT_ALONE
+
+
+def _is_plain_inside(outer: Context, function: Function) -> bool:
+    """Whether all its nodes are plain, or are calls."""
+    body = outer.of_function(opsets_of(function) or outer.opsets, None)
+    own = (node for node in walk(function, Node) if function_key(node) not in body.world.functions)
+    return all(_is_plain(body, node) for node in own)
 
 
 class EqualNodes(Pass):
@@ -45,14 +54,12 @@ class EqualNodes(Pass):
         return False
 
     def _may_merge(self, node: Node) -> bool:
-        functions, key = self.workspace.context.world.functions, function_key(node)
-        if key not in functions:
-            return _is_plain(node)
+        context, key = self.workspace.context, function_key(node)
+        if key not in context.world.functions:
+            return _is_plain(context, node)
         if key not in self._plain_functions:
-            inner = (n for f in called_functions([node], functions).values() for n in walk(f, Node))
-            self._plain_functions[key] = all(
-                _is_plain(n) or function_key(n) in functions for n in inner
-            )
+            called = called_functions([node], context.world.functions).values()
+            self._plain_functions[key] = all(_is_plain_inside(context, each) for each in called)
         return self._plain_functions[key]
 
     def _merge(self, node: Node, earlier: Node) -> bool:
@@ -78,7 +85,7 @@ def _is_default(site: Site, attribute: Attribute) -> bool:
 
 def _computation(site: Site) -> Hashable:
     node = site.node
-    is_commutative = node.op_type in special.COMMUTATIVE and site.signature and site.since >= 7
+    is_commutative = site.has_trait(Trait.COMMUTATIVE) and site.since >= 7
     inputs = tuple(sorted(node.inputs)) if is_commutative else node.inputs
     attributes = frozenset(a for a in node.attributes if not _is_default(site, a))
     placed = node.device_configurations

@@ -4,20 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
+from onnxmodel.inference.definitions import Trait
 from onnxmodel.inference.facts import Fact
 from onnxmodel.inference.node_site import Site
 from onnxmodel.ir.data_types import facts_of
 from onnxmodel.ir.record import patch
 from onnxmodel.operator_table.standard.joining import joined
 from onnxmodel.operator_table.standard.slicing import cuts
-from onnxmodel.ops import special
 from onnxmodel.rewriting.simplifying.base import Pass
 
 # The operand that changes nothing.
 _NEUTRAL = {"Add": 0, "Sub": 0, "Mul": 1, "Div": 1, "Pow": 1, "And": 1, "Or": 0, "Xor": 0}
-_KEEP_ORDER = special.names("Reshape Flatten Squeeze Unsqueeze Expand Tile")
-_UNDO_THEMSELVES = special.names("Not Neg")
-_REPEATABLE = special.names("Relu Abs Floor Ceil Round Sign")
 
 
 def _is_all(fact: Fact, number: int) -> bool:
@@ -42,6 +39,10 @@ def _has_same_type(site: Site, result: Fact) -> bool:
     )
 
 
+def _has_same_shape(site: Site, result: Fact) -> bool:
+    return result.shape == site.shape(0)
+
+
 def _is_whole_slice(site: Site, result: Fact) -> bool:
     shape = site.shape(0)
     return result.shape == shape and all(cut.step == 1 for cut in cuts(site, len(shape)))
@@ -64,12 +65,14 @@ _IS_IDLE: dict[str, Callable[[Site, Fact], bool]] = {
     **dict.fromkeys(
         ("Concat", "Sum", "Mean", "Max", "Min"), lambda site, result: len(site.facts) == 1
     ),
-    **dict.fromkeys(_KEEP_ORDER, lambda site, result: result.shape == site.shape(0)),
+    "Expand": _has_same_shape,
+    "Tile": _has_same_shape,
 }
 
 
 class NoOps(Pass):
-    operators = frozenset({*_IS_IDLE, *_NEUTRAL, *_UNDO_THEMSELVES, *_REPEATABLE, "Where"})
+    operators = frozenset({*_IS_IDLE, *_NEUTRAL, "Where"})
+    traits = Trait.RESHAPES | Trait.SELF_INVERSE | Trait.IDEMPOTENT
 
     def visit(self, step: int, site: Site) -> bool:
         first, *others = site.node.outputs
@@ -84,6 +87,8 @@ class NoOps(Pass):
         op_type, inputs = site.node.op_type, site.node.inputs
         if op_type in _IS_IDLE:
             return inputs[0] if _IS_IDLE[op_type](site, result) else None
+        if site.has_trait(Trait.RESHAPES):
+            return inputs[0] if _has_same_shape(site, result) else None
         if op_type in _NEUTRAL:
             return self._beside_neutral(site, result)
         if op_type == "Where":
@@ -91,12 +96,12 @@ class NoOps(Pass):
             is_certain = chosen == 1 or _is_all(site.fact(0), 0)
             return inputs[chosen] if is_certain and result.shape == site.shape(chosen) else None
         if inner := self.workspace.source(inputs[0], op_type):
-            return inner.node.inputs[0] if op_type in _UNDO_THEMSELVES else inputs[0]
+            return inner.node.inputs[0] if site.has_trait(Trait.SELF_INVERSE) else inputs[0]
         return None
 
     def _beside_neutral(self, site: Site, result: Fact) -> str | None:
         op_type = site.node.op_type
-        for kept in (0, 1) if op_type in special.COMMUTATIVE else (0,):
+        for kept in (0, 1) if site.has_trait(Trait.COMMUTATIVE) else (0,):
             own, other = site.fact(kept), site.fact(1 - kept)
             keeps_shape = other.shape == () or (own.shape is not None and result.shape == own.shape)
             # Runtimes take an integer's power through a float.

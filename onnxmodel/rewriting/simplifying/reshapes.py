@@ -3,15 +3,12 @@
 from __future__ import annotations
 
 from onnxmodel.inference import sizes
+from onnxmodel.inference.definitions import Trait
 from onnxmodel.inference.facts import Dims
 from onnxmodel.inference.node_site import Site, UnknownError
 from onnxmodel.ir.record import patch
-from onnxmodel.ops import special
 from onnxmodel.rewriting.simplifying.base import Pass
 from onnxmodel.rewriting.simplifying.transposes import order_of
-
-_RESHAPES = special.names("Reshape Flatten Squeeze Unsqueeze")
-_MAY_RESHAPE = special.names("Transpose Expand Gather")
 
 
 def fixed_target(source: Dims | None, target: Dims, last: Site) -> list[int] | None:
@@ -60,12 +57,15 @@ def _extra_ones(short: Dims, long: Dims) -> list[int] | None:
 
 
 class Reshapes(Pass):
-    operators = _RESHAPES | _MAY_RESHAPE
+    operators = frozenset({"Transpose", "Expand", "Gather"})  # which sometimes only reshape
+    traits = Trait.RESHAPES
 
     def visit(self, step: int, site: Site) -> bool:
         workspace, (output,) = self.workspace, site.node.outputs
-        inner = workspace.source(site.node.inputs[0], *self.operators)
-        if inner is None or not (self._keeps_order(site) and self._keeps_order(inner)):
+        inner = workspace.source(site.node.inputs[0])
+        if inner is None or not self.looks_at(inner):
+            return False
+        if not (self._keeps_order(site) and self._keeps_order(inner)):
             return False
         data = inner.node.inputs[0]
         source, target = inner.fact(0).shape, workspace.fact(output).shape
@@ -90,8 +90,8 @@ class Reshapes(Pass):
     def _keeps_order(self, site: Site) -> bool:
         op_type, before = site.node.op_type, site.fact(0).shape
         after = self.workspace.fact(site.node.outputs[0]).shape
-        if op_type in _RESHAPES or before is None or after is None:
-            return op_type in _RESHAPES
+        if site.has_trait(Trait.RESHAPES) or before is None or after is None:
+            return site.has_trait(Trait.RESHAPES)
         if op_type == "Transpose":
             moved = [axis for axis in order_of(site) if before[axis] != 1]
             return moved == sorted(moved)

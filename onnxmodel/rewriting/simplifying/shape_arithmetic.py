@@ -39,7 +39,7 @@ class ShapeArithmetic(Pass):
         node, block = site.node, self.editor.homes[step]
         if (finished := self._open.pop(block, step)) != step:
             self._note_outputs(finished)
-        if site.signature and not node.domain and len(node.outputs) == 1 and node.inputs:
+        if site.is_standard and not node.domain and len(node.outputs) == 1 and node.inputs:
             result = self.workspace.fact(node.outputs[0])
             is_followed = result.has_values and step not in self.editor.inner
             if is_followed and self._improve(step, site, result):

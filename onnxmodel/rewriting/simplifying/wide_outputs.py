@@ -35,7 +35,11 @@ def _pinned_copy(workspace: Workspace, key: str) -> str:
     editor = workspace.editor
     for reader in editor.readers(key):
         node = editor.nodes[reader]
-        is_copy = (node.domain, node.op_type) == ("", "Identity") and len(node.outputs) == 1
+        is_copy = (
+            node.op_type == "Identity"
+            and workspace.site(reader).is_standard
+            and len(node.outputs) == 1
+        )
         is_beside = editor.homes[reader] is workspace.homes[key]
         if is_copy and is_beside and node.outputs[0] in workspace.pinned:
             return node.outputs[0]

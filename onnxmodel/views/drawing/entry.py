@@ -12,6 +12,7 @@ from onnxmodel.errors import BuildError, OnnxModelError, warn
 from onnxmodel.inference.annotation import with_every_shape
 from onnxmodel.ir.graph import Graph
 from onnxmodel.ir.model import Function, Model
+from onnxmodel.operator_table.current import current_table
 from onnxmodel.views.drawing import folding, languages, narrowing
 from onnxmodel.views.drawing.scene import Scene
 from onnxmodel.views.drawing.tracing import trace
@@ -106,7 +107,10 @@ def draw(
         warn("radius has no effect without around", UserWarning)
     if isinstance(model, Model) and model.training_infos:
         warn("the model's training graphs are not drawn", UserWarning)
-    scene = trace(with_every_shape(model) if isinstance(model, Model) and model.graph else model)
+    table = current_table()
+    if isinstance(model, Model) and model.graph:
+        model = with_every_shape(model, table)
+    scene = trace(model, table)
     marked = narrowing.named(scene, around) if around else set()
     centre = marked
     if around is not None and not marked:  # it is no node or value, so it must be a path

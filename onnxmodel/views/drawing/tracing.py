@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from onnxmodel.analysis import scopes
 from onnxmodel.analysis.functions import FunctionKey, function_key
+from onnxmodel.inference.definitions import OperatorTable
 from onnxmodel.ir import storage
 from onnxmodel.ir.graph import Graph, Node
 from onnxmodel.ir.metadata import canonical_domain
@@ -35,12 +36,12 @@ class _Made(NamedTuple):
 _Scope = ChainMap[str, _Made | str]  # a constant is the text that shows it
 
 
-def trace(obj: Model | Graph | Function) -> Scene:
+def trace(obj: Model | Graph | Function, table: OperatorTable) -> Scene:
     if not isinstance(obj, Model):
-        tracer = _Tracer(Scene(), {}, ())
+        tracer = _Tracer(Scene(), table, {}, ())
         tracer.body(obj, ChainMap(), None)
         return tracer.scene
-    tracer = _Tracer(Scene(), obj.opsets, set(map(function_key, obj.functions)))
+    tracer = _Tracer(Scene(), table, obj.opsets, set(map(function_key, obj.functions)))
     tracer.body(obj.graph or Graph(), ChainMap(), None)
     for function in obj.functions:
         frame = Frame(f"function {text.operator(function)}", function=function_key(function))
@@ -72,6 +73,7 @@ def _types(body: scopes.Body) -> dict[str, str]:
 
 class _Tracer(NamedTuple):
     scene: Scene
+    table: OperatorTable
     opsets: Mapping[str, int]
     functions: Collection[FunctionKey]
 
@@ -136,9 +138,10 @@ class _Tracer(NamedTuple):
         boxes[number] = boxes[number]._replace(lines=lines, values=tuple(values))
 
     def parameter(self, node: Node, place: int) -> str:
-        """What the specification calls an input, which says more than an exporter's name."""
+        """What its signature calls an input, which says more than an exporter's name."""
         domain = canonical_domain(node.domain)
-        signature = signatures.find(domain, node.op_type, self.opsets.get(domain, 0))
+        found = self.table.find(domain, node.op_type, self.opsets.get(domain, 0))
+        signature = found.signature if found else None
         if signature is None or not signature.inputs:
             return ""
         parameter = signatures.at(signature.inputs, place)

@@ -1,9 +1,9 @@
-"""The table of kernels."""
+"""What a kernel is, and what it is given."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any, NamedTuple, TypeAlias, TypeVar
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -27,7 +27,6 @@ class Call(NamedTuple):
 
 
 Compute: TypeAlias = Callable[[Call], "Array | list[Array]"]
-C = TypeVar("C", bound=Compute)
 
 
 class Kernel(NamedTuple):
@@ -43,13 +42,4 @@ class Kernel(NamedTuple):
     moves: slice
 
 
-KERNELS: dict[str, Kernel] = {}
 ALL, FIRST, NONE = slice(None), slice(1), slice(0)
-
-
-def kernel(names: str, reads: slice = ALL, moves: slice = NONE) -> Callable[[C], C]:
-    def register(compute: C) -> C:
-        KERNELS.update(dict.fromkeys(names.split(), Kernel(compute, reads, moves)))
-        return compute
-
-    return register
