@@ -17,6 +17,7 @@ nav:
       - shapes.md
       - rewriting.md
       - opsets.md
+      - operators.md
   - Tools:
       - checking.md
       - drawing.md

@@ -39,6 +39,8 @@ def test_the_examples_run(page, pytester, monkeypatch):
                 options += ["-p", "onnxmodel.testing", "--update-golden"]
             assert pytester.runpytest_subprocess(pytester.makepyfile(code), *options).ret == 0
         elif language == "python":
+            if "import onnxruntime_extensions" in code:  # its page has this block last
+                pytest.importorskip("onnxruntime_extensions")
             exec(compile(code, page.name, "exec"), scope)
         elif language == "json":
             assert om.check(om.loads(code, "readable")) == []

@@ -44,7 +44,9 @@ def run(folder, *arguments):
 
 def mypy(folder):
     options = ("--check-untyped-defs", "--follow-imports=silent", "--output=json")
-    (folder / "mypy.ini").write_text("[mypy]\n[mypy-onnxruntime]\nignore_missing_imports = true")
+    (folder / "mypy.ini").write_text(
+        "[mypy]\n[mypy-onnxruntime,onnxruntime_extensions]\nignore_missing_imports = true"
+    )
     for line in run(folder, "mypy", *options, ".").splitlines():
         found = json.loads(line)
         if found["severity"] == "error":
