@@ -65,7 +65,21 @@ class TensorError(OnnxModelError, ValueError):
 
 
 class BuildError(OnnxModelError, ValueError):
-    """A graph cannot be built or edited as asked."""
+    """A graph cannot be built or edited as asked.
+
+    Attributes:
+        node: The `Node` that it is about, or `None`.
+        path: Where that node is in the model that was passed, such as `graph.nodes[12]`. It is
+            `None` for a node that is in no model yet.
+    """
+
+    # Errors that were pickled by an earlier release have neither.
+    node: Any = None
+    path: str | None = None
+
+    def __init__(self, *args: object, node: Any = None, path: str | None = None) -> None:
+        super().__init__(*args)
+        self.node, self.path = node, path
 
 
 class LossWarning(UserWarning):

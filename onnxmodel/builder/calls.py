@@ -119,13 +119,13 @@ def _report(state: State, node: Node, clashes: list[Clash], is_lenient: bool) ->
     """`g.call` is lenient with onnxruntime's operators, to which a release may add types."""
     for clash in clashes:
         if clash.is_of_types and clash.node is node and not is_lenient:
-            raise BuildError(clash.reason)
+            raise BuildError(clash.reason, node=node)
     for clash in clashes:
         # A node in a subgraph is met again when the node that holds the subgraph is typed.
         if id(clash.node) not in state.warned:
             gets_named = state.infer and clash.node is node  # by the caller, in an error
             place = "" if gets_named else f"{clash.node.op_type}: "
-            state.report_shapes(place + clash.reason)
+            state.report_shapes(place + clash.reason, node=clash.node)
             state.warned[id(clash.node)] = clash.node
 
 

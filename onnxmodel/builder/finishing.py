@@ -114,7 +114,7 @@ class Finisher:
         for step in steps:
             for clash in self.retyping.clashes.get(step, ()):
                 message = f"after a replacement, {self.draft.label(step)}: {clash.reason}"
-                state.report_shapes(message, is_stated=clash.is_of_types)
+                state.report_shapes(message, is_stated=clash.is_of_types, node=clash.node)
                 return
 
     def _outputs(self) -> list[ValueInfo]:

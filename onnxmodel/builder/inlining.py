@@ -111,7 +111,8 @@ def _type_nodes(state: State, copy: Graph, reports: bool) -> None:
     clashes, context.clashes, context.declared = context.clashes, [], {}
     if clashes and reports:
         first = clashes[0]
-        state.report_shapes(f"in the inlined model, {first.node.op_type}: {first.reason}")
+        message = f"in the inlined model, {first.node.op_type}: {first.reason}"
+        state.report_shapes(message, node=first.node)
     state.warned |= {id(clash.node): clash.node for clash in clashes}
 
 

@@ -204,8 +204,10 @@ class State:
             raise BuildError(f"{value!r} belongs to another graph, made by another builder")
         raise BuildError(f"{value!r} belongs to another graph; a function sees only its arguments")
 
-    def report_shapes(self, message: str, *, is_stated: bool = False) -> None:
+    def report_shapes(
+        self, message: str, *, is_stated: bool = False, node: Node | None = None
+    ) -> None:
         """Raise or warn. A clash with a shape that the caller stated always raises."""
         if self.infer or is_stated:
-            raise BuildError(message)
+            raise BuildError(message, node=node)
         warn(message, ShapeWarning)

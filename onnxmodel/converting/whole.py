@@ -15,6 +15,7 @@ from onnxmodel.converting.ir_version import with_ir_version
 from onnxmodel.converting.nodes import Converter, differs
 from onnxmodel.converting.specializing import specialized
 from onnxmodel.edit.editor import Block, Editor, name_in
+from onnxmodel.edit.editor.error_places import located_in
 from onnxmodel.edit.sorting import sort
 from onnxmodel.edit.workspace import Workspace
 from onnxmodel.errors import BuildError
@@ -74,7 +75,7 @@ def _at_opset(model: Model, opset: int, table: OperatorTable) -> Model:
             raise BuildError(f"ai.onnx has opsets 1 to {newest_opset('')}, not {version}")
     if sources == {opset} and "" in opsets_of(model):
         return model
-    with paused_collector():
+    with paused_collector(), located_in(model):
         result = _converted(model, opset, table)
         if model.functions:
             _check_calls(model, result, opset, table)
@@ -219,4 +220,4 @@ def _refusal(node: Node, owner: Model | Function, target: int, reason: str) -> B
         made = name_in(next(filter(None, node.outputs), ""))
         what = f"the {node.op_type} that makes {made!r}"
     where = f" in the function {owner.name!r}" if isinstance(owner, Function) else ""
-    return BuildError(f"cannot convert {what}{where} to opset {target}: {reason}")
+    return BuildError(f"cannot convert {what}{where} to opset {target}: {reason}", node=node)

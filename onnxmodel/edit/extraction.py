@@ -10,6 +10,8 @@ from onnxmodel.analysis import scopes
 from onnxmodel.collector import paused_collector
 from onnxmodel.edit import stale_shapes
 from onnxmodel.edit.editor import Editor
+from onnxmodel.edit.editor.error_places import located_in
+from onnxmodel.edit.editor.ordering import first_reader
 from onnxmodel.edit.pruning import keep_live, without_unused_functions
 from onnxmodel.edit.stale_shapes import Doubt
 from onnxmodel.edit.weights import weights
@@ -49,13 +51,13 @@ def extract(model: Model, inputs: Ports = None, outputs: Ports = None) -> Model:
     ends = () if outputs is None else convert.items(outputs)
     ins = describer.all(starts)
     outs = describer.own_outputs() if outputs is None else describer.all(ends)
-    with paused_collector():
+    with paused_collector(), located_in(model):
         editor = Editor(patch(model, training_infos=()))
         editor.reshell(editor.root, inputs=ins, outputs=outs)
         _cut(editor, model, {info.name for info in ins}, keeps_inputs=inputs is None)
         if missing := editor.captured(editor.root):
-            names = scopes.listing(missing)
-            raise BuildError(f"the outputs also need {names}; add that to the inputs")
+            message = f"the outputs also need {scopes.listing(missing)}; add that to the inputs"
+            raise BuildError(message, node=first_reader(editor, missing[0]))
         part = without_unused_functions(cast(Model, editor.freeze()))
     doubt = describer.doubt(ins)
     if any(isinstance(start, ValueInfo) for start in starts):

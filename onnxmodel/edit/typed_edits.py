@@ -7,6 +7,7 @@ from typing import cast
 
 from onnxmodel.collector import paused_collector
 from onnxmodel.edit.editor import Editor
+from onnxmodel.edit.editor.error_places import located_in
 from onnxmodel.edit.sorting import sort
 from onnxmodel.edit.workspace import Workspace
 from onnxmodel.inference.definitions import OperatorTable
@@ -42,6 +43,6 @@ def edit_typed(
         edit(workspace)
         return workspace.finished()
 
-    with paused_collector():
+    with paused_collector(), located_in(model):
         main = cast(Model, edited(model))
         return changed(main, functions=each(main.functions, lambda f: cast(Function, edited(f))))

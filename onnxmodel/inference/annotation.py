@@ -28,7 +28,7 @@ def annotated(model: Model, table: OperatorTable, strict: bool) -> Model:
     with paused_collector():
         context, graph = type_model(model, table), scopes.main_graph(model)
         if strict and (fault := next(_faults(graph, context), None)):
-            raise BuildError(f"shape inference failed: {fault}")
+            raise fault
         return Annotator(model, _to_write(model, context), adds=True).annotated()
 
 
@@ -50,12 +50,21 @@ def with_every_shape(model: Model, table: OperatorTable) -> Model:
         return Annotator(model, type_model(model, table), adds=True).annotated()
 
 
-def _faults(graph: Graph, context: Context) -> Iterator[str]:
-    yield from (" ".join(reported(clash)) for clash in context.clashes)
+def _faults(graph: Graph, context: Context) -> Iterator[BuildError]:
+    start = "shape inference failed:"
+    for clash in context.clashes:
+        path, message = reported(clash)
+        yield BuildError(f"{start} {path} {message}", node=clash.node, path=path)
     for info in (*graph.value_infos, *graph.outputs):
         if declared.contradicts(fact := context.fact(info.name), info.type):
-            found = declared.describe(fact, context.world.speller)
-            yield f"{info.name!r} is {found}, but is declared as {declared.extents(info.type)}"
+            found, stated = (
+                declared.describe(fact, context.world.speller),
+                declared.extents(info.type),
+            )
+            error = BuildError(f"{start} {info.name!r} is {found}, but is declared as {stated}")
+            if (index := scopes.producers(graph).get(info.name)) is not None:
+                error.node, error.path = graph.nodes[index], f"graph.nodes[{index}]"
+            yield error
 
 
 def refreshed(model: Model, table: OperatorTable, only: Container[str] | None = None) -> Model:

@@ -9,6 +9,7 @@ from onnxmodel.analysis.functions import FunctionKey, callees_first, function_ke
 from onnxmodel.analysis.names import FreshNames
 from onnxmodel.collector import paused_collector
 from onnxmodel.edit.editor import Block, Editor, name_in
+from onnxmodel.edit.editor.error_places import located_in
 from onnxmodel.edit.stale_shapes import for_any_call
 from onnxmodel.errors import BuildError
 from onnxmodel.inference.annotation import refreshed
@@ -56,7 +57,7 @@ def with_functions_inlined(
     kept = [function for function in model.functions if function_key(function) not in chosen]
     bare = patch(model, functions=())
     _check_size([bare, *kept], chosen)
-    with paused_collector():
+    with paused_collector(), located_in(model):
         chosen = {key: for_any_call(function) for key, function in chosen.items()}
         functions = tuple(_Inliner(function, chosen).result() for function in kept)
         main = _Inliner(bare, chosen)
@@ -154,7 +155,8 @@ class _Inliner:
             if attribute.ref_attr_name in optional and attribute.name in defaults:
                 raise BuildError(
                     f"{call.op_type} has a default for {attribute.name!r}, which its caller "
-                    f"{self.editor.root.given.name} may leave out; inline that function too"
+                    f"{self.editor.root.given.name} may leave out; inline that function too",
+                    node=call,
                 )
 
     def _renamed(self, function: Function, call: Node) -> Function:
@@ -194,7 +196,8 @@ class _Inliner:
             if not _means_the_same(domain, node.op_type, *versions):
                 raise BuildError(
                     f"{function.name} has {node.op_type} at opset {versions[0]}, and its caller "
-                    f"has opset {versions[1]}; see convert_opset"
+                    f"has opset {versions[1]}; see convert_opset",
+                    node=node,
                 )
 
 
@@ -213,7 +216,8 @@ def _ports(function: Function, call: Node) -> tuple[dict[str, str], list[Node]]:
         else:
             raise BuildError(
                 f"{function.name} returns its input {result!r} as {name_in(output)!r}, "
-                "but the call leaves that input out"
+                "but the call leaves that input out",
+                node=call,
             )
     return names, copies
 

@@ -9,6 +9,7 @@ from onnxmodel.analysis.order import CycleError, dependency_order
 from onnxmodel.edit.editor.blocks import Block, name_in
 from onnxmodel.edit.editor.core import Editor
 from onnxmodel.errors import BuildError
+from onnxmodel.ir.graph import Node
 
 
 def needed_steps(
@@ -19,10 +20,15 @@ def needed_steps(
         return dependency_order(roots, editor.reads, made)
     except CycleError as cycle:
         names = scopes.listing(map(name_in, cycle.names))
-        raise BuildError(f"the values {names} form a cycle in {block.given.name!r}") from None
+        message = f"the values {names} form a cycle in {block.given.name!r}"
+        raise BuildError(message, node=editor.nodes[made[cycle.names[0]]]) from None
 
 
 def refuse_missing(editor: Editor) -> None:
     if missing := editor.captured(editor.root):
-        name = editor.root.given.name
-        raise BuildError(f"nothing in {name!r} defines {scopes.listing(missing)}")
+        message = f"nothing in {editor.root.given.name!r} defines {scopes.listing(missing)}"
+        raise BuildError(message, node=first_reader(editor, missing[0]))
+
+
+def first_reader(editor: Editor, key: str) -> Node | None:
+    return next((editor.nodes[step] for step in editor.readers(key)), None)

@@ -8,12 +8,13 @@ from typing import cast
 from onnxmodel.analysis.scopes import Editable
 from onnxmodel.collector import paused_collector
 from onnxmodel.edit.editor.core import Editor
+from onnxmodel.edit.editor.error_places import located_in
 from onnxmodel.ir.model import Model
 from onnxmodel.ir.sharing import changed, each
 
 
 def edit_all(obj: Editable, edit: Callable[[Editor], None]) -> Editable:
-    with paused_collector():
+    with paused_collector(), located_in(obj):
         editor = Editor(obj)
         edit(editor)
         result = editor.freeze()

@@ -48,6 +48,7 @@ class Replacer:
 
     def replace(self, binding: Binding) -> None:
         workspace, label = self.workspace, self._label(binding)
+        last = workspace.editor.nodes[workspace.producers[binding.results[0]]]
         old = [workspace.fact(key) for key in binding.results]
         build = functools.partial(self.replacement, **binding.attributes)
         try:
@@ -59,7 +60,7 @@ class Replacer:
             self._splice(binding, fragment, label)
         except BuildError as error:
             hint = "; see convert_opset" if isinstance(error, MissingOperatorError) else ""
-            raise BuildError(f"replacing {label}: {error}{hint}") from None
+            raise BuildError(f"replacing {label}: {error}{hint}", node=last) from None
 
     def _label(self, binding: Binding) -> str:
         node = self.workspace.editor.nodes[self.workspace.producers[binding.results[0]]]
