@@ -13,7 +13,7 @@ from typing import Any
 
 import click
 
-from onnxmodel import LossWarning, OnnxModelError, __version__
+from onnxmodel import OnnxModelError, __version__
 from onnxmodel.cli import comparing, reading, showing, streams, writing
 from onnxmodel.cli.messages import report
 
@@ -88,7 +88,7 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     with warnings.catch_warnings():
-        warnings.simplefilter("default", LossWarning)
+        warnings.simplefilter("default", UserWarning)
         warnings.showwarning = lambda message, *_, **__: report("warning", message)
         try:
             status = commands.main(prog_name="onnxmodel", standalone_mode=False)

@@ -11,9 +11,7 @@ import os
 from onnxmodel import BuildError, infer_shapes
 from onnxmodel.analysis.functions import function_key, functions_of
 from onnxmodel.cli.messages import report
-from onnxmodel.files.linking import location_of, reference
 from onnxmodel.files.options import ExternalData
-from onnxmodel.ir import storage
 from onnxmodel.ir.graph import Node
 from onnxmodel.ir.model import Model
 from onnxmodel.ir.record import Message
@@ -46,26 +44,14 @@ def unused_data(obj: Message, path: str) -> None:
         _warn(f"--data has no effect: there is no {path!r}")
 
 
-def missing_checksums(obj: Message) -> None:
-    tensors = _external(obj)
-    verified = {location_of(tensor) for tensor in tensors if "checksum" in reference(tensor)}
-    if not tensors:
+def nothing_to_verify(obj: Message) -> None:
+    if not _external(obj):
         _warn("--verify-checksums verified nothing: the input has no data files")
-    elif others := sorted({*map(location_of, tensors)} - verified):
-        _warn(f"not verified, since the model has no checksum: {_some([*map(repr, others)])}")
-
-
-def missing_hashes(obj: Message) -> None:
-    def lacks_one(tensor: Tensor) -> bool:
-        if tensor.omitted:
-            return not tensor.omitted.sha256
-        return bool(tensor.data_location and storage.external_problem(tensor))
-
-    if count := sum(map(lacks_one, walk(obj, Tensor))):
-        _warn(f"--hash could not hash {count:,} of the weights, whose values are not there")
 
 
 def nothing_to_move(obj: Message, layout: ExternalData) -> None:
+    if layout.location or layout.checksum:
+        return  # `save` warns of these itself
     sizes = (x.nbytes for x in walk(obj, Tensor) if x.dtype.bits and not x.omitted)
     if max(sizes, default=0) < max(layout.threshold, 1):
         _warn(f"no data file is written: there is no weight of {layout.threshold:,} bytes or more")

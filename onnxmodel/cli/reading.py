@@ -21,6 +21,7 @@ from onnxmodel.cli.shared import (
     read_anywhere,
 )
 from onnxmodel.codec.built_in import Ability, codec_that
+from onnxmodel.files.linking import warn_of_missing_checksums
 from onnxmodel.views.text import printable
 
 
@@ -79,7 +80,8 @@ def check(
         problems += policy.other_domains(loaded, domains)
     if verify_checksums:
         problems += policy.wrong_checksums(loaded)
-        caveats.missing_checksums(loaded)
+        warn_of_missing_checksums(loaded)
+        caveats.nothing_to_verify(loaded)
     caveats.unchecked(loaded, shapes)
     if as_json:
         print_json(

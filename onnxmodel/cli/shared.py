@@ -13,7 +13,7 @@ import click
 
 from onnxmodel import DecodeError, Model, load
 from onnxmodel.cli import caveats, remote, urls
-from onnxmodel.files.linking import check_checksums
+from onnxmodel.files.linking import check_checksums, warn_of_missing_checksums
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -71,7 +71,7 @@ def _warn_of_idle_options(obj: Any, data: str | None, verify_checksums: bool) ->
     if data is not None:
         caveats.unused_data(obj, data)
     if verify_checksums:
-        caveats.missing_checksums(obj)
+        caveats.nothing_to_verify(obj)
 
 
 def read_anywhere(
@@ -92,6 +92,7 @@ def read_anywhere(
         obj = remote.read_url(path, codec, data, cls)
     if verify_checksums:
         check_checksums(obj)
+        warn_of_missing_checksums(obj)
     _warn_of_idle_options(obj, data, verify_checksums)
     return obj
 

@@ -8,9 +8,9 @@ import sys
 import click
 
 import onnxmodel as om
-from onnxmodel.cli import caveats
 from onnxmodel.cli.messages import report
 from onnxmodel.cli.shared import input_options, print_lines, read_anywhere
+from onnxmodel.files.stripping import warn_of_missing_hashes
 from onnxmodel.inference.annotation import with_every_shape
 from onnxmodel.operator_table.current import current_table
 from onnxmodel.views.listing import Listing
@@ -51,7 +51,7 @@ def show(
             Listing(hashes).model(with_every_shape(loaded, current_table()) if shapes else loaded)
         )
         if hashes:
-            caveats.missing_hashes(loaded)
+            warn_of_missing_hashes(loaded)
         return
     if hashes:
         report("warning", "--hash has no effect on a drawing")

@@ -7,8 +7,6 @@ from typing import Any
 import click
 
 import onnxmodel as om
-from onnxmodel.cli import caveats
-from onnxmodel.cli.messages import report
 from onnxmodel.cli.shared import dim_option, read, read_anywhere
 from onnxmodel.cli.transfer import Transfer, transfer_options
 from onnxmodel.codec.built_in import Ability, codec_that
@@ -79,8 +77,6 @@ def convert(
         obj = om.strip_weights(obj, hash=hashes)
         transfer.codec = transfer.codec or codec_that(Ability.WRITES_OUTLINES)
     transfer.write(obj)
-    if hashes:
-        caveats.missing_hashes(obj)
 
 
 def _input(
@@ -94,7 +90,7 @@ def _input(
     outline = reader(transfer.source, transfer.source_codec, None, cls, mmap=transfer.mmap)
     source = read(weights_from, None, transfer.data, cls, **options)
     if not any(map(_lacks_values, om.walk(outline, om.Tensor))):
-        _nothing_to_refill(outline, transfer)
+        _refuse_whole_model(outline, transfer)
     return om.restore_weights(outline, source)
 
 
@@ -102,13 +98,12 @@ def _lacks_values(tensor: om.Tensor) -> bool:
     return bool(tensor.omitted or (tensor.data_location and external_problem(tensor)))
 
 
-def _nothing_to_refill(obj: om.Message, transfer: Transfer) -> None:
+def _refuse_whole_model(obj: om.Message, transfer: Transfer) -> None:
     """The outline of a model with only small weights is whole, and refilling it is no mistake."""
     reason = "IN has all its weights, so --weights-from has none to fill in"
     is_binary = transfer.source != "-" and codec_for(transfer.source, transfer.source_codec).binary
     if is_binary or any(x.omitted for x in om.walk(om.strip_weights(obj), om.Tensor)):
         raise click.UsageError(f"{reason}; make an outline of it with --no-weights first")
-    report("warning", reason)
 
 
 @click.command()

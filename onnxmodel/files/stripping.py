@@ -38,13 +38,17 @@ def strip_weights(obj: M, *, threshold: int = 1024, hash: bool = False) -> M:
 
 
 def _vouched_for(outline: M) -> M:
-    tensors = list(walk(outline, Tensor))
-    if bare := [tensor.name for tensor in tensors if _lacks_hash_and_values(tensor)]:
-        more = f" and {len(bare) - 1} more" if len(bare) > 1 else ""
-        warn(f"no hash for tensor {bare[0]!r}{more}, whose values are not at hand", UserWarning)
-    if not any(tensor.omitted for tensor in tensors):
+    warn_of_missing_hashes(outline)
+    if not any(tensor.omitted for tensor in walk(outline, Tensor)):
         return outline  # it is still the whole model
     return transform(outline, Tensor, _copied_in)
+
+
+def warn_of_missing_hashes(obj: Message) -> None:
+    """Say which tensors have no hash, and no values to make one of."""
+    if bare := [tensor.name for tensor in walk(obj, Tensor) if _lacks_hash_and_values(tensor)]:
+        more = f" and {len(bare) - 1} more" if len(bare) > 1 else ""
+        warn(f"no hash for tensor {bare[0]!r}{more}, whose values are not at hand", UserWarning)
 
 
 def _lacks_hash_and_values(tensor: Tensor) -> bool:

@@ -30,7 +30,7 @@ def files(run, tmp_path):
         ("show split.onnx --data nowhere", "there is no 'nowhere'"),
         ("simplify w.onnx out.onnx --data .", "--data has no effect"),
         ("check w.onnx --verify-checksums", "verified nothing"),
-        ("check split.onnx --verify-checksums", "no checksum: 'split.onnx.data'"),
+        ("check split.onnx --verify-checksums", "no checksum for it: 'split.onnx.data'"),
         ("convert split.onnx out.onnx --verify-checksums", "no checksum"),
         ("check custom.onnx", "none is known: 1 local.Swirl"),
         ("check custom.onnx --shapes", "could not follow shapes through 1 local.Swirl"),
@@ -38,18 +38,21 @@ def files(run, tmp_path):
         ("check stale.onnx --shapes", "but is declared as"),
         ("show w.onnx --format dot --hash", "--hash has no effect"),
         ("show w.onnx --format dot --depth 1", "folds nothing"),
-        ("show lone.onnx --hash", "could not hash 2"),
-        ("convert outline.json out.json --no-weights --hash", "could not hash 2"),
+        ("show lone.onnx --hash", "no hash for tensor"),
+        ("convert outline.json out.json --no-weights --hash", "no hash for tensor"),
         ("convert w.onnx out.json --no-weights --external-data", "no data file is written"),
         ("convert w.onnx out.onnx --checksum --threshold 1M", "no data file is written"),
+        ("convert tiny.onnx out.onnx --location w.bin", "no data file is written"),
         ("convert split.onnx - --to json", "only refers to its data files"),
-        ("convert tiny.json out.onnx --weights-from tiny.onnx", "none to fill in"),
+        ("convert tiny.json out.onnx --weights-from tiny.onnx", "none is taken from the source"),
         ("check w.onnx --max-opset 1 --max-opset 99", "only the last counts"),
     ],
 )
-def test_what_had_no_effect_gets_a_warning(run, line, words):
+def test_what_had_no_effect_gets_one_warning(run, line, words):
     status, _, errors = run(line)
     assert (status, words in errors) == (0, True), errors
+    # The operator of `custom.onnx` has no signature, no shape rule, and an idle function beside it.
+    assert len(errors.splitlines()) == (3 if line == "check custom.onnx --shapes" else 1), errors
 
 
 @pytest.mark.parametrize(
