@@ -142,6 +142,8 @@ def _data(scanner: Scanner, dtype: DataType, shape: tuple[int, ...]) -> dict[str
         return {}
     expected = f"the bits of a {dtype} as an integer" if facts.kind == "float" else "an integer"
     code = NUMBER_FIELDS[facts.typed_field]
+    if scanner.lets_wrap:
+        return {facts.typed_field: numerals.read_list(scanner, code, "}", expected)}
     start = scanner.start
     numbers = numerals.read_list(scanner, code, "}", expected, ranges.entry_limits(dtype))
     last = ranges.last_entry_limits(dtype, shape, len(numbers))

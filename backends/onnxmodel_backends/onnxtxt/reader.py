@@ -18,10 +18,10 @@ from onnxmodel_backends.onnxtxt.read_attributes import attribute, attributes_of
 from onnxmodel_backends.onnxtxt.scanner import Scanner, error_at
 
 
-def read(data: bytes, cls: type[Message]) -> Message:
+def read(data: bytes, cls: type[Message], lets_wrap: bool = False) -> Message:
     data = data.removeprefix(codecs.BOM_UTF8)
     try:
-        scanner = Scanner(data.decode())
+        scanner = Scanner(data.decode(), lets_wrap)
     except UnicodeDecodeError as error:
         good = data[: error.start].decode()
         raise error_at(good, len(good), "expected UTF-8; save the text as that") from None

@@ -39,10 +39,11 @@ class Scanner:
     Attributes:
         kind: `word`, `number`, `string`, `mark` or `end`.
         token: Its spelling, with the quotes of a string.
+        lets_wrap: Whether a tensor's entry need only fit its typed field, and not its data type.
     """
 
-    def __init__(self, text: str) -> None:
-        self.text = text
+    def __init__(self, text: str, lets_wrap: bool = False) -> None:
+        self.text, self.lets_wrap = text, lets_wrap
         self.move_to(0)
 
     def move_to(self, position: int) -> None:
