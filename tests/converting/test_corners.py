@@ -199,6 +199,34 @@ def test_clip_keeps_what_is_not_finite(name, dtype, is_constant, target):
             np.testing.assert_equal(found, oracle.run(model, **feeds), str(bounds))
 
 
+def clip_of_two_types(operands):
+    text = f"""g (float[8] x, float a, float b) => (float[8] y, double[8] z) {{
+        p = Cast<to = 11>(x)  q = Cast<to = 11>(a)  r = Cast<to = 11>(b)
+        y = local.F(x, a, b)  z = local.F(p, q, r) }}
+        FUNCTION F (v, low, high) => (w) {{ w = Clip({operands}) }}"""
+    return parse(text, 13)
+
+
+@pytest.mark.parametrize("target", [10, 9])
+def test_clip_in_a_function_of_several_types_keeps_what_is_not_finite(target):
+    model = clip_of_two_types("v, low, high")
+    result = om.convert_opset(model, target)
+    for bounds in itertools.product([np.nan, 0.5, np.inf, -np.inf], [np.nan, -1, np.inf, -np.inf]):
+        feeds = {"x": ODD, **{k: np.array(v, "f") for k, v in zip("ab", bounds, strict=True)}}
+        found = oracle.checked_run(result, **feeds)
+        np.testing.assert_equal(found, oracle.run(model, **feeds), str(bounds))
+
+
+@pytest.mark.parametrize("operands", ["v", "v, low", 'v, "", high'])
+def test_clip_to_the_limit_of_a_type_that_varies_is_refused(operands):
+    model = clip_of_two_types(operands)
+    with pytest.raises(om.BuildError, match="inline the functions"):
+        om.convert_opset(model, 10)
+    feeds = {"x": ODD, "a": np.array(0, "f"), "b": np.array(1, "f")}
+    result = om.convert_opset(om.inline_functions(model), 10)
+    np.testing.assert_equal(oracle.run(result, **feeds), oracle.run(model, **feeds))
+
+
 @pytest.mark.parametrize(("size", "target"), [("N", 10), (8, 10), (8, 7)])
 @pytest.mark.parametrize("k", [1, 4, 7, 8])
 def test_the_smallest_keep_their_order_beside_nan(size, target, k):

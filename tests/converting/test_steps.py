@@ -214,9 +214,6 @@ def test_a_clip_that_may_be_of_doubles_keeps_its_default_bounds():
     _, doubles = oracle.run(raised, x=np.float32([-1, 1]), z=np.float64([-1, 1e300]))
     assert doubles.tolist() == [0, np.finfo(np.float32).max]
 
-    (clip,) = om.convert_opset(called_with_two_types("b = Clip(a)", 13), 10).functions[0].nodes
-    assert (clip.get("min"), clip.get("max")) == (-np.inf, np.inf)
-
 
 def test_names_notes_and_weights_are_kept():
     model = model_with("a = Mul(x, each)  [soft] y = Softmax(a)", 11)

@@ -6,7 +6,7 @@ import math
 
 import numpy as np
 
-from onnxmodel.converting.draft import Draft
+from onnxmodel.converting.draft import Draft, NoFormError
 from onnxmodel.converting.steps.registry import down, for_other_types, up
 from onnxmodel.ir.data_types import DataType
 
@@ -39,13 +39,14 @@ def limits_of_float16(d: Draft) -> None:
 @down(11, "Clip")
 def bounds_to_attributes(d: Draft) -> None:
     bounds, dtype = {}, d.known_type()
+    if dtype is None:
+        _clip_of_any_float(d)
+        return
     for index, name, sign in _BOUNDS:
         if d.has(index):
             bound = _as_attribute(d, index, sign)
         elif dtype is DataType.DOUBLE:
             bound = None
-        elif dtype is None:  # the default, which is the limit of float32, would clip a double
-            bound = sign * math.inf
         else:
             continue
         if bound is None:
@@ -57,6 +58,23 @@ def bounds_to_attributes(d: Draft) -> None:
     if bounds.get("min", -largest) > (upper := bounds.get("max", largest)):  # the upper one wins
         bounds["min"] = upper
     d.set(**bounds)
+
+
+def _clip_of_any_float(d: Draft) -> None:
+    """A form with no constant of the operands' type, as for a function that serves several."""
+    if not (d.has(1) and d.has(2)):
+        raise NoFormError(
+            "a bound that is left out is the limit of its type, and that type is not known; "
+            "give both bounds, or inline the functions that are called with several types"
+        )
+    x = d.inputs[0]
+    for index, _, sign in _BOUNDS:
+        bound = d.inputs[index]
+        clipped = d.op("Max" if sign < 0 else "Min", x, bound)
+        pair = d.op("Concat", d.op("Unsqueeze", x, [0]), d.op("Unsqueeze", clipped, [0]), axis=0)
+        as_double = d.op("Reshape", d.cast(bound, DataType.DOUBLE), [1])
+        x = d.op("Gather", pair, _is_bound(d, as_double, d.key(np.array([sign * math.inf])), sign))
+    d.become("Identity", x)
 
 
 def _as_attribute(d: Draft, index: int, sign: int) -> float | None:
@@ -94,6 +112,12 @@ def _operand(d: Draft, index: int, sign: int) -> str:
     # A bound that is NaN clips nothing, but Max and Min would spread it. Opset 8 has no Where.
     endless = d.key(np.array([sign * math.inf], dtype.numpy()))
     bound = d.op("Reshape", bound, [1])
-    is_bound = d.op("Greater" if sign < 0 else "Less", bound, endless)
-    choice = d.op("Squeeze", d.cast(is_bound, DataType.INT64), [0])
-    return d.op("Gather", d.op("Concat", endless, bound, axis=0), choice)
+    return d.op(
+        "Gather", d.op("Concat", endless, bound, axis=0), _is_bound(d, bound, endless, sign)
+    )
+
+
+def _is_bound(d: Draft, bound: str, endless: str, sign: int) -> str:
+    """The index 1 if a bound of shape [1] can clip, and 0 if it is NaN or `endless`."""
+    is_inside = d.op("Greater" if sign < 0 else "Less", bound, endless)
+    return d.op("Squeeze", d.cast(is_inside, DataType.INT64), [0])
