@@ -47,7 +47,8 @@ def _dims(_context: object, _option: object, given: Iterable[str]) -> dict[str, 
     for text in given:
         symbol, _, size = (part.strip() for part in text.rpartition("="))
         is_number = re.fullmatch(r"[0-9]{1,18}", size)
-        if not symbol or not (is_number or size.isidentifier()):
+        is_symbol = size.replace(".", "_").isidentifier() and not size.startswith(".")
+        if not symbol or not (is_number or is_symbol):
             raise click.BadParameter(f"{text!r} is not like batch=1 or batch=rows")
         extent = int(size) if is_number else size
         if dims.setdefault(symbol, extent) != extent:

@@ -270,3 +270,10 @@ def test_diff_by_structure_sums_up_and_gives_data(run):
     assert (added["name"], added["a"], added["b"]["shape"]) == ("w2", None, [1024])
     summed = json.loads(run("diff w.onnx other.onnx --json --summary")[1])
     assert summed["opsets"] == [{"name": "", "a": 21, "b": 20}]
+
+
+def test_a_symbol_can_be_renamed_to_a_dotted_one(run):
+    om.save(parse("g (float[N] x) => (float[N] y) { y = Relu(x) }"), "open.onnx")
+    assert run("convert open.onnx out.onnx --dim N=p2o.Dim.1")[0] == 0
+    assert om.load("out.onnx").graph.inputs[0].shape[0] == "p2o.Dim.1"
+    assert run("convert open.onnx out.onnx --dim N=.5")[0] == 2
