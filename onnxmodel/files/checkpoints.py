@@ -1,13 +1,16 @@
-"""Knowing another program's checkpoint, so that a save does not destroy it."""
+"""Knowing another program's checkpoint, or another model, so that a save does not destroy it."""
 
 from __future__ import annotations
 
 import contextlib
 import os
 
+from onnxmodel.codec.source import BINARY_START
 from onnxmodel.files.descriptor import open_stream
+from onnxmodel.files.identity import same_entry
 from onnxmodel.files.old_model import OldModel
 from onnxmodel.files.safetensors_header import header_at
+from onnxmodel.ir.model import Model
 
 _SIGNATURES = {
     b"PK\x03\x04": "a zip archive, such as a checkpoint of PyTorch",
@@ -32,4 +35,12 @@ def checkpoint_at(path: str, old: OldModel) -> str | None:
         for signature, kind in _SIGNATURES.items():
             if start.startswith(signature) and real not in old.references:
                 return kind
+        is_stranger = start[:1] == BINARY_START and not same_entry(path, old.path)
+        if is_stranger and real not in old.references and _is_model(path, old):
+            return "another ONNX model"
     return None
+
+
+def _is_model(path: str, old: OldModel) -> bool:
+    content = OldModel(path, old.codec, Model).content
+    return isinstance(content, Model) and content.graph is not None

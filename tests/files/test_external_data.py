@@ -349,3 +349,16 @@ def test_data_files_without_a_checksum_are_not_passed_as_verified(saved):
 def test_options_for_a_data_file_that_is_not_written_are_warned_of(tmp_path, layout):
     with pytest.warns(UserWarning, match="no data file is written"):
         om.save(models.adder(size=4), tmp_path / "m.onnx", external_data=layout)
+
+
+def test_a_location_cannot_destroy_another_model(tmp_path):
+    om.save(models.adder(3), other := tmp_path / "other.onnx")
+    with pytest.raises(om.ExternalDataError, match="another ONNX model"):
+        om.save(models.adder(), tmp_path / "m.onnx", external_data=om.ExternalData(other.name))
+    assert om.load(other) == models.adder(3)
+
+
+def test_stale_data_that_only_starts_like_a_model_is_replaced(tmp_path):
+    (tmp_path / "w.bin").write_bytes(b"\x08\x08" * 600)
+    om.save(models.adder(), tmp_path / "m.onnx", external_data=om.ExternalData("w.bin"))
+    assert om.load(tmp_path / "m.onnx") == models.adder()
