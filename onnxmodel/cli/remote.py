@@ -8,8 +8,10 @@ from onnxmodel.cli.messages import report
 from onnxmodel.codec.source import Source
 from onnxmodel.codec.window import FetchedBlob, Window
 from onnxmodel.errors import ExternalDataError
-from onnxmodel.files.linking import extent, link, location_of
+from onnxmodel.files import safetensors_format as safetensors
+from onnxmodel.files.linking import extent, link, location_of, references_by_file
 from onnxmodel.files.loading import M, decode_file
+from onnxmodel.files.safetensors_header import Reference, why_rewritten
 from onnxmodel.ir.blob import Blob, Origin, Unavailable
 from onnxmodel.ir.internals import with_link
 from onnxmodel.ir.tensor import Tensor
@@ -27,17 +29,18 @@ def read_url(url: str, codec: str | None, data: str | None, cls: type[M]) -> M:
 
 def _with_data_beside(obj: M, url: str, model_file: Window) -> M:
     files: dict[str, Window | str] = {}
+    references = references_by_file(obj)
 
     def tie(tensor: Tensor) -> Tensor:
         if not tensor.data_location:
             return tensor
         data: Blob | Unavailable
         try:
-            address = urls.beside(url, location_of(tensor))
-            if address not in files:
-                files[address] = _data_file(address)
-            if isinstance(file := files[address], str):
-                raise ExternalDataError(f"{file}; name a copy of it with --data")
+            address = urls.beside(url, location := location_of(tensor))
+            if location not in files:
+                files[location] = _data_file(address, references.get(location, []))
+            if isinstance(file := files[location], str):
+                raise ExternalDataError(file)
             data = FetchedBlob(file, *extent(tensor, urls.shown(address), len(file)))
         except ExternalDataError as error:
             data = Unavailable(ExternalDataError, str(error))
@@ -49,12 +52,16 @@ def _with_data_beside(obj: M, url: str, model_file: Window) -> M:
     return tied
 
 
-def _data_file(url: str) -> Window | str:
-    """The file, or why it cannot be had. A signature for the model seldom covers its data."""
+def _data_file(url: str, references: list[Reference]) -> Window | str:
+    """The file, or why it cannot be used. A signature for the model seldom covers its data."""
+    advice = "name a copy of it with --data"
     try:
-        return open_url(url)
+        file = open_url(url)
     except NotFoundError:
-        return f"there is no {urls.shown(url)}"
+        return f"there is no {urls.shown(url)}; {advice}"
     except FetchError as error:
         report("warning", f"a data file is unavailable: {error.message}")
-        return error.message
+        return f"{error.message}; {advice}"
+    if not safetensors.has_suffix(urls.file_name(url)):
+        return file
+    return why_rewritten(FetchedBlob(file, 0, len(file)), urls.shown(url), references) or file

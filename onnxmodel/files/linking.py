@@ -16,9 +16,9 @@ from onnxmodel.files import safetensors_format as safetensors
 from onnxmodel.files.data_file import DataFile, FileBlob, open_file
 from onnxmodel.files.descriptor import Descriptor
 from onnxmodel.files.identity import stamp_at
-from onnxmodel.files.locations import Folder, StrPath
+from onnxmodel.files.locations import Folder, StrPath, is_url
 from onnxmodel.files.outlines import OutlineSource
-from onnxmodel.files.safetensors_header import Reference, Span, header_of
+from onnxmodel.files.safetensors_header import Reference, Span, why_rewritten
 from onnxmodel.ir import storage
 from onnxmodel.ir.blob import Blob, Origin, Unavailable
 from onnxmodel.ir.graph import Graph
@@ -68,6 +68,7 @@ class _Linker:
         self, origin: Origin, locations: list[str], moved_to: StrPath | None, mmap: bool
     ) -> None:
         self.mmap = mmap
+        self.is_at_url = moved_to is not None and is_url(moved_to)
         self.moved_to = None if moved_to is None else os.path.realpath(moved_to)
         self.folder = Folder.of_model(origin.model) if origin.model else None
         if self.moved_to and os.path.isdir(self.moved_to):
@@ -93,12 +94,7 @@ class _Linker:
             file = self.files[location]
             if not isinstance(file, DataFile):
                 continue
-            header = header_of(FileBlob(file, 0, file.size))
-            if header and (reason := header.disagreement(references)):
-                reason = (
-                    f"{file.path!r} {reason}, so it was written again since; to use its values, "
-                    "read it with the safetensors package, pass them to set_weights, and save"
-                )
+            if reason := why_rewritten(FileBlob(file, 0, file.size), repr(file.path), references):
                 self.files[location] = Unavailable(ExternalDataError, reason, file.stamp)
 
     def link(self, tensor: Tensor) -> Tensor:
@@ -112,6 +108,8 @@ class _Linker:
         return with_link(tensor, data, self.origin)
 
     def _open(self, location: str) -> DataFile | Unavailable:
+        if self.is_at_url:  # which is not quoted, as it may hold a password or a token
+            return Unavailable(MissingDataError, "external_data must be a local path, not a URL")
         path = self.moved_to or location
         try:
             path = self.folder.resolve(location) if self.folder else path

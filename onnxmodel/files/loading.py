@@ -19,7 +19,7 @@ from onnxmodel.files.data_file import SMALL_FILE, DataFile, FileBlob, open_file
 from onnxmodel.files.descriptor import Descriptor, open_stream
 from onnxmodel.files.identity import stamp
 from onnxmodel.files.linking import check_checksums, link, warn_of_missing_checksums
-from onnxmodel.files.locations import StrPath, anchored
+from onnxmodel.files.locations import StrPath, anchored, refuse_url
 from onnxmodel.files.locking import locked
 from onnxmodel.files.outlines import OutlineSource, outline
 from onnxmodel.ir.blob import Blob, MemoryBlob, Origin
@@ -116,6 +116,7 @@ def load(
     """
     request = _Request(codec, type, external_data, mmap or not weights, weights, verify_checksums)
     if isinstance(file, str | os.PathLike):
+        refuse_url(file)
         obj = _load_path(anchored(file), request)
     else:
         obj = _load_stream(file, request)

@@ -11,6 +11,7 @@ A model may follow the links beside it to those files. It may not name such a fi
 
 from __future__ import annotations
 
+import errno
 import os
 import re
 from collections.abc import Iterator
@@ -21,6 +22,7 @@ from onnxmodel.files.identity import is_irregular
 
 StrPath = str | os.PathLike[str]
 _ABSOLUTE = re.compile(r"[/\\]|[A-Za-z]:[/\\]")
+_URL = re.compile(r"[\w+.:-]{2,}:(?=/)")  # pathlib leaves one slash; a drive has one letter
 _SHARED_BLOB = re.compile(r"(?P<cache>.*)[/\\]blobs[/\\][0-9a-f]{2}[/\\][^/\\]+", re.S)
 
 
@@ -28,6 +30,19 @@ def anchored(path: StrPath) -> str:
     """An absolute path with its folder resolved. The last part may still be a link."""
     folder, name = os.path.split(os.fsdecode(path))
     return os.path.join(os.path.realpath(folder or "."), name)
+
+
+def is_url(path: StrPath) -> bool:
+    """Whether a path is a URL, and not in a folder that is named like a scheme."""
+    scheme = _URL.match(os.fsdecode(path))
+    return scheme is not None and not os.path.lexists(scheme[0])
+
+
+def refuse_url(path: StrPath) -> None:
+    """The error does not quote the URL, which may hold a password or a token."""
+    if is_url(path):
+        advice = "pass the stream that fsspec.open(url) gives"
+        raise FileNotFoundError(errno.ENOENT, f"expected a local path, got a URL; {advice}")
 
 
 def lies_under(path: str, folder: str) -> bool:
@@ -97,6 +112,8 @@ class Folder(NamedTuple):
 
     def portable(self, location: str) -> str:
         """A location to write to, spelled with no `..`, which `onnx` refuses."""
+        if is_url(location):
+            raise ExternalDataError("the location must be relative to the model, not a URL")
         path = self.destination(location)
         if ".." in location.split("/"):
             location = os.path.relpath(path, self.path).replace(os.sep, "/")

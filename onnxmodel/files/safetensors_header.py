@@ -95,6 +95,17 @@ def header_of(file: Blob) -> Header | None:
     return Header(spans, type_names, has_metadata, is_ours)
 
 
+def why_rewritten(file: Blob, name: str, references: list[Reference]) -> str | None:
+    """The message for a safetensors file whose tensors are not where `references` expect them."""
+    header = header_of(file)
+    if not (header and (reason := header.disagreement(references))):
+        return None
+    return (
+        f"{name} {reason}, so it was written again since; to use its values, "
+        "read it with the safetensors package, pass them to set_weights, and save"
+    )
+
+
 def header_at(path: str) -> Header | None:
     with contextlib.suppress(OSError, ExternalDataError):
         file = DataFile(path, Descriptor(path))

@@ -22,7 +22,7 @@ from onnxmodel.files.atomic import Fill, Replacement
 from onnxmodel.files.blocks import write_parts
 from onnxmodel.files.identity import is_irregular
 from onnxmodel.files.loading import stream_name
-from onnxmodel.files.locations import StrPath, anchored
+from onnxmodel.files.locations import StrPath, anchored, refuse_url
 from onnxmodel.files.old_model import OldModel
 from onnxmodel.files.options import ExternalData
 from onnxmodel.files.overwriting import codec_to_keep
@@ -102,6 +102,7 @@ def save(
         with open(file, "ab") as stream:
             save(obj, stream, codec, external_data=external_data, progress=progress)
     else:
+        refuse_url(file)
         target = anchored(file)
         chosen = codec_for(target, codec_to_keep(obj, target) if codec is None else codec)
         if codec is None and chosen.binary:

@@ -6,6 +6,7 @@ import zipfile
 
 import fsspec
 import pytest
+from safetensors.numpy import load_file, save_file
 
 import onnxmodel as om
 from tests import models
@@ -50,6 +51,17 @@ def test_a_url_prints_what_its_file_prints(tmp_path, name, habits):
             expected = run(line.format(name))
             assert expected[0] == 0
             assert run(line.format(f"{server.url}/{name}?download=true")) == expected
+
+
+def test_a_safetensors_file_that_was_written_again_gives_no_values(tmp_path):
+    om.save(models.adder(), "safe.onnx", external_data=om.ExternalData("w.safetensors"))
+    line = "convert {}/safe.onnx - --no-weights --hash"
+    with serving(tmp_path) as server:
+        assert run(line.format(server.url)) == run(line.format("."))
+        arrays = {name: array.copy() for name, array in load_file("w.safetensors").items()}
+        save_file(arrays, "w.safetensors", metadata={"room": "x" * 9000})
+        status, _, errors = run(line.format(server.url))
+    assert (status, "written again since" in errors) == (2, True)
 
 
 def test_a_data_file_that_is_missing_shows_as_references(tmp_path):
