@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from onnxmodel.inference.data_types import Known, tensor
-from onnxmodel.inference.definitions import TypeRule
 from onnxmodel.inference.node_site import Site
 from onnxmodel.ir.data_types import DataType
 from onnxmodel.ops.special import DTYPE_ATTRIBUTES
@@ -27,11 +26,3 @@ def attribute_type(site: Site, prefix: str, otherwise: DataType | None = None) -
             plain = _PLAIN.get(str(attribute.type).removesuffix("s"))
             return tensor(plain or getattr(site.need(attribute.name), "dtype", None))
     return tensor(otherwise)
-
-
-def typed_as(*sources: int | DataType) -> TypeRule:
-    """For each output, its data type or the index of the input whose type it has."""
-    return lambda site: [
-        tensor(source) if isinstance(source, DataType) else site.fact(source).type
-        for source in sources
-    ]

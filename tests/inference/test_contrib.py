@@ -2,11 +2,20 @@
 
 import numpy as np
 import pytest
+from onnxruntime import OrtValue
 
 import onnxmodel as om
 from tests import feeds, oracle
 from tests.inference import claims
-from tests.inference.single import SIZES, assert_exact, given, inferred_and_true, model_of
+from tests.inference.single import (
+    SIZES,
+    assert_exact,
+    feeds_for,
+    given,
+    inferred_and_true,
+    model_of,
+)
+from tests.inference.test_contrib_without_kernels import DESCRIBED, INFERRED
 from tests.operator_table.entries import runtime_rules
 
 MS = "com.microsoft"
@@ -112,14 +121,208 @@ CASES = [
     ("MultiHeadAttention", [X, X, X, None, None, None, CACHE, CACHE], {"outputs": 3, **HEADS}),
 ]
 
+IMAGE, NHWC_BYTES = given("batch", 3, "seq+4", 6), bytes_("batch", "seq", 6, 4)
+OLD = {"domain": "", "opsets": {"": 7}}
+STREAMS = given("batch", "seq", 2, 8)
+LONG_IDS = given("batch", "seq", dtype="int64")
+STARTS = given(2, dtype="int32", fill="[0,seq]")
+ROWS = given("seq", 2, 8)
+NGRAMS = {"max_ngram_size": 3, "n_head_per_ngram": 2, "pad_id": 0}
+NGRAM_TABLES = [ones(3, dtype="int64"), ones(4, dtype="int64")]
+FILTERS = ones(5, 4, 3, 2, dtype="uint8")
+STEP, BUFFER = given("batch", 1, 16), given("batch", 2, 9, 8)
+
+CASES += [
+    *[
+        (op, [IMAGE], OLD)
+        for op in ("Affine", "MeanVarianceNormalization", "Scale", "ThresholdedRelu")
+    ],
+    *[
+        (op, [IMAGE], {"alpha": 1.0, "beta": 2.0, **OLD})
+        for op in ("ParametricSoftplus", "ScaledTanh")
+    ],
+    ("ImageScaler", [IMAGE], {"bias": [1.0, 2.0, 3.0], **OLD}),
+    ("Crop", [IMAGE], {"border": [1, 2, 3, 0], **OLD}),
+    ("Crop", [IMAGE], {"border": [1, 2, 0, 0], "scale": [2, 3], **OLD}),
+    ("DynamicSlice", [IMAGE, np.int64([1]), np.int64([-1]), np.int64([2])], OLD),
+    ("DynamicSlice", [IMAGE, np.int64([0, 1]), np.int64([1, 9])], OLD),
+    *[(op, [X], {}) for op in ("SampleOp", "ScaledSiLU")],
+    *[(op, [X], {"domain": ""}) for op in ("MemcpyFromHost", "MemcpyToHost")],
+    ("ScaledSiLU", [X, ONE], {}),
+    ("GatedAdd", [X, X, given("batch", "seq", 1)], {}),
+    ("GatedRMSNorm", [X, ones(8), X], {}),
+    ("BranchwiseRMSNorm", [STREAMS], {}),
+    ("BranchwiseRMSNorm", [X, BIAS], {"num_branches": 2}),
+    ("LinearAttentionGate", [X, BIAS, BIAS], {}),
+    ("LinearAttentionGate", [X, BIAS, BIAS, X], {"outputs": 2}),
+    ("EngramGate", [STREAMS, STREAMS, given("batch", "seq", 8), *[ones(2, 8)] * 3], {"outputs": 2}),
+    ("HyperConnectionPreMix", [STREAMS, given("batch", "seq", 2)], {}),
+    ("HyperConnectionPreMix", [X, given("batch", "seq", 2)], {"num_branches": 2}),
+    ("HyperConnectionPostMix", [STREAMS, given("batch", "seq", 8), given("batch", "seq", 2)], {}),
+    (
+        "MRotaryEmbedding",
+        [X, given(3, "batch", "seq", dtype="int64"), ones(9, 4), ones(9, 4)],
+        {"mrope_section": [2, 1, 1], **HEADS},
+    ),
+    ("CDist", [TOKENS, given("batch", 16)], {}),
+    ("MatMulInteger16", [given("batch", "seq", 9, dtype="int16"), ones(9, 5, dtype="int16")], {}),
+    ("MoEGroupRouter", [X, BIAS], {"top_k": 2}),
+    (
+        "MoEGroupRouter",
+        [given("seq", 256), ones(4), ones(4, 256)],
+        {"top_k": 2, "outputs": ["", "scores", "weights"]},
+    ),
+    (
+        "GatherPacked",
+        [ones(9, 34, dtype="uint8"), IDS],
+        {"K": 32, "packed_type": 8, "output_dtype": 1},
+    ),
+    ("QLinearConv", [NHWC_BYTES, *Q, FILTERS, *Q, *Q], {"channels_last": 1, **POOL}),
+    (
+        "QLinearConv",
+        [bytes_("batch", 4, "seq+2", 6), *Q, FILTERS, *Q, *Q, ones(5, dtype="int32")],
+        {},
+    ),
+    ("NhwcMaxPool", [NHWC_BYTES], POOL),
+    ("NhwcMaxPool", [NHWC_BYTES], {"ceil_mode": 1, **POOL}),
+    ("MaxpoolWithMask", [given("batch", 3, "seq", 6), given(1, 1, "seq", 6, dtype="int32")], POOL),
+    (
+        "ConvTransposeWithDynamicPads",
+        [given("batch", 4, "seq", 6), ones(4, 5, 3, 2), np.int64([1, 0, 0, 2]), ones(10)],
+        {"strides": [2, 3], "output_padding": [1, 0], "group": 2},
+    ),
+    ("GridSample", [given("batch", 3, 4, 4), given("batch", "seq", 5, 2)], {}),
+    (
+        "CropAndResize",
+        [given(2, 3, 4, 4), given("seq", 4), given("seq", dtype="int32"), np.int32([2, 5])],
+        {},
+    ),
+    ("UnfoldTensor", [given("batch", "seq+3", 2)], {"dim": 1, "size": 3, "step": 2}),
+    ("UnfoldTensor", [X], {"size": 5}),
+    (
+        "WordConvEmbedding",
+        [given("seq", 5, dtype="int32"), ones(7, 1, 2, 3), ones(7), ones(4, 3)],
+        {},
+    ),
+    ("ExpandDims", [X, np.int32(-2)], {}),
+    ("GatherND", [X, given("past", 2, dtype="int64", fill=0)], {}),
+    ("Pad", [X, np.int64([0, 1, 2, 3, 4, -5])], {}),
+    ("Pad", [X, np.int64([[0, 1, 2, 3, 4, 5]]), ones(1)], {}),
+    ("Range", [np.int32(2), np.int32(9), np.int32(3)], {}),
+    ("Range", [np.float32(2), np.float32(8.5)], {}),
+    *[("MurmurHash3", [IDS], {"positive": positive}) for positive in (0, 1)],
+    ("NGramRepeatBlock", [LONG_IDS, given("batch", 9)], {"ngram_size": 2}),
+    ("NGramHashMapping", [LONG_IDS, *NGRAM_TABLES], {"outputs": 2, **NGRAMS}),
+    (
+        "VarlenNGramHashMapping",
+        [given("seq", dtype="int64"), *NGRAM_TABLES, STARTS],
+        {"outputs": 2, **NGRAMS},
+    ),
+    (
+        "AttnLSTM",
+        [
+            *(given("seq", "batch", 3), ones(1, 8, 8), ones(1, 8, 2), *[None] * 5),
+            *(ones(1, 2, 4), ones(1, 5, 4), ones(1, 4), given("batch", 3, 5)),
+        ],
+        {"outputs": 3, "hidden_size": 2},
+    ),
+    (
+        "CausalConvWithState",
+        [given("batch", 4, "seq"), ones(4, 1, 3)],
+        {"outputs": 2, "dilation": 2},
+    ),
+    (
+        "CausalConvWithState",
+        [given("batch", 4, "seq"), ones(4, 1, 3), ones(4), given("batch", 4, 2)],
+        {"outputs": 2},
+    ),
+    ("CausalConvWithState", [STREAMS, ones(16, 1, 4)], {"outputs": 2, "channels_last": 1}),
+    (
+        "VarlenCausalConvWithState",
+        [TOKENS, ones(16, 1, 3), STARTS, None, given(1, 16, 2)],
+        {"outputs": 3},
+    ),
+    *[
+        (
+            "LinearAttention",
+            [given("batch", "seq", 8 * heads), X, given("batch", "seq", 6)],
+            {"outputs": 2, "q_num_heads": heads, "kv_num_heads": 2, "update_rule": "linear"},
+        )
+        for heads in (1, 2, 4)
+    ],
+    *[
+        ("GatedDeltaNet", operands, {"outputs": 2, "update_rule": "linear"})
+        for operands in (
+            [STREAMS, STREAMS, given("batch", "seq", 4, 3)],
+            [ROWS, ROWS, given("seq", 4, 3), STARTS],
+            [given("seq", 44), None, None, STARTS, None, None, given(1, 4, 3, 8)],
+            [given("batch", "seq", 44), *[None] * 5, given("batch", 4, 3, 8)],
+        )
+    ],
+    (
+        "DecoderMaskedMultiHeadAttention",
+        [STEP, STEP, STEP, None, None, BUFFER, BUFFER, given(1, dtype="int32", fill="past")],
+        {"outputs": 3, "past_present_share_buffer": 1, **HEADS},
+    ),
+    ("DecoderMaskedMultiHeadAttention", [STEP, BUFFER, BUFFER], HEADS),
+]
+
+DECODER = om.loads(
+    """
+    <ir_version: 8, opset_import: ["": 17]>
+    decoder (
+        int32[b, s] input_ids, int32[b, s] position_ids, int32[b, t] attention_mask,
+        float[2, b, 1, p, 4] past_0
+    ) => (float[b, s, 4] logits, float[2, b, 1, t, 4] present_0)
+    <float[4, 4] table = {0, 1, 0, 0, 0, 0, 1, 0, 0, 1, 0, 0, 1, 0, 0, 0}, int64[2] axes = {0, 2}> {
+        logits = Gather(table, input_ids)
+        key = Unsqueeze(logits, axes)
+        pair = Concat<axis = 0>(key, key)
+        present_0 = Concat<axis = 3>(past_0, pair)
+    }
+    """,
+    "onnxtxt",
+).graph
+SEARCH = {"decoder": DECODER, "eos_token_id": 3, "pad_token_id": 3}
+LENGTHS, PENALTY = [np.int32([10]), np.int32([1])], np.float32([1])
+BEAMS = [IDS, *LENGTHS, np.int32([3]), np.int32([2]), PENALTY, PENALTY]
+CASES += [(op, [IDS, *LENGTHS, PENALTY], SEARCH) for op in ("GreedySearch", "Sampling")]
+CASES += [("BeamSearch", BEAMS, {"outputs": 2, **SEARCH})]
+
+# The data decides some size of these.
+PARTLY_KNOWN = [
+    ("Unique", [given("seq")], {"outputs": 3}),
+    ("DynamicTimeWarping", [TOKENS], {}),
+    ("ExpandDims", [X, given(dtype="int32")], {}),
+    ("Pad", [X, given(6, dtype="int64")], {}),
+    ("BeamSearch", BEAMS, {"outputs": 3, **SEARCH}),
+    (
+        "BifurcationDetector",
+        [*[given("seq", dtype="int64")] * 2, given(1, dtype="int64", fill=0)],
+        {"outputs": 2},
+    ),
+    (
+        "Tokenizer",
+        [given(2, 3, dtype="string", fill="a b")],
+        {"mark": 0, "mincharnum": 1, "pad_value": "#", "separators": [" "]},
+    ),
+]
+
 
 @pytest.mark.parametrize(("op", "operands", "options"), CASES, ids=[case[0] for case in CASES])
 def test_every_output_is_exact(op, operands, options):
     assert_exact(op, operands, **{"domain": MS, **options})
 
 
+@pytest.mark.parametrize(("op", "operands", "options"), PARTLY_KNOWN)
+def test_every_output_has_a_rank(op, operands, options):
+    model = model_of(op, operands, domain=MS, **options)
+    assert None not in [known.shape for known in inferred_and_true(model, operands)]
+
+
 def test_every_rule_has_a_case():
-    assert {name for _, name in runtime_rules()} == {"GroupQueryAttention", *(x[0] for x in CASES)}
+    run = {"GroupQueryAttention", "SparseAttention", *(case[0] for case in CASES + PARTLY_KNOWN)}
+    assert {name for _, name in runtime_rules()} == run | {x[0] for x in INFERRED + DESCRIBED}
 
 
 def grouped(operands, cache, **attributes):
@@ -187,6 +390,29 @@ def test_multi_head_attention_scores_the_past_too():
     outputs = [*model.graph.outputs[:3], om.ValueInfo("y3", om.TensorType("float32"))]
     model = om.replace(model, graph=om.replace(model.graph, outputs=outputs))
     assert inferred_and_true(model, operands)[3].shape == ("batch", 2, "seq", "past+seq")
+
+
+@pytest.mark.parametrize(
+    "qkv", [[given(1, 3, 32), *[given(1, 3, 16)] * 2], [given(1, 3, 64), None, None]]
+)
+def test_sparse_attention_keeps_its_shared_cache(qkv):
+    layout = np.int32([[0, 1, 3]]), np.int32([[0, 0, 1]])
+    operands = [*qkv, *[given(1, 2, 32, 8)] * 2, *layout, np.int32(3), np.int32([3])]
+    sizes = {"num_heads": 4, "kv_num_heads": 2, "sparse_block_size": 16}
+    model = model_of("SparseAttention", operands, 3, MS, **sizes)
+    session = oracle.session(model)
+    binding = session.io_binding()
+    fed = {k: OrtValue.ortvalue_from_numpy(x) for k, x in feeds_for(operands, {}).items()}
+    for name, value in fed.items():
+        binding.bind_ortvalue_input(name, value)
+    binding.bind_output("y0")
+    binding.bind_ortvalue_output("y1", fed["x3"])
+    binding.bind_ortvalue_output("y2", fed["x4"])
+    session.run_with_iobinding(binding)
+    found = claims.claims_of(model)
+    assert [x.shape for x in binding.copy_outputs_to_cpu()] == [
+        found[f"y{n}"].shape for n in range(3)
+    ]
 
 
 def test_weights_of_the_wrong_size_clash():

@@ -11,14 +11,22 @@ from onnxmodel.inference import sizes
 from onnxmodel.inference.data_types import Known
 from onnxmodel.inference.definitions import Trait
 from onnxmodel.inference.facts import Dims
-from onnxmodel.inference.node_site import ShapeError, Site, UnknownError
+from onnxmodel.inference.node_site import ShapeError, Site, UnknownError, with_dim
 from onnxmodel.inference.sizes import Size, maximum, new_size
 from onnxmodel.operator_table.family import Family
 from onnxmodel.operator_table.standard.attention import Heads
 from onnxmodel.ops.opsets import MICROSOFT
 
-family = Family("Attention-1 GroupQueryAttention-1 MultiHeadAttention-1 QAttention-1", MICROSOFT)
+family = Family(
+    """
+    Attention-1 DecoderAttention-1 DecoderMaskedMultiHeadAttention-1 DecoderMaskedSelfAttention-1
+    GroupQueryAttention-1 MultiHeadAttention-1 QAttention-1 QOrderedAttention-1
+    """,
+    MICROSOFT,
+)
 family.mark(" ".join(family.reviewed), Trait.EFFECTS)  # they may write into a shared cache
+family.uncounted("DecoderAttention DecoderMaskedMultiHeadAttention DecoderMaskedSelfAttention")
+family.uncounted("QOrderedAttention")
 
 
 @family.rule("Attention QAttention")
@@ -91,6 +99,49 @@ def _grouped(site: Site) -> list[Dims]:
 def _capacity(site: Site, past: Size, total: Size) -> Size:
     """A cache that grows has the total length, and a shared one is at least that long already."""
     return past if site.get("sliding_window_cache") else maximum(past, total)
+
+
+def query_width(site: Site, packed: Size) -> Size:
+    """That of all the query's heads. With no key, the keys and the values lie beside them."""
+    heads: int = site.need("num_heads")
+    groups: int = site.need("kv_num_heads")
+    return packed if site.has(1) else packed // (heads + 2 * groups) * heads
+
+
+@family.rule("DecoderAttention")
+def _decoder(site: Site) -> list[Dims]:
+    (length, batch, width), heads = site.shape(0, rank=3), site.need("num_heads")
+    cache = batch, heads, new_size(), width // heads
+    return [(length, batch, width), cache, cache]
+
+
+def _after_a_step(site: Site, index: int, rank: int) -> Dims | None:
+    """A cache of the masked decoders, whose length is on the last axis but one."""
+    if not site.has(index):
+        return None
+    past = site.shape(index, rank)
+    return past if site.get("past_present_share_buffer") else with_dim(past, rank - 2, new_size())
+
+
+@family.rule("DecoderMaskedSelfAttention")
+def _masked_self(site: Site) -> list[Dims | None]:
+    batch, length, _ = site.shape(0, rank=3)
+    return [(batch, length, site.shape(1, rank=2)[1] // 3), _after_a_step(site, 4, rank=5)]
+
+
+@family.rule("DecoderMaskedMultiHeadAttention")
+def _masked_multi_head(site: Site) -> list[Dims | None]:
+    (batch, length, packed), heads = site.shape(0, rank=3), site.need("num_heads")
+    width = heads * _by_head(site, 2).width if site.has(2) else packed // 3
+    caches = (_after_a_step(site, index, rank=4) for index in (5, 6))
+    return [(batch, length, width), *caches, (batch, heads, length, new_size())]
+
+
+@family.rule("QOrderedAttention")
+def _ordered(site: Site) -> Dims:
+    batch, length, width = site.shape(0, rank=3)
+    # onnxruntime infers the input's width, where the schema has that of the values.
+    return batch, length, width if width == site.shape(7, rank=2)[1] else new_size()
 
 
 @family.cost("Attention QAttention")
