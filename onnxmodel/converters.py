@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from onnxmodel.codec.plain import from_dict, to_dict
 from onnxmodel.errors import DecodeError
-from onnxmodel.files.placement import with_weights_at_hand
-from onnxmodel.ir.fields import defaults, hints, is_ours, our_base
+from onnxmodel.files.external.placement import with_weights_at_hand
+from onnxmodel.ir.class_tools.fields import defaults, hints, is_ours, our_base
 from onnxmodel.ir.internals import slots_of
 from onnxmodel.ir.record import Record, replace, restore
 

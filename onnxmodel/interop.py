@@ -6,8 +6,8 @@ import functools
 from typing import Any
 
 from onnxmodel.codec.table import LAYOUTS, layout_of
+from onnxmodel.files.external.locations import StrPath
 from onnxmodel.files.loading import loads
-from onnxmodel.files.locations import StrPath
 from onnxmodel.files.saving import dumps
 from onnxmodel.ir.record import Message
 from onnxmodel.ir.types import TensorType, ValueType

@@ -11,6 +11,12 @@ PUBLIC_IN_PYTHON = {"_asdict", "_fields", "_field_defaults", "_make", "_replace"
 BY_NAME = {"getattr", "setattr", "hasattr", "delattr", "attrgetter", "methodcaller", "put"}
 
 
+def package_of(path):
+    """The folders in `ir` and `builder` only group the files that work on one set of classes."""
+    grouped = (oracle.ROOT / "onnxmodel" / name for name in ("ir", "builder"))
+    return next((top for top in grouped if top in path.parents), path.parent)
+
+
 def is_private(name):
     return bool(re.fullmatch(r"_\w*[^_]", name)) and name not in PUBLIC_IN_PYTHON
 
@@ -63,7 +69,7 @@ def test_no_module_reaches_a_private_name_of_another_package():
     for top in ("onnxmodel", "backends"):
         for path in (oracle.ROOT / top).rglob("*.py"):
             name = path.relative_to(oracle.ROOT).as_posix()
-            packages.setdefault(path.parent, {})[name] = path.read_text("utf-8")
+            packages.setdefault(package_of(path), {})[name] = path.read_text("utf-8")
     assert oracle.ROOT / "onnxmodel" / "codec" in packages
     found = [place for sources in packages.values() for place in trespasses(sources)]
     assert found == []

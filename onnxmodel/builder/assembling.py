@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from typing import SupportsIndex, TypedDict, cast
 
-from onnxmodel.builder.inlined_notes import with_notes_on_outputs
+from onnxmodel.builder.inline.notes import with_notes_on_outputs
 from onnxmodel.builder.ports import Ports
 from onnxmodel.builder.scope import State
 from onnxmodel.edit.editor import Editor

@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable, Container, Mapping
 from typing import Any, NamedTuple
 
-from onnxmodel.builder import bodies, operands
+from onnxmodel.builder.calling import operands
 from onnxmodel.builder.graph_builder import GraphBuilder
 from onnxmodel.builder.scope import Scope
+from onnxmodel.builder.tracing import bodies
 from onnxmodel.builder.value import Value
 from onnxmodel.builder.versions import Opsets
 from onnxmodel.errors import BuildError

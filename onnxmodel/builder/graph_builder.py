@@ -7,20 +7,21 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Self, Unpack, overload
 
 from onnxmodel.analysis import scopes
-from onnxmodel.builder import inlining, literals, operands
 from onnxmodel.builder.assembling import ModelFields, new_graph, new_model
-from onnxmodel.builder.calls import Outputs
-from onnxmodel.builder.draft import Draft
-from onnxmodel.builder.finishing import finished
-from onnxmodel.builder.functions import LocalFunction
-from onnxmodel.builder.lookup import adopted, named_definition, runtime_definition
-from onnxmodel.builder.opening import opened
-from onnxmodel.builder.operator_call import Call, restate
+from onnxmodel.builder.calling import literals, operands
+from onnxmodel.builder.calling.lookup import adopted, named_definition, runtime_definition
+from onnxmodel.builder.calling.node_parts import Outputs
+from onnxmodel.builder.calling.operator_call import Call, restate
+from onnxmodel.builder.editing.draft import Draft
+from onnxmodel.builder.editing.finishing import finished
+from onnxmodel.builder.editing.opening import opened
+from onnxmodel.builder.editing.requirements import with_requirements
+from onnxmodel.builder.inline import copying
 from onnxmodel.builder.operators import Operators
 from onnxmodel.builder.ports import Ports, output_type, stated_type
-from onnxmodel.builder.requirements import with_requirements
 from onnxmodel.builder.runtime_operators import RuntimeOperators
 from onnxmodel.builder.scope import State, StoredArray
+from onnxmodel.builder.tracing.functions import LocalFunction
 from onnxmodel.builder.value import Operand, Value
 from onnxmodel.builder.versions import DEFAULT_OPSET, Opsets
 from onnxmodel.collector import paused_collector
@@ -299,7 +300,7 @@ class GraphBuilder:
         `prefix="encoder"` makes its names `encoder/...`, and `prefix=None` keeps those that are
         free. If the model has an input called `prefix`, pass that by position to choose one.
         """
-        return inlining.inline(self._state, model, inputs, named_inputs)
+        return copying.inline(self._state, model, inputs, named_inputs)
 
     def graph(self) -> Graph:
         """Return the graph so far. Building can go on afterwards."""

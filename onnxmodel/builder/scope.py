@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from onnxmodel.analysis import scopes
 from onnxmodel.analysis.functions import FunctionKey
 from onnxmodel.analysis.names import FreshNames
-from onnxmodel.builder.generics import Generics
+from onnxmodel.builder.tracing.generics import Generics
 from onnxmodel.builder.value import Value
 from onnxmodel.builder.versions import Opsets
 from onnxmodel.errors import BuildError, ShapeWarning, warn
@@ -18,7 +18,7 @@ from onnxmodel.inference.context import Context, World
 from onnxmodel.inference.data_types import Known
 from onnxmodel.inference.definitions import OperatorTable
 from onnxmodel.inference.facts import Fact
-from onnxmodel.ir import convert
+from onnxmodel.ir.class_tools import convert
 from onnxmodel.ir.devices import DeviceConfiguration
 from onnxmodel.ir.graph import Node, TensorAnnotation, ValueInfo
 from onnxmodel.ir.model import Function

@@ -6,14 +6,14 @@ from collections.abc import Callable, Iterator, Sequence
 from types import EllipsisType
 from typing import TYPE_CHECKING, Any, SupportsIndex, TypeAlias
 
-from onnxmodel.builder import division
-from onnxmodel.builder.references import AttributeRef
+from onnxmodel.builder.expressions import division
+from onnxmodel.builder.tracing.references import AttributeRef
 from onnxmodel.errors import BuildError
 from onnxmodel.inference import data_types, declared
 from onnxmodel.inference.facts import Fact
-from onnxmodel.ir import arrays
+from onnxmodel.ir.class_tools.hints import MaybeNone
 from onnxmodel.ir.data_types import DataType, DataTypeLike, facts_of
-from onnxmodel.ir.hints import MaybeNone
+from onnxmodel.ir.elements import arrays
 from onnxmodel.ir.types import Dim, Shape, ShapedType, ValueType
 
 if TYPE_CHECKING:
@@ -103,12 +103,12 @@ class Value:
 
     def dim(self, axis: int) -> Value:
         """Return the size of an axis, as an int64 scalar."""
-        from onnxmodel.builder.dimensions import size_of
+        from onnxmodel.builder.expressions.dimensions import size_of
 
         return size_of(self._scope.state, self, axis)
 
     def __getitem__(self, key: Index | tuple[Index, ...]) -> Value:
-        from onnxmodel.builder.indexing import subscript
+        from onnxmodel.builder.expressions.indexing import subscript
 
         return subscript(self._scope.state, self, key if isinstance(key, tuple) else (key,))
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 from onnxmodel.checking import tensors
 from onnxmodel.checking.problem import Findings
 from onnxmodel.codec.losses import fields_not_in_utf8
-from onnxmodel.ir import attribute_values
 from onnxmodel.ir.attribute import Attribute
 from onnxmodel.ir.data_types import DataType, facts_of
+from onnxmodel.ir.elements import attribute_values
 from onnxmodel.ir.internals import telling_strays, telling_value
 from onnxmodel.ir.metadata import OpsetImport
 from onnxmodel.ir.record import Record, has

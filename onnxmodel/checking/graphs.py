@@ -6,8 +6,8 @@ from collections.abc import Collection, Hashable, Mapping, Sequence
 
 from onnxmodel.analysis import scopes
 from onnxmodel.analysis.functions import FunctionKey, function_key
-from onnxmodel.checking.operators import check_signature, misspelling
 from onnxmodel.checking.problem import Findings, repeats, under
+from onnxmodel.checking.signature_rules import check_signature, misspelling
 from onnxmodel.inference.definitions import OperatorTable, Source
 from onnxmodel.ir.graph import Graph, Node, ValueInfo
 from onnxmodel.ir.model import Function

@@ -14,7 +14,7 @@ from onnxmodel.collector import paused_collector
 from onnxmodel.errors import BuildError
 from onnxmodel.inference.annotation import reported
 from onnxmodel.inference.definitions import OperatorTable
-from onnxmodel.inference.whole import type_model
+from onnxmodel.inference.model_typing import type_model
 from onnxmodel.ir.graph import Graph
 from onnxmodel.ir.model import Function, Model, TrainingInfo
 from onnxmodel.ir.record import Message

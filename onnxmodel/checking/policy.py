@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterator
 from onnxmodel.analysis.functions import function_key, functions_of
 from onnxmodel.checking.problem import Problem
 from onnxmodel.errors import ExternalDataError, join_path
-from onnxmodel.files.linking import check_checksums
+from onnxmodel.files.external.linking import check_checksums
 from onnxmodel.ir.graph import Node
 from onnxmodel.ir.model import Function, Model
 from onnxmodel.ir.traversal import locate, walk

@@ -7,9 +7,9 @@ import re
 
 from onnxmodel.checking.problem import Findings
 from onnxmodel.errors import TensorError
-from onnxmodel.ir import storage
 from onnxmodel.ir.blob import Blob
 from onnxmodel.ir.data_types import DataType
+from onnxmodel.ir.elements import storage
 from onnxmodel.ir.internals import flat_positions
 from onnxmodel.ir.record import patch
 from onnxmodel.ir.sparse import SparseTensor

@@ -11,8 +11,8 @@ import click
 
 from onnxmodel.cli import urls
 from onnxmodel.codec.window import Window
-from onnxmodel.files.http_versions import HOOK, Versions
-from onnxmodel.files.seeking import window_on
+from onnxmodel.files.reading.http_versions import HOOK, Versions
+from onnxmodel.files.reading.stream_window import window_on
 
 
 class FetchError(click.ClickException):

@@ -21,7 +21,7 @@ from onnxmodel.cli.shared import (
     read_anywhere,
 )
 from onnxmodel.codec.built_in import Ability, codec_that
-from onnxmodel.files.linking import warn_of_missing_checksums
+from onnxmodel.files.external.linking import warn_of_missing_checksums
 from onnxmodel.views.text import printable
 
 

@@ -8,10 +8,10 @@ from onnxmodel.cli.messages import report
 from onnxmodel.codec.source import Source
 from onnxmodel.codec.window import FetchedBlob, Window
 from onnxmodel.errors import ExternalDataError
-from onnxmodel.files import safetensors_format as safetensors
-from onnxmodel.files.linking import extent, link, location_of, references_by_file
+from onnxmodel.files.external.linking import extent, link, location_of, references_by_file
 from onnxmodel.files.loading import M, decode_file
-from onnxmodel.files.safetensors_header import Reference, why_rewritten
+from onnxmodel.files.safetensors import file_format as safetensors
+from onnxmodel.files.safetensors.header import Reference, why_rewritten
 from onnxmodel.ir.blob import Blob, Origin, Unavailable
 from onnxmodel.ir.internals import with_link
 from onnxmodel.ir.tensor import Tensor

@@ -13,7 +13,7 @@ import click
 
 from onnxmodel import DecodeError, Model, load
 from onnxmodel.cli import caveats, remote, urls
-from onnxmodel.files.linking import check_checksums, warn_of_missing_checksums
+from onnxmodel.files.external.linking import check_checksums, warn_of_missing_checksums
 
 F = TypeVar("F", bound=Callable[..., Any])
 

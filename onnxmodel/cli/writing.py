@@ -12,7 +12,7 @@ from onnxmodel.cli.transfer import Transfer, transfer_options
 from onnxmodel.codec.built_in import Ability, codec_that
 from onnxmodel.codec.registry import codec_for
 from onnxmodel.codec.table import ROOTS
-from onnxmodel.ir.storage import external_problem
+from onnxmodel.ir.elements.storage import external_problem
 from onnxmodel.views.changes import changes
 
 _CLASSES = {cls.__name__: cls for cls in ROOTS}

@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 from onnxmodel.errors import EncodeError
 from onnxmodel.ir import types
 from onnxmodel.ir.attribute import Attribute, StrayValue, plain_attribute
-from onnxmodel.ir.attribute_values import BLANKS, SINGULAR
 from onnxmodel.ir.data_types import DataType
 from onnxmodel.ir.devices import SimpleShardedDim
+from onnxmodel.ir.elements.attribute_values import BLANKS, SINGULAR
 from onnxmodel.ir.enums import AttributeType as Kind
 from onnxmodel.ir.internals import FLIPS_SLOT, draft_with_flips, flips_of, with_flips
 from onnxmodel.ir.record import NO_FLIPS, Flips, Record, restore

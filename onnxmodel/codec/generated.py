@@ -13,7 +13,7 @@ from onnxmodel.codec import wire
 from onnxmodel.codec.layout import Field, Layout, under_step
 from onnxmodel.codec.table import LAYOUTS
 from onnxmodel.errors import EncodeError
-from onnxmodel.ir.compiling import define, indented
+from onnxmodel.ir.class_tools.compiling import define, indented
 
 DEPTH_CHECK = f"if depth > {wire.MAX_DEPTH}: raise EncodeError({wire.TOO_DEEP!r})"
 

@@ -14,8 +14,8 @@ from collections.abc import Callable
 from typing import Any, NamedTuple, TypeVar
 
 from onnxmodel.errors import PlacedError, join_path
-from onnxmodel.ir.compiling import define
-from onnxmodel.ir.fields import defaults, draft
+from onnxmodel.ir.class_tools.compiling import define
+from onnxmodel.ir.class_tools.fields import defaults, draft
 from onnxmodel.ir.internals import FLIPS_SLOT, slots_of
 from onnxmodel.ir.record import Flips, Record
 

@@ -8,7 +8,7 @@ from onnxmodel.codec.generated import DEPTH_CHECK, Generated, for_items, if_pres
 from onnxmodel.codec.layout import Layout
 from onnxmodel.codec.table import layout_of
 from onnxmodel.ir.attribute import Attribute
-from onnxmodel.ir.attribute_values import PLAIN_KINDS
+from onnxmodel.ir.elements.attribute_values import PLAIN_KINDS
 from onnxmodel.ir.record import Message
 
 

@@ -7,15 +7,15 @@ from collections.abc import Callable, Iterator
 from typing import Any, get_args
 
 from onnxmodel.errors import LossWarning, warn
-from onnxmodel.ir import floats
 from onnxmodel.ir.attribute import Attribute, StrayValue
 from onnxmodel.ir.blob import Blob
+from onnxmodel.ir.class_tools.fields import hints, per_class
+from onnxmodel.ir.elements import floats
+from onnxmodel.ir.elements.storage import NUMBER_FIELDS
 from onnxmodel.ir.enums import AttributeType
-from onnxmodel.ir.fields import hints, per_class
 from onnxmodel.ir.graph import Node
 from onnxmodel.ir.internals import slots_of
 from onnxmodel.ir.record import Message, Record
-from onnxmodel.ir.storage import NUMBER_FIELDS
 from onnxmodel.ir.traversal import survey
 
 UNKNOWN, NAN_BITS, NOT_UTF8 = (

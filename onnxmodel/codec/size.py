@@ -7,10 +7,10 @@ from typing import Any
 from onnxmodel.codec.generated import DEPTH_CHECK, Generated, for_items, if_present, item_name
 from onnxmodel.codec.layout import FIXED32, STRUCT_CODES, VARINT, Field, Layout
 from onnxmodel.codec.table import layout_of
-from onnxmodel.ir import convert
 from onnxmodel.ir.blob import Blob
+from onnxmodel.ir.class_tools import convert
+from onnxmodel.ir.elements.storage import entries
 from onnxmodel.ir.record import Message
-from onnxmodel.ir.storage import entries
 
 _FEW = 128  # bytes; for so few entries a plain loop beats numpy's fixed costs
 

@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from onnxmodel.ir import arrays, storage
-from onnxmodel.ir.arrays import Array
 from onnxmodel.ir.blob import MemoryBlob
 from onnxmodel.ir.data_types import facts_of
+from onnxmodel.ir.elements import arrays, storage
+from onnxmodel.ir.elements.arrays import Array
 from onnxmodel.ir.tensor import Tensor
 
 _ELEMENTS = 1 << 16  # in a chunk of two types; they fill whole bytes at any width

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from onnxmodel.comparing.wording import full_name
-from onnxmodel.files.data_file import FileBlob
-from onnxmodel.ir import storage
+from onnxmodel.files.external.data_file import FileBlob
+from onnxmodel.ir.elements import storage
 from onnxmodel.ir.internals import link_of, origin_of
 from onnxmodel.ir.tensor import Tensor
 

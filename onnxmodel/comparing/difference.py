@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from attrs import asdict, field, frozen
 
-from onnxmodel.ir.reprs import short_repr
+from onnxmodel.ir.class_tools.reprs import short_repr
 
 Kind = Literal["added", "removed", "moved", "values", "changed"]
 

@@ -12,7 +12,7 @@ from onnxmodel.comparing.difference import Difference
 from onnxmodel.comparing.objects import Comparison
 from onnxmodel.comparing.renaming import Renamed
 from onnxmodel.errors import warn
-from onnxmodel.ir.fields import CLASSES
+from onnxmodel.ir.class_tools.fields import CLASSES
 from onnxmodel.ir.internals import slots_of
 from onnxmodel.ir.record import Message
 from onnxmodel.ops.signatures import nearest

@@ -16,10 +16,11 @@ from onnxmodel.comparing.difference import Difference, Kind
 from onnxmodel.comparing.wording import contrast, full_name
 from onnxmodel.errors import OnnxModelError, join_path
 from onnxmodel.files.stripping import sha256
-from onnxmodel.ir import floats, storage
-from onnxmodel.ir.arrays import Array
 from onnxmodel.ir.attribute import Attribute
-from onnxmodel.ir.attribute_values import comparable
+from onnxmodel.ir.class_tools.reprs import short_repr
+from onnxmodel.ir.elements import floats, storage
+from onnxmodel.ir.elements.arrays import Array
+from onnxmodel.ir.elements.attribute_values import comparable
 from onnxmodel.ir.enums import AttributeType
 from onnxmodel.ir.graph import Node, ValueInfo
 from onnxmodel.ir.internals import (
@@ -30,7 +31,6 @@ from onnxmodel.ir.internals import (
     telling_value,
 )
 from onnxmodel.ir.record import Record, clear
-from onnxmodel.ir.reprs import short_repr
 from onnxmodel.ir.sparse import SparseTensor
 from onnxmodel.ir.tensor import STORAGE_FIELDS, Tensor
 from onnxmodel.ir.types import ValueType

@@ -13,7 +13,7 @@ from onnxmodel.analysis.order import CycleError, dependency_order
 from onnxmodel.edit.editor import Block, Editor, name_in
 from onnxmodel.errors import OnnxModelError
 from onnxmodel.files.stripping import sha256
-from onnxmodel.ir import storage
+from onnxmodel.ir.elements import storage
 from onnxmodel.ir.graph import Graph, Node
 from onnxmodel.ir.sparse import SparseTensor
 from onnxmodel.ir.tensor import Tensor

@@ -6,10 +6,10 @@ import hashlib
 import unicodedata
 from typing import Any
 
-from onnxmodel.ir import floats
+from onnxmodel.ir.class_tools.reprs import short_repr
+from onnxmodel.ir.elements import floats
 from onnxmodel.ir.internals import slots_of
 from onnxmodel.ir.record import Record
-from onnxmodel.ir.reprs import short_repr
 
 _LONGEST_NAME = 200
 

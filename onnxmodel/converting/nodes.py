@@ -5,8 +5,14 @@ from __future__ import annotations
 from collections.abc import Collection, Iterable
 
 from onnxmodel.analysis.functions import function_key
-from onnxmodel.converting import fitting, steps
-from onnxmodel.converting.draft import HELPER_OPSET, DependsOnCallError, Draft, NoFormError, Operand
+from onnxmodel.converting import migrations, signature_changes
+from onnxmodel.converting.moving_node import (
+    HELPER_OPSET,
+    DependsOnCallError,
+    Draft,
+    NoFormError,
+    Operand,
+)
 from onnxmodel.edit.workspace import Workspace, compact
 from onnxmodel.inference import facts
 from onnxmodel.inference.context import Context
@@ -22,7 +28,7 @@ def differs(node: Node, source: int, target: int) -> bool:
     if canonical_domain(node.domain):
         return False
     low, high = sorted((source, target))
-    return any(low < version <= high for version in steps.versions(node.op_type))
+    return any(low < version <= high for version in migrations.versions(node.op_type))
 
 
 class Converter:
@@ -68,7 +74,7 @@ class Converter:
         self.require_covered(node, self.source)
         self._made, self._constants = [], {}
         self.takes_initializers = space.takes_initializers and not in_training
-        if node.op_type in steps.WRAP_THEIR_BODY:
+        if node.op_type in migrations.WRAP_THEIR_BODY:
             node = space.editor.as_keyed(step)
         try:
             self._carry(Draft(self, node, self.source))
@@ -116,7 +122,7 @@ class Converter:
 
     def _carry(self, draft: Draft) -> None:
         if differs(draft.given, draft.opset, self.target):
-            fitting.carry(draft, self.target)
+            signature_changes.carry(draft, self.target)
         if not draft.is_replaced:
             self._made.append(node := draft.node())
             if draft.followers:
@@ -133,7 +139,7 @@ class Converter:
                 self._store(key, step)
         for node in nodes[:-1]:
             space.insert(node, step, ())
-        if space.editor.nodes[step].op_type in steps.WRAP_THEIR_BODY:
+        if space.editor.nodes[step].op_type in migrations.WRAP_THEIR_BODY:
             space.insert(nodes[-1], step, ())
             space.take_out(step)
         else:
@@ -145,7 +151,7 @@ class Converter:
             self.space.store(key, tensor, self.space.editor.root.order[0])
             return
         node = Node("Constant", [], [key], {"value": tensor})
-        if problem := fitting.type_problem(Draft(self, node, self.target)):
+        if problem := signature_changes.type_problem(Draft(self, node, self.target)):
             raise NoFormError(f"it needs a Constant, and {problem}")
         self.space.insert(node, before, ())
 

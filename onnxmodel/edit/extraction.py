@@ -19,8 +19,8 @@ from onnxmodel.errors import BuildError
 from onnxmodel.inference import declared, sizes
 from onnxmodel.inference.annotation import Annotator, refreshed
 from onnxmodel.inference.definitions import OperatorTable
-from onnxmodel.inference.whole import type_model
-from onnxmodel.ir import convert
+from onnxmodel.inference.model_typing import type_model
+from onnxmodel.ir.class_tools import convert
 from onnxmodel.ir.graph import Graph, ValueInfo
 from onnxmodel.ir.model import Model
 from onnxmodel.ir.record import patch

@@ -5,8 +5,8 @@ from __future__ import annotations
 from onnxmodel.analysis import scopes
 from onnxmodel.collector import paused_collector
 from onnxmodel.errors import BuildError
+from onnxmodel.ir.class_tools.hints import MaybeNone
 from onnxmodel.ir.graph import Graph, Node
-from onnxmodel.ir.hints import MaybeNone
 from onnxmodel.ir.model import Function, Model
 
 

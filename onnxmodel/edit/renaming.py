@@ -11,7 +11,7 @@ from onnxmodel.analysis.scopes import Editable
 from onnxmodel.collector import paused_collector
 from onnxmodel.edit.editor import Editor, name_in
 from onnxmodel.errors import BuildError
-from onnxmodel.ir import convert
+from onnxmodel.ir.class_tools import convert
 
 
 def rename(obj: Editable, names: Mapping[str, str]) -> Editable:

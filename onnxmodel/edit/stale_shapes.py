@@ -28,9 +28,9 @@ from onnxmodel.inference.context import Context
 from onnxmodel.inference.data_types import is_fixed, map_dims, shapeless
 from onnxmodel.inference.definitions import OperatorTable
 from onnxmodel.inference.facts import MOST_VALUES, Fact
+from onnxmodel.inference.model_typing import type_model
 from onnxmodel.inference.nodes import type_node
 from onnxmodel.inference.sizes.spelling import is_made_up, symbols_in
-from onnxmodel.inference.whole import type_model
 from onnxmodel.ir.data_types import DataType
 from onnxmodel.ir.graph import Graph, Node, ValueInfo
 from onnxmodel.ir.model import Function, Model

@@ -11,7 +11,7 @@ from onnxmodel.edit.editor.error_places import located_in
 from onnxmodel.edit.sorting import sort
 from onnxmodel.edit.workspace import Workspace
 from onnxmodel.inference.definitions import OperatorTable
-from onnxmodel.inference.whole import function_world, type_function, type_model
+from onnxmodel.inference.model_typing import function_world, type_function, type_model
 from onnxmodel.ir.model import Function, Model
 from onnxmodel.ir.sharing import changed, each
 

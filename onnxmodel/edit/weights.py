@@ -6,9 +6,9 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 from onnxmodel.errors import BuildError
-from onnxmodel.files import safetensors_format as safetensors
-from onnxmodel.ir import storage
+from onnxmodel.files.safetensors import file_format as safetensors
 from onnxmodel.ir.data_types import DataType
+from onnxmodel.ir.elements import storage
 from onnxmodel.ir.internals import flips_of, with_flips
 from onnxmodel.ir.model import Model
 from onnxmodel.ir.record import patch

@@ -12,7 +12,6 @@ import numpy as np
 from onnxmodel.analysis import scopes
 from onnxmodel.analysis.names import FreshNames
 from onnxmodel.edit.editor import Block, Editor
-from onnxmodel.edit.inner_shapes import declare_scanned_ranks
 from onnxmodel.edit.typed_graph import TypedGraph
 from onnxmodel.inference import data_types, facts
 from onnxmodel.inference.context import Context
@@ -26,6 +25,7 @@ from onnxmodel.ir.model import Function, Model
 from onnxmodel.ir.record import patch, replace
 from onnxmodel.ir.tensor import Tensor
 from onnxmodel.ops import signatures
+from onnxmodel.workarounds.scanned_ranks import declare_scanned_ranks
 
 
 class Workspace(TypedGraph):

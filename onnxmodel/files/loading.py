@@ -15,13 +15,13 @@ from onnxmodel.codec.source import BINARY_START, Bytes, Source
 from onnxmodel.codec.table import layout_of
 from onnxmodel.codec.window import Window
 from onnxmodel.errors import DecodeError, ExternalDataError
-from onnxmodel.files.data_file import SMALL_FILE, DataFile, FileBlob, open_file
-from onnxmodel.files.descriptor import Descriptor, open_stream
-from onnxmodel.files.identity import stamp
-from onnxmodel.files.linking import check_checksums, link, warn_of_missing_checksums
-from onnxmodel.files.locations import StrPath, anchored, refuse_url
-from onnxmodel.files.locking import locked
-from onnxmodel.files.outlines import OutlineSource, outline
+from onnxmodel.files.external.data_file import SMALL_FILE, DataFile, FileBlob, open_file
+from onnxmodel.files.external.linking import check_checksums, link, warn_of_missing_checksums
+from onnxmodel.files.external.locations import StrPath, anchored, refuse_url
+from onnxmodel.files.reading.outline_source import OutlineSource, outline
+from onnxmodel.files.system.descriptor import Descriptor, open_stream
+from onnxmodel.files.system.identity import stamp
+from onnxmodel.files.system.locking import locked
 from onnxmodel.ir.blob import Blob, MemoryBlob, Origin
 from onnxmodel.ir.model import Model
 from onnxmodel.ir.record import Message
@@ -237,7 +237,9 @@ def _decode_stream(stream: Readable, name: str, request: _Request) -> tuple[Mess
             raise TypeError("the stream gives text; open the file in binary mode")
         source = Source.of(data)
         return decode_file(source, name, request.codec, request.cls), source
-    from onnxmodel.files.seeking import window_on  # its imports would slow every first load
+    from onnxmodel.files.reading.stream_window import (
+        window_on,  # its imports would slow every first load
+    )
 
     with window_on(stream) as window:
         source = OutlineSource(window)

@@ -6,7 +6,7 @@ import os
 
 from attrs import field, frozen, validators
 
-from onnxmodel.files.locations import StrPath
+from onnxmodel.files.external.locations import StrPath
 
 _count = validators.and_(validators.instance_of(int), validators.ge(0))
 _positive = validators.and_(validators.instance_of(int), validators.ge(1))

@@ -7,12 +7,12 @@ from collections.abc import Hashable, Iterable
 from typing import TypeVar
 
 from onnxmodel.errors import OnnxModelError, TensorError, warn
-from onnxmodel.files.data_file import FileBlob
-from onnxmodel.files.linking import location_of
-from onnxmodel.files.places import Labels, Place, Placed, placed_tensors
+from onnxmodel.files.external.data_file import FileBlob
+from onnxmodel.files.external.linking import location_of
 from onnxmodel.files.stripping import omitted_size, sha256
-from onnxmodel.ir import storage
+from onnxmodel.files.tensor_places import Labels, Place, Placed, placed_tensors
 from onnxmodel.ir.blob import Blob, Origin
+from onnxmodel.ir.elements import storage
 from onnxmodel.ir.internals import flips_of, link_of, origin_of, slots_of, with_flips, with_link
 from onnxmodel.ir.model import Model
 from onnxmodel.ir.record import Message

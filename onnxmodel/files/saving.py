@@ -17,20 +17,20 @@ from onnxmodel.codec.registry import codec_for, get_codec
 from onnxmodel.codec.size import binary_size
 from onnxmodel.codec.table import layout_of
 from onnxmodel.errors import EncodeError, warn
-from onnxmodel.files import placement
-from onnxmodel.files.atomic import Fill, Replacement
-from onnxmodel.files.blocks import write_parts
-from onnxmodel.files.identity import is_irregular
+from onnxmodel.files.external import placement
+from onnxmodel.files.external.locations import StrPath, anchored, refuse_url
+from onnxmodel.files.external.placement import Placement
+from onnxmodel.files.external.shards import Shard
 from onnxmodel.files.loading import stream_name
-from onnxmodel.files.locations import StrPath, anchored, refuse_url
-from onnxmodel.files.old_model import OldModel
 from onnxmodel.files.options import ExternalData
-from onnxmodel.files.overwriting import codec_to_keep
-from onnxmodel.files.placement import Placement
-from onnxmodel.files.progress import Meter, Progress
-from onnxmodel.files.refilling import refill_safetensors
-from onnxmodel.files.shards import Shard
-from onnxmodel.ir import storage
+from onnxmodel.files.safetensors.refilling import refill_safetensors
+from onnxmodel.files.system.identity import is_irregular
+from onnxmodel.files.writing.aligned_blocks import write_parts
+from onnxmodel.files.writing.atomic import Fill, Replacement
+from onnxmodel.files.writing.old_model import OldModel
+from onnxmodel.files.writing.overwriting import codec_to_keep
+from onnxmodel.files.writing.progress import Meter, Progress
+from onnxmodel.ir.elements import storage
 from onnxmodel.ir.record import Message
 from onnxmodel.ir.tensor import Tensor
 from onnxmodel.ir.traversal import walk
@@ -174,7 +174,7 @@ def _journal(
 ) -> contextlib.AbstractContextManager[None]:
     if sys.platform != "win32":
         with contextlib.suppress(ImportError):  # a system without `flock`
-            from onnxmodel.files.leftovers import journal_of
+            from onnxmodel.files.writing.leftovers import journal_of
 
             return journal_of(replacement.target, replacement.temporary_names(), in_use)
     return contextlib.nullcontext()

@@ -5,9 +5,9 @@ from __future__ import annotations
 from typing import TypeVar
 
 from onnxmodel.errors import warn
-from onnxmodel.ir import storage
 from onnxmodel.ir.blob import Blob, MemoryBlob
 from onnxmodel.ir.data_types import DataType
+from onnxmodel.ir.elements import storage
 from onnxmodel.ir.internals import link_of, raw_blob, unlinked
 from onnxmodel.ir.record import Message, clear
 from onnxmodel.ir.tensor import PLACE_FIELDS, STORAGE_FIELDS, Omitted, Tensor

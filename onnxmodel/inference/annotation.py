@@ -7,20 +7,21 @@ from collections.abc import Container, Iterable, Iterator
 from onnxmodel.analysis import scopes
 from onnxmodel.collector import paused_collector
 from onnxmodel.errors import BuildError, join_path
-from onnxmodel.inference import data_types, declared, withholding
+from onnxmodel.inference import data_types, declared
 from onnxmodel.inference.context import Clash, Context
 from onnxmodel.inference.data_types import Known
 from onnxmodel.inference.declared import Extent
 from onnxmodel.inference.definitions import OperatorTable
 from onnxmodel.inference.facts import Fact
+from onnxmodel.inference.model_typing import type_model
 from onnxmodel.inference.sizes.spelling import is_made_up, symbols_in
-from onnxmodel.inference.whole import type_model
 from onnxmodel.ir.graph import Graph, Node, ValueInfo
 from onnxmodel.ir.model import Model
 from onnxmodel.ir.record import patch, replace
 from onnxmodel.ir.sharing import changed, each, shared
 from onnxmodel.ir.traversal import walk
 from onnxmodel.ir.types import Dim
+from onnxmodel.workarounds import withheld_shapes
 
 
 def annotated(model: Model, table: OperatorTable, strict: bool) -> Model:
@@ -35,12 +36,12 @@ def annotated(model: Model, table: OperatorTable, strict: bool) -> Model:
 def _to_write(model: Model, context: Context) -> Context:
     """What is known, less the shapes that would make a runtime refuse the model."""
     graph, world = scopes.main_graph(model), context.world
-    if withheld := withholding.withheld_values(graph, context):
+    if withheld := withheld_shapes.withheld_values(graph, context):
         # What an idle loop stacks depends on what its body declares, so the facts may change.
         context = type_model(
             model, world.table, gets_annotated=world.gets_annotated, withheld=withheld
         )
-        withholding.forget_withheld(graph, context)
+        withheld_shapes.forget_withheld(graph, context)
     return context
 
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from onnxmodel.analysis.functions import function_key
 from onnxmodel.analysis.scopes import Body
-from onnxmodel.inference import operators, sizes
+from onnxmodel.inference import operator_typing, sizes
 from onnxmodel.inference.context import CallResult, Clash, Context
 from onnxmodel.inference.facts import MOST_VALUES, UNKNOWN, Fact, Renewal
 from onnxmodel.inference.node_site import Site
@@ -43,7 +43,7 @@ def type_call(site: Site, given: Node, type_body: TypeBody) -> Task[list[Fact]]:
     if is_frail:
         site.context.frail.append(given)
     if clash:
-        operators.refuse(site, given, clash.reason, is_of_types=clash.is_of_types)
+        operator_typing.refuse(site, given, clash.reason, is_of_types=clash.is_of_types)
     facts = [*map(Renewal(mark).fact, facts), *[UNKNOWN] * len(call.outputs)]
     return facts[: len(call.outputs)]
 

@@ -191,3 +191,9 @@ class Renewal:
     def _element(self, element: Any) -> Any:
         size = getattr(element, "numerator", element)
         return self._renewed.get(element) if sizes.is_new_since(size, self.mark) else element
+
+
+def known_values(fact: Fact) -> Array | None:
+    """A small value's elements, if inference has worked them all out."""
+    values = fact.values if fact.has_values else None
+    return None if values is None or values.dtype == object else values

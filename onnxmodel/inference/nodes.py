@@ -15,7 +15,7 @@ from onnxmodel.analysis.functions import function_key
 from onnxmodel.analysis.order import CycleError, dependency_order
 from onnxmodel.analysis.scopes import Body
 from onnxmodel.errors import BuildError, join_path
-from onnxmodel.inference import calls, control, data_types, declared, operators, sizes
+from onnxmodel.inference import calls, control, data_types, declared, operator_typing, sizes
 from onnxmodel.inference.context import Clash, Context
 from onnxmodel.inference.definitions import Definition
 from onnxmodel.inference.facts import UNKNOWN, Fact
@@ -65,7 +65,7 @@ def _start(
         return calls.type_call(site, node, type_body)
     if definition and definition.control:
         return control.type_control(definition.control, site, node, index, type_body)
-    return operators.type_operator(site, node)
+    return operator_typing.type_operator(site, node)
 
 
 def type_body(context: Context, body: Body) -> Task[list[Fact]]:

@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 from attrs import field, frozen
 
-from onnxmodel.ir import attribute_values as values
-from onnxmodel.ir import convert
+from onnxmodel.ir.class_tools import convert
+from onnxmodel.ir.class_tools.fields import draft
+from onnxmodel.ir.class_tools.hints import opaque
+from onnxmodel.ir.elements import attribute_values as values
 from onnxmodel.ir.enums import AttributeType
-from onnxmodel.ir.fields import draft
-from onnxmodel.ir.hints import opaque
 from onnxmodel.ir.record import NO_FLIPS, Message, Record, flip, put
 
 if TYPE_CHECKING:

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 from attrs import field, frozen
 
-from onnxmodel.ir import convert
+from onnxmodel.ir.class_tools import convert
 from onnxmodel.ir.record import Message
 from onnxmodel.ir.types import ExtentField, extent
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import enum
 from typing import Any, Self
 
-from onnxmodel.ir import convert
+from onnxmodel.ir.class_tools import convert
 
 
 class NamedCode(enum.IntEnum):

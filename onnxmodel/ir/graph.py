@@ -7,11 +7,12 @@ from typing import Any, Self
 
 from attrs import field, frozen
 
-from onnxmodel.ir import attribute, convert
+from onnxmodel.ir import attribute
 from onnxmodel.ir.attribute import Attribute
+from onnxmodel.ir.class_tools import convert
+from onnxmodel.ir.class_tools.hints import MaybeNone
 from onnxmodel.ir.data_types import DataType
 from onnxmodel.ir.devices import NodeDeviceConfiguration
-from onnxmodel.ir.hints import MaybeNone
 from onnxmodel.ir.metadata import Entry, entries
 from onnxmodel.ir.record import Message, clear, replace
 from onnxmodel.ir.sparse import SparseTensor

@@ -13,8 +13,8 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from onnxmodel.ir.attribute import Attribute, StrayValue
 from onnxmodel.ir.blob import Blob, Origin, Unavailable
+from onnxmodel.ir.class_tools.fields import Slot, draft
 from onnxmodel.ir.enums import NamedCode
-from onnxmodel.ir.fields import Slot, draft
 from onnxmodel.ir.model import Model
 from onnxmodel.ir.record import Flips, Record, patch, put
 from onnxmodel.ir.sparse import SparseTensor

@@ -7,8 +7,8 @@ from typing import Any
 
 from attrs import field, frozen
 
-from onnxmodel.ir import convert
-from onnxmodel.ir.hints import NumberPair, TextPair
+from onnxmodel.ir.class_tools import convert
+from onnxmodel.ir.class_tools.hints import NumberPair, TextPair
 from onnxmodel.ir.record import Message
 
 

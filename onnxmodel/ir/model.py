@@ -6,12 +6,13 @@ from collections.abc import Iterable
 
 from attrs import field, frozen
 
-from onnxmodel.ir import attribute, convert, metadata
+from onnxmodel.ir import attribute, metadata
 from onnxmodel.ir.attribute import Attribute
 from onnxmodel.ir.blob import Origin
+from onnxmodel.ir.class_tools import convert
+from onnxmodel.ir.class_tools.hints import MaybeNone
 from onnxmodel.ir.devices import DeviceConfiguration
 from onnxmodel.ir.graph import Graph, Node, ValueInfo, node_tuple, value_info_tuple
-from onnxmodel.ir.hints import MaybeNone
 from onnxmodel.ir.metadata import Entry, OpsetImport, entries
 from onnxmodel.ir.record import Message
 

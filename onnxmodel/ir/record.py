@@ -15,10 +15,18 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar
 import attrs
 from attrs import field, frozen
 
-from onnxmodel.ir import convert
-from onnxmodel.ir.compiling import define
-from onnxmodel.ir.fields import CLASSES, Slot, defaults, draft, is_ours, normalizer, per_class
-from onnxmodel.ir.reprs import short_repr
+from onnxmodel.ir.class_tools import convert
+from onnxmodel.ir.class_tools.compiling import define
+from onnxmodel.ir.class_tools.fields import (
+    CLASSES,
+    Slot,
+    defaults,
+    draft,
+    is_ours,
+    normalizer,
+    per_class,
+)
+from onnxmodel.ir.class_tools.reprs import short_repr
 
 R = TypeVar("R", bound="Record")
 
@@ -129,7 +137,7 @@ def _defer_init(cls: type[Record]) -> None:
 
     @functools.wraps(declared)
     def first_call(self: Record, *args: Any, **kwargs: Any) -> None:
-        from onnxmodel.ir.constructor import compile_init
+        from onnxmodel.ir.class_tools.constructor import compile_init
 
         init = functools.wraps(declared)(compile_init(cls))
         setattr(cls, name, init)

@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Any
 from attrs import field, frozen
 
 from onnxmodel.errors import TensorError
-from onnxmodel.ir import convert, storage
+from onnxmodel.ir.class_tools import convert
 from onnxmodel.ir.data_types import DataType
+from onnxmodel.ir.elements import storage
 from onnxmodel.ir.record import Message
 from onnxmodel.ir.tensor import Tensor
 

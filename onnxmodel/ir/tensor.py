@@ -8,11 +8,12 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 from attrs import field, frozen
 
 from onnxmodel.errors import TensorError
-from onnxmodel.ir import convert, storage
 from onnxmodel.ir.blob import Blob, Origin, Unavailable
+from onnxmodel.ir.class_tools import convert
+from onnxmodel.ir.class_tools.hints import MaybeNone, opaque
 from onnxmodel.ir.data_types import DataType, DataTypeLike, data_type
+from onnxmodel.ir.elements import storage
 from onnxmodel.ir.enums import DataLocation, data_location
-from onnxmodel.ir.hints import MaybeNone, opaque
 from onnxmodel.ir.metadata import Entry, entries
 from onnxmodel.ir.record import Message, Record, flip, put
 
@@ -148,7 +149,7 @@ class Tensor(Message):
             OverflowError: A number is outside an integer `dtype`, or `dtype` has nothing
                 that could stand for it.
         """
-        from onnxmodel.ir import arrays, casting
+        from onnxmodel.ir.elements import arrays, casting
 
         values = casting.as_array(array, None if dtype is None else data_type(dtype))
         found = DataType(values.dtype)
@@ -164,7 +165,7 @@ class Tensor(Message):
             TensorError: The data does not fit the type and shape.
             ExternalDataError: The file with the data is missing, unsafe or changed.
         """
-        from onnxmodel.ir import arrays
+        from onnxmodel.ir.elements import arrays
 
         if raw := storage.whole_raw_data(self):
             flat = arrays.from_raw(raw, self.dtype, self.size)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any, TypeVar
 
 from onnxmodel.errors import join_path
-from onnxmodel.ir.fields import CLASSES, held, per_class
+from onnxmodel.ir.class_tools.fields import CLASSES, held, per_class
 from onnxmodel.ir.record import Record, replace
 
 R = TypeVar("R", bound=Record)

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, SupportsIndex, TypeAlias
 
 from attrs import field, frozen
 
-from onnxmodel.ir import convert
+from onnxmodel.ir.class_tools import convert
+from onnxmodel.ir.class_tools.hints import MaybeNone, opaque
 from onnxmodel.ir.data_types import DataType, data_type
-from onnxmodel.ir.hints import MaybeNone, opaque
 from onnxmodel.ir.record import Message, put
 
 if TYPE_CHECKING:

@@ -8,7 +8,7 @@ from typing import Any
 from attrs import field, frozen
 
 from onnxmodel.errors import TensorError
-from onnxmodel.ir import convert
+from onnxmodel.ir.class_tools import convert
 from onnxmodel.ir.data_types import DataType, data_type
 from onnxmodel.ir.enums import ValueKind, value_kind
 from onnxmodel.ir.record import Message

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from onnxmodel.errors import BuildError
 from onnxmodel.ir.attribute import Attribute
-from onnxmodel.ir.attribute_values import PLURAL
+from onnxmodel.ir.elements.attribute_values import PLURAL
 from onnxmodel.ir.enums import AttributeType
 from onnxmodel.ir.tensor import Tensor
 

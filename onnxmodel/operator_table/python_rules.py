@@ -19,8 +19,8 @@ from onnxmodel.inference import data_types, declared, facts, sizes
 from onnxmodel.inference.facts import Array, Fact
 from onnxmodel.inference.node_site import ShapeError, Site, UnknownError
 from onnxmodel.inference.sizes import Expr, Size
-from onnxmodel.ir import arrays
 from onnxmodel.ir.data_types import DataType
+from onnxmodel.ir.elements import arrays
 from onnxmodel.ir.types import ValueType
 
 MOST_RUNS = 64

@@ -8,12 +8,12 @@ from pathlib import Path
 import pytest
 
 from onnxmodel.errors import DecodeError
+from onnxmodel.files.external.locations import StrPath
+from onnxmodel.files.external.placement import with_weights_at_hand
 from onnxmodel.files.loading import loads
-from onnxmodel.files.locations import StrPath
-from onnxmodel.files.placement import with_weights_at_hand
 from onnxmodel.files.saving import dumps
 from onnxmodel.files.stripping import strip_weights
-from onnxmodel.ir.fields import our_base
+from onnxmodel.ir.class_tools.fields import our_base
 from onnxmodel.ir.record import Message
 from onnxmodel.testing.assertions import report
 

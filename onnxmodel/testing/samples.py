@@ -8,9 +8,9 @@ from typing import Any
 
 from onnxmodel.codec.layout import STRUCT_CODES, Field, Layout, Scalar
 from onnxmodel.codec.table import LAYOUTS, ROOTS
-from onnxmodel.ir import floats, storage
 from onnxmodel.ir.attribute import Attribute
 from onnxmodel.ir.blob import Blob, MemoryBlob
+from onnxmodel.ir.elements import floats, storage
 from onnxmodel.ir.graph import Graph, Node, ValueInfo
 from onnxmodel.ir.model import Model
 from onnxmodel.ir.record import Message, replace

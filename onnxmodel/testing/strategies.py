@@ -14,11 +14,11 @@ from onnxmodel.codec import wire
 from onnxmodel.codec.adapters import AttributeAdapter
 from onnxmodel.codec.layout import RANGES, Field, Layout, Scalar
 from onnxmodel.codec.table import LAYOUTS, ROOTS, layout_of
-from onnxmodel.ir import floats, storage
 from onnxmodel.ir.attribute import Attribute
 from onnxmodel.ir.blob import Blob, MemoryBlob
-from onnxmodel.ir.convert import from_bytes
+from onnxmodel.ir.class_tools.convert import from_bytes
 from onnxmodel.ir.data_types import DataType, DataTypeLike
+from onnxmodel.ir.elements import floats, storage
 from onnxmodel.ir.enums import AttributeType
 from onnxmodel.ir.model import Model
 from onnxmodel.ir.record import Message

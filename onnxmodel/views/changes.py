@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from onnxmodel.ir.graph import Node
 from onnxmodel.ir.model import Model
 from onnxmodel.ir.traversal import walk
-from onnxmodel.rewriting.simplifying.ledger import stored_size
+from onnxmodel.rewriting.simplifying.size_budget import stored_size
 from onnxmodel.views import text
 
 

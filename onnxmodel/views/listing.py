@@ -6,9 +6,9 @@ import hashlib
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from onnxmodel.ir import storage
 from onnxmodel.ir.attribute import Attribute
 from onnxmodel.ir.data_types import DataType
+from onnxmodel.ir.elements import storage
 from onnxmodel.ir.graph import Graph, Node, ValueInfo
 from onnxmodel.ir.metadata import canonical_domain
 from onnxmodel.ir.model import Function, Model

@@ -13,10 +13,10 @@ from onnxmodel.errors import BuildError
 from onnxmodel.inference import sizes
 from onnxmodel.inference.context import Context
 from onnxmodel.inference.definitions import OperatorTable
+from onnxmodel.inference.model_typing import type_model
 from onnxmodel.inference.node_site import ShapeError, Site, UnknownError, vagueness
-from onnxmodel.inference.operators import MALFORMED
+from onnxmodel.inference.operator_typing import MALFORMED
 from onnxmodel.inference.sizes import Size, Speller
-from onnxmodel.inference.whole import type_model
 from onnxmodel.ir.graph import Graph, Node
 from onnxmodel.ir.model import Model
 from onnxmodel.ir.record import Message

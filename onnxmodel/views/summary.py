@@ -10,7 +10,7 @@ from typing import Any
 from attrs import frozen
 
 from onnxmodel.edit.dims import with_dims
-from onnxmodel.files.linking import location_of
+from onnxmodel.files.external.linking import location_of
 from onnxmodel.ir.blob import Blob
 from onnxmodel.ir.graph import Graph, Node, ValueInfo
 from onnxmodel.ir.internals import link_of

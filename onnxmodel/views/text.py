@@ -6,7 +6,8 @@ import re
 from typing import Any
 
 from onnxmodel.analysis.functions import function_key
-from onnxmodel.ir import floats, types
+from onnxmodel.ir import types
+from onnxmodel.ir.elements import floats
 from onnxmodel.ir.graph import Node
 from onnxmodel.ir.model import Function
 from onnxmodel.ir.tensor import Tensor

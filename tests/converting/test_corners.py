@@ -10,7 +10,7 @@ from onnx.reference import ReferenceEvaluator
 
 import onnxmodel as om
 from tests import oracle
-from tests.converting.test_steps import converted
+from tests.converting.test_migrations import converted
 from tests.rewriting.law import assert_close, assert_same_when_optimized, counts
 from tests.texts import noise, parse
 

@@ -11,7 +11,7 @@ import onnx
 import pytest
 
 import onnxmodel as om
-from onnxmodel.files import blocks
+from onnxmodel.files.writing import aligned_blocks
 from onnxmodel_backends.pure import PureCodec
 from tests import models
 
@@ -36,14 +36,14 @@ def mixed(tmp_path):
 def test_a_file_has_the_official_runtimes_bytes_at_any_block_size(
     tmp_path, monkeypatch, mixed, block
 ):
-    monkeypatch.setattr(blocks, "BLOCK", block)
+    monkeypatch.setattr(aligned_blocks, "BLOCK", block)
     om.save(mixed, tmp_path / "m.onnx")
     assert (tmp_path / "m.onnx").read_bytes() == om.dumps(mixed, "protobuf")
 
 
 @pytest.mark.parametrize("block", [1000, 4096, 1 << 20])
 def test_a_data_file_is_whole_and_has_its_checksum(tmp_path, monkeypatch, mixed, block):
-    monkeypatch.setattr(blocks, "BLOCK", block)
+    monkeypatch.setattr(aligned_blocks, "BLOCK", block)
     om.save(mixed, path := tmp_path / "m.onnx", external_data=om.ExternalData(checksum=True))
     found = {t.name: onnx.numpy_helper.to_array(t) for t in onnx.load(path).graph.initializer}
     for tensor in mixed.graph.initializers:
@@ -59,7 +59,7 @@ def test_weights_from_two_files_are_whole_in_any_order_and_under_any_name(
     for seed in (0, 9):
         om.save(models.adder(seed, 20_000, 5), tmp_path / f"{seed}.onnx", external_data=external)
     first, second = (om.load(tmp_path / f"{seed}.onnx").graph.initializers for seed in (0, 9))
-    monkeypatch.setattr(blocks, "BLOCK", 250_000)
+    monkeypatch.setattr(aligned_blocks, "BLOCK", 250_000)
     chance = random.Random(0)
     for _ in range(40):
         chosen = []
@@ -81,7 +81,9 @@ def test_an_empty_message_makes_an_empty_file(tmp_path):
 @pytest.mark.parametrize("external", [False, True])
 def test_the_room_reserved_is_the_files_size_and_may_be_refused(tmp_path, monkeypatch, external):
     asked = []
-    monkeypatch.setattr(blocks, "_allocator", lambda: lambda *call: asked.append(call[-1]) or -1)
+    monkeypatch.setattr(
+        aligned_blocks, "_allocator", lambda: lambda *call: asked.append(call[-1]) or -1
+    )
     om.save(LARGE, tmp_path / "m.onnx", external_data=external)
     assert asked == [max(path.stat().st_size for path in tmp_path.iterdir())]
     assert om.load(tmp_path / "m.onnx") == LARGE
@@ -95,8 +97,8 @@ def test_reserving_does_not_lengthen_a_file(tmp_path):
         sizes.append((done, *(path.stat().st_size for path in tmp_path.glob(".*.tmp"))))
 
     om.save(LARGE, tmp_path / "m.onnx", progress=look)
-    assert sizes[0] == (blocks.BLOCK, blocks.BLOCK)
-    assert blocks._allocator() is not None
+    assert sizes[0] == (aligned_blocks.BLOCK, aligned_blocks.BLOCK)
+    assert aligned_blocks._allocator() is not None
 
 
 @pytest.mark.parametrize("fault", ["short", "refused"])

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import onnxmodel as om
-from onnxmodel.files import data_file
+from onnxmodel.files.external import data_file
 from tests import models, oracle, systems
 
 SIZE = 100_000

@@ -14,7 +14,7 @@ import pytest
 
 import onnxmodel as om
 from onnxmodel.codec import wire
-from onnxmodel.files import descriptor, renaming
+from onnxmodel.files.system import descriptor, renaming
 from tests import models, oracle, systems
 
 OLD, NEW = models.adder(0, count=3), models.adder(7, size=1500, count=3)

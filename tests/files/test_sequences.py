@@ -15,7 +15,9 @@ from safetensors.numpy import load_file
 
 import onnxmodel as om
 from onnxmodel.codec import wire
-from onnxmodel.files import blocks, data_file, loading
+from onnxmodel.files import loading
+from onnxmodel.files.external import data_file
+from onnxmodel.files.writing import aligned_blocks
 from tests import models
 
 SEQUENCES, STEPS = int(os.environ.get("ONNXMODEL_SEQUENCES", "40")), 25
@@ -36,7 +38,7 @@ CODECS = {
 @pytest.fixture(autouse=True)
 def small_thresholds(monkeypatch):
     monkeypatch.setattr(wire, "MAX_SIZE", LARGEST_MODEL)
-    monkeypatch.setattr(blocks, "BLOCK", 512)
+    monkeypatch.setattr(aligned_blocks, "BLOCK", 512)
     monkeypatch.setattr(loading, "_TINY", SMALL)
     for module in (loading, data_file):
         monkeypatch.setattr(module, "SMALL_FILE", 2000)

@@ -11,7 +11,7 @@ import threading
 import pytest
 
 import onnxmodel as om
-from onnxmodel.files import descriptor, locking
+from onnxmodel.files.system import descriptor, locking
 from tests import models, systems
 
 OLD, NEW = models.adder(0, size=100_000), models.adder(7, size=100_000)
@@ -108,7 +108,7 @@ def test_a_source_whose_weights_were_copied_is_no_data_file(tmp_path, name, load
 def without_mmap(patch):
     patch.setattr(mmap, "mmap", failing(errno.ENODEV))
     if not systems.WINDOWS:
-        patch.setattr("onnxmodel.files.mapping.map_file", failing(errno.ENODEV))
+        patch.setattr("onnxmodel.files.system.mapping.map_file", failing(errno.ENODEV))
 
 
 def without_locks(patch):

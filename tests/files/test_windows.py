@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import onnxmodel as om
-from onnxmodel.files.descriptor import Descriptor
+from onnxmodel.files.system.descriptor import Descriptor
 from tests import models, systems
 from tests.memory import peak_below
 
@@ -83,7 +83,7 @@ class TestRenamingByHandle:
 
     @pytest.mark.parametrize("name", ["b", "é模😀" * 20], ids=["ascii", "unicode"])
     def test_the_request_is_laid_out_as_windows_reads_it(self, tmp_path, name):
-        from onnxmodel.files.windows import replace_open
+        from onnxmodel.files.system.windows import replace_open
 
         (source := tmp_path / "a").write_bytes(b"new")
         (target := tmp_path / name).write_bytes(b"old")
@@ -91,7 +91,7 @@ class TestRenamingByHandle:
         assert (os.listdir(tmp_path), target.read_bytes()) == ([name], b"new")
 
     def test_an_open_file_is_replaced_or_else_nothing_changes(self, tmp_path):
-        from onnxmodel.files.windows import replace_open
+        from onnxmodel.files.system.windows import replace_open
 
         (source := tmp_path / "a").write_bytes(b"new")
         (target := tmp_path / "b").write_bytes(b"old")

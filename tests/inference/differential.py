@@ -6,7 +6,7 @@ import numpy as np
 import onnxruntime
 
 import onnxmodel as om
-from onnxmodel.inference import whole
+from onnxmodel.inference import model_typing
 from onnxmodel.ops import signatures
 from tests import oracle
 from tests.inference import claims, random_layers, random_nodes  # noqa: F401  (they register)
@@ -93,7 +93,7 @@ def faults(model, feeds, values):
     except om.BuildError as error:
         return [str(error)]
     wrong = claims.wrong_claims(found, values, claims.input_sizes(model, feeds))
-    facts = whole.type_model(model, TABLE).facts
+    facts = model_typing.type_model(model, TABLE).facts
     for name, value in values.items():
         known = facts[name].constant()
         if known is not None and not np.array_equal(known, value, equal_nan=True):

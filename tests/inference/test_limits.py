@@ -9,7 +9,7 @@ import pytest
 
 import onnxmodel as om
 from onnxmodel.inference.context import World
-from onnxmodel.inference.whole import type_model
+from onnxmodel.inference.model_typing import type_model
 from tests import models, oracle
 from tests.operator_table.entries import TABLE
 from tests.texts import parse

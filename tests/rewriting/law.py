@@ -5,7 +5,7 @@ import collections
 import numpy as np
 
 import onnxmodel as om
-from onnxmodel.rewriting.simplifying.ledger import stored_size
+from onnxmodel.rewriting.simplifying.size_budget import stored_size
 from tests import oracle
 
 # onnxruntime gives an error of its own class for each kind of fault.

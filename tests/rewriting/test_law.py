@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 
 import onnxmodel as om
 from onnxmodel.inference import kernels
+from onnxmodel.inference.model_typing import type_model
 from onnxmodel.inference.node_site import Site, UnknownError
-from onnxmodel.inference.whole import type_model
 from onnxmodel.testing.strategies import runnable_models
 from tests import feeds, oracle
 from tests.edit import scoped_graphs

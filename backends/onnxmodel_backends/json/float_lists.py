@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from onnxmodel.ir import floats
+from onnxmodel.ir.elements import floats
 
 # A float64 holds these exactly, so dividing an integer by one gives what parsing the digits would.
 _POWERS_OF_TEN = np.array([float(10**power) for power in range(23)])

@@ -13,7 +13,8 @@ import pybase64
 
 from onnxmodel.codec.layout import under_step
 from onnxmodel.errors import DecodeError
-from onnxmodel.ir import convert, floats
+from onnxmodel.ir.class_tools import convert
+from onnxmodel.ir.elements import floats
 from onnxmodel_backends.json.parse import Literal, Repeated
 
 _NUMBER = re.compile(r"[+-]?(\d+(\.\d*)?|\.\d+)([eE][+-]?\d{1,4})?", re.ASCII)

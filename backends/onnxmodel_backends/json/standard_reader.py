@@ -11,9 +11,9 @@ from onnxmodel.codec import wire
 from onnxmodel.codec.layout import RANGES, STRUCT_CODES, Field, Layout, Scalar, under_step
 from onnxmodel.codec.table import LAYOUTS
 from onnxmodel.errors import DecodeError
-from onnxmodel.ir import storage
 from onnxmodel.ir.blob import Blob, MemoryBlob
-from onnxmodel.ir.convert import from_bytes
+from onnxmodel.ir.class_tools.convert import from_bytes
+from onnxmodel.ir.elements import storage
 from onnxmodel_backends.json import scalars
 
 Step = Callable[[Any], Any]

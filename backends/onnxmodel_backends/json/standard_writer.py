@@ -16,9 +16,9 @@ from onnxmodel.codec.generated import DEPTH_CHECK, Generated, for_items, if_pres
 from onnxmodel.codec.layout import STRUCT_CODES, Field, Layout, Scalar
 from onnxmodel.codec.losses import ESCAPED_BYTE
 from onnxmodel.codec.table import LAYOUTS
-from onnxmodel.ir import storage
 from onnxmodel.ir.blob import Blob
-from onnxmodel.ir.convert import to_bytes
+from onnxmodel.ir.class_tools.convert import to_bytes
+from onnxmodel.ir.elements import storage
 from onnxmodel_backends.json import scalars
 from onnxmodel_backends.json.render import Text, base64
 

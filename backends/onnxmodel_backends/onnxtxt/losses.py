@@ -10,12 +10,13 @@ import math
 import numpy as np
 
 from onnxmodel.codec.losses import NOT_UTF8, Losses, has_other_bytes, places_of_losses, warn_of
-from onnxmodel.ir import floats, storage, types
+from onnxmodel.ir import types
 from onnxmodel.ir.attribute import Attribute
-from onnxmodel.ir.attribute_values import is_blank
+from onnxmodel.ir.class_tools.fields import per_class
 from onnxmodel.ir.data_types import DataType, facts_of
+from onnxmodel.ir.elements import floats, storage
+from onnxmodel.ir.elements.attribute_values import is_blank
 from onnxmodel.ir.enums import AttributeType as Kind
-from onnxmodel.ir.fields import per_class
 from onnxmodel.ir.graph import Graph, Node, ValueInfo
 from onnxmodel.ir.internals import slots_of
 from onnxmodel.ir.metadata import Entry, OpsetImport

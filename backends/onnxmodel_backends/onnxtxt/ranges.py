@@ -7,8 +7,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from onnxmodel.ir import storage
 from onnxmodel.ir.data_types import DataType, facts_of
+from onnxmodel.ir.elements import storage
 from onnxmodel_backends.onnxtxt.numerals import Limits, Numbers
 
 

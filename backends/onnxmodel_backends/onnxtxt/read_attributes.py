@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from onnxmodel.ir.attribute import Attribute
-from onnxmodel.ir.attribute_values import PLURAL, SINGULAR
+from onnxmodel.ir.elements.attribute_values import PLURAL, SINGULAR
 from onnxmodel.ir.enums import AttributeType as Kind
 from onnxmodel.ir.graph import Graph
 from onnxmodel_backends.onnxtxt import numerals, read_values, words

@@ -10,9 +10,9 @@ from typing import Any, TypeVar
 
 from onnxmodel.ir import types
 from onnxmodel.ir.data_types import DataType, facts_of
+from onnxmodel.ir.elements.storage import NUMBER_FIELDS
 from onnxmodel.ir.enums import DataLocation
 from onnxmodel.ir.metadata import Entry
-from onnxmodel.ir.storage import NUMBER_FIELDS
 from onnxmodel.ir.tensor import Tensor
 from onnxmodel_backends.onnxtxt import numerals, ranges
 from onnxmodel_backends.onnxtxt.scanner import Scanner, error_at

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 from onnxmodel.codec.losses import ESCAPED_BYTE
-from onnxmodel.ir import convert
+from onnxmodel.ir.class_tools import convert
 from onnxmodel.ir.data_types import DataType
 from onnxmodel.ir.enums import AttributeType
 

@@ -6,8 +6,9 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from onnxmodel.ir import storage, types
+from onnxmodel.ir import types
 from onnxmodel.ir.data_types import DataType, facts_of
+from onnxmodel.ir.elements import storage
 from onnxmodel.ir.graph import ValueInfo
 from onnxmodel.ir.metadata import Entry
 from onnxmodel.ir.tensor import Tensor

@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 
 from onnxmodel.ir.attribute import Attribute
-from onnxmodel.ir.attribute_values import SINGULAR
 from onnxmodel.ir.blob import CHUNK
+from onnxmodel.ir.elements.attribute_values import SINGULAR
 from onnxmodel.ir.enums import AttributeType as Kind
 from onnxmodel.ir.graph import Graph, Node, ValueInfo
 from onnxmodel.ir.model import Function, Model

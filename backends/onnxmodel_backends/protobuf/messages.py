@@ -12,9 +12,9 @@ from google.protobuf.unknown_fields import UnknownFieldSet
 from onnxmodel.codec.layout import STRUCT_CODES, Field, Layout, Scalar
 from onnxmodel.codec.table import LAYOUTS
 from onnxmodel.collector import paused_collector
-from onnxmodel.ir import floats, storage
 from onnxmodel.ir.blob import Blob, MemoryBlob
-from onnxmodel.ir.convert import from_bytes, to_bytes
+from onnxmodel.ir.class_tools.convert import from_bytes, to_bytes
+from onnxmodel.ir.elements import floats, storage
 from onnxmodel_backends.protobuf.descriptors import message_class
 
 _AS_DECLARED = STRUCT_CODES | {Scalar.FLOAT: "I", Scalar.DOUBLE: "Q"}  # see `descriptors`

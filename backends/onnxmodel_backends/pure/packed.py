@@ -9,8 +9,8 @@ from typing import Any
 from onnxmodel.codec import wire
 from onnxmodel.codec.size import varints_size
 from onnxmodel.errors import DecodeError
-from onnxmodel.ir import storage
 from onnxmodel.ir.blob import Blob, MemoryBlob
+from onnxmodel.ir.elements import storage
 
 _SHORT = 256  # bytes; below this a plain loop beats numpy's fixed costs
 _BLOCK = 1 << 18

@@ -30,10 +30,10 @@ from onnxmodel.codec.source import Source
 from onnxmodel.codec.table import LAYOUTS
 from onnxmodel.collector import paused_collector
 from onnxmodel.errors import DecodeError
-from onnxmodel.ir import floats
 from onnxmodel.ir.blob import Blob
-from onnxmodel.ir.compiling import indented
-from onnxmodel.ir.convert import from_bytes
+from onnxmodel.ir.class_tools.compiling import indented
+from onnxmodel.ir.class_tools.convert import from_bytes
+from onnxmodel.ir.elements import floats
 from onnxmodel.ir.tensor import Tensor
 from onnxmodel_backends.pure import packed, short_cuts, unusual
 from onnxmodel_backends.pure.level import Level, identifier

@@ -22,10 +22,10 @@ from onnxmodel.codec.layout import FIXED32, STRUCT_CODES, VARINT, Field, Layout,
 from onnxmodel.codec.table import LAYOUTS
 from onnxmodel.collector import paused_collector
 from onnxmodel.errors import EncodeError
-from onnxmodel.ir import floats
 from onnxmodel.ir.blob import Blob
-from onnxmodel.ir.compiling import indented
-from onnxmodel.ir.convert import to_bytes
+from onnxmodel.ir.class_tools.compiling import indented
+from onnxmodel.ir.class_tools.convert import to_bytes
+from onnxmodel.ir.elements import floats
 from onnxmodel_backends.pure import packed
 from onnxmodel_backends.pure.level import Level, identifier
 from onnxmodel_backends.pure.short_cuts import writing

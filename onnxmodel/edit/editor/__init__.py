@@ -6,9 +6,9 @@ of values, and cannot capture one by mistake. On freezing, each key gets its nam
 the edit has put that name in the way of another.
 """
 
+from onnxmodel.edit.editor.all_bodies import edit_all
 from onnxmodel.edit.editor.blocks import Block, name_in
 from onnxmodel.edit.editor.core import Editor
 from onnxmodel.edit.editor.ordering import needed_steps, refuse_missing
-from onnxmodel.edit.editor.whole import edit_all
 
 __all__ = ["Block", "Editor", "edit_all", "name_in", "needed_steps", "refuse_missing"]

@@ -6,7 +6,7 @@ import contextlib
 from typing import TYPE_CHECKING
 
 from onnxmodel.errors import BuildError, join_path
-from onnxmodel.inference import data_types, operators
+from onnxmodel.inference import data_types, operator_typing
 from onnxmodel.inference.calls import TypeBody
 from onnxmodel.inference.control import scan
 from onnxmodel.inference.control.bodies import Bodies
@@ -28,9 +28,11 @@ def type_control(
         data_types.bind(site.signature, [fact.type for fact in site.facts])
         found = yield from rule(site, bodies)
     except BuildError as error:
-        operators.refuse(site, given, str(error), is_of_types=True)
+        operator_typing.refuse(site, given, str(error), is_of_types=True)
     except ShapeError as error:
-        operators.refuse(site, given, operators.shape_reason(site, error), is_of_types=False)
+        operator_typing.refuse(
+            site, given, operator_typing.shape_reason(site, error), is_of_types=False
+        )
         if site.node.op_type == "Scan":
             with contextlib.suppress(UnknownError):
                 found = yield from scan.data_types_alone(site, bodies)
@@ -39,7 +41,7 @@ def type_control(
     _hand_over(bodies, given, index)
     if found and len(found) != len(given.outputs):
         reason = f"its subgraph gives {len(found)} outputs, not {len(given.outputs)}"
-        return operators.refuse(site, given, reason, is_of_types=True)
+        return operator_typing.refuse(site, given, reason, is_of_types=True)
     return found or [UNKNOWN] * len(given.outputs)
 
 

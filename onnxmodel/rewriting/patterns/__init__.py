@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from onnxmodel.collector import paused_collector
-from onnxmodel.edit.shape_lists import with_shape_lists_inline
 from onnxmodel.edit.typed_edits import edit_typed
 from onnxmodel.edit.workspace import Workspace
 from onnxmodel.ir.model import Model
@@ -16,6 +15,7 @@ from onnxmodel.rewriting.patterns.match import Match, published
 from onnxmodel.rewriting.patterns.matching import Binding, Matcher
 from onnxmodel.rewriting.patterns.pattern import Pattern
 from onnxmodel.rewriting.patterns.replacing import Replacer, with_imports
+from onnxmodel.workarounds.shape_lists import with_shape_lists_inline
 
 
 def find(model: Model, pattern: Callable[..., Any]) -> list[Match]:

@@ -12,7 +12,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from onnxmodel.builder.references import AttributeRef
+from onnxmodel.builder.tracing.references import AttributeRef
 from onnxmodel.inference.definitions import Trait
 from onnxmodel.inference.facts import MOST_VALUES, Array, Fact
 from onnxmodel.inference.node_site import Site

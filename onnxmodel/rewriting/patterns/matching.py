@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from onnxmodel.analysis.functions import function_key
 from onnxmodel.builder.fragments import Trace
-from onnxmodel.builder.references import AttributeRef
+from onnxmodel.builder.tracing.references import AttributeRef
 from onnxmodel.edit.editor import Block
 from onnxmodel.edit.workspace import Workspace
 from onnxmodel.inference.definitions import Trait

@@ -9,7 +9,7 @@ from typing import Any
 
 from onnxmodel.analysis import scopes
 from onnxmodel.builder.fragments import Trace, trace
-from onnxmodel.builder.references import AttributeRef
+from onnxmodel.builder.tracing.references import AttributeRef
 from onnxmodel.builder.versions import MissingOperatorError
 from onnxmodel.errors import BuildError
 from onnxmodel.inference.definitions import OperatorTable

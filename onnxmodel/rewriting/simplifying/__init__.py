@@ -9,13 +9,12 @@ from functools import partial
 from onnxmodel.analysis import scopes
 from onnxmodel.collector import paused_collector
 from onnxmodel.edit.pruning import prune
-from onnxmodel.edit.shape_lists import with_shape_lists_inline
 from onnxmodel.edit.typed_edits import edit_typed
 from onnxmodel.edit.workspace import Workspace
 from onnxmodel.errors import BuildError
 from onnxmodel.inference.definitions import Definition, OperatorTable
 from onnxmodel.inference.node_site import ShapeError, Site, UnknownError
-from onnxmodel.inference.operators import MALFORMED
+from onnxmodel.inference.operator_typing import MALFORMED
 from onnxmodel.ir.graph import Node
 from onnxmodel.ir.model import Model
 from onnxmodel.ir.traversal import walk
@@ -28,14 +27,15 @@ from onnxmodel.rewriting.simplifying.casts import Casts
 from onnxmodel.rewriting.simplifying.constants import Constants
 from onnxmodel.rewriting.simplifying.equal_nodes import EqualNodes
 from onnxmodel.rewriting.simplifying.equal_weights import EqualWeights
-from onnxmodel.rewriting.simplifying.hazards import Hazards
-from onnxmodel.rewriting.simplifying.ledger import Ledger, stored_size
 from onnxmodel.rewriting.simplifying.no_ops import NoOps
 from onnxmodel.rewriting.simplifying.reshapes import Reshapes
 from onnxmodel.rewriting.simplifying.shape_arithmetic import ShapeArithmetic
+from onnxmodel.rewriting.simplifying.size_budget import Ledger, stored_size
 from onnxmodel.rewriting.simplifying.slices import Slices
 from onnxmodel.rewriting.simplifying.transposes import Transposes
 from onnxmodel.rewriting.simplifying.wide_outputs import WIDE, settle_outputs
+from onnxmodel.workarounds.kept_nodes import Hazards
+from onnxmodel.workarounds.shape_lists import with_shape_lists_inline
 
 PASSES: dict[str, type[Pass]] = {
     "no_ops": NoOps,

@@ -9,7 +9,7 @@ from onnxmodel.edit.editor import Block
 from onnxmodel.edit.workspace import Workspace
 from onnxmodel.inference.definitions import Trait
 from onnxmodel.inference.node_site import Site
-from onnxmodel.rewriting.simplifying.ledger import Ledger
+from onnxmodel.rewriting.simplifying.size_budget import Ledger
 
 T = TypeVar("T")
 

@@ -6,16 +6,16 @@ import itertools
 
 from onnxmodel.edit.workspace import Workspace, compact
 from onnxmodel.errors import OnnxModelError
-from onnxmodel.files.scratch import Scratch
+from onnxmodel.files.system.scratch import Scratch
 from onnxmodel.inference import kernels
 from onnxmodel.inference.definitions import Trait
-from onnxmodel.inference.facts import Array, Fact
+from onnxmodel.inference.facts import Array, Fact, known_values
 from onnxmodel.inference.node_site import Site, UnknownError
-from onnxmodel.ir import storage
 from onnxmodel.ir.data_types import facts_of
+from onnxmodel.ir.elements import storage
 from onnxmodel.ir.tensor import Tensor
 from onnxmodel.rewriting.simplifying.base import Pass
-from onnxmodel.rewriting.simplifying.ledger import Ledger
+from onnxmodel.rewriting.simplifying.size_budget import Ledger
 
 LARGEST = 64 << 20
 """Nothing with more bytes is read or made, which bounds the memory that is needed."""
@@ -35,12 +35,6 @@ def store_outputs(workspace: Workspace, step: int, tensors: list[Tensor]) -> boo
         workspace.store(key, tensor, step)
     workspace.release(read)
     return True
-
-
-def known_values(fact: Fact) -> Array | None:
-    """A small value's elements, if inference has worked them all out."""
-    values = fact.values if fact.has_values else None
-    return None if values is None or values.dtype == object else values
 
 
 def is_constant(fact: Fact) -> bool:

@@ -15,7 +15,7 @@ from onnxmodel.ir.model import Function
 from onnxmodel.ir.traversal import walk
 from onnxmodel.ops.opsets import opsets_of
 from onnxmodel.rewriting.simplifying.base import Pass, Scoped
-from onnxmodel.rewriting.simplifying.ledger import Ledger
+from onnxmodel.rewriting.simplifying.size_budget import Ledger
 
 _LEFT_ALONE = Trait.RANDOM | Trait.EFFECTS | Trait.QUANTIZING
 

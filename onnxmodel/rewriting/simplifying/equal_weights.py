@@ -7,10 +7,10 @@ from collections.abc import Hashable
 from onnxmodel.edit.workspace import Workspace
 from onnxmodel.errors import OnnxModelError
 from onnxmodel.inference.node_site import Site
-from onnxmodel.ir import storage
+from onnxmodel.ir.elements import storage
 from onnxmodel.ir.tensor import Tensor
 from onnxmodel.rewriting.simplifying.base import Pass, Scoped
-from onnxmodel.rewriting.simplifying.ledger import Ledger
+from onnxmodel.rewriting.simplifying.size_budget import Ledger
 
 
 class EqualWeights(Pass):

@@ -6,15 +6,15 @@ from collections.abc import Hashable, Iterator, Sequence
 
 from onnxmodel.edit.editor import Block
 from onnxmodel.edit.workspace import Workspace, compact
-from onnxmodel.inference.facts import Dims, Fact
+from onnxmodel.inference.facts import Dims, Fact, known_values
 from onnxmodel.inference.node_site import Site
 from onnxmodel.inference.sizes import Expr, Size
 from onnxmodel.ir.data_types import DataType
 from onnxmodel.ops import signatures
 from onnxmodel.rewriting.simplifying.base import Pass, Scoped
-from onnxmodel.rewriting.simplifying.constants import is_constant, known_values, store_outputs
+from onnxmodel.rewriting.simplifying.constants import is_constant, store_outputs
 from onnxmodel.rewriting.simplifying.fixed_sizes import SIZES_INPUT, fix_sizes
-from onnxmodel.rewriting.simplifying.ledger import Ledger
+from onnxmodel.rewriting.simplifying.size_budget import Ledger
 
 _MOST_HOLDERS = 16  # shapes that are remembered for each size
 Holders = Scoped[dict[Dims, str]]

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from onnxmodel.analysis import scopes
 from onnxmodel.analysis.functions import FunctionKey, function_key
 from onnxmodel.inference.definitions import OperatorTable
-from onnxmodel.ir import storage
+from onnxmodel.ir.elements import storage
 from onnxmodel.ir.graph import Graph, Node
 from onnxmodel.ir.metadata import canonical_domain
 from onnxmodel.ir.model import Function, Model

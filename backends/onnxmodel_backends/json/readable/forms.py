@@ -10,9 +10,9 @@ from typing import Any, NamedTuple, NewType
 from onnxmodel.codec.layout import RANGES, Scalar
 from onnxmodel.codec.losses import ESCAPED_BYTE
 from onnxmodel.errors import DecodeError
-from onnxmodel.ir import floats
-from onnxmodel.ir.convert import from_bytes, to_bytes
+from onnxmodel.ir.class_tools.convert import from_bytes, to_bytes
 from onnxmodel.ir.data_types import DataType
+from onnxmodel.ir.elements import floats
 from onnxmodel.ir.enums import AttributeType, DataLocation, NamedCode, OpenCode, ValueKind
 from onnxmodel.ir.internals import to_code
 from onnxmodel_backends.json import scalars

@@ -5,11 +5,12 @@ from __future__ import annotations
 import typing
 from typing import Any, NewType
 
-from onnxmodel.ir import storage, types
+from onnxmodel.ir import types
 from onnxmodel.ir.attribute import Attribute
-from onnxmodel.ir.attribute_values import CLASS_NAMES, PLURAL
+from onnxmodel.ir.class_tools.fields import CLASSES, hints, per_class
+from onnxmodel.ir.elements import storage
+from onnxmodel.ir.elements.attribute_values import CLASS_NAMES, PLURAL
 from onnxmodel.ir.enums import AttributeType
-from onnxmodel.ir.fields import CLASSES, hints, per_class
 from onnxmodel.ir.internals import slots_of
 from onnxmodel.ir.metadata import Entry, OpsetImport
 from onnxmodel.ir.record import Record

@@ -17,9 +17,9 @@ from onnxmodel.codec.layout import under_step
 from onnxmodel.errors import DecodeError
 from onnxmodel.ir import types
 from onnxmodel.ir.attribute import Attribute, StrayValue, plain_attribute
-from onnxmodel.ir.attribute_values import PLURAL, is_blank
+from onnxmodel.ir.class_tools.fields import per_class
+from onnxmodel.ir.elements.attribute_values import PLURAL, is_blank
 from onnxmodel.ir.enums import AttributeType
-from onnxmodel.ir.fields import per_class
 from onnxmodel.ir.graph import Node
 from onnxmodel.ir.internals import draft_with_flips, flips_of, with_flips
 from onnxmodel.ir.record import NO_FLIPS, Record, has

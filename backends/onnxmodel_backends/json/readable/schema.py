@@ -6,8 +6,9 @@ import typing
 from typing import Any
 
 from onnxmodel.codec.table import ROOTS
-from onnxmodel.ir import storage, types
+from onnxmodel.ir import types
 from onnxmodel.ir.attribute import Attribute, StrayValue
+from onnxmodel.ir.elements import storage
 from onnxmodel.ir.model import Model
 from onnxmodel.ir.record import Record
 from onnxmodel.ir.tensor import Omitted, Tensor

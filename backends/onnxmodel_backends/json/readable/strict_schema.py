@@ -9,10 +9,11 @@ import typing
 from typing import Any
 
 from onnxmodel.codec.table import ROOTS
-from onnxmodel.ir import storage, types
+from onnxmodel.ir import types
 from onnxmodel.ir.attribute import Attribute, StrayValue
-from onnxmodel.ir.attribute_values import BLANKS
 from onnxmodel.ir.data_types import DataType, facts_of
+from onnxmodel.ir.elements import storage
+from onnxmodel.ir.elements.attribute_values import BLANKS
 from onnxmodel.ir.enums import AttributeType
 from onnxmodel.ir.internals import slots_of
 from onnxmodel.ir.model import Model

@@ -14,10 +14,10 @@ import numpy as np
 
 from onnxmodel.codec.layout import under_step
 from onnxmodel.errors import DecodeError
-from onnxmodel.ir import arrays, storage
 from onnxmodel.ir.blob import Blob, MemoryBlob
-from onnxmodel.ir.convert import from_bytes, to_bytes
+from onnxmodel.ir.class_tools.convert import from_bytes, to_bytes
 from onnxmodel.ir.data_types import DataType, facts_of
+from onnxmodel.ir.elements import arrays, storage
 from onnxmodel.ir.tensor import Tensor
 from onnxmodel_backends.json import scalars
 from onnxmodel_backends.json.readable import forms

@@ -15,10 +15,10 @@ import cattrs
 
 from onnxmodel.ir import types
 from onnxmodel.ir.attribute import Attribute, StrayValue
-from onnxmodel.ir.attribute_values import PLAIN_KINDS
-from onnxmodel.ir.compiling import define
+from onnxmodel.ir.class_tools.compiling import define
+from onnxmodel.ir.class_tools.fields import our_base, per_class
+from onnxmodel.ir.elements.attribute_values import PLAIN_KINDS
 from onnxmodel.ir.enums import AttributeType
-from onnxmodel.ir.fields import our_base, per_class
 from onnxmodel.ir.internals import FLIPS_SLOT, flips_of, slots_of
 from onnxmodel.ir.metadata import Entry, OpsetImport
 from onnxmodel.ir.record import Record, has

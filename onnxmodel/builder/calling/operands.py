@@ -1,0 +1,129 @@
+"""Turning what a caller passes as inputs into values."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Hashable, Sequence
+from types import NoneType
+from typing import Any
+
+from onnxmodel.builder.calling.literals import is_literal, literal_tensor
+from onnxmodel.builder.expressions.dimensions import size_named
+from onnxmodel.builder.scope import State, StoredArray
+from onnxmodel.builder.tracing.references import AttributeRef
+from onnxmodel.builder.value import Value
+from onnxmodel.errors import BuildError
+from onnxmodel.ir.data_types import DataType, facts_of
+from onnxmodel.ir.enums import AttributeType
+from onnxmodel.ir.sparse import SparseTensor
+from onnxmodel.ir.tensor import Tensor
+from onnxmodel.ir.types import Dim, plain
+
+
+def as_tensor(operand: Any) -> Tensor | SparseTensor:
+    if isinstance(operand, Tensor | SparseTensor):
+        return operand
+    if not hasattr(operand, "__array__"):
+        raise BuildError(f"a {type(operand).__name__} is not a value, an array or a number")
+    try:
+        return Tensor.from_numpy(operand)
+    except TypeError as error:
+        raise BuildError(str(error)) from None
+
+
+def as_value(
+    state: State, operand: Any, dtype: DataType | None = None, near: Sequence[Any] = ()
+) -> Value:
+    """One operand as a value.
+
+    `dtype` is the type that a literal should take. A symbol's size is read from one of `near`
+    if that can be done.
+    """
+    if isinstance(operand, Value):
+        state.check_reach(operand)
+        return operand
+    if isinstance(operand, AttributeRef):
+        return _attribute_value(state, operand, dtype)
+    if not is_literal(operand):
+        return _array(state, operand)
+    may_be_size = dtype not in (None, DataType.STRING)
+    if isinstance(operand, str) and may_be_size:
+        size = size_named(state, operand, near)
+        if size is not None:
+            return _as_type(size, dtype)
+    if is_mixed(operand, may_be_size):
+        return _joined(state, operand, dtype, near)
+    return _plain(state, operand, dtype)
+
+
+def _attribute_value(state: State, reference: AttributeRef, dtype: DataType | None) -> Value:
+    name = "value" if reference.type is AttributeType.TENSOR else f"value_{reference.type}"
+    value: Value = state.call("Constant", outputs=state.fresh("literal"), **{name: reference})
+    return value if dtype in (None, value.dtype) else value.astype(dtype)
+
+
+def _plain(state: State, literal: Any, dtype: DataType | None) -> Value:
+    tensor = literal_tensor(literal, dtype)
+    # The repr alone is not enough, since that of an array in a list leaves its middle out.
+    key: Hashable = dtype, repr(literal), tensor
+    made = state.scope.unit.literals
+    if key not in made:
+        made[key] = state.constant(tensor)
+    return made[key]
+
+
+def _array(state: State, array: Any) -> Value:
+    """An array that is passed twice is stored once, unless it was changed in between."""
+    made, tensor = state.scope.unit.arrays, as_tensor(array)
+    if id(array) not in made or made[id(array)].tensor != tensor:
+        made[id(array)] = StoredArray(state.constant(tensor), array, tensor)
+    return made[id(array)].value
+
+
+def is_mixed(operand: Any, may_be_size: bool) -> bool:
+    """Whether it is a list that holds values or sizes, and so needs nodes to put it together."""
+    if not isinstance(operand, list | tuple):
+        return False
+    kinds = set(map(type, operand))
+    has_symbols = may_be_size and str in kinds
+    return has_symbols or not kinds.isdisjoint((Value, AttributeRef, Dim, NoneType))
+
+
+def _as_type(value: Value, dtype: DataType | None) -> Value:
+    """Cast an integer, as a size is, to the type that its place needs."""
+    is_integer = value.dtype is not None and facts_of(value.dtype).is_integer
+    return value.astype(dtype) if dtype and is_integer and value.dtype is not dtype else value
+
+
+def _joined(
+    state: State, items: Sequence[Any], dtype: DataType | None, near: Sequence[Any]
+) -> Value:
+    """A list of numbers, symbols and values, as one vector."""
+    parts = [_item(state, plain(item), near) for item in items]
+    dtype = dtype or next((x.dtype for x in parts if isinstance(x, Value) and x.dtype), None)
+    vectors: list[Value] = []
+    for is_value, run in itertools.groupby(parts, lambda part: isinstance(part, Value)):
+        if is_value:
+            vectors += [_as_vector(state, _as_type(value, dtype)) for value in run]
+        else:
+            vectors.append(_plain(state, list(run), dtype))
+    return vectors[0] if len(vectors) == 1 else state.call("Concat", *vectors, axis=0)
+
+
+def _item(state: State, item: Any, near: Sequence[Any]) -> Any:
+    if item is None:
+        raise BuildError("the list has a None, as a shape does for an unnamed size; use dim(axis)")
+    if isinstance(item, str):
+        if (size := size_named(state, item, near)) is None:
+            raise BuildError(f"no value in reach has the size {item!r}")
+        return size
+    return as_value(state, item) if isinstance(item, Value | AttributeRef) else item
+
+
+def _as_vector(state: State, value: Value) -> Value:
+    shape = value._fact.shape
+    if shape is not None and len(shape) > 1:
+        raise BuildError(f"{value!r} has rank {len(shape)}, but a list takes scalars and vectors")
+    if shape is None:
+        return state.call("Reshape", value, shape=[-1])  # type: ignore[no-any-return]
+    return value if shape else state.call("Unsqueeze", value, axes=[0])

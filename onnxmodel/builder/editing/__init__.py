@@ -1,0 +1,1 @@
+"""Changing a graph that is already there. The changing graph is called the draft."""

@@ -1,0 +1,1 @@
+"""The Python syntax on values that takes several nodes: sizes, `//`, `%` and indexing."""

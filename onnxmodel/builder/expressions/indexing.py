@@ -1,0 +1,125 @@
+"""`value[...]`, with numpy's meaning, as a `Slice`, a `Gather` for each integer, an `Unsqueeze`."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from onnxmodel.builder.expressions.dimensions import size_named
+from onnxmodel.builder.scope import State
+from onnxmodel.builder.value import Value
+from onnxmodel.errors import BuildError
+from onnxmodel.ir.data_types import facts_of
+from onnxmodel.operator_table.standard.slicing import is_open_end
+from onnxmodel.ops.special import BEFORE_THE_START, PAST_THE_END
+
+Position = int | Value
+
+
+class _Cut(NamedTuple):
+    axis: int
+    start: Position
+    end: Position
+    step: int
+
+
+def subscript(state: State, value: Value, key: Sequence[Any]) -> Value:
+    state.check_reach(value)
+    shape = value._fact.shape
+    rank = None if shape is None else len(shape)
+    taken = _numbered([item for item in key if item is not None], rank)
+    cuts, picks = [], []
+    for axis, item in taken:
+        if isinstance(item, slice):
+            cuts += _cuts(state, value, axis, item)
+        else:
+            index = _position(state, value, item)
+            _check_index(value, axis, index)
+            picks.append((axis, index))
+    value = _sliced(state, value, cuts)
+    # From the middle outwards, so that the axes still to go keep their numbers.
+    for axis, index in sorted(picks, key=lambda pick: -abs(pick[0])):
+        value = state.call("Gather", value, index, axis=axis)
+    left = [item for item in key if item is None or item is ... or isinstance(item, slice)]
+    added = sum(item is None for item in left)
+    new_rank = None if rank is None else rank - len(picks) + added
+    axes = [axis for axis, item in _numbered(left, new_rank) if item is None]
+    return state.call("Unsqueeze", value, axes=axes) if axes else value
+
+
+def _check_index(value: Value, axis: int, index: Position) -> None:
+    shape = value._fact.shape
+    size = shape[axis] if shape else None
+    if isinstance(index, int) and isinstance(size, int) and not -size <= index < size:
+        raise BuildError(f"axis {axis} of {value!r} has size {size}, so no index {index}")
+
+
+def _numbered(items: Sequence[Any], rank: int | None) -> list[tuple[int, Any]]:
+    """Each item with its axis. If the rank is unknown, those after `...` count from the back."""
+    gaps = [place for place, item in enumerate(items) if item is ...]
+    if len(gaps) > 1:
+        raise BuildError("an index can have only one ellipsis")
+    if rank is not None and len(items) - len(gaps) > rank:
+        raise BuildError(f"there are {len(items) - len(gaps)} indices for rank {rank}")
+    gap = gaps[0] if gaps else len(items)
+    before, after = items[:gap], items[gap + 1 :]
+    return [*enumerate(before), *enumerate(after, (rank or 0) - len(after))]
+
+
+def _position(state: State, indexed: Value, item: Any) -> Position:
+    if isinstance(item, str) and (size := size_named(state, item, [indexed])) is not None:
+        return size
+    if isinstance(item, Value):
+        is_integer = item.dtype is None or facts_of(item.dtype).is_integer
+        if is_integer and not item._fact.shape:
+            return item if item.dtype == "int64" else item.astype("int64")
+    elif not isinstance(item, bool | np.bool_) and hasattr(item, "__index__") and not np.ndim(item):
+        return max(BEFORE_THE_START, min(operator.index(item), PAST_THE_END))
+    raise BuildError(
+        f"{item!r:.60} is not an integer, a slice, None or ...; for others use op.Gather or "
+        "op.Compress"
+    )
+
+
+def _cuts(state: State, indexed: Value, axis: int, item: slice) -> list[_Cut]:
+    """The slices that together give one of numpy's: none, one, or two in turn."""
+    start, end, step = (
+        None if x is None else _position(state, indexed, x)
+        for x in (item.start, item.stop, item.step)
+    )
+    step = 1 if step is None else step
+    if not isinstance(step, int) or step == 0:
+        raise BuildError("a slice's step must be a number other than 0; for others use op.Slice")
+    if step != 1 and state.opsets[""] < 10:
+        raise BuildError(f"a slice with a step needs opset 10, not {state.opsets['']}")
+    if step > 0:
+        if start is None and end is None and step == 1:
+            return []
+        return [
+            _Cut(axis, 0 if start is None else start, PAST_THE_END if end is None else end, step)
+        ]
+    start = -1 if start is None else start
+    end = BEFORE_THE_START if end is None else end
+    if isinstance(start, int) and start >= -1 and isinstance(end, int) and not is_open_end(end):
+        return [_Cut(axis, start, end, step)]
+    # Going backwards, ONNX clamps a start before the axis to its first element, where numpy
+    # gives nothing. Forwards they agree, so the axis is turned round first.
+    return [
+        _Cut(axis, -1, BEFORE_THE_START, -1),
+        _Cut(axis, -1 - start, -1 - end, min(-step, PAST_THE_END)),
+    ]
+
+
+def _sliced(state: State, value: Value, cuts: list[_Cut]) -> Value:
+    """One `Slice` for all axes, after another for those that must first be turned round."""
+    last = {cut.axis: cut for cut in cuts}
+    turning = [cut for cut in cuts if cut is not last[cut.axis]]
+    for together in (turning, list(last.values())):
+        if together:
+            axes, starts, ends, steps = map(list, zip(*together, strict=True))
+            needed = steps if set(steps) != {1} else None  # opsets before 10 have no steps
+            value = state.call("Slice", value, starts=starts, ends=ends, axes=axes, steps=needed)
+    return value

@@ -1,0 +1,1 @@
+"""`GraphBuilder.inline`: a finished model as a part of a new one."""

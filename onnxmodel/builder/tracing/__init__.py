@@ -1,0 +1,1 @@
+"""Running Python functions to build subgraphs and local functions."""

@@ -1,0 +1,38 @@
+"""What each new version of an operator changed, by operator family."""
+
+from onnxmodel.converting.migrations import (  # noqa: F401  (importing one registers its steps)
+    attention,
+    clipping,
+    control,
+    elementwise,
+    indexing,
+    layout,
+    normalizing,
+    numeric_types,
+    pooling,
+    reducing,
+    sampling,
+)
+from onnxmodel.converting.migrations.registry import (
+    DOWN,
+    EARLY,
+    FOR_OTHER_TYPES,
+    UNLISTED,
+    UP,
+    WRAP_THEIR_BODY,
+    Table,
+    is_classified,
+    versions,
+)
+
+__all__ = [
+    "DOWN",
+    "EARLY",
+    "FOR_OTHER_TYPES",
+    "UNLISTED",
+    "UP",
+    "WRAP_THEIR_BODY",
+    "Table",
+    "is_classified",
+    "versions",
+]

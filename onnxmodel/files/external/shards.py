@@ -1,0 +1,115 @@
+"""Laying tensors out in data files."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterator
+from typing import BinaryIO, NamedTuple
+
+from onnxmodel.codec.base import Parts
+from onnxmodel.files.options import ExternalData
+from onnxmodel.files.safetensors import file_format as safetensors
+from onnxmodel.files.writing.aligned_blocks import write_parts
+from onnxmodel.files.writing.progress import Meter
+from onnxmodel.ir.blob import CHUNK, Blob, MemoryBlob
+from onnxmodel.ir.tensor import Tensor
+
+_LONGEST_HEADER = 90_000_000  # the safetensors library refuses one of 100 MB
+
+
+class Shard:
+    """One data file to be written."""
+
+    def __init__(self, location: str, options: ExternalData) -> None:
+        self.location = location
+        self.wants_checksum = options.checksum
+        self.blobs: list[tuple[int, Blob]] = []
+        self.size = 0
+        self.path = self.checksum = ""
+
+    def add(self, data: Blob, offset: int) -> Spot:
+        self.blobs.append((offset, data))
+        self.size = offset + len(data)
+        return Spot(self, offset, data)
+
+    def _parts(self) -> Iterator[bytes | Blob]:
+        position = 0
+        for offset, blob in self.blobs:
+            yield from (bytes(min(CHUNK, offset - at)) for at in range(position, offset, CHUNK))
+            yield blob
+            position = offset + len(blob)
+
+    def write(self, stream: BinaryIO, meter: Meter) -> None:
+        import hashlib
+
+        digest = hashlib.sha1(usedforsecurity=False)
+
+        def written(block: memoryview) -> None:
+            meter.advance(len(block))
+            if self.wants_checksum:
+                digest.update(block)
+
+        write_parts(stream, Parts(self._parts(), self.size), written)
+        self.checksum = digest.hexdigest() if self.wants_checksum else ""
+
+
+class Spot(NamedTuple):
+    """Where one tensor's bytes go."""
+
+    shard: Shard
+    offset: int
+    data: Blob
+
+
+class Keyed(NamedTuple):
+    """A tensor on its way into a safetensors file."""
+
+    key: str
+    tensor: Tensor
+    data: Blob
+
+
+def raw_layout(blobs: list[Blob], location: str, options: ExternalData) -> list[Spot]:
+    """A spot for each blob. Tied weights stay tied."""
+    spots: dict[Hashable, Spot] = {}
+    shards, limit = [Shard(location, options)], options.max_file_size
+    for data in blobs:
+        if data.identity() not in spots:
+            offset = -(-shards[-1].size // options.alignment) * options.alignment
+            if offset and limit and offset + len(data) > limit:
+                shards.append(Shard(f"{location}.{len(shards)}", options))
+                offset = 0
+            spots[data.identity()] = shards[-1].add(data, offset)
+    return [spots[data.identity()] for data in blobs]
+
+
+def safetensors_layout(items: list[Keyed], location: str, options: ExternalData) -> list[Spot]:
+    """A spot for each item. The format allows no gaps and no sharing."""
+    spots: dict[str, Spot] = {}
+    stem, suffix = location[: -len(safetensors.SUFFIX)], location[-len(safetensors.SUFFIX) :]
+    for index, group in enumerate(_groups(items, options)):
+        # With the widest first, each starts at a multiple of its element's size.
+        group.sort(key=lambda item: -item.tensor.dtype.bits)
+        entries, offset = [], 0
+        for key, tensor, data in group:
+            entries.append(safetensors.entry(key, tensor, offset, len(data)))
+            offset += len(data)
+        shard = Shard(f"{stem}.{index}{suffix}" if index else location, options)
+        shard.add(MemoryBlob(safetensors.header(entries, options.alignment)), 0)
+        spots |= {item.key: shard.add(item.data, shard.size) for item in group}
+    return [spots[item.key] for item in items]
+
+
+def _groups(items: list[Keyed], options: ExternalData) -> Iterator[list[Keyed]]:
+    group: list[Keyed] = []
+    text = size = 0
+    for item in items:
+        # The offset is not known yet, so it is taken to be as long as it can be.
+        more = len(safetensors.entry(item.key, item.tensor, 10**15, len(item.data))) + 1
+        total = safetensors.header_size(text + more, options.alignment) + size + len(item.data)
+        if group and (total > (options.max_file_size or total) or text + more > _LONGEST_HEADER):
+            yield group
+            group, text, size = [], 0, 0
+        group.append(item)
+        text, size = text + more, size + len(item.data)
+    if group:
+        yield group

@@ -1,0 +1,1 @@
+"""What `load` needs for streams, URLs and outlines."""

@@ -1,0 +1,1 @@
+"""What differs between operating systems: opening, mapping, locking and renaming files."""

@@ -1,0 +1,1 @@
+"""Putting new files in the place of old ones, so that nothing is lost."""

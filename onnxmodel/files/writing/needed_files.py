@@ -1,0 +1,53 @@
+"""The files that a save must not replace, because some model still needs them."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Hashable, Iterable, Sequence
+
+from onnxmodel.files.external.data_file import FileBlob
+from onnxmodel.files.system.identity import entry_at, same_entry, stamp_at
+from onnxmodel.ir.elements import storage
+from onnxmodel.ir.internals import link_of, origin_of
+from onnxmodel.ir.model import Model
+from onnxmodel.ir.record import Message
+from onnxmodel.ir.tensor import Tensor
+
+SOURCE = "the source model"
+_SOURCE_DATA = "a data file of the source model"
+
+
+class Guard:
+    """Knows the files that `obj` and its `tensors` came from, by place and by identity."""
+
+    def __init__(self, obj: Message, tensors: list[Tensor], target: str) -> None:
+        self._entries: dict[Hashable, str] = {}
+        self._stamps: dict[Hashable, str] = {}
+        holders: Sequence[Tensor | Model] = [*tensors, obj] if isinstance(obj, Model) else tensors
+        others = set()
+        for origin in set(filter(None, map(origin_of, holders))):
+            self._stamps[origin.stamp] = SOURCE
+            if origin.model is None or not same_entry(origin.model, target):
+                if origin.model is None or os.path.exists(origin.model):
+                    others.add(origin)
+                    self.keep(origin.data_files, _SOURCE_DATA)
+                self.keep([origin.model] if origin.model else [], SOURCE)
+        for tensor in tensors:
+            if isinstance(link := link_of(tensor), FileBlob) and origin_of(tensor) in others:
+                self._stamps[link.file.stamp] = _SOURCE_DATA
+
+    def keep_inline_data(self, tensors: list[Tensor]) -> None:
+        """Know the files that inline weights lie in, too. Only a data file may not replace one."""
+        for tensor in tensors:
+            for data in storage.inline_blobs(tensor):
+                if isinstance(data, FileBlob):
+                    self._stamps.setdefault(data.file.stamp, SOURCE)
+
+    def keep(self, paths: Iterable[str], role: str) -> None:
+        self._entries |= dict.fromkeys(map(entry_at, paths), role)
+
+    def role_of(self, path: str) -> str | None:
+        """What the file at a path is, if it is needed."""
+        if role := self._entries.get(entry_at(path)):
+            return role
+        return self._stamps.get(stamp_at(path))

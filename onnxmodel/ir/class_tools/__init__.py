@@ -1,0 +1,1 @@
+"""What makes the frozen classes work: their fields, converters, constructors and reprs."""
