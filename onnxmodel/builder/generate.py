@@ -31,8 +31,8 @@ import numpy as np
 import numpy.typing as npt
 
 from onnxmodel import Attribute, Graph, SparseTensor, Tensor, ValueType
-from onnxmodel.builder.tracing.references import AttributeRef
 from onnxmodel.builder.runtime_operators import RuntimeOperators
+from onnxmodel.builder.tracing.references import AttributeRef
 from onnxmodel.builder.value import Operand, Value
 from onnxmodel.ir.data_types import DataTypeLike
 

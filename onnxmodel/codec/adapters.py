@@ -14,14 +14,14 @@ from onnxmodel.ir.data_types import DataType
 from onnxmodel.ir.devices import SimpleShardedDim
 from onnxmodel.ir.elements.attribute_values import BLANKS, SINGULAR
 from onnxmodel.ir.enums import AttributeType as Kind
-from onnxmodel.ir.internals import FLIPS_SLOT, draft_with_flips, flips_of, with_flips
+from onnxmodel.ir.internals import FLIPS_SLOT, flips_of, unfrozen_with_flips, with_flips
 from onnxmodel.ir.record import NO_FLIPS, Flips, Record, restore
 from onnxmodel.ir.tensor import Tensor
 from onnxmodel.ir.types import Dim, ValueType
 
 _ATTRIBUTE_TYPES = {int(kind): kind for kind in Kind}
 _DATA_TYPES = {int(dtype): dtype for dtype in DataType}
-_AttributeDraft, _DimDraft = draft_with_flips(Attribute), draft_with_flips(Dim)
+_UnfrozenAttribute, _UnfrozenDim = unfrozen_with_flips(Attribute), unfrozen_with_flips(Dim)
 
 
 def _blanks(**values: Any) -> Flips:
@@ -68,7 +68,7 @@ class AttributeAdapter:
         if has_just_three and fields[0] and (value or value == 0):
             value = tuple(value) if value.__class__ is list else value
             return plain_attribute(fields[0], value, _ATTRIBUTE_TYPES[code])
-        obj = _AttributeDraft()
+        obj = _UnfrozenAttribute()
         cls._fill_unusual(obj, fields)
         obj.unknown_fields = fields[-1]
         obj.__class__ = Attribute
@@ -169,10 +169,10 @@ class ShapedAdapter:
 
     def __init__(self, cls: type[types.ShapedType]) -> None:
         self.cls = cls
-        self.draft = draft_with_flips(cls)
+        self.unfrozen = unfrozen_with_flips(cls)
 
     def lift(self, code: int | None, shape: _Shape | None, unknown: bytes) -> Any:
-        obj = self.draft()
+        obj = self.unfrozen()
         obj.dtype = _DATA_TYPES.get(code or 0) or DataType(code or 0)
         obj.flips = frozenset({"dtype"}) if code == 0 else NO_FLIPS
         obj.shape, obj.shape_unknown_fields = None, b""
@@ -202,7 +202,7 @@ class DimAdapter:
 
     @staticmethod
     def lift(number: int | None, symbol: str | None, denotation: str | None, unknown: bytes) -> Any:
-        obj = _DimDraft()
+        obj = _UnfrozenDim()
         obj.value = symbol if number is None else number
         obj.denotation, obj.unknown_fields = denotation or "", unknown
         obj.flips = frozenset({"denotation"}) if denotation == "" else NO_FLIPS

@@ -10,7 +10,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from onnxmodel.codec import wire
-from onnxmodel.codec.layout import Field, Layout, under_step
+from onnxmodel.codec.layout import Field, Layout, under_part
 from onnxmodel.codec.table import LAYOUTS
 from onnxmodel.errors import EncodeError
 from onnxmodel.ir.class_tools.compiling import define, indented
@@ -85,4 +85,4 @@ def for_items(field: Field, lines: list[str]) -> list[str]:
 def _placed(error: EncodeError, field: Field, item: object, items: Sequence[object]) -> EncodeError:
     """The index is found only now, so that good input pays nothing for it."""
     index = next(i for i, other in enumerate(items) if other is item) if field.repeated else None
-    return under_step(error, field.step(index))
+    return under_part(error, field.step(index))

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from onnxmodel.errors import PlacedError, join_path
 from onnxmodel.ir.class_tools.compiling import define
-from onnxmodel.ir.class_tools.fields import defaults, draft
+from onnxmodel.ir.class_tools.fields import defaults, unfrozen
 from onnxmodel.ir.internals import FLIPS_SLOT, slots_of
 from onnxmodel.ir.record import Flips, Record
 
@@ -99,7 +99,7 @@ class Field(NamedTuple):
         return f"{self.name}[{index}]" if self.repeated and index is not None else self.name
 
 
-def under_step(error: E, step: str) -> E:
+def under_part(error: E, step: str) -> E:
     """Put a step in front of an error's path. Good input pays nothing for paths built this way."""
     error.path = join_path(step, error.path)
     return error
@@ -176,7 +176,7 @@ class Layout:
         """The globals that `lift_source` and `lower_source` need."""
         if self.adapter:
             return {"lift": self.adapter.lift, "lower": self.adapter.lower}
-        scope = {"cls": self.cls, "Draft": draft(self.cls), "guard": self.guard}
+        scope = {"cls": self.cls, "Unfrozen": unfrozen(self.cls), "guard": self.guard}
         scope |= {f"default_{name}": default for name, default in defaults(self.cls)}
         scope |= {f"codes{f.number}": Lookup(f.codes) for f in self.fields if f.codes}
         return scope | {"FLIPS": Lookup(self._flips)}
@@ -188,7 +188,7 @@ class Layout:
         """Lines that return the object, given `variables`. A backend may inline them."""
         if self.adapter:
             return [f"return lift({self.variables})"]
-        lines = ["obj = Draft()", "blank = 0"]
+        lines = ["obj = Unfrozen()", "blank = 0"]
         rest = {name for name, _ in defaults(self.cls)} - {FLIPS_SLOT, self.unknown}
         for index, field in enumerate(self.fields):
             slot, value = slots_of(self.cls)[field.name], field.variable

@@ -1,4 +1,4 @@
-"""One node on its way to another opset, as a step sees it."""
+"""One node on its way to another opset, as a migration sees it."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ Operand: TypeAlias = "str | int | Sequence[int] | Array | Tensor"
 """A value's key, or a constant. Python's integers become int64."""
 
 HELPER_OPSET = 18
-"""Steps write their new nodes for this opset, and those are then converted like any other."""
+"""Migrations write their new nodes for this opset, and those are then converted like any other."""
 
 _CONSTANT_ATTRIBUTES_SINCE = 12
 _ALLOW_ZERO_SINCE = 14
@@ -41,15 +41,15 @@ class DependsOnCallError(NoFormError):
     """The node's form depends on the attributes or the inputs that its function is given."""
 
 
-class Draft:
-    """A node that steps change in place.
+class MovingNode:
+    """A node that migrations change in place.
 
     Its inputs and outputs are the editor's keys, which name a value in every scope. A method that
     needs something that is not known, such as a rank, raises `NoFormError`.
 
     Attributes:
-        given: The node as it was before the first step.
-        opset: The opset that the node is written for, until the present step is done.
+        given: The node as it was before the first migration.
+        opset: The opset that the node is written for, until the present migration is done.
         followers: Each adds the nodes that must come after this one.
         is_replaced: Whether other nodes now make the outputs.
     """

@@ -1,4 +1,4 @@
-"""Taking each node of one main graph or function through the steps of its operator."""
+"""Taking each node of one main graph or function through the migrations of its operator."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from onnxmodel.converting import migrations, signature_changes
 from onnxmodel.converting.moving_node import (
     HELPER_OPSET,
     DependsOnCallError,
-    Draft,
+    MovingNode,
     NoFormError,
     Operand,
 )
@@ -77,7 +77,7 @@ class Converter:
         if node.op_type in migrations.WRAP_THEIR_BODY:
             node = space.editor.as_keyed(step)
         try:
-            self._carry(Draft(self, node, self.source))
+            self._carry(MovingNode(self, node, self.source))
         except NoFormError:
             self.require_given(node.inputs)  # it may have a form without that input
             raise
@@ -106,7 +106,7 @@ class Converter:
     def add(self, node: Node) -> None:
         """Add a node of `HELPER_OPSET`."""
         self._learn(node, self._helper_context)
-        self._carry(Draft(self, node, HELPER_OPSET))
+        self._carry(MovingNode(self, node, HELPER_OPSET))
 
     def _context_at(self, opset: int) -> Context:
         """A context that types nodes of an opset, and shares the workspace's facts."""
@@ -115,19 +115,19 @@ class Converter:
         return context
 
     def _learn(self, node: Node, context: Context) -> None:
-        """Type a node's new outputs, for the steps that go on to read them."""
+        """Type a node's new outputs, for the migrations that go on to read them."""
         if any(key not in self.space.facts for key in node.outputs):
             for key, fact in zip(node.outputs, type_node(context, node), strict=False):
                 self.space.facts.setdefault(key, fact)
 
-    def _carry(self, draft: Draft) -> None:
-        if differs(draft.given, draft.opset, self.target):
-            signature_changes.carry(draft, self.target)
-        if not draft.is_replaced:
-            self._made.append(node := draft.node())
-            if draft.followers:
+    def _carry(self, moving: MovingNode) -> None:
+        if differs(moving.given, moving.opset, self.target):
+            signature_changes.carry(moving, self.target)
+        if not moving.is_replaced:
+            self._made.append(node := moving.node())
+            if moving.followers:
                 self._learn(node, self._target_context)
-        for follower in draft.followers:
+        for follower in moving.followers:
             follower()
 
     def _place(self, step: int) -> None:
@@ -151,7 +151,7 @@ class Converter:
             self.space.store(key, tensor, self.space.editor.root.order[0])
             return
         node = Node("Constant", [], [key], {"value": tensor})
-        if problem := signature_changes.type_problem(Draft(self, node, self.target)):
+        if problem := signature_changes.type_problem(MovingNode(self, node, self.target)):
             raise NoFormError(f"it needs a Constant, and {problem}")
         self.space.insert(node, before, ())
 
@@ -159,7 +159,7 @@ class Converter:
 def _needed(nodes: list[Node], outputs: Collection[str]) -> list[Node]:
     """The last node, and those that it or `outputs` need.
 
-    The others were left unread when a later step put a constant in place of their result.
+    The others were left unread when a later migration put a constant in place of their result.
     """
     wanted, kept = set(outputs), nodes[-1:]
     wanted.update(nodes[-1].inputs)

@@ -113,7 +113,7 @@ class Context:
         inner: The scope of each subgraph, by its node's index and its attribute's name.
         clashes: Those found here or further in, for the caller to take.
         frail: The nodes here that a model can run with, but for which a runtime refuses to load
-            it if it knows their operands. See `withholding`.
+            it if it knows their operands. See `workarounds.withheld_shapes`.
         counts: How many elements of a value are not 0, for those that a node here has asked about.
     """
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 from attrs import field, frozen
 
 from onnxmodel.ir.class_tools import convert
-from onnxmodel.ir.class_tools.fields import draft
+from onnxmodel.ir.class_tools.fields import unfrozen
 from onnxmodel.ir.class_tools.hints import opaque
 from onnxmodel.ir.elements import attribute_values as values
 from onnxmodel.ir.enums import AttributeType
@@ -142,13 +142,13 @@ class Attribute(Message):
         return self.name, tuple(tensor.shape for tensor in held if tensor is not None)
 
 
-_Draft = draft(Attribute)
+_Unfrozen = unfrozen(Attribute)
 _LISTS = list, tuple
 
 
 def plain_attribute(name: str, value: Any, kind: AttributeType) -> Attribute:
     """An attribute with no other field, from values that are in their stored form."""
-    made = _Draft()
+    made = _Unfrozen()
     made.name, made.value, made.type = name, value, kind
     made.ref_attr_name = made.doc_string = ""
     made.stray_values, made.unknown_fields, made._flipped = (), b"", NO_FLIPS

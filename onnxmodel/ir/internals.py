@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from onnxmodel.ir.attribute import Attribute, StrayValue
 from onnxmodel.ir.blob import Blob, Origin, Unavailable
-from onnxmodel.ir.class_tools.fields import Slot, draft
+from onnxmodel.ir.class_tools.fields import Slot, unfrozen
 from onnxmodel.ir.enums import NamedCode
 from onnxmodel.ir.model import Model
 from onnxmodel.ir.record import Flips, Record, patch, put
@@ -51,9 +51,9 @@ def with_flips(obj: R, flips: Flips, **slots: Any) -> R:
     return patch(obj, _flipped=flips, **slots)
 
 
-def draft_with_flips(cls: type[Record]) -> Any:
-    """`draft(cls)`, on which `flips` is a second name for that slot, and as fast to store to."""
-    twin = draft(cls)
+def unfrozen_with_flips(cls: type[Record]) -> Any:
+    """`unfrozen(cls)`, on which `flips` is a second name for that slot, and as fast to store to."""
+    twin = unfrozen(cls)
     twin.flips = getattr(Record, FLIPS_SLOT)
     return twin
 

@@ -21,10 +21,10 @@ from onnxmodel.ir.class_tools.fields import (
     CLASSES,
     Slot,
     defaults,
-    draft,
     is_ours,
     normalizer,
     per_class,
+    unfrozen,
 )
 from onnxmodel.ir.class_tools.reprs import short_repr
 
@@ -160,7 +160,7 @@ class Message(Record):
 
 def restore(cls: type[R], slots: dict[str, Any]) -> R:
     """Make an object from canonical slot values. Pickles name this function."""
-    obj = draft(cls)()
+    obj = unfrozen(cls)()
     for name, default in defaults(cls):
         setattr(obj, name, slots.get(name, default))
     obj.__class__ = cls
@@ -169,10 +169,10 @@ def restore(cls: type[R], slots: dict[str, Any]) -> R:
 
 @per_class
 def _copier(cls: type[Record]) -> Callable[[Any], Any]:
-    """A function that gives a draft with an object's slots. Edits call it for every node."""
+    """A function that gives an unfrozen copy of an object. Edits call it for every node."""
     stores = [f"copy.{name} = obj.{name}" for name, _ in defaults(cls)]
-    lines = ["copy = Draft()", *stores, "return copy"]
-    return define("copy(obj)", lines, {"Draft": draft(cls)}, cls.__qualname__)
+    lines = ["copy = Unfrozen()", *stores, "return copy"]
+    return define("copy(obj)", lines, {"Unfrozen": unfrozen(cls)}, cls.__qualname__)
 
 
 def patch(obj: R, **slots: Any) -> R:

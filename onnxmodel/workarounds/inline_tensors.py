@@ -36,7 +36,7 @@ _FIRST_READ = dict.fromkeys(_READ_ALL.split(), 0) | dict.fromkeys(_READ_OTHERS.s
 _HANDING_ON = frozenset({"Identity", "Cast", "CastLike", "Dropout"})
 
 
-def pinned(obj: Message, tensors: list[Tensor]) -> set[int]:
+def must_stay_inline(obj: Message, tensors: list[Tensor]) -> set[int]:
     """The ids of those of `tensors`, which are in `obj`, that must stay inline."""
     indices = (sparse.indices for sparse in walk(obj, SparseTensor))
     found = {id(tensor) for tensor in indices if tensor and tensor.nbytes <= _LARGEST_INDICES}

@@ -29,7 +29,7 @@ from onnxmodel.ir.traversal import walk
 from onnxmodel.workarounds import refused_nodes
 
 
-class Hazards:
+class KeptNodes:
     """Finds the steps that must stay, in the main graph and the functions of one round.
 
     Attributes:

@@ -12,7 +12,7 @@ from onnxmodel.ir.model import Model
 from onnxmodel.ir.record import replace
 from onnxmodel.ir.tensor import Tensor
 from onnxmodel.ir.traversal import walk
-from onnxmodel.workarounds.inline_tensors import pinned
+from onnxmodel.workarounds.inline_tensors import must_stay_inline
 
 
 def with_shape_lists_inline(edited: Model, source: Model) -> Model:
@@ -30,4 +30,4 @@ def _in_memory(tensor: Tensor) -> Tensor:
 def _misplaced(model: Model) -> set[int]:
     tensors = list(walk(model, Tensor))
     external = {id(t) for t in tensors if t.data_location and not storage.value_problem(t)}
-    return external and external & pinned(model, tensors)
+    return external and external & must_stay_inline(model, tensors)

@@ -62,8 +62,8 @@ def slots(obj):
 @pytest.mark.parametrize("cls", [om.Graph, om.Function])
 @pytest.mark.parametrize("node", PLAIN + OTHERS, ids=range(len(PLAIN + OTHERS)))
 def test_only_a_plain_node_takes_the_short_cut_and_any_comes_back_whole(cls, node, monkeypatch):
-    taken, draft = [], short_cuts.nodes._NodeDraft
-    monkeypatch.setattr(short_cuts.nodes, "_NodeDraft", lambda: taken.append(1) or draft())
+    taken, unfrozen = [], short_cuts.nodes._UnfrozenNode
+    monkeypatch.setattr(short_cuts.nodes, "_UnfrozenNode", lambda: taken.append(1) or unfrozen())
     data = om.dumps(cls(nodes=[FIRST, node]))
     assert slots(om.loads(data, type=cls).nodes[1]) == slots(node)
     assert len(taken) == (node in PLAIN)
@@ -106,8 +106,10 @@ def test_a_type_past_the_depth_limit_is_refused():
 
 @pytest.mark.parametrize("info", INFOS, ids=range(len(INFOS)))
 def test_only_plain_value_info_takes_the_short_cut_and_any_comes_back_whole(info, monkeypatch):
-    taken, draft = [], short_cuts.value_infos._InfoDraft
-    monkeypatch.setattr(short_cuts.value_infos, "_InfoDraft", lambda: taken.append(1) or draft())
+    taken, unfrozen = [], short_cuts.value_infos._UnfrozenInfo
+    monkeypatch.setattr(
+        short_cuts.value_infos, "_UnfrozenInfo", lambda: taken.append(1) or unfrozen()
+    )
     data = om.dumps(om.Graph(value_infos=[om.ValueInfo("a", TYPE), info]))
     found = om.loads(data, type=om.Graph).value_infos[1]
     assert slots(found) == slots(info)

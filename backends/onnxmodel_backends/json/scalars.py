@@ -11,7 +11,7 @@ from typing import Any
 
 import pybase64
 
-from onnxmodel.codec.layout import under_step
+from onnxmodel.codec.layout import under_part
 from onnxmodel.errors import DecodeError
 from onnxmodel.ir.class_tools import convert
 from onnxmodel.ir.elements import floats
@@ -51,7 +51,7 @@ def within(step: str, read: Callable[..., Any], *args: Any) -> Any:
     try:
         return read(*args)
     except DecodeError as error:
-        raise under_step(error, step) from None
+        raise under_part(error, step) from None
 
 
 def each(items: Any, read: Callable[[Any], Any]) -> list[Any]:
@@ -61,7 +61,7 @@ def each(items: Any, read: Callable[[Any], Any]) -> list[Any]:
         try:
             done.append(read(item))
         except DecodeError as error:
-            raise under_step(error, f"[{len(done)}]") from None
+            raise under_part(error, f"[{len(done)}]") from None
     return done
 
 

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from typing import Any
 
 from onnxmodel.codec import wire
-from onnxmodel.codec.layout import RANGES, STRUCT_CODES, Field, Layout, Scalar, under_step
+from onnxmodel.codec.layout import RANGES, STRUCT_CODES, Field, Layout, Scalar, under_part
 from onnxmodel.codec.table import LAYOUTS
 from onnxmodel.errors import DecodeError
 from onnxmodel.ir.blob import Blob, MemoryBlob
@@ -16,7 +16,7 @@ from onnxmodel.ir.class_tools.convert import from_bytes
 from onnxmodel.ir.elements import storage
 from onnxmodel_backends.json import scalars
 
-Step = Callable[[Any], Any]
+Reader = Callable[[Any], Any]
 
 
 def from_tree(tree: Any, layout: Layout, depth: int = 0) -> Any:
@@ -41,7 +41,7 @@ def from_tree(tree: Any, layout: Layout, depth: int = 0) -> Any:
     return layout.lift(*values, b"")
 
 
-def _read_field(value: Any, field: Field, read: Step | None, depth: int) -> Any:
+def _read_field(value: Any, field: Field, read: Reader | None, depth: int) -> Any:
     done: list[Any] | None = None
     try:
         if not field.repeated:
@@ -50,7 +50,7 @@ def _read_field(value: Any, field: Field, read: Step | None, depth: int) -> Any:
         for item in items:
             done.append(read(item) if read else from_tree(item, LAYOUTS[field.type], depth))
     except DecodeError as error:
-        raise under_step(error, field.step(None if done is None else len(done))) from None
+        raise under_part(error, field.step(None if done is None else len(done))) from None
     return storage.numbers(done, STRUCT_CODES[field.type]) if field.packed else done
 
 
@@ -66,7 +66,7 @@ def _read_code(value: Any, field: Field) -> int:
     return code
 
 
-def _reader(field: Field) -> Step | None:
+def _reader(field: Field) -> Reader | None:
     if field.codes:
         return functools.partial(_read_code, field=field)
     if field.holds is str:
@@ -84,7 +84,7 @@ def _reader(field: Field) -> Step | None:
 
 
 @functools.cache
-def _readers(layout: Layout) -> dict[str, tuple[int, Field, Step | None]]:
+def _readers(layout: Layout) -> dict[str, tuple[int, Field, Reader | None]]:
     """Each field under both of its spellings."""
     return {
         key: (place, field, _reader(field))

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from typing import Any, NoReturn
 
 from onnxmodel.codec import wire
-from onnxmodel.codec.layout import FIXED32, Layout, under_step
+from onnxmodel.codec.layout import FIXED32, Layout, under_part
 from onnxmodel.codec.window import SHORT, DeferredBlob, FetchedBlob, Window
 from onnxmodel.errors import DecodeError
 from onnxmodel.ir.blob import Blob, MemoryBlob
@@ -114,4 +114,4 @@ def placed(
     except (DecodeError, IndexError, KeyError):
         return found
     index = len(repeats.get(field.number) or ()) if field.is_message else None
-    return under_step(found, field.step(index))
+    return under_part(found, field.step(index))

@@ -1,6 +1,6 @@
 """What each new version of an operator changed, by operator family."""
 
-from onnxmodel.converting.migrations import (  # noqa: F401  (importing one registers its steps)
+from onnxmodel.converting.migrations import (  # noqa: F401  (importing one registers its migrations)
     attention,
     clipping,
     control,

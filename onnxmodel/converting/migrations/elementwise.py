@@ -7,178 +7,178 @@ import math
 import numpy as np
 
 from onnxmodel.converting.migrations.registry import EXPERIMENTS_END, down, for_other_types, up
-from onnxmodel.converting.moving_node import Draft, NoFormError
+from onnxmodel.converting.moving_node import MovingNode, NoFormError
 from onnxmodel.ir.data_types import DataType, facts_of
 
 
-def _fold(d: Draft, op_type: str) -> str:
-    result = d.inputs[0]
-    for key in d.inputs[1:]:
-        result = d.op(op_type, result, key)
+def _fold(m: MovingNode, op_type: str) -> str:
+    result = m.inputs[0]
+    for key in m.inputs[1:]:
+        result = m.op(op_type, result, key)
     return result
 
 
 @down(8, "Max Min Sum Mean")
-def without_broadcasting(d: Draft) -> None:
-    shapes = {d.fact(index).shape for index in range(len(d.inputs))}
-    if len(d.inputs) == 1 or (len(shapes) == 1 and None not in shapes):
+def without_broadcasting(m: MovingNode) -> None:
+    shapes = {m.fact(index).shape for index in range(len(m.inputs))}
+    if len(m.inputs) == 1 or (len(shapes) == 1 and None not in shapes):
         return
-    if d.op_type == "Sum":
-        d.become("Identity", _fold(d, "Add"))
-    elif d.op_type == "Mean":
-        d.become("Div", _fold(d, "Add"), d.like(len(d.inputs)))
+    if m.op_type == "Sum":
+        m.become("Identity", _fold(m, "Add"))
+    elif m.op_type == "Mean":
+        m.become("Div", _fold(m, "Add"), m.like(len(m.inputs)))
     else:
         raise NoFormError("its inputs may differ in shape, and it broadcasts only from opset 8")
 
 
 @for_other_types("Max Min")
-def choose_by_comparing(d: Draft) -> None:
-    if not facts_of(d.dtype()).is_integer:  # a comparison would lose a NaN
+def choose_by_comparing(m: MovingNode) -> None:
+    if not facts_of(m.dtype()).is_integer:  # a comparison would lose a NaN
         return
-    compare = "Greater" if d.op_type == "Max" else "Less"
-    best = d.inputs[0]
-    for key in d.inputs[1:]:
-        best = d.op("Where", d.op(compare, best, key), best, key)
-    d.become("Identity", best)
+    compare = "Greater" if m.op_type == "Max" else "Less"
+    best = m.inputs[0]
+    for key in m.inputs[1:]:
+        best = m.op("Where", m.op(compare, best, key), best, key)
+    m.become("Identity", best)
 
 
 @for_other_types("Relu")
-def relu_as_max(d: Draft) -> None:
-    d.become("Max", d.inputs[0], d.like(0))
+def relu_as_max(m: MovingNode) -> None:
+    m.become("Max", m.inputs[0], m.like(0))
 
 
 @for_other_types("Pow")
-def exponent_like_base(d: Draft) -> None:
-    exponent = d.fact(1).constant()
-    if exponent is not None and exponent.size == 1 and d.dtype() in ("float32", "float64"):
-        narrowed = exponent.astype(d.dtype().numpy())
+def exponent_like_base(m: MovingNode) -> None:
+    exponent = m.fact(1).constant()
+    if exponent is not None and exponent.size == 1 and m.dtype() in ("float32", "float64"):
+        narrowed = exponent.astype(m.dtype().numpy())
         if narrowed.item() == exponent.item():
-            d.feed(1, narrowed)
+            m.feed(1, narrowed)
 
 
 @up(10, "Dropout")
-def mask_as_numbers(d: Draft) -> None:
-    if len(d.outputs) > 1 and d.outputs[1]:
-        d.then(lambda made, wanted: d.op("Cast", made, to=int(d.dtype()), out=wanted), 1)
+def mask_as_numbers(m: MovingNode) -> None:
+    if len(m.outputs) > 1 and m.outputs[1]:
+        m.then(lambda made, wanted: m.op("Cast", made, to=int(m.dtype()), out=wanted), 1)
 
 
 @down(10, "Dropout")
-def mask_as_booleans(d: Draft) -> None:
-    if len(d.outputs) > 1 and d.outputs[1]:
-        d.then(lambda made, wanted: d.op("Cast", made, to=int(DataType.BOOL), out=wanted), 1)
+def mask_as_booleans(m: MovingNode) -> None:
+    if len(m.outputs) > 1 and m.outputs[1]:
+        m.then(lambda made, wanted: m.op("Cast", made, to=int(DataType.BOOL), out=wanted), 1)
 
 
-def _refuse_mask(d: Draft) -> None:
-    if d.is_read(1):
+def _refuse_mask(m: MovingNode) -> None:
+    if m.is_read(1):
         raise NoFormError("its mask is read, and before opset 12 runtimes differ on what that is")
 
 
 @up(12, "Dropout")
-def ratio_to_input(d: Draft) -> None:
-    _refuse_mask(d)
-    d.to_input("ratio", 1)
+def ratio_to_input(m: MovingNode) -> None:
+    _refuse_mask(m)
+    m.to_input("ratio", 1)
 
 
 @down(12, "Dropout")
-def ratio_to_attribute(d: Draft) -> None:
-    _refuse_mask(d)
-    if d.has(2) and d.array(2, "training_mode").any():
+def ratio_to_attribute(m: MovingNode) -> None:
+    _refuse_mask(m)
+    if m.has(2) and m.array(2, "training_mode").any():
         raise NoFormError("that opset has no training_mode")
-    if (ratio := d.fact(1).constant()) is not None:
-        d.set(ratio=float(ratio.item()))
-    d.drop("seed")
-    del d.inputs[1:]
+    if (ratio := m.fact(1).constant()) is not None:
+        m.set(ratio=float(ratio.item()))
+    m.drop("seed")
+    del m.inputs[1:]
 
 
 @down(28, "Mod")
-def floored_remainder_of_integers(d: Draft) -> None:
-    dtype = d.known_type()
-    if (dtype and facts_of(dtype).is_integer) or d.get("fmod"):
+def floored_remainder_of_integers(m: MovingNode) -> None:
+    dtype = m.known_type()
+    if (dtype and facts_of(dtype).is_integer) or m.get("fmod"):
         return
     reason = "that opset has no fmod=0 for floats"
     raise NoFormError(reason if dtype else f"{reason}, and the type of input 0 is not known")
 
 
 @down(11, "Gemm")
-def addend_is_required(d: Draft) -> None:
-    if not d.has(2):
-        d.feed(2, d.like(0))
+def addend_is_required(m: MovingNode) -> None:
+    if not m.has(2):
+        m.feed(2, m.like(0))
 
 
 @down(29, "Gemm")
-def matrices_only(d: Draft) -> None:
-    if d.rank() != 2:
+def matrices_only(m: MovingNode) -> None:
+    if m.rank() != 2:
         raise NoFormError("before opset 29 it takes only matrices")
-    if d.has(2) and d.get("beta") == 0:  # not even a NaN in the addend counts
-        d.feed(2, "")
+    if m.has(2) and m.get("beta") == 0:  # not even a NaN in the addend counts
+        m.feed(2, "")
 
 
 @down(12, "GreaterOrEqual LessOrEqual")
-def compare_twice(d: Draft) -> None:
-    strict = d.op(d.op_type.removesuffix("OrEqual"), *d.inputs)
-    d.become("Or", strict, d.op("Equal", *d.inputs))
+def compare_twice(m: MovingNode) -> None:
+    strict = m.op(m.op_type.removesuffix("OrEqual"), *m.inputs)
+    m.become("Or", strict, m.op("Equal", *m.inputs))
 
 
 @down(10, "ThresholdedRelu")
-def thresholded_relu(d: Draft) -> None:
-    x = d.inputs[0]
-    d.become("Where", d.op("Greater", x, d.like(d.get("alpha"))), x, d.like(0))
+def thresholded_relu(m: MovingNode) -> None:
+    x = m.inputs[0]
+    m.become("Where", m.op("Greater", x, m.like(m.get("alpha"))), x, m.like(0))
 
 
 @down(12, "Celu")
-def celu(d: Draft) -> None:
-    if d.get("alpha") <= 0:
-        raise d.refuse("alpha")
-    alpha = d.like(d.get("alpha"))
-    d.become("Mul", d.op("Elu", d.op("Div", d.inputs[0], alpha)), alpha)
+def celu(m: MovingNode) -> None:
+    if m.get("alpha") <= 0:
+        raise m.refuse("alpha")
+    alpha = m.like(m.get("alpha"))
+    m.become("Mul", m.op("Elu", m.op("Div", m.inputs[0], alpha)), alpha)
 
 
 @down(14, "HardSwish")
-def hard_swish(d: Draft) -> None:
-    d.become("Mul", d.inputs[0], d.op("HardSigmoid", d.inputs[0], alpha=1 / 6, beta=0.5))
+def hard_swish(m: MovingNode) -> None:
+    m.become("Mul", m.inputs[0], m.op("HardSigmoid", m.inputs[0], alpha=1 / 6, beta=0.5))
 
 
 @down(18, "Mish")
-def mish(d: Draft) -> None:
-    d.become("Mul", d.inputs[0], d.op("Tanh", d.op("Softplus", d.inputs[0])))
+def mish(m: MovingNode) -> None:
+    m.become("Mul", m.inputs[0], m.op("Tanh", m.op("Softplus", m.inputs[0])))
 
 
 @down(20, "Gelu")
-def gelu(d: Draft) -> None:
-    x = d.inputs[0]
-    if d.get("approximate") == "tanh":
-        cubic = d.op("Mul", d.op("Mul", d.op("Mul", x, x), x), d.like(0.044715))
-        curve = d.op("Tanh", d.op("Mul", d.op("Add", x, cubic), d.like(math.sqrt(2 / math.pi))))
+def gelu(m: MovingNode) -> None:
+    x = m.inputs[0]
+    if m.get("approximate") == "tanh":
+        cubic = m.op("Mul", m.op("Mul", m.op("Mul", x, x), x), m.like(0.044715))
+        curve = m.op("Tanh", m.op("Mul", m.op("Add", x, cubic), m.like(math.sqrt(2 / math.pi))))
     else:
-        curve = d.op("Erf", d.op("Div", x, d.like(math.sqrt(2))))
-    d.become("Mul", d.op("Mul", x, d.like(0.5)), d.op("Add", curve, d.like(1)))
+        curve = m.op("Erf", m.op("Div", x, m.like(math.sqrt(2))))
+    m.become("Mul", m.op("Mul", x, m.like(0.5)), m.op("Add", curve, m.like(1)))
 
 
 @down(24, "Swish")
-def swish(d: Draft) -> None:
-    x = d.inputs[0]
-    d.become("Mul", x, d.op("Sigmoid", d.op("Mul", x, d.like(d.get("alpha")))))
+def swish(m: MovingNode) -> None:
+    x = m.inputs[0]
+    m.become("Mul", x, m.op("Sigmoid", m.op("Mul", x, m.like(m.get("alpha")))))
 
 
 @up(EXPERIMENTS_END, "Affine")
-def affine(d: Draft) -> None:
-    scaled = d.op("Mul", d.inputs[0], d.like(d.get("alpha", 1.0)))
-    d.become("Add", scaled, d.like(d.get("beta", 0.0)))
+def affine(m: MovingNode) -> None:
+    scaled = m.op("Mul", m.inputs[0], m.like(m.get("alpha", 1.0)))
+    m.become("Add", scaled, m.like(m.get("beta", 0.0)))
 
 
 @up(EXPERIMENTS_END, "Scale")
-def scale(d: Draft) -> None:
-    d.become("Mul", d.inputs[0], d.like(d.get("scale", 1.0)))
+def scale(m: MovingNode) -> None:
+    m.become("Mul", m.inputs[0], m.like(m.get("scale", 1.0)))
 
 
 @up(EXPERIMENTS_END, "ScaledTanh ParametricSoftplus")
-def scaled_activation(d: Draft) -> None:
-    inner = d.op("Mul", d.inputs[0], d.like(d.get("beta", 1.0)))
-    curve = d.op("Tanh" if d.op_type == "ScaledTanh" else "Softplus", inner)
-    d.become("Mul", curve, d.like(d.get("alpha", 1.0)))
+def scaled_activation(m: MovingNode) -> None:
+    inner = m.op("Mul", m.inputs[0], m.like(m.get("beta", 1.0)))
+    curve = m.op("Tanh" if m.op_type == "ScaledTanh" else "Softplus", inner)
+    m.become("Mul", curve, m.like(m.get("alpha", 1.0)))
 
 
 @up(EXPERIMENTS_END, "ImageScaler")
-def image_scaler(d: Draft) -> None:
-    bias = np.array(d.get("bias", [0]), np.float32).reshape(-1, 1, 1)
-    d.become("Add", d.op("Mul", d.inputs[0], d.like(d.get("scale", 1.0))), d.like(d.key(bias)))
+def image_scaler(m: MovingNode) -> None:
+    bias = np.array(m.get("bias", [0]), np.float32).reshape(-1, 1, 1)
+    m.become("Add", m.op("Mul", m.inputs[0], m.like(m.get("scale", 1.0))), m.like(m.key(bias)))

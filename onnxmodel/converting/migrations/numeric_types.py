@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from onnxmodel.converting.migrations.registry import down, for_other_types
-from onnxmodel.converting.moving_node import Draft, NoFormError
+from onnxmodel.converting.moving_node import MovingNode, NoFormError
 from onnxmodel.ir.data_types import DataType
 from onnxmodel.ir.tensor import Tensor
 
@@ -13,80 +13,80 @@ _PLAIN_VALUES = {"float": np.float32, "int": np.int64, "string": object}
 
 
 @down(12, "Constant")
-def value_as_tensor(d: Draft) -> None:
-    for name in [name for name in d.attributes if name.startswith("value_")]:
+def value_as_tensor(m: MovingNode) -> None:
+    for name in [name for name in m.attributes if name.startswith("value_")]:
         dtype = _PLAIN_VALUES.get(name.removeprefix("value_").removesuffix("s"))
-        d.set(value=Tensor.from_numpy(np.array(d.get(name), dtype)))
-        d.drop(name)
+        m.set(value=Tensor.from_numpy(np.array(m.get(name), dtype)))
+        m.drop(name)
 
 
 @down(11, "Constant")
-def no_sparse_value(d: Draft) -> None:
-    if "sparse_value" in d.attributes:
+def no_sparse_value(m: MovingNode) -> None:
+    if "sparse_value" in m.attributes:
         raise NoFormError("that opset has no sparse constants")
 
 
 @for_other_types("Constant")
-def constant_as_initializer(d: Draft) -> None:
-    if d.converter.takes_initializers and "value" in d.attributes:
-        d.become("Identity", d.get("value"))
+def constant_as_initializer(m: MovingNode) -> None:
+    if m.converter.takes_initializers and "value" in m.attributes:
+        m.become("Identity", m.get("value"))
 
 
 @down(9, "ConstantOfShape")
-def fill_by_expanding(d: Draft) -> None:
-    value = d.get("value")
+def fill_by_expanding(m: MovingNode) -> None:
+    value = m.get("value")
     filler = np.zeros((), np.float32) if value is None else value.numpy().reshape(())
-    d.become("Expand", filler, d.inputs[0])
+    m.become("Expand", filler, m.inputs[0])
 
 
 @down(15, "CastLike")
-def cast_to_known_type(d: Draft) -> None:
-    d.become("Cast", d.inputs[0], to=int(d.dtype(1)))
+def cast_to_known_type(m: MovingNode) -> None:
+    m.become("Cast", m.inputs[0], to=int(m.dtype(1)))
 
 
-# The next three attributes matter only for types that came with them, which `fitting` refuses.
+# The next three attributes matter only for types that came with them, and those are refused.
 
 
 @down(19, "Cast CastLike QuantizeLinear")
-def no_saturation(d: Draft) -> None:
-    d.drop("saturate")
+def no_saturation(m: MovingNode) -> None:
+    m.drop("saturate")
 
 
 @down(24, "Cast CastLike")
-def no_rounding_mode(d: Draft) -> None:
-    d.drop("round_mode")
+def no_rounding_mode(m: MovingNode) -> None:
+    m.drop("round_mode")
 
 
 @down(27, "Range")
-def no_stash_type(d: Draft) -> None:
-    d.drop("stash_type")
+def no_stash_type(m: MovingNode) -> None:
+    m.drop("stash_type")
 
 
 @down(13, "DequantizeLinear QuantizeLinear")
-def one_scale(d: Draft) -> None:
-    if d.fact(1).shape not in ((), (1,)):
+def one_scale(m: MovingNode) -> None:
+    if m.fact(1).shape not in ((), (1,)):
         raise NoFormError("that opset has one scale for a whole tensor")
-    d.drop("axis")
+    m.drop("axis")
 
 
 @down(21, "QuantizeLinear")
-def type_by_zero_point(d: Draft) -> None:
+def type_by_zero_point(m: MovingNode) -> None:
     """The output had the type of the zero point, or uint8 without one."""
-    dtype = d.get("output_dtype")
-    if dtype not in (0, DataType.UINT8) and not d.has(2):
+    dtype = m.get("output_dtype")
+    if dtype not in (0, DataType.UINT8) and not m.has(2):
         if dtype != DataType.INT8:
-            raise d.refuse("output_dtype")
-        if d.fact(1).shape == ():
-            d.feed(2, np.zeros((), np.int8))
+            raise m.refuse("output_dtype")
+        if m.fact(1).shape == ():
+            m.feed(2, np.zeros((), np.int8))
         else:
             zero = Tensor.from_numpy(np.zeros(1, np.int8))
-            d.feed(2, d.op("ConstantOfShape", d.op("Shape", d.inputs[1]), value=zero))
-    d.drop("output_dtype")
+            m.feed(2, m.op("ConstantOfShape", m.op("Shape", m.inputs[1]), value=zero))
+    m.drop("output_dtype")
 
 
 @down(23, "DequantizeLinear QuantizeLinear")
-def type_of_the_scale(d: Draft) -> None:
+def type_of_the_scale(m: MovingNode) -> None:
     """The scale's type was implied, so an attribute that only repeats it can go."""
-    name = "precision" if d.op_type == "QuantizeLinear" else "output_dtype"
-    if d.get(name) and d.get(name) == int(d.dtype(1)):
-        d.drop(name)
+    name = "precision" if m.op_type == "QuantizeLinear" else "output_dtype"
+    if m.get(name) and m.get(name) == int(m.dtype(1)):
+        m.drop(name)

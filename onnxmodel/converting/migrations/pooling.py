@@ -5,15 +5,15 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from onnxmodel.converting.migrations.registry import down
-from onnxmodel.converting.moving_node import Draft, NoFormError
+from onnxmodel.converting.moving_node import MovingNode, NoFormError
 
 
 @down(10, "MaxPool")
 @down(18, "LpPool")
 @down(19, "AveragePool")
-def no_dilation(d: Draft) -> None:
-    if all(dilation == 1 for dilation in d.get("dilations", ())):
-        d.drop("dilations")
+def no_dilation(m: MovingNode) -> None:
+    if all(dilation == 1 for dilation in m.get("dilations", ())):
+        m.drop("dilations")
 
 
 class _Axis(NamedTuple):
@@ -35,13 +35,13 @@ class _Axis(NamedTuple):
         return slack + -slack % self.stride >= self.size + self.before
 
 
-def _axes(d: Draft) -> list[_Axis]:
-    kernel = d.get("kernel_shape")
+def _axes(m: MovingNode) -> list[_Axis]:
+    kernel = m.get("kernel_shape")
     rank = len(kernel)
-    strides, gaps = (d.get(name) or [1] * rank for name in ("strides", "dilations"))
-    pads = d.get("pads") if d.get("auto_pad") == "NOTSET" else None
+    strides, gaps = (m.get(name) or [1] * rank for name in ("strides", "dilations"))
+    pads = m.get("pads") if m.get("auto_pad") == "NOTSET" else None
     pads = pads or [0] * 2 * rank
-    shape = d.fact(0).shape or [None] * (rank + 2)
+    shape = m.fact(0).shape or [None] * (rank + 2)
     lengths = len(strides), len(gaps), len(pads), len(shape)
     if lengths != (rank, rank, 2 * rank, rank + 2) or min(strides, default=1) < 1:
         raise NoFormError(f"its input, strides, dilations and pads do not suit {rank} axes")
@@ -51,51 +51,51 @@ def _axes(d: Draft) -> list[_Axis]:
 
 
 @down(22, "AveragePool LpPool MaxPool")
-def no_window_starts_in_padding(d: Draft) -> None:
+def no_window_starts_in_padding(m: MovingNode) -> None:
     """With `ceil_mode`, a last window that starts beyond the data is dropped from opset 22 on.
 
     Before, onnx counts that window and runtimes do not. So the node is given a form that has none.
     """
-    if not d.get("ceil_mode"):
+    if not m.get("ceil_mode"):
         return
-    axes = _axes(d)
+    axes = _axes(m)
     doubtful = [axis for axis in axes if axis.may_start_in_padding]
     if not doubtful:
         return
-    if d.get("auto_pad").startswith("SAME"):  # whose sizes do not depend on the rounding
-        d.drop("ceil_mode")
+    if m.get("auto_pad").startswith("SAME"):  # whose sizes do not depend on the rounding
+        m.drop("ceil_mode")
         return
     # An average that counts the padding changes if a window that stays gets more or less of it.
-    counts_padding = d.get("count_include_pad")
+    counts_padding = m.get("count_include_pad")
     can_shorten = all(x.stride <= x.reach and (x.size or not counts_padding) for x in doubtful)
     rounded_down = [min(x.after + x.stride - 1, x.reach - 1) for x in axes]
     if can_shorten:
-        _pad(d, axes, [x.reach - x.stride if x in doubtful else x.after for x in axes])
+        _pad(m, axes, [x.reach - x.stride if x in doubtful else x.after for x in axes])
     elif all(
         after == x.after or (after < x.kernel and not counts_padding)  # runtimes pad no further
         for x, after in zip(axes, rounded_down, strict=True)
     ):
-        _pad(d, axes, rounded_down)
-        d.drop("ceil_mode")
+        _pad(m, axes, rounded_down)
+        m.drop("ceil_mode")
     else:
-        _cut_afterwards(d, axes)
+        _cut_afterwards(m, axes)
 
 
-def _pad(d: Draft, axes: list[_Axis], after: list[int]) -> None:
-    d.drop("auto_pad")
-    d.set(pads=[*(axis.before for axis in axes), *after])
+def _pad(m: MovingNode, axes: list[_Axis], after: list[int]) -> None:
+    m.drop("auto_pad")
+    m.set(pads=[*(axis.before for axis in axes), *after])
 
 
-def _cut_afterwards(d: Draft, axes: list[_Axis]) -> None:
+def _cut_afterwards(m: MovingNode, axes: list[_Axis]) -> None:
     """Keep only the windows that start before the data ends."""
     places = list(range(2, len(axes) + 2))
-    sizes = d.op("Gather", d.op("Shape", d.inputs[0]), places)
-    padded = d.op("Add", sizes, [axis.before + axis.stride - 1 for axis in axes])
-    ends = d.op("Div", padded, [axis.stride for axis in axes])
+    sizes = m.op("Gather", m.op("Shape", m.inputs[0]), places)
+    padded = m.op("Add", sizes, [axis.before + axis.stride - 1 for axis in axes])
+    ends = m.op("Div", padded, [axis.stride for axis in axes])
 
     def cut(made: str, wanted: str) -> None:
-        d.op("Slice", made, [0] * len(axes), ends, places, out=wanted)
+        m.op("Slice", made, [0] * len(axes), ends, places, out=wanted)
 
-    for place, key in enumerate(d.outputs):
+    for place, key in enumerate(m.outputs):
         if key:
-            d.then(cut, place)
+            m.then(cut, place)

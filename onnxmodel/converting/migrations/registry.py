@@ -1,7 +1,7 @@
-"""The tables of steps. A step goes by its operator and by the opset that brought the change.
+"""The tables of migrations. Each goes by its operator and by the opset that brought the change.
 
-A step is classified if it has a function in either direction, or is in `widenings`. A direction
-with no function needs only what `fitting` does from the signatures.
+A version is classified if it has a function in either direction, or is in `widenings`. A direction
+with no function needs only what `signature_changes` does from the signatures.
 """
 
 from __future__ import annotations
@@ -11,17 +11,17 @@ from collections.abc import Callable
 from typing import TypeAlias
 
 from onnxmodel.converting.migrations.widenings import WIDENINGS
-from onnxmodel.converting.moving_node import Draft
+from onnxmodel.converting.moving_node import MovingNode
 from onnxmodel.ops import signatures
 from onnxmodel.ops.special import EXPERIMENTAL, names
 
-Step: TypeAlias = Callable[[Draft], None]
-Table: TypeAlias = dict[tuple[str, int], Step]
+Migration: TypeAlias = Callable[[MovingNode], None]
+Table: TypeAlias = dict[tuple[str, int], Migration]
 
 UP: Table = {}
 DOWN: Table = {}
 
-FOR_OTHER_TYPES: dict[str, Step] = {}
+FOR_OTHER_TYPES: dict[str, Migration] = {}
 """Another form, for a node with a type that its operator lacks in the target."""
 
 EARLY = names("LayerNormalization ThresholdedRelu")
@@ -31,7 +31,7 @@ UNLISTED = EXPERIMENTAL | {"GroupNormalization"}
 """Models use these in opsets that give them no signature."""
 
 WRAP_THEIR_BODY = names("Scan")
-"""A step of these may put their subgraph inside a new one."""
+"""A migration of these may put their subgraph inside a new one."""
 
 EXPERIMENTS_END = 10
 """The opset that dropped the experimental operators."""
@@ -48,10 +48,10 @@ def is_classified(op_type: str, version: int) -> bool:
     return key in UP or key in DOWN or op_type in WIDENINGS.get(version, ())
 
 
-def _registrar(table: Table, version: int, op_types: str) -> Callable[[Step], Step]:
-    def register(step: Step) -> Step:
-        table.update({(op_type, version): step for op_type in op_types.split()})
-        return step
+def _registrar(table: Table, version: int, op_types: str) -> Callable[[Migration], Migration]:
+    def register(migration: Migration) -> Migration:
+        table.update({(op_type, version): migration for op_type in op_types.split()})
+        return migration
 
     return register
 
@@ -60,9 +60,9 @@ up = functools.partial(_registrar, UP)
 down = functools.partial(_registrar, DOWN)
 
 
-def for_other_types(op_types: str) -> Callable[[Step], Step]:
-    def register(step: Step) -> Step:
-        FOR_OTHER_TYPES.update(dict.fromkeys(op_types.split(), step))
-        return step
+def for_other_types(op_types: str) -> Callable[[Migration], Migration]:
+    def register(migration: Migration) -> Migration:
+        FOR_OTHER_TYPES.update(dict.fromkeys(op_types.split(), migration))
+        return migration
 
     return register

@@ -8,80 +8,80 @@ import numpy as np
 
 from onnxmodel.converting.migrations.axes import from_front, spread
 from onnxmodel.converting.migrations.registry import down, up
-from onnxmodel.converting.moving_node import Draft, NoFormError
+from onnxmodel.converting.moving_node import MovingNode, NoFormError
 
 _COORDINATES = "coordinate_transformation_mode"
 _OLD_HAMMING = {"alpha": 25 / 46, "beta": 21 / 46}
 
 
 @up(9, "Upsample")
-def scales_to_input(d: Draft) -> None:
-    d.to_input("scales", 1)
+def scales_to_input(m: MovingNode) -> None:
+    m.to_input("scales", 1)
 
 
 @down(9, "Upsample")
-def scales_to_attribute(d: Draft) -> None:
-    d.to_attribute(1, "scales")
+def scales_to_attribute(m: MovingNode) -> None:
+    m.to_attribute(1, "scales")
 
 
 @up(10, "Upsample")
-def upsample_renamed(d: Draft) -> None:
-    d.op_type = "Resize"
+def upsample_renamed(m: MovingNode) -> None:
+    m.op_type = "Resize"
 
 
 @down(10, "Resize")
-def only_enlarging(d: Draft) -> None:
-    if (d.array(1, "scales") < 1).any():
+def only_enlarging(m: MovingNode) -> None:
+    if (m.array(1, "scales") < 1).any():
         raise NoFormError("that opset can only enlarge")
-    d.op_type = "Upsample"
+    m.op_type = "Upsample"
 
 
 @up(11, "Resize")
-def old_coordinates(d: Draft) -> None:
-    d.set(**{_COORDINATES: "asymmetric"})
-    if d.get("mode") == "nearest":
-        _old_rounding(d)
-    x, scales = d.inputs
-    d.inputs = [x, d.key(np.zeros(0, np.float32), "roi"), scales]
+def old_coordinates(m: MovingNode) -> None:
+    m.set(**{_COORDINATES: "asymmetric"})
+    if m.get("mode") == "nearest":
+        _old_rounding(m)
+    x, scales = m.inputs
+    m.inputs = [x, m.key(np.zeros(0, np.float32), "roi"), scales]
 
 
-def _old_rounding(d: Draft) -> None:
+def _old_rounding(m: MovingNode) -> None:
     """The nearest element was found by rounding down to enlarge, and up to shrink."""
-    known = d.fact(1).constant()
-    if d.given.op_type == "Upsample" or (known is not None and (known >= 1).all()):
-        d.set(nearest_mode="floor")
+    known = m.fact(1).constant()
+    if m.given.op_type == "Upsample" or (known is not None and (known >= 1).all()):
+        m.set(nearest_mode="floor")
     elif known is not None and (known <= 1).all():
-        d.set(nearest_mode="ceil")
+        m.set(nearest_mode="ceil")
     else:  # a node rounds one way only, so a new one shrinks and this one then enlarges
-        (x, scales), one = d.inputs, np.ones((), np.float32)
+        (x, scales), one = m.inputs, np.ones((), np.float32)
         manner: dict[str, Any] = {"nearest_mode": "ceil", _COORDINATES: "asymmetric"}
-        shrunk = d.op("Resize", x, "", d.op("Min", scales, one), **manner)
-        d.inputs = [shrunk, d.op("Max", scales, one)]
-        d.set(nearest_mode="floor")
+        shrunk = m.op("Resize", x, "", m.op("Min", scales, one), **manner)
+        m.inputs = [shrunk, m.op("Max", scales, one)]
+        m.set(nearest_mode="floor")
         if known is None or not (known >= 2).any():
-            _never_skipped(d, scales)
+            _never_skipped(m, scales)
 
 
-def _never_skipped(d: Draft, scales: str) -> None:
+def _never_skipped(m: MovingNode, scales: str) -> None:
     """Have the node that enlarges change the shape whenever the old one, which also shrank, did.
 
     onnxruntime copies a tensor whose shape would stay, as 3 elements do with a scale of 1.25.
     So the tensor gets one more axis, which is doubled if any scale shrinks.
     """
     one = np.ones(1, np.float32)
-    only_enlarges = d.op("Floor", d.op("Min", d.op("ReduceMin", scales), one))
-    factors = d.op("Concat", d.op("Sub", 2 * one, only_enlarges), d.inputs[1], axis=0)
-    known = d.fact_of(factors).constant()
-    d.inputs = [d.op("Unsqueeze", d.inputs[0], [0]), factors if known is None else d.key(known)]
-    d.then(lambda made, wanted: d.op("Gather", made, 0, out=wanted))
+    only_enlarges = m.op("Floor", m.op("Min", m.op("ReduceMin", scales), one))
+    factors = m.op("Concat", m.op("Sub", 2 * one, only_enlarges), m.inputs[1], axis=0)
+    known = m.fact_of(factors).constant()
+    m.inputs = [m.op("Unsqueeze", m.inputs[0], [0]), factors if known is None else m.key(known)]
+    m.then(lambda made, wanted: m.op("Gather", made, 0, out=wanted))
 
 
-def _has_old_coordinates(d: Draft) -> bool:
+def _has_old_coordinates(m: MovingNode) -> bool:
     """Whether the node picks the same elements as the Resize of opset 10 would."""
-    mode, coordinates, rounding = d.get("mode"), d.get(_COORDINATES), d.get("nearest_mode")
+    mode, coordinates, rounding = m.get("mode"), m.get(_COORDINATES), m.get("nearest_mode")
     if mode != "nearest":
         return bool(mode == "linear" and coordinates == "asymmetric")
-    scales = d.array(2, "scales")
+    scales = m.array(2, "scales")
     if coordinates == "half_pixel":
         return bool(rounding.startswith("round") and (scales % 1 == 0).all())
     fits = {"floor": (scales >= 1).all(), "ceil": (scales <= 1).all()}
@@ -89,107 +89,107 @@ def _has_old_coordinates(d: Draft) -> bool:
 
 
 @down(11, "Resize")
-def by_scales_only(d: Draft) -> None:
-    if d.has(3):
+def by_scales_only(m: MovingNode) -> None:
+    if m.has(3):
         raise NoFormError("that opset resizes only by scales")
-    if not _has_old_coordinates(d):
+    if not _has_old_coordinates(m):
         raise NoFormError("that opset has neither its mode nor its way to place and round")
-    d.drop(_COORDINATES, "nearest_mode", "cubic_coeff_a", "exclude_outside", "extrapolation_value")
-    d.inputs = [d.inputs[0], d.inputs[2]]
+    m.drop(_COORDINATES, "nearest_mode", "cubic_coeff_a", "exclude_outside", "extrapolation_value")
+    m.inputs = [m.inputs[0], m.inputs[2]]
 
 
 @up(13, "Resize")
-def leave_out_empty_inputs(d: Draft) -> None:
-    if d.get(_COORDINATES) == "tf_half_pixel_for_nn":
-        if (d.get("mode"), d.get("nearest_mode")) != ("nearest", "floor"):
-            raise d.refuse(_COORDINATES)
-        d.set(**{_COORDINATES: "half_pixel"}, nearest_mode="round_prefer_ceil")
-    if d.fact(1).shape == (0,):
-        d.feed(1, "")
-    if d.has(3) and d.fact(3).shape != (0,):
-        d.feed(2, "")
+def leave_out_empty_inputs(m: MovingNode) -> None:
+    if m.get(_COORDINATES) == "tf_half_pixel_for_nn":
+        if (m.get("mode"), m.get("nearest_mode")) != ("nearest", "floor"):
+            raise m.refuse(_COORDINATES)
+        m.set(**{_COORDINATES: "half_pixel"}, nearest_mode="round_prefer_ceil")
+    if m.fact(1).shape == (0,):
+        m.feed(1, "")
+    if m.has(3) and m.fact(3).shape != (0,):
+        m.feed(2, "")
     else:
-        d.feed(3, "")
+        m.feed(3, "")
 
 
 @down(13, "Resize")
-def give_empty_inputs(d: Draft) -> None:
+def give_empty_inputs(m: MovingNode) -> None:
     for index, name in (1, "roi"), (2, "scales"):
-        if not d.has(index):
-            d.feed(index, d.key(np.zeros(0, np.float32), name))
+        if not m.has(index):
+            m.feed(index, m.key(np.zeros(0, np.float32), name))
 
 
 @down(18, "Resize")
-def for_every_axis(d: Draft) -> None:
-    if d.get("mode") == "nearest":
-        d.drop("antialias")
-    if not d.has(3):
-        d.drop("keep_aspect_ratio_policy")
-    axes = d.get("axes")
-    if not axes or d.get(_COORDINATES) == "tf_crop_and_resize":
-        return  # with a region to crop, `fitting` refuses the axes
-    index = 3 if d.has(3) else 2
-    filler = d.op("Shape", d.inputs[0]) if d.has(3) else np.ones(d.rank(), np.float32)
-    d.feed(index, d.op("Gather", d.op("Concat", filler, d.inputs[index], axis=0), spread(d, axes)))
-    d.feed(1, "")
-    d.drop("axes")
+def for_every_axis(m: MovingNode) -> None:
+    if m.get("mode") == "nearest":
+        m.drop("antialias")
+    if not m.has(3):
+        m.drop("keep_aspect_ratio_policy")
+    axes = m.get("axes")
+    if not axes or m.get(_COORDINATES) == "tf_crop_and_resize":
+        return  # with a region to crop, `signature_changes` refuses the axes
+    index = 3 if m.has(3) else 2
+    filler = m.op("Shape", m.inputs[0]) if m.has(3) else np.ones(m.rank(), np.float32)
+    m.feed(index, m.op("Gather", m.op("Concat", filler, m.inputs[index], axis=0), spread(m, axes)))
+    m.feed(1, "")
+    m.drop("axes")
 
 
 @down(19, "Resize")
-def no_symmetric_pixels(d: Draft) -> None:
-    if d.get(_COORDINATES) == "half_pixel_symmetric":
-        raise d.refuse(_COORDINATES)
+def no_symmetric_pixels(m: MovingNode) -> None:
+    if m.get(_COORDINATES) == "half_pixel_symmetric":
+        raise m.refuse(_COORDINATES)
 
 
 @up(16, "RoiAlign")
-def no_pixel_shift(d: Draft) -> None:
-    d.set(**{_COORDINATES: "output_half_pixel"})
+def no_pixel_shift(m: MovingNode) -> None:
+    m.set(**{_COORDINATES: "output_half_pixel"})
 
 
 @down(16, "RoiAlign")
-def only_without_pixel_shift(d: Draft) -> None:
-    if d.get(_COORDINATES) != "output_half_pixel":
-        raise d.refuse(_COORDINATES)
-    d.drop(_COORDINATES)
+def only_without_pixel_shift(m: MovingNode) -> None:
+    if m.get(_COORDINATES) != "output_half_pixel":
+        raise m.refuse(_COORDINATES)
+    m.drop(_COORDINATES)
 
 
 @up(20, "GridSample")
-def modes_for_any_rank(d: Draft) -> None:
-    if "mode" in d.attributes:
-        d.set(mode=d.get("mode").removeprefix("bi"))
+def modes_for_any_rank(m: MovingNode) -> None:
+    if "mode" in m.attributes:
+        m.set(mode=m.get("mode").removeprefix("bi"))
 
 
 @down(20, "GridSample")
-def modes_for_images(d: Draft) -> None:
-    if d.rank() != 4:
+def modes_for_images(m: MovingNode) -> None:
+    if m.rank() != 4:
         raise NoFormError("before opset 20 it takes only rank 4")
-    if "mode" in d.attributes and d.get("mode") != "nearest":
-        d.set(mode=f"bi{d.get('mode')}")
+    if "mode" in m.attributes and m.get("mode") != "nearest":
+        m.set(mode=f"bi{m.get('mode')}")
 
 
 @up(20, "DFT")
-def axis_to_input(d: Draft) -> None:
-    d.feed(2, d.take("axis") or d.get("axis"))
+def axis_to_input(m: MovingNode) -> None:
+    m.feed(2, m.take("axis") or m.get("axis"))
 
 
 @down(20, "DFT")
-def axis_to_attribute(d: Draft) -> None:
-    d.set(axis=from_front(d, d.array(2, "axis").item() if d.has(2) else -2))
-    d.feed(2, "")
+def axis_to_attribute(m: MovingNode) -> None:
+    m.set(axis=from_front(m, m.array(2, "axis").item() if m.has(2) else -2))
+    m.feed(2, "")
 
 
 @up(29, "HammingWindow")
-def old_coefficients(d: Draft) -> None:
-    d.set(**_OLD_HAMMING)
+def old_coefficients(m: MovingNode) -> None:
+    m.set(**_OLD_HAMMING)
 
 
 @down(29, "HammingWindow")
-def other_coefficients_by_hann(d: Draft) -> None:
+def other_coefficients_by_hann(m: MovingNode) -> None:
     """The coefficients were fixed. Any others give a Hann window, scaled and shifted."""
-    alpha, beta = d.get("alpha"), d.get("beta")
-    d.drop("alpha", "beta")
+    alpha, beta = m.get("alpha"), m.get("beta")
+    m.drop("alpha", "beta")
     if [alpha, beta] != np.array([*_OLD_HAMMING.values()], np.float32).tolist():
-        hann = d.op("HannWindow", d.inputs[0], periodic=d.get("periodic"))
-        scaled = d.op("Mul", hann, np.array(2 * beta, np.float32))
-        window = d.op("Add", scaled, np.array(alpha - beta, np.float32))
-        d.become("Cast", window, to=d.get("output_datatype"))
+        hann = m.op("HannWindow", m.inputs[0], periodic=m.get("periodic"))
+        scaled = m.op("Mul", hann, np.array(2 * beta, np.float32))
+        window = m.op("Add", scaled, np.array(alpha - beta, np.float32))
+        m.become("Cast", window, to=m.get("output_datatype"))

@@ -1,4 +1,4 @@
-"""The versions of operators that need no step of their own, by opset.
+"""The versions of operators that need no migration of their own, by opset.
 
 Each adds types, optional ports, or attributes whose defaults keep the old meaning, or only
 rewords the specification. A few take types away. The signatures say all that there is to check.

@@ -29,7 +29,7 @@ from onnxmodel.ir.metadata import Entry
 from onnxmodel.ir.record import Message, Record, clear, patch
 from onnxmodel.ir.tensor import PLACE_FIELDS, Tensor
 from onnxmodel.ir.traversal import transform
-from onnxmodel.workarounds.inline_tensors import pinned
+from onnxmodel.workarounds.inline_tensors import must_stay_inline
 
 M = TypeVar("M", bound=Message)
 R = TypeVar("R", bound=Record)
@@ -139,7 +139,7 @@ class Placement(Generic[M]):
             self.moving.pop(id(item.tensor), None)
 
     def move_large(self) -> None:
-        fixed = self.staying | self.refilled.keys() | pinned(self.obj, self.tensors)
+        fixed = self.staying | self.refilled.keys() | must_stay_inline(self.obj, self.tensors)
         for tensor in self.tensors:
             if id(tensor) not in fixed:
                 self._move(tensor, movable_bytes(tensor, self.options.threshold))

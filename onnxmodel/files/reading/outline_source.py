@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TypeVar
 
-from onnxmodel.codec.layout import under_step
+from onnxmodel.codec.layout import under_part
 from onnxmodel.codec.source import Source
 from onnxmodel.errors import DecodeError
 from onnxmodel.files.stripping import strip_weights
@@ -34,7 +34,7 @@ def _detached(tensor: Tensor) -> Tensor:
             try:
                 tensor = patch(tensor, **{slots_of(tensor)[name].storage: MemoryBlob(bytes(data))})
             except DecodeError as error:
-                raise under_step(error, name) from None
+                raise under_part(error, name) from None
     return tensor
 
 

@@ -26,7 +26,7 @@ from onnxmodel.ir.elements import storage
 from onnxmodel.ir.internals import link_of, origin_of
 from onnxmodel.ir.model import Model
 from onnxmodel.ir.tensor import Tensor
-from onnxmodel.workarounds.inline_tensors import pinned
+from onnxmodel.workarounds.inline_tensors import must_stay_inline
 
 _Members = dict[str, Tensor]
 """The tensors that belong in one file, by key."""
@@ -86,7 +86,7 @@ def _members(plan: Placement[Any], headers: dict[str, Header]) -> dict[str, _Mem
     """A tensor belongs in the file that it reads from, or else in the one that has its name."""
     by_key = {key: path for path, header in headers.items() for key in header.spans}
     keys = safetensors.keys_for(plan.obj, plan.tensors)
-    fixed = pinned(plan.obj, plan.tensors)
+    fixed = must_stay_inline(plan.obj, plan.tensors)
     members: dict[str, _Members] = {path: {} for path in headers}
     seen = set[int]()
     for key, tensor in zip(keys, plan.tensors, strict=True):

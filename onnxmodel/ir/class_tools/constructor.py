@@ -19,7 +19,7 @@ import attrs
 from onnxmodel.ir.class_tools import convert
 from onnxmodel.ir.class_tools.compiling import define, indented
 from onnxmodel.ir.class_tools.evolving import evolved
-from onnxmodel.ir.class_tools.fields import Slot, defaults, draft, is_ours, normalizer
+from onnxmodel.ir.class_tools.fields import Slot, defaults, is_ours, normalizer, unfrozen
 from onnxmodel.ir.record import NO_FLIPS, Flips, Record, misfit
 
 
@@ -47,7 +47,7 @@ _SHARED = {
     "_with": _with,
     "_misfit": misfit,
     "_evolved": evolved,
-    "_draft": draft,
+    "_unfrozen": unfrozen,
     "_become": vars(object)["__class__"].__set__,
 }
 
@@ -104,7 +104,7 @@ def _last_steps(cls: type[Record]) -> list[str]:
 def compile_init(cls: type[Record]) -> Callable[..., None]:
     """Build `cls.__init__`."""
     slots = list(cls._slots.values())
-    scope: dict[str, Any] = {**_SHARED, "_cls": cls, "_Draft": draft(cls)}
+    scope: dict[str, Any] = {**_SHARED, "_cls": cls, "_Unfrozen": unfrozen(cls)}
     scope |= {f"_convert_{slot.name}": normalizer(cls, slot.name) for slot in slots}
     scope |= {f"_default_{name}": default for name, default in defaults(cls)}
     sources = {name: _default(name, default) for name, default in defaults(cls)}
@@ -117,7 +117,7 @@ def compile_init(cls: type[Record]) -> Callable[..., None]:
         "except (TypeError, ValueError) as _error:",
         " raise _misfit(_cls, _at, _error) from None",
         "_own = self.__class__",
-        "_become(self, _Draft if _own is _cls else _draft(_own))",
+        "_become(self, _Unfrozen if _own is _cls else _unfrozen(_own))",
         *(f"self.{name} = {source}" for name, source in sources.items()),
         "self.__class__ = _own",
         *_last_steps(cls),

@@ -105,11 +105,11 @@ def normalizer(cls: type[Record], name: str) -> Callable[[Any], Any]:
 
 
 @per_class
-def draft(cls: type[Record]) -> Any:
+def unfrozen(cls: type[Record]) -> Any:
     """A writable twin of `cls` with no constructor, for input that is already canonical.
 
-    Fill every slot of `draft(cls)()`, then assign `cls` to its `__class__`. Plain stores
+    Fill every slot of `unfrozen(cls)()`, then assign `cls` to its `__class__`. Plain stores
     are several times faster than going around a frozen class's `__setattr__`.
     """
     plain = {name: getattr(object, name) for name in ("__init__", "__setattr__", "__delattr__")}
-    return type(f"{cls.__name__}Draft", (cls,), {"__slots__": (), **plain})
+    return type(f"{cls.__name__}Unfrozen", (cls,), {"__slots__": (), **plain})

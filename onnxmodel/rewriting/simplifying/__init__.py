@@ -30,11 +30,11 @@ from onnxmodel.rewriting.simplifying.equal_weights import EqualWeights
 from onnxmodel.rewriting.simplifying.no_ops import NoOps
 from onnxmodel.rewriting.simplifying.reshapes import Reshapes
 from onnxmodel.rewriting.simplifying.shape_arithmetic import ShapeArithmetic
-from onnxmodel.rewriting.simplifying.size_budget import Ledger, stored_size
+from onnxmodel.rewriting.simplifying.size_budget import SizeBudget, stored_size
 from onnxmodel.rewriting.simplifying.slices import Slices
 from onnxmodel.rewriting.simplifying.transposes import Transposes
 from onnxmodel.rewriting.simplifying.wide_outputs import WIDE, settle_outputs
-from onnxmodel.workarounds.kept_nodes import Hazards
+from onnxmodel.workarounds.kept_nodes import KeptNodes
 from onnxmodel.workarounds.shape_lists import with_shape_lists_inline
 
 PASSES: dict[str, type[Pass]] = {
@@ -105,39 +105,43 @@ def _is_trained(model: Model) -> bool:
 def _no_larger(model: Model, skipped: set[str], table: OperatorTable) -> tuple[Model, bool]:
     """The result, and whether it was a close thing, so that another run might do more."""
     for attempt, retreat in enumerate(_RETREATS):
-        ledger = Ledger(0 if attempt else _CREDIT)
-        result = _settled(model, skipped | retreat, ledger, table)
+        budget = SizeBudget(0 if attempt else _CREDIT)
+        result = _settled(model, skipped | retreat, budget, table)
         if result is model:
             break
         result = with_shape_lists_inline(result, model)
         if stored_size(result) <= stored_size(model):
             break
-    return result, attempt > 0 or ledger.has_borrowed
+    return result, attempt > 0 or budget.has_borrowed
 
 
-def _settled(model: Model, skipped: Collection[str], ledger: Ledger, table: OperatorTable) -> Model:
+def _settled(
+    model: Model, skipped: Collection[str], budget: SizeBudget, table: OperatorTable
+) -> Model:
     passes = [kind for name, kind in PASSES.items() if name not in skipped]
     model = model if "prune" in skipped else prune(model)
     start, failures = model, math.inf
     for _ in range(_MOST_ROUNDS if passes else 0):
-        hazards = Hazards()
-        one_round = partial(_round, kinds=passes, ledger=ledger, hazards=hazards)
+        kept = KeptNodes()
+        one_round = partial(_round, kinds=passes, budget=budget, kept=kept)
         result = edit_typed(model, one_round, table, needs_coverage=True)
-        if hazards.failures > failures and "constants" not in skipped:
+        if kept.failures > failures and "constants" not in skipped:
             # A computed constant has shown that a branch fails, which a runtime must not see.
-            return _settled(start, {*skipped, "constants"}, ledger, table)
-        failures = hazards.failures
+            return _settled(start, {*skipped, "constants"}, budget, table)
+        failures = kept.failures
         if result is model:
             break
         model = result if "prune" in skipped else prune(result)
     return model
 
 
-def _round(workspace: Workspace, kinds: list[type[Pass]], ledger: Ledger, hazards: Hazards) -> None:
-    ledger.open(workspace)
-    passes, editor = [kind(workspace, ledger) for kind in kinds], workspace.editor
+def _round(
+    workspace: Workspace, kinds: list[type[Pass]], budget: SizeBudget, kept: KeptNodes
+) -> None:
+    budget.open(workspace)
+    passes, editor = [kind(workspace, budget) for kind in kinds], workspace.editor
     for_operator: dict[Definition | None, list[Pass]] = {}
-    staying = hazards.staying(workspace)
+    staying = kept.staying(workspace)
     for step in workspace.sweep():
         is_pending = step not in staying
         while is_pending and editor.has(step):

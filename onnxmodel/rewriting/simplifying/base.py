@@ -9,7 +9,7 @@ from onnxmodel.edit.editor import Block
 from onnxmodel.edit.workspace import Workspace
 from onnxmodel.inference.definitions import Trait
 from onnxmodel.inference.node_site import Site
-from onnxmodel.rewriting.simplifying.size_budget import Ledger
+from onnxmodel.rewriting.simplifying.size_budget import SizeBudget
 
 T = TypeVar("T")
 
@@ -27,8 +27,8 @@ class Pass:
     traits: ClassVar[Trait] = Trait.NONE
     takes_any_domain: ClassVar[bool] = False
 
-    def __init__(self, workspace: Workspace, ledger: Ledger) -> None:
-        self.workspace, self.editor, self.ledger = workspace, workspace.editor, ledger
+    def __init__(self, workspace: Workspace, budget: SizeBudget) -> None:
+        self.workspace, self.editor, self.budget = workspace, workspace.editor, budget
 
     def looks_at(self, site: Site) -> bool:
         """The answer goes by the operator alone."""

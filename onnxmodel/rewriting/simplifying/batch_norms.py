@@ -42,13 +42,13 @@ class BatchNorms(Pass):
         if not in_one_block or not workspace.has_one_reader(middle):
             return False
         weight, bias = self._folded(site, convolution)
-        if not self.ledger.affords(weight.nbytes + bias.nbytes, step, maker, staying=maker):
+        if not self.budget.affords(weight.nbytes + bias.nbytes, step, maker, staying=maker):
             return False
         inputs = convolution.node.inputs
         old_bias = inputs[2] if convolution.has(2) else site.node.inputs[2]
         names = name_in(inputs[1]), name_in(old_bias)
         constants = [
-            workspace.constant(stored(array, self.ledger.scratch), name)
+            workspace.constant(stored(array, self.budget.scratch), name)
             for array, name in zip((weight, bias), names, strict=True)
         ]
         read = workspace.take_out(step)

@@ -15,7 +15,7 @@ from onnxmodel.ir.data_types import facts_of
 from onnxmodel.ir.elements import storage
 from onnxmodel.ir.tensor import Tensor
 from onnxmodel.rewriting.simplifying.base import Pass
-from onnxmodel.rewriting.simplifying.size_budget import Ledger
+from onnxmodel.rewriting.simplifying.size_budget import SizeBudget
 
 LARGEST = 64 << 20
 """Nothing with more bytes is read or made, which bounds the memory that is needed."""
@@ -50,8 +50,8 @@ def _can_compute(site: Site, workspace: Workspace) -> bool:
 
 
 class Constants(Pass):
-    def __init__(self, workspace: Workspace, ledger: Ledger) -> None:
-        super().__init__(workspace, ledger)
+    def __init__(self, workspace: Workspace, budget: SizeBudget) -> None:
+        super().__init__(workspace, budget)
         # What is too large to store may still lead to something small.
         self._unstored: dict[str, Array] = {}
         self._unstored_bytes = 0
@@ -64,12 +64,12 @@ class Constants(Pass):
             return False
         results = [self.workspace.fact(key) for key in node.outputs]
         size = sum(map(_size, results))
-        is_afforded = size <= LARGEST and self.ledger.affords(size, step)
+        is_afforded = size <= LARGEST and self.budget.affords(size, step)
         if not is_afforded and (size > _LARGEST_UNSTORED or self._unstored_bytes > _ALL_UNSTORED):
             return False
         arrays = self._computed(step, site, results)
         if is_afforded:
-            tensors = [stored(array, self.ledger.scratch) for array in arrays]
+            tensors = [stored(array, self.budget.scratch) for array in arrays]
             return store_outputs(self.workspace, step, tensors)
         self._unstored |= zip(node.outputs, arrays, strict=True)
         self._unstored_bytes += size

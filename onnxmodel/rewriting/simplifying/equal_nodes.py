@@ -15,7 +15,7 @@ from onnxmodel.ir.model import Function
 from onnxmodel.ir.traversal import walk
 from onnxmodel.ops.opsets import opsets_of
 from onnxmodel.rewriting.simplifying.base import Pass, Scoped
-from onnxmodel.rewriting.simplifying.size_budget import Ledger
+from onnxmodel.rewriting.simplifying.size_budget import SizeBudget
 
 _LEFT_ALONE = Trait.RANDOM | Trait.EFFECTS | Trait.QUANTIZING
 
@@ -35,8 +35,8 @@ def _is_plain_inside(outer: Context, function: Function) -> bool:
 class EqualNodes(Pass):
     takes_any_domain = True
 
-    def __init__(self, workspace: Workspace, ledger: Ledger) -> None:
-        super().__init__(workspace, ledger)
+    def __init__(self, workspace: Workspace, budget: SizeBudget) -> None:
+        super().__init__(workspace, budget)
         self._first = Scoped[int]()
         self._plain_functions: dict[FunctionKey, bool] = {}
 

@@ -10,14 +10,14 @@ from onnxmodel.inference.node_site import Site
 from onnxmodel.ir.elements import storage
 from onnxmodel.ir.tensor import Tensor
 from onnxmodel.rewriting.simplifying.base import Pass, Scoped
-from onnxmodel.rewriting.simplifying.size_budget import Ledger
+from onnxmodel.rewriting.simplifying.size_budget import SizeBudget
 
 
 class EqualWeights(Pass):
     takes_any_domain = True
 
-    def __init__(self, workspace: Workspace, ledger: Ledger) -> None:
-        super().__init__(workspace, ledger)
+    def __init__(self, workspace: Workspace, budget: SizeBudget) -> None:
+        super().__init__(workspace, budget)
         self._met: set[str] = set()
         self._by_contents = Scoped[str]()
         # The first weight with each sample, until a second comes and both get a digest.
@@ -60,5 +60,5 @@ class EqualWeights(Pass):
             return sample
         first, self._samples[sample] = self._samples[sample], None
         if first and (home := self.workspace.homes.get(first[0])):
-            self._by_contents.put(home, (sample, self.ledger.digest(first[1])), first[0])
-        return sample, self.ledger.digest(tensor)
+            self._by_contents.put(home, (sample, self.budget.digest(first[1])), first[0])
+        return sample, self.budget.digest(tensor)

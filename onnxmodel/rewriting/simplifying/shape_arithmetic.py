@@ -14,7 +14,7 @@ from onnxmodel.ops import signatures
 from onnxmodel.rewriting.simplifying.base import Pass, Scoped
 from onnxmodel.rewriting.simplifying.constants import is_constant, store_outputs
 from onnxmodel.rewriting.simplifying.fixed_sizes import SIZES_INPUT, fix_sizes
-from onnxmodel.rewriting.simplifying.size_budget import Ledger
+from onnxmodel.rewriting.simplifying.size_budget import SizeBudget
 
 _MOST_HOLDERS = 16  # shapes that are remembered for each size
 Holders = Scoped[dict[Dims, str]]
@@ -23,8 +23,8 @@ Holders = Scoped[dict[Dims, str]]
 class ShapeArithmetic(Pass):
     takes_any_domain = True  # since any node's result may be asked for its shape
 
-    def __init__(self, workspace: Workspace, ledger: Ledger) -> None:
-        super().__init__(workspace, ledger)
+    def __init__(self, workspace: Workspace, budget: SizeBudget) -> None:
+        super().__init__(workspace, budget)
         self._equal = Scoped[str]()  # the first value with some elements
         self._tensors = Holders()  # by size, the first tensor of each shape with it
         self._vectors = Holders()  # likewise, the results of `Shape`
@@ -84,7 +84,7 @@ class ShapeArithmetic(Pass):
         if (values := known_values(result)) is not None:
             # What comes of constants alone is for the pass of that name.
             is_of_sizes = any(site.has(i) and not is_constant(x) for i, x in enumerate(site.facts))
-            is_afforded = is_of_sizes and self.ledger.affords(values.nbytes, step)
+            is_afforded = is_of_sizes and self.budget.affords(values.nbytes, step)
             return is_afforded and store_outputs(workspace, step, [compact(values)])
         elements = () if result.values is None else tuple(result.values.reshape(-1).tolist())
         if not elements or not all(isinstance(element, int | Expr) for element in elements):

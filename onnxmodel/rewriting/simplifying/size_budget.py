@@ -24,7 +24,7 @@ def stored_size(obj: Message) -> int:
     return binary_size(obj) + sum(t.nbytes for t in walk(obj, Tensor) if t.data_location)
 
 
-class Ledger:
+class SizeBudget:
     """What lasts from round to round: the bytes that have been saved, and work on weights."""
 
     def __init__(self, credit: int) -> None:

@@ -1,7 +1,7 @@
 """Random models that run.
 
-A model is drawn as a list of steps, each a recipe and a seed. Every list gives a valid model, since
-a recipe that finds no suitable operand makes one. So Hypothesis can shrink by dropping steps.
+A model is drawn as strokes, each a recipe and a seed. Any list of them gives a valid model, since
+a recipe that finds no suitable operand makes one. So Hypothesis can shrink by dropping strokes.
 """
 
 from __future__ import annotations
@@ -17,7 +17,7 @@ from onnxmodel.testing.runnable import arithmetic, bodies, layers, movement  # n
 from onnxmodel.testing.runnable.sketch import RECIPES, Feeds, Recipe, Sketch
 
 _OLDEST_OPSET = 7  # onnxruntime runs none before it
-_MOST_STEPS = 24
+_MOST_STROKES = 24
 
 
 def runnable_models(
@@ -40,10 +40,10 @@ def runnable_models(
     if ops is not None:
         recipes = _only(recipes, [ops] if isinstance(ops, str) else list(ops), opset)
     weighted = [recipe for recipe in recipes for _ in range(recipe.weight)]
-    step = st.tuples(st.sampled_from(weighted), st.integers(0, 2**16))
-    # Left to itself, Hypothesis would draw too few lists long enough for steps to meet.
-    steps = st.lists(step, min_size=1) | st.lists(step, min_size=8, max_size=_MOST_STEPS)
-    return steps.map(lambda drawn: Sketch(opset, drawn[:_MOST_STEPS]).finished())
+    stroke = st.tuples(st.sampled_from(weighted), st.integers(0, 2**16))
+    # Left to itself, Hypothesis would draw too few lists long enough for strokes to meet.
+    strokes = st.lists(stroke, min_size=1) | st.lists(stroke, min_size=8, max_size=_MOST_STROKES)
+    return strokes.map(lambda drawn: Sketch(opset, drawn[:_MOST_STROKES]).finished())
 
 
 def _only(recipes: list[Recipe], ops: list[str], opset: int) -> list[Recipe]:

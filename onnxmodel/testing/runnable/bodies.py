@@ -11,7 +11,7 @@ _MOST_DEPTH = 2
 
 
 def _body(s: Sketch, start: Held) -> Value:
-    """From a value to another of its type and shape, by the next few steps.
+    """From a value to another of its type and shape, by the next few strokes.
 
     They come from the one list, so that dropping the node around them leaves them outside.
     """
@@ -20,7 +20,7 @@ def _body(s: Sketch, start: Held) -> Value:
         for _ in range(s.rng.randint(1, 3)):
             if not s.pending or (s.depth >= _MOST_DEPTH and s.pending[0][0].has_body):
                 break
-            for made in s.next_step():
+            for made in s.next_stroke():
                 is_alike = (made.value.dtype, made.shape) == (start.value.dtype, start.shape)
                 if is_alike and made.bound <= 2 * start.bound + 2:
                     result = made

@@ -26,7 +26,7 @@ _MOST_ELEMENTS, _MOST_RANK, _LARGEST = 3000, 5, 100
 
 
 class Held(NamedTuple):
-    """A value that later steps may read.
+    """A value that later strokes may read.
 
     Attributes:
         bound: No element is much larger than this. Tracking it keeps results finite.
@@ -88,16 +88,16 @@ def recipe_for_each(ops: str, since: int = 1, weight: int = 1) -> Callable[[Add]
 
 
 class Sketch:
-    """A builder, with the values so far and the steps that are left.
+    """A builder, with the values so far and the strokes that are left.
 
     Attributes:
-        rng: Seeded anew for each step, so that dropping one step leaves the others' choices alone.
-        held: The values that the next step may read.
+        rng: Seeded anew for each stroke, so that dropping one leaves the others' choices alone.
+        held: The values that the next stroke may read.
         depth: How many subgraphs are open.
     """
 
-    def __init__(self, opset: int, steps: Sequence[tuple[Recipe, int]]) -> None:
-        self.opset, self.pending = opset, collections.deque(steps)
+    def __init__(self, opset: int, strokes: Sequence[tuple[Recipe, int]]) -> None:
+        self.opset, self.pending = opset, collections.deque(strokes)
         self.g = GraphBuilder(opset=opset)
         self.op = self.g.op
         self.rng = random.Random(0)
@@ -106,7 +106,7 @@ class Sketch:
         self.depth = 0
         self._results: dict[str, Value] = {}
 
-    def next_step(self) -> list[Held]:
+    def next_stroke(self) -> list[Held]:
         recipe, seed = self.pending.popleft()
         self.rng = random.Random(f"{recipe!r}{seed}")
         result = recipe.add(self)
@@ -116,7 +116,7 @@ class Sketch:
 
     def finished(self) -> tuple[Model, Feeds]:
         while self.pending:
-            made = self.next_step()
+            made = self.next_stroke()
             self._results |= {held.value.name: held.value for held in made}
         for index, value in enumerate(self._results.values()):
             self.g.output(value, f"y{index}")

@@ -8,7 +8,7 @@ from typing import Any
 
 from onnxmodel.codec import wire
 from onnxmodel.codec.base import Codec
-from onnxmodel.codec.layout import under_step
+from onnxmodel.codec.layout import under_part
 from onnxmodel.codec.source import Source
 from onnxmodel.codec.table import ROOTS, layout_of
 from onnxmodel.collector import paused_collector
@@ -61,7 +61,7 @@ class ReadableCodec(JsonCodec):
 def _check_version(found: Any) -> None:
     match = isinstance(found, str) and re.fullmatch(r"onnxmodel/([1-9]\d{0,8})", found)
     if not match:
-        raise under_step(scalars.unexpected(f'"{FORMAT}"', found), "format")
+        raise under_part(scalars.unexpected(f'"{FORMAT}"', found), "format")
     if int(match[1]) > VERSION:
         reason = (
             f"this file is version {match[1]} of the readable format, which is newer than {VERSION}"
@@ -100,7 +100,7 @@ def _named_class(document: dict[str, Any]) -> type[Record]:
     for cls in (*ROOTS, *_PARTS):
         if cls.__name__ == name:
             return cls
-    raise under_step(scalars.unexpected("the name of a class", name), "class")
+    raise under_part(scalars.unexpected("the name of a class", name), "class")
 
 
 def from_document(tree: Any, cls: type[Record]) -> Any:
@@ -111,7 +111,7 @@ def from_document(tree: Any, cls: type[Record]) -> Any:
         )
     _check_version(document.pop("format"))
     if (found := document.pop("class", "Model")) != root.__name__ and found != "Model":
-        raise under_step(scalars.unexpected(f'"{root.__name__}"', found), "class")
+        raise under_part(scalars.unexpected(f'"{root.__name__}"', found), "class")
     try:
         obj = reader.converter.structure(document, root)
         _check_limits(obj)

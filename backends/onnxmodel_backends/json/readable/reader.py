@@ -13,7 +13,7 @@ from typing import Any
 
 import cattrs
 
-from onnxmodel.codec.layout import under_step
+from onnxmodel.codec.layout import under_part
 from onnxmodel.errors import DecodeError
 from onnxmodel.ir import types
 from onnxmodel.ir.attribute import Attribute, StrayValue, plain_attribute
@@ -21,7 +21,7 @@ from onnxmodel.ir.class_tools.fields import per_class
 from onnxmodel.ir.elements.attribute_values import PLURAL, is_blank
 from onnxmodel.ir.enums import AttributeType
 from onnxmodel.ir.graph import Node
-from onnxmodel.ir.internals import draft_with_flips, flips_of, with_flips
+from onnxmodel.ir.internals import flips_of, unfrozen_with_flips, with_flips
 from onnxmodel.ir.record import NO_FLIPS, Record, has
 from onnxmodel.ir.tensor import Tensor
 from onnxmodel_backends.json import parse, scalars
@@ -33,7 +33,7 @@ converter = cattrs.BaseConverter(detailed_validation=False)
 _PLAIN_NODE_KEYS = {"name", "op_type", "inputs", "outputs", "attributes"}
 _PLAIN_ATTRIBUTE_KEYS = {"name", "type", "value"}
 _KINDS_BY_WORD = {str(kind): kind for kind in VALUE_HINTS}
-_NodeDraft = draft_with_flips(Node)
+_UnfrozenNode = unfrozen_with_flips(Node)
 _IMPLIED = {
     int: AttributeType.INT,
     bool: AttributeType.INT,
@@ -71,7 +71,7 @@ def _read_fields(tree: Any, cls: type[Record], special: tuple[str, ...] = ()) ->
             try:
                 fields[key] = read(value)
             except DecodeError as error:
-                raise under_step(error, key) from None
+                raise under_part(error, key) from None
     return fields
 
 
@@ -104,7 +104,7 @@ def _is_plain_node(tree: Any) -> bool:
 def _read_node(tree: Any) -> Any:
     if not _is_plain_node(tree):
         return _make(Node, _read_fields(tree, Node))
-    node = _NodeDraft()
+    node = _UnfrozenNode()
     node.op_type, node.name = tree["op_type"], tree.get("name", "")
     node.inputs, node.outputs = tuple(tree.get("inputs", ())), tuple(tree["outputs"])
     node.attributes = node.metadata_props = node.device_configurations = ()
@@ -125,7 +125,7 @@ def _read_tensor(tree: Any, _: Any) -> Any:
 def _read_type(tree: Any, _: Any) -> Any:
     kind = scalars.read_object(tree).get("kind", "tensor")
     if not isinstance(kind, str) or kind not in KINDS:
-        raise under_step(scalars.unexpected(f"one of {', '.join(KINDS)}", kind), "kind")
+        raise under_part(scalars.unexpected(f"one of {', '.join(KINDS)}", kind), "kind")
     fields = _read_fields(tree, KINDS[kind], ("kind",))
     known, blank = _make(KINDS[kind], fields), types.blank_axes(fields.get("shape", ()))
     return with_flips(known, flips_of(known) | blank) if blank else known
@@ -152,7 +152,7 @@ def _read_attribute(tree: Any, cls: type[Record]) -> Any:
         fields["value"] = scalars.within("value", _reader(VALUE_HINTS[kind]), value)
     left_off = tree.get("left_off", [])
     if left_off not in ([], ["type"], ["value"]):
-        raise under_step(scalars.unexpected('["type"] or ["value"]', left_off), "left_off")
+        raise under_part(scalars.unexpected('["type"] or ["value"]', left_off), "left_off")
     # The note only describes the binary encoding, so an edit that outdates it wins over it.
     if left_off == ["value"] and "value" in fields and is_blank(fields["value"], fields["type"]):
         del fields["value"]

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from onnxmodel.codec.layout import under_step
+from onnxmodel.codec.layout import under_part
 from onnxmodel.errors import DecodeError
 from onnxmodel.ir.blob import Blob, MemoryBlob
 from onnxmodel.ir.class_tools.convert import from_bytes, to_bytes
@@ -110,7 +110,7 @@ def _from_values(tree: dict[str, Any], dtype: DataType, shape: tuple[int, ...]) 
     if not typed:
         raise DecodeError("'values' needs a known 'dtype'")
     if tree.get("stored_in", typed) != typed:
-        raise under_step(scalars.unexpected(repr(typed), tree["stored_in"]), "stored_in")
+        raise under_part(scalars.unexpected(repr(typed), tree["stored_in"]), "stored_in")
     needed = storage.count(shape) * (2 if facts_of(dtype).kind == "complex" else 1)
     if len(values) != needed:
         raise DecodeError(f"there are {len(values)} values, but the shape needs {needed}", "values")

@@ -9,7 +9,7 @@ from onnxmodel.codec import wire
 from onnxmodel.codec.layout import Lookup
 from onnxmodel.ir.attribute import Attribute, plain_attribute
 from onnxmodel.ir.graph import Node
-from onnxmodel.ir.internals import draft_with_flips, flips_of
+from onnxmodel.ir.internals import flips_of, unfrozen_with_flips
 from onnxmodel.ir.record import NO_FLIPS
 from onnxmodel_backends.pure.level import Level
 from onnxmodel_backends.pure.short_cuts import plain
@@ -17,7 +17,7 @@ from onnxmodel_backends.pure.short_cuts.plain import INPUT, LARGEST, NAME, NOT_P
 
 _MOST_KEPT = 4096  # operations; a graph with more has few that repeat
 _NONE: tuple[Any, ...] = ()
-_NodeDraft = draft_with_flips(Node)
+_UnfrozenNode = unfrozen_with_flips(Node)
 _unpack_float = struct.Struct("<f").unpack
 # Operators and attribute names are few, so one object for each saves memory.
 _WORDS = Lookup(bytes.decode)
@@ -62,7 +62,7 @@ def more_nodes(nodes: list[Node], buffer: Any, start: int, end: int, tag: int, l
             rest = data[at:]
             operation = operations.get(rest) or _operation(rest, level)
 
-            node = _NodeDraft()
+            node = _UnfrozenNode()
             node.op_type, node.attributes = operation
             node.name, node.inputs, node.outputs = name, inputs, outputs
             node.domain = node.overload = node.doc_string = ""

@@ -6,14 +6,14 @@ from typing import Any
 
 from onnxmodel.codec import wire
 from onnxmodel.ir.graph import ValueInfo
-from onnxmodel.ir.internals import draft_with_flips
+from onnxmodel.ir.internals import unfrozen_with_flips
 from onnxmodel.ir.record import NO_FLIPS
 from onnxmodel.ir.types import TensorType
 from onnxmodel_backends.pure.level import Level
 from onnxmodel_backends.pure.short_cuts import plain
 from onnxmodel_backends.pure.short_cuts.plain import INFO_NAME, LARGEST, NOT_PLAIN, TYPE
 
-_InfoDraft, _TypeDraft = draft_with_flips(ValueInfo), draft_with_flips(TensorType)
+_UnfrozenInfo, _UnfrozenType = unfrozen_with_flips(ValueInfo), unfrozen_with_flips(TensorType)
 
 
 def more_infos(
@@ -41,7 +41,7 @@ def more_infos(
             if (known := types.get(encoded)) is None:
                 known = types[encoded] = _tensor_type(encoded, level.extents)
 
-            info = _InfoDraft()
+            info = _UnfrozenInfo()
             info.name, info.type, info.doc_string = name, known, ""
             info.metadata_props, info.unknown_fields, info.flips = (), b"", NO_FLIPS
             info.__class__ = ValueInfo
@@ -70,7 +70,7 @@ def _tensor_type(data: bytes, extents: dict[bytes, Any]) -> Any:
             raise ValueError
         shape = tuple(dims)
 
-    made = _TypeDraft()
+    made = _UnfrozenType()
     made.dtype, made.shape, made.denotation = plain.DATA_TYPES[data[3]], shape, ""
     made.unknown_fields = made.kind_unknown_fields = made.shape_unknown_fields = b""
     made.flips, made.__class__ = NO_FLIPS, TensorType
