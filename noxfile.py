@@ -237,7 +237,7 @@ def docs(session: nox.Session) -> None:
 
 @nox.session
 def generate(session: nox.Session) -> None:
-    """Rebuild the operator table and its stubs from onnx."""
+    """Rebuild the operator table and its stubs from onnx and onnxruntime."""
     session.install("-e", ".[dev]")
     session.run("python", "-m", "onnxmodel.ops.generate")
     session.run("python", "-m", "onnxmodel.builder.generate")

@@ -1,14 +1,17 @@
-"""Makes `operators.pyi` from `onnx.defs`. Run `nox -s generate`."""
+"""Makes the stubs of `g.op` and `g.ort` from the schemas. Run `nox -s generate`."""
 
 from __future__ import annotations
 
+import re
 from collections import defaultdict
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 import onnx
+import onnxruntime  # type: ignore[import-untyped]
 
-from onnxmodel.ops.generate import MARK, kind_of, schemas
+from onnxmodel.ops.generate import MARK, kind_of, runtime_schemas, schemas
 from onnxmodel.ops.special import DTYPE_ATTRIBUTES
 
 _HINTS = {
@@ -62,6 +65,16 @@ class Operators:
     ort: RuntimeOperators
     def __init__(self, call: Callable[..., Any], ort: RuntimeOperators) -> None: ...
 """
+_RUNTIME_STUB_HEADER = """\
+from collections.abc import Callable
+from typing import Any, overload
+
+from onnxmodel.builder.operators import {}
+from onnxmodel.builder.value import Operand, Value
+
+class RuntimeOperators:
+    def __init__(self, call: Callable[..., Any]) -> None: ...
+"""
 _VALUES = "tuple[Value, ...]"
 # For each operator whose subgraph decides the number of outputs, a function that gives it one.
 _BODY_OF_ONE_OUTPUT = {
@@ -82,7 +95,9 @@ def _parameters(versions: list[Any]) -> str:
         if parameter.option.name == "Variadic":
             star = f"*{parameter.name}: Operand"
         elif index < required and parameter.option.name == "Single":
-            parameters.append(f"{parameter.name}: Operand")
+            # Python has no required parameter after an optional one.
+            default = " = ..." if parameters[-1].endswith("...") else ""
+            parameters.append(f"{parameter.name}: Operand{default}")
         else:
             parameters.append(f"{parameter.name}: _In = ...")
     parameters.append(star)
@@ -123,17 +138,34 @@ def _stub(versions: list[Any]) -> str:
     return "".join(f"    @overload\n{overload}" for overload in overloads)
 
 
+def _methods(schemas: Iterable[Any]) -> str:
+    versions = defaultdict(list)
+    for schema in schemas:
+        if not schema.deprecated:
+            versions[schema.name].append(schema)
+    return "".join(_stub(versions[name]) for name in sorted(versions))
+
+
+def _head(source: str) -> str:
+    head = f"# {MARK.format(source)}\n# fmt: off\n# ruff: noqa: E501, I001\n"
+    # The last overload of each operator overlaps the others on purpose.
+    return head + '# mypy: disable-error-code="overload-overlap"\n'
+
+
 def stubs() -> str:
     """The text of `operators.pyi`."""
-    versions = defaultdict(list)
-    for schema in schemas():
-        if schema.domain in ("", "ai.onnx.ml") and not schema.deprecated:
-            versions[schema.name].append(schema)
-    head = f"# {MARK.format(f'onnx {onnx.__version__}')}\n# fmt: off\n# ruff: noqa: E501\n"
-    # The last overload of each operator overlaps the others on purpose.
-    head += '# mypy: disable-error-code="overload-overlap"\n'
-    return head + _STUB_HEADER + "".join(_stub(versions[name]) for name in sorted(versions))
+    methods = _methods(x for x in schemas() if x.domain in ("", "ai.onnx.ml"))
+    return _head(f"onnx {onnx.__version__}") + _STUB_HEADER + methods
+
+
+def runtime_stubs() -> str:
+    """The text of `runtime_operators.pyi`, which takes its aliases from `operators.pyi`."""
+    methods = _methods(runtime_schemas())
+    aliases = ", ".join(sorted(set(re.findall(r"\b_[A-Z]\w+", methods))))
+    header = _RUNTIME_STUB_HEADER.format(aliases)
+    return _head(f"onnxruntime {onnxruntime.__version__}") + header + methods
 
 
 if __name__ == "__main__":
     Path(__file__).with_name("operators.pyi").write_text(stubs())
+    Path(__file__).with_name("runtime_operators.pyi").write_text(runtime_stubs())

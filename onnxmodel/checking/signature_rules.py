@@ -27,10 +27,11 @@ def check_signature(node: Node, signature: Signature) -> Findings:
 
 
 def _attributes(node: Node, signature: Signature) -> Findings:
+    is_open = (signature.domain, signature.name) in special.OPEN_TO_ATTRIBUTES
     for index, attribute in enumerate(node.attributes):
         path, name = f"attributes[{index}]", attribute.name
         kind = signature.attributes.get(name)
-        if kind is None and not name.startswith(INTERNAL_PREFIX):
+        if kind is None and not is_open and not name.startswith(INTERNAL_PREFIX):
             hint = signatures.nearest(name, signature.attributes)
             yield path, f"{node.op_type} has no attribute {name!r}{hint}"
         elif kind is not None and attribute.type is not kind:

@@ -6,6 +6,7 @@ Only facts are taken: names, counts, types, defaults and versions.
 from __future__ import annotations
 
 import json
+import keyword
 import re
 from collections import defaultdict
 from pathlib import Path
@@ -43,6 +44,7 @@ def runtime_schemas() -> list[Any]:
 def _as_in_onnx(schema: Any) -> SimpleNamespace:
     def parameter(p: Any) -> SimpleNamespace:
         name = re.sub(r"\W+", "_", p.name)  # some have spaces
+        name += "_" * keyword.iskeyword(name)  # so that a call can pass `global` by name
         return SimpleNamespace(
             name=name, type_str=p.typeStr, option=p.option, is_homogeneous=p.isHomogeneous
         )

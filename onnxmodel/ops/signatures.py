@@ -60,6 +60,13 @@ def at(parameters: tuple[Parameter, ...], index: int) -> Parameter:
     return parameters[index] if index < len(parameters) else parameters[-1]
 
 
+def takes_vector(signature: Signature, parameter: Parameter) -> bool:
+    """Whether an input must have rank 1, even when it holds one number."""
+    if signature.is_standard:
+        return special.is_vector_input(signature.name, parameter.name)
+    return special.is_runtime_vector_input(signature.domain, signature.name, parameter.name)
+
+
 def input_count_problem(signature: Signature, count: int) -> str:
     """What is wrong with having that many inputs, if anything is."""
     return _count_problem("input", count, signature.min_inputs, signature.inputs)

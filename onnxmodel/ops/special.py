@@ -20,6 +20,14 @@ EXPERIMENTAL = names(
 )
 """Old exporters wrote these into the standard domain, and `onnx.checker` lets them pass."""
 
+OPEN_TO_ATTRIBUTES = frozenset(
+    ("com.microsoft", name)
+    for name in names(
+        "BiasDropout BitmaskBiasDropout BitmaskDropout EPContext QOrderedLayerNormalization Snpe"
+    )
+)
+"""onnxruntime lets these have attributes that their schemas do not list."""
+
 ONE_OR_ALL_OUTPUTS = names("BatchNormalization")
 
 DTYPE_ATTRIBUTES = ("to", "dtype", "output_dtype", "output_datatype", "output_type")
@@ -37,16 +45,33 @@ _VECTOR_NAMES = names(
 _OTHER_VECTORS = {("Split", "split"), ("ConstantOfShape", "input"), ("Compress", "condition")}
 _NOT_VECTORS = {("Attention", "K"), ("FlexAttention", "K")}
 
+_RUNTIME_VECTORS = {
+    "CropAndResize": names("batch_indices"),
+    "DynamicSlice": names("starts ends axes"),
+    "GroupQueryAttention": names("seqlens_k"),
+    "SparseAttention": names("key_total_sequence_lengths"),
+    **dict.fromkeys(
+        names("BeamSearch GreedySearch Sampling WhisperBeamSearch"),
+        names(
+            "length_penalty logits_processor max_length min_length num_beams num_return_sequences "
+            "repetition_penalty seed temperature"
+        ),
+    ),
+}
+
 _NAMING_ATTRIBUTES = {("ai.onnx.preview.training", "Gradient"): ("xs", "y", "zs")}
 
 
 def is_vector_input(op_type: str, name: str) -> bool:
     """Whether a standard operator's input must have rank 1, even when it holds one number."""
-    if not op_type:
-        return False
     if name in _VECTOR_NAMES:
         return (op_type, name) not in _NOT_VECTORS
     return (op_type, name) in _OTHER_VECTORS
+
+
+def is_runtime_vector_input(domain: str, op_type: str, name: str) -> bool:
+    """As `is_vector_input`, for onnxruntime's own operators."""
+    return domain in ("", "com.microsoft") and name in _RUNTIME_VECTORS.get(op_type, ())
 
 
 def naming_attributes(node: Node) -> tuple[str, ...]:

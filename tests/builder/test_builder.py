@@ -7,7 +7,7 @@ import pytest
 
 import onnxmodel as om
 from onnxmodel.builder import generate
-from onnxmodel.ops.generate import runtime_table, table
+from onnxmodel.ops.generate import table
 from tests import models, oracle
 
 
@@ -234,7 +234,6 @@ print(om.check(g.model()), om.dumps(g.model()))"""
 def test_the_generated_files_are_current():
     made = {
         "ops/signatures.json": table(),
-        "ops/runtime_signatures.json": runtime_table(),
         "builder/operators.pyi": generate.stubs(),
     }
     for name, text in made.items():

@@ -89,6 +89,7 @@ def test_the_right_code_runs(tmp_path):
     subprocess.run([sys.executable, HERE / "right.py"], cwd=tmp_path, check=True)
 
 
-def test_no_operator_returns_any():
-    stubs = (ROOT / "onnxmodel/builder/operators.pyi").read_text()
+@pytest.mark.parametrize("name", ["operators.pyi", "runtime_operators.pyi"])
+def test_no_operator_returns_any(name):
+    stubs = (ROOT / "onnxmodel/builder" / name).read_text()
     assert "-> Any" not in stubs

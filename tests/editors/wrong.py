@@ -29,3 +29,7 @@ print(g.op.Dropout(x, outputs=2).shape)  # wrong
 print(g.op.LayerNormalization(x, x).shap)  # wrong
 print(g.op.If(x, then_branch=lambda: x, else_branch=lambda: x).shap)  # wrong
 print(g.op.Loop(3, True, x, body=lambda i, going, y: (going, y, y)).shap)  # wrong
+print(g.ort.MatMulNbits(x, x, x, K=4, N=4, block_size=16))  # wrong
+print(g.ort.MatMulNBits(x, x, x, K=4, N=4, blocksize=16))  # wrong
+print(g.ort.QuickGelu(x, alpha="1"))  # wrong
+print(g.ort.Unique(x).shape)  # wrong

@@ -386,6 +386,7 @@ def test_a_shared_cache_of_multi_head_attention_does_not_grow():
 def test_multi_head_attention_scores_the_past_too():
     operands = [X, X, X, None, None, None, CACHE, CACHE]
     model = model_of("MultiHeadAttention", operands, outputs=4, domain=MS, **HEADS)
+    assert claims.claims_of(model)["y3"].dtype == "float32"
     # onnxruntime does not find the type of the scores by itself.
     outputs = [*model.graph.outputs[:3], om.ValueInfo("y3", om.TensorType("float32"))]
     model = om.replace(model, graph=om.replace(model.graph, outputs=outputs))

@@ -18,7 +18,7 @@ from onnxmodel.inference import data_types
 from onnxmodel.ir.data_types import DataType
 from onnxmodel.ir.enums import AttributeType
 from onnxmodel.ir.graph import Node
-from onnxmodel.ops import signatures, special
+from onnxmodel.ops import signatures
 from onnxmodel.ops.signatures import Parameter, Signature
 
 # A pattern's attribute has no type, and may turn out to be a number.
@@ -62,7 +62,7 @@ def _ranked(signature: Signature, index: int, operand: Any) -> Any:
     if "*" in parameter.mark and isinstance(operand, list | tuple):
         if any(isinstance(item, Value) and item._fact.shape != () for item in operand):
             raise BuildError("a list of values is not one input; spread it with *")
-    elif special.is_vector_input(signature.standard_name, parameter.name):
+    elif signatures.takes_vector(signature, parameter):
         if isinstance(operand, np.generic) or (type(operand) is np.ndarray and not operand.ndim):
             return np.reshape(operand, 1)
         is_scalar = isinstance(operand, Value) and operand._fact.shape == ()

@@ -14,6 +14,7 @@ from onnxmodel.inference.facts import Dims
 from onnxmodel.inference.node_site import ShapeError, Site, UnknownError, with_dim
 from onnxmodel.inference.sizes import Size, maximum, new_size
 from onnxmodel.operator_table.family import Family
+from onnxmodel.operator_table.runtime.borrowing import first_type
 from onnxmodel.operator_table.standard.attention import Heads
 from onnxmodel.ops.opsets import MICROSOFT
 
@@ -27,6 +28,7 @@ family = Family(
 family.mark(" ".join(family.reviewed), Trait.EFFECTS)  # they may write into a shared cache
 family.uncounted("DecoderAttention DecoderMaskedMultiHeadAttention DecoderMaskedSelfAttention")
 family.uncounted("QOrderedAttention")
+family.types("DecoderMaskedMultiHeadAttention MultiHeadAttention")(first_type)  # of the scores
 
 
 @family.rule("Attention QAttention")
