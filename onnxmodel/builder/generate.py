@@ -146,8 +146,8 @@ def _methods(schemas: Iterable[Any]) -> str:
     return "".join(_stub(versions[name]) for name in sorted(versions))
 
 
-def _head(source: str) -> str:
-    head = f"# {MARK.format(source)}\n# fmt: off\n# ruff: noqa: E501, I001\n"
+def _head(source: str, ignored: str) -> str:
+    head = f"# {MARK.format(source)}\n# fmt: off\n# ruff: noqa: {ignored}\n"
     # The last overload of each operator overlaps the others on purpose.
     return head + '# mypy: disable-error-code="overload-overlap"\n'
 
@@ -155,7 +155,7 @@ def _head(source: str) -> str:
 def stubs() -> str:
     """The text of `operators.pyi`."""
     methods = _methods(x for x in schemas() if x.domain in ("", "ai.onnx.ml"))
-    return _head(f"onnx {onnx.__version__}") + _STUB_HEADER + methods
+    return _head(f"onnx {onnx.__version__}", "E501") + _STUB_HEADER + methods
 
 
 def runtime_stubs() -> str:
@@ -163,7 +163,7 @@ def runtime_stubs() -> str:
     methods = _methods(runtime_schemas())
     aliases = ", ".join(sorted(set(re.findall(r"\b_[A-Z]\w+", methods))))
     header = _RUNTIME_STUB_HEADER.format(aliases)
-    return _head(f"onnxruntime {onnxruntime.__version__}") + header + methods
+    return _head(f"onnxruntime {onnxruntime.__version__}", "E501, I001") + header + methods
 
 
 if __name__ == "__main__":
