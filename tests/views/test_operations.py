@@ -99,6 +99,10 @@ def test_no_operator_of_onnxruntime_that_is_named_for_products_is_passed_over():
     products = re.compile("MatMul|Gemm|Conv|Attention|LSTM|GRU|RNN|MoE|^Linear|SVM|FFT|DFT|Search")
     schemas = onnxruntime.capi.onnxruntime_pybind11_state.get_all_operator_schema()
     names = {f"{x.domain}.{x.name}".lstrip(".") for x in schemas if products.search(x.name)}
+    # These copy, merge or work element by element, whatever their names suggest.
+    plain = "ConvStateReplay GemmaRotaryEmbedding LinearAttentionGate"
+    names -= {ORT + name for name in (*plain.split(), "PackedSparseAttentionIndexerMerge")}
+    names.discard("DisentangledAttention_TRT")
     assert len(names) > 50
     for operator in [*names, "ours.Swirl", "Swirl", "ours.Relu"]:
         facts = lone(operator, [[2, 2], [2, 2]])

@@ -19,6 +19,7 @@ family = Family(
     MeanVarianceNormalization-1 ParametricSoftplus-1 Scale-1 ScaledTanh-1 ThresholdedRelu-1
     """,
 )
+family.uncounted("GRUUnit")
 
 family.rule("Affine ImageScaler MeanVarianceNormalization ParametricSoftplus")(same_shape)
 family.rule("Scale ScaledTanh ThresholdedRelu")(same_shape)

@@ -25,7 +25,7 @@ _IN_PLACE = (
 )
 family.mark(_IN_PLACE, Trait.EFFECTS)  # the old state and the new may share a buffer
 family.mark("ConvStateReplay GatedDeltaNetStateReplay", Trait.EFFECTS)
-family.uncounted(f"AttnLSTM {_IN_PLACE}")
+family.uncounted(f"AttnLSTM GatedDeltaNetStateReplay {_IN_PLACE}")
 family.cost("DynamicQuantizeLSTM")(recurrent_cost)
 
 family.rule("ConvStateReplay GatedDeltaNetStateReplay")(lambda site: site.shape(2))
