@@ -8,7 +8,7 @@ from typing import cast
 from onnxmodel.analysis import scopes
 from onnxmodel.analysis.functions import called_functions, function_key, functions_of
 from onnxmodel.analysis.scopes import Editable
-from onnxmodel.edit.editor import Block, Editor, edit_all, needed_steps, refuse_missing
+from onnxmodel.edit.editor import Block, Editor, edit_all, keep_needed, refuse_missing
 from onnxmodel.ir.graph import Graph
 from onnxmodel.ir.model import Model
 from onnxmodel.ir.record import replace
@@ -44,14 +44,8 @@ def keep_live(
     editor: Editor, block: Block, also: Iterable[str] = (), cut: Collection[str] = ()
 ) -> None:
     """Keep what a block's outputs and `also` need, not looking behind the values in `cut`."""
-    made = editor.made_in(block)
-    for key in cut:
-        made.pop(key, None)
     wanted = [*scopes.results(block.shell), *also]
-    live = needed_steps(editor, block, [made[key] for key in wanted if key in made], made)
-    present = editor.steps(block)
-    if len(live) < len(present):
-        editor.arrange(block, [*filter(set(live).__contains__, present)])
+    keep_needed(editor, block, wanted, cut)
     _drop_unused_entries(editor, block, wanted)
 
 

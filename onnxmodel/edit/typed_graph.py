@@ -22,7 +22,7 @@ class TypedGraph:
 
     Attributes:
         context: One scope with the facts of every key, in which new nodes are typed.
-        producers: The step that makes each key.
+        producers: The editor's index of that name.
         homes: The block of each key that is there, and has not been erased.
         initializers: The dense ones that cannot be overridden.
         pinned: The keys that something other than a node needs under that very name.
@@ -34,7 +34,7 @@ class TypedGraph:
         self.context = Context(typed.world, typed.opsets)
         self.context.in_function, self.context.references = typed.in_function, typed.references
         self.facts = self.context.facts
-        self.producers: dict[str, int] = {}
+        self.producers = editor.producers
         self.homes: dict[str, Block] = {}
         self.initializers: dict[str, Tensor] = {}
         self.pinned = set(needed_by_training(editor))
@@ -70,7 +70,7 @@ class TypedGraph:
     def _enter(self, step: int) -> None:
         for key in self.editor.nodes[step].outputs:
             if key:
-                self.producers[key], self.homes[key] = step, self.editor.homes[step]
+                self.homes[key] = self.editor.homes[step]
                 self._gone.discard(key)
 
     def sweep(self, block: Block | None = None) -> Iterator[int]:

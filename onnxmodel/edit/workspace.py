@@ -11,7 +11,7 @@ import numpy as np
 
 from onnxmodel.analysis import scopes
 from onnxmodel.analysis.names import FreshNames
-from onnxmodel.edit.editor import Block, Editor
+from onnxmodel.edit.editor import Block, Editor, erase_unread
 from onnxmodel.edit.typed_graph import TypedGraph
 from onnxmodel.inference import data_types, facts
 from onnxmodel.inference.context import Context
@@ -74,8 +74,8 @@ class Workspace(TypedGraph):
     def update(self, step: int, node: Node) -> None:
         """Put a node in a step's place, which has the same subgraphs."""
         old = self.editor.nodes[step]
+        self._forget(self.editor.made_by(step))
         self.editor.update(step, node)
-        self._forget(key for key in old.outputs if self.producers.get(key) == step)
         self._enter(step)
         self.added.append(node)
         self.removed.append(old)
@@ -139,29 +139,23 @@ class Workspace(TypedGraph):
         """Erase a node, whether it is read or not. Pass the result to `release` afterwards."""
         editor = self.editor
         read, node = editor.reads(step), editor.nodes[step]
+        self._forget(editor.made_by(step))
         editor.erase(step)
-        self._forget(key for key in node.outputs if self.producers.get(key) == step)
         self.removed.append(node)
         return read
 
     def _forget(self, keys: Iterable[str]) -> None:
         for key in keys:
-            self.producers.pop(key, None)
             self.homes.pop(key, None)
             self._gone.add(key)
 
     def release(self, keys: Iterable[str]) -> None:
         """Erase those of some values that nothing needs any more, and then what they read."""
-        pending = list(keys)
-        while pending:
-            if self.is_needed(key := pending.pop()):
-                continue
-            if (step := self.producers.get(key)) is not None:
-                if not any(map(self.is_needed, filter(None, self.editor.nodes[step].outputs))):
-                    pending += self.take_out(step)
-            elif key in self.initializers:
-                self.removed.append(self.initializers.pop(key))
-                self._forget([key])
+        for made, node, _ in erase_unread(self.editor, list(keys), self.is_needed):
+            gone = self.initializers.pop(made[0], None) if node is None else node
+            if gone is not None:
+                self.removed.append(gone)
+                self._forget(made)
 
     def replace(self, old: str, new: str) -> bool:
         """Let an equal value, which is made earlier, stand for another, if that can be done."""

@@ -1,4 +1,4 @@
-"""The private editor: its steps at any depth, and what freezing names and shares."""
+"""The private editor: its edits at any depth, and what freezing names and shares."""
 
 import random
 
@@ -181,3 +181,24 @@ def test_editing_goes_on_after_freezing_and_leaves_the_result_alone():
     inputs = {name for node in om.walk(editor.freeze(), om.Node) for name in node.inputs}
     assert inputs.isdisjoint("ab")
     assert om.dumps(first) == stored
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_the_producers_stay_true_through_edits(seed):
+    chance = random.Random(seed)
+    branch = om.Graph([om.Node("Neg", ["x"], ["t"])], outputs=[om.ValueInfo("t")])
+    branches = {"then_branch": branch, "else_branch": branch}
+    editor = Editor(om.Graph([om.Node("If", ["x"], ["y", ""], branches)]))
+    index = editor.producers
+    for _ in range(30):
+        steps, outputs = all_steps(editor), [editor.fresh("v"), ""]
+        action = chance.choice(["insert", "update", "erase"]) if steps else "insert"
+        if action == "insert":
+            inner = branches if chance.random() < 0.5 else {}
+            editor.insert(om.Node("If", ["x"], outputs, inner), editor.root)
+        elif action == "update":
+            step = chance.choice(steps)
+            editor.update(step, om.replace(editor.nodes[step], outputs=outputs))
+        else:
+            editor.erase(chance.choice(steps))
+        assert index == {k: x for b in editor.blocks() for k, x in editor.made_in(b).items()}

@@ -9,7 +9,7 @@ from typing import cast
 from onnxmodel.analysis import scopes
 from onnxmodel.builder.editing.draft import Draft
 from onnxmodel.builder.inline.notes import with_notes_on_outputs
-from onnxmodel.edit.editor import needed_steps
+from onnxmodel.edit.editor import erase_unread, needed_steps
 from onnxmodel.edit.pruning import needed_by_training
 from onnxmodel.edit.stale_shapes import forgotten_in_functions
 from onnxmodel.ir.graph import Graph, Node, ValueInfo
@@ -79,20 +79,18 @@ class Finisher:
         uses = self._uses()
         uses.update(name for names in parameters.values() for name in names)
         for name in draft.gone:
-            uses.subtract(parameters[name])
-            pending += parameters[name]
-        while pending:
-            key = pending.pop()
-            step = draft.wiring.producers.get(key)
-            keys = [key] if step is None else [*filter(None, editor.nodes[step].outputs)]
-            if key in self.dropped or any(uses[x] for x in keys):
-                continue
+            uses.subtract(freed := parameters.pop(name, []))
+            pending += freed
+
+        def stays(key: str) -> bool:
+            # An annotation may name a value of a subgraph, which the main graph cannot drop.
+            step = editor.producers.get(key)
+            return uses[key] > 0 or (step is not None and editor.homes[step] is not editor.root)
+
+        for keys, _, read in erase_unread(editor, pending, stays):
+            freed = [name for key in keys for name in parameters.pop(key, ())]
             self.dropped.update(keys)
-            freed = [name for x in keys for name in parameters[x]]
-            if step is not None:
-                freed += editor.reads(step)
-                editor.erase(step)
-            uses.subtract(freed)
+            uses.subtract([*read, *freed])
             pending += freed
 
     def _uses(self) -> collections.Counter[str]:

@@ -29,7 +29,7 @@ def opened(state: State, model: Model, inputs: dict[str, ValueInfo]) -> Draft:
     given = given_facts(state.world, draft.graph, draft.variables(), model.ir_version)
     for name, fact in given.items():
         state.define(name, fact, inputs[name].type if name in inputs else None)
-    for name, step in draft.wiring.producers.items():
+    for name, step in editor.made_in(editor.root).items():
         main.context.facts[name], state.stale[name] = UNKNOWN, step
         unit.values[name] = Value(main, name, None)
     return draft

@@ -20,13 +20,13 @@ class Wiring:
     """An editor, in which a main graph's node stands for all that its subgraphs hold.
 
     Attributes:
-        producers: The step that makes each value of the main graph.
+        producers: The editor's index of that name.
         passed_on: The outer values that some subgraph gives as its own outputs.
     """
 
     def __init__(self, model: Model) -> None:
         self.model, self.editor = model, Editor(model)
-        self.producers: dict[str, int] = {}
+        self.producers = self.editor.producers
         self.passed_on: set[str] = set()
         self._owners: dict[Block, int] = {}
         self._additions: list[tuple[list[str], list[Node]]] = []
@@ -35,7 +35,6 @@ class Wiring:
             self._enter(step)
 
     def _enter(self, step: int) -> None:
-        self.producers.update((key, step) for key in self.editor.nodes[step].outputs if key)
         for block in self.blocks_of(step):
             self._owners[block] = step
             self.passed_on |= {*scopes.results(block.shell)} - {*self.editor.defined(block)}
@@ -79,8 +78,6 @@ class Wiring:
     def erase(self, step: int) -> None:
         self.editor.erase(step)
         self._changed.add(step)
-        for key in self.editor.nodes[step].outputs:
-            self.producers.pop(key, None)
 
     def redirect(self, old: str, new: str, in_training: bool) -> list[int | None]:
         """Make the readers of `old` read `new`, but for those that it needs. Give their owners."""

@@ -9,6 +9,16 @@ the edit has put that name in the way of another.
 from onnxmodel.edit.editor.all_bodies import edit_all
 from onnxmodel.edit.editor.blocks import Block, name_in
 from onnxmodel.edit.editor.core import Editor
+from onnxmodel.edit.editor.dead_code import erase_unread, keep_needed
 from onnxmodel.edit.editor.ordering import needed_steps, refuse_missing
 
-__all__ = ["Block", "Editor", "edit_all", "name_in", "needed_steps", "refuse_missing"]
+__all__ = [
+    "Block",
+    "Editor",
+    "edit_all",
+    "erase_unread",
+    "keep_needed",
+    "name_in",
+    "needed_steps",
+    "refuse_missing",
+]

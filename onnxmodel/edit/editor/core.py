@@ -1,4 +1,4 @@
-"""The editor's state, and the steps that change it."""
+"""The editor's state, and the methods that change it."""
 
 from __future__ import annotations
 
@@ -130,6 +130,19 @@ class Editor:
                 yield from self.blocks_in(inner)
         yield block
 
+    @functools.cached_property
+    def producers(self) -> dict[str, int]:
+        """The step that makes each value, at any depth. Of two that do, it is the newer."""
+        nodes = enumerate(self.nodes)
+        made = {key: step for step, x in nodes if step not in self._erased for key in x.outputs}
+        made.pop("", None)
+        return made
+
+    def made_by(self, step: int) -> list[str]:
+        """A node's outputs, but for those that a newer node has taken over."""
+        producers = self.producers
+        return [key for key in self.outputs(step) if producers.get(key) == step]
+
     def made_in(self, block: Block) -> dict[str, int]:
         """The step that makes each value of a block's own nodes."""
         nodes = self.nodes
@@ -216,6 +229,7 @@ class Editor:
         (block.order if before is None else self._before.setdefault(before, [])).append(step)
         for added in range(first, len(self.nodes)):
             self._note(added, is_reader=True)
+            self._note_outputs(added, is_producer=True)
         return step
 
     def hoist(self, block: Block, before: int) -> list[int]:
@@ -239,13 +253,19 @@ class Editor:
             for inner in self.steps(block):
                 self.erase(inner)
         self._note(step, is_reader=False)
+        self._note_outputs(step, is_producer=False)
         self._erased.add(step)
 
     def update(self, step: int, node: Node) -> None:
         """Put a changed node in a step's place. It has the same subgraphs."""
+        has_new_outputs = node.outputs != self.outputs(step)
         self._note(step, is_reader=False)
+        if has_new_outputs:
+            self._note_outputs(step, is_producer=False)
         self.nodes[step] = node
         self._note(step, is_reader=True)
+        if has_new_outputs:
+            self._note_outputs(step, is_producer=True)
 
     def redirect(self, old: str, new: str, readers: Iterable[int] | None = None) -> None:
         """Make the nodes that read `old`, or some of them, read `new`. A block's outputs stay."""
@@ -300,6 +320,16 @@ class Editor:
                 self._readers.setdefault(key, {})[step] = None
             else:
                 self._readers[key].pop(step, None)
+
+    def _note_outputs(self, step: int, is_producer: bool) -> None:
+        producers = vars(self).get("producers")
+        if producers is None:
+            return
+        for key in self.outputs(step):
+            if is_producer and key:
+                producers[key] = step
+            elif producers.get(key) == step:
+                del producers[key]
 
     def freeze(self) -> Model | Body:
         """The edited object, which shares all that was left alone. Editing can go on."""
