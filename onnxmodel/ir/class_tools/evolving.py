@@ -3,6 +3,10 @@
 attrs offers no hook: it calls the constructor with every public field. That would cut a tensor
 off from its file, and write out every default. So a constructor that is given
 `unknown_fields`, which is rare otherwise, looks at who called it.
+
+The arguments alone do not tell a field that was changed to its default from one that was left
+alone. A hidden field could carry the original, but cattrs takes the same fields as `evolve` does,
+so that field would show in users' plain data, and in every constructor's signature.
 """
 
 from __future__ import annotations

@@ -1,4 +1,12 @@
-"""`find` and `rewrite`."""
+"""`find` and `rewrite`.
+
+Theory of operation
+-------------------
+A pattern is builder code. `pattern` runs it once for each opset, which gives a small graph.
+`matching` lays that over the model's graph, from its first result backward. `replacing` runs the
+replacement, inserts its nodes and gives their results the old values' names. The workspace then
+erases the matched nodes that nothing else reads. New nodes are not matched in the same sweep.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,12 @@
-"""`simplify`. A round takes each node through every pass. Rounds go on until one is idle."""
+"""`simplify`, with one file for each pass.
+
+Theory of operation
+-------------------
+A round types the model, opens a workspace, and takes each node through the passes that look at its
+operator. Rounds go on until one changes nothing. Two things hold the passes back. A new constant
+must fit the `SizeBudget`, so that the file does not grow; if it grows all the same, the work is
+done again more cautiously. And the nodes that `workarounds.kept_nodes` names are left alone.
+"""
 
 from __future__ import annotations
 
