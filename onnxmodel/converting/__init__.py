@@ -12,6 +12,12 @@ Where no equal form is known, the conversion fails and names the node. Where the
 what a function is called with, `specializing` copies the function for each use.
 """
 
+import sys
+
+from onnxmodel.converting import models
 from onnxmodel.converting.models import convert_opset, fit_to_opset
 
 __all__ = ["convert_opset", "fit_to_opset"]
+
+# A pickled `convert_opset` names the module that it was released in.
+sys.modules[f"{__name__}.whole"] = models

@@ -54,3 +54,7 @@ def test_each_error_keeps_its_class_and_fields(stored, tmp_path):
 def test_a_process_that_has_imported_nothing_opens_them():
     code = "import pickle, sys; print(len(pickle.load(open(sys.argv[1], 'rb'))['errors']))"
     assert {oracle.python(code, path).strip() for path in STORED} == {"10"}
+
+
+def test_a_pickled_function_opens_though_its_module_has_another_name():
+    assert pickle.loads(b"connxmodel.converting.whole\nconvert_opset\n.") is om.convert_opset
