@@ -8,6 +8,7 @@ import pytest
 from tests import oracle
 
 PUBLIC_IN_PYTHON = {"_asdict", "_fields", "_field_defaults", "_make", "_replace", "_getframe"}
+THEIR_OWN = {"_default_value"}  # the one place where onnxruntime's schemas give a default
 BY_NAME = {"getattr", "setattr", "hasattr", "delattr", "attrgetter", "methodcaller", "put"}
 
 
@@ -18,7 +19,7 @@ def package_of(path):
 
 
 def is_private(name):
-    return bool(re.fullmatch(r"_\w*[^_]", name)) and name not in PUBLIC_IN_PYTHON
+    return bool(re.fullmatch(r"_\w*[^_]", name)) and name not in PUBLIC_IN_PYTHON | THEIR_OWN
 
 
 def strings(nodes):
