@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Container, Iterable, Iterator
 
 from onnxmodel.analysis import scopes
@@ -197,3 +198,10 @@ class Annotator:
     def _is_label(self, extent: str) -> bool:
         """Whether a symbol is the author's own, and so says nothing of the inputs' sizes."""
         return self.speller.given.isdisjoint({extent, *symbols_in(extent)})
+
+
+def __getattr__(name: str) -> object:
+    """A pickle of `infer_shapes`, as in a `partial`, may name this module."""
+    if name != "infer_shapes":
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return sys.modules["onnxmodel"].infer_shapes

@@ -58,3 +58,4 @@ def test_a_process_that_has_imported_nothing_opens_them():
 
 def test_a_pickled_function_opens_though_its_module_has_another_name():
     assert pickle.loads(b"connxmodel.converting.whole\nconvert_opset\n.") is om.convert_opset
+    assert pickle.loads(b"connxmodel.inference.annotation\ninfer_shapes\n.") is om.infer_shapes
