@@ -119,5 +119,6 @@ def draw(
         scene, stand_in = folding.folded(scene, depth, marked)
         centre = {stand_in[number] for number in centre}
         if not any(box.family == "folded" for box in scene.boxes.values()):
-            warn(f"depth {depth} folds nothing: no two nodes' names share such a path", UserWarning)
+            why = "no two nodes share such a path, in their names or in PyTorch's metadata"
+            warn(f"depth {depth} folds nothing: {why}", UserWarning)
     return Drawing(narrowing.narrowed(scene, centre, radius) if centre else scene, marked)

@@ -5,12 +5,16 @@ Identifiers are numbers of our own, so that a model's text appears only in label
 
 from __future__ import annotations
 
+import itertools
+import re
 from typing import NamedTuple
 
 from attrs import Factory, define
 
 from onnxmodel.analysis.functions import FunctionKey
 from onnxmodel.ir.graph import Node
+
+_MODULES_KEY = "pkg.torch.onnx.name_scopes"
 
 
 class Box(NamedTuple):
@@ -62,4 +66,18 @@ def segments(path: str) -> tuple[str, ...]:
 
 def path_of(box: Box) -> tuple[str, ...]:
     """`("encoder", "layer.0")` for a node named `/encoder/layer.0/Add`."""
-    return segments(box.node.name)[:-1] if box.node else ()
+    if box.node is None:
+        return ()
+    return segments(box.node.name)[:-1] or _module_path(box.node)
+
+
+def _module_path(node: Node) -> tuple[str, ...]:
+    """PyTorch's dynamo exporter lists a node's modules in its metadata.
+
+    That is the text of a Python list, as in `['', 'encoder', 'encoder.layer.0', 'add']`: the whole
+    model, each module with the path of those around it, and last the node itself.
+    """
+    listed = next((x.value for x in node.metadata_props if x.key == _MODULES_KEY), "")
+    modules = re.findall(r"'([^']*)'", listed)[:-1]
+    pairs = itertools.pairwise(["", *filter(None, modules)])
+    return tuple(inner.removeprefix(f"{outer}.") for outer, inner in pairs)
