@@ -73,6 +73,7 @@ class Fragment(NamedTuple):
     constants: list[Tensor | SparseTensor]
     results: list[str]
     facts: dict[str, Fact]
+    wanted_names: dict[str, str]
 
 
 class _Names(dict[str, Value | None]):
@@ -110,8 +111,11 @@ class Fragments:
         context.references = self._context.references
         state.main = state.scope = scope = Scope(state, None, context)
         scope.unit.values = _Names(self._taken)
-        values = {key: state.define(key, self._context.facts.get(key, UNKNOWN)) for key in inputs}
-        returned = fn(self._builder.op, *(values[key] for key in inputs))
+        state.wanted_names = wanted_names = dict[str, str]()
+        values = {
+            key: state.define(key, self._context.facts.get(key, UNKNOWN)) for key in inputs if key
+        }
+        returned = fn(self._builder.op, *map(values.get, inputs))
         if returned is None:
             return None
         given = bodies.several(returned)
@@ -123,4 +127,4 @@ class Fragments:
         results = [operands.as_value(state, x, fact.dtype).name for x, fact in pairs]
         scope.open = False
         constants = scope.unit.used_constants(scope.nodes, results)
-        return Fragment(scope.nodes, constants, results, context.facts)
+        return Fragment(scope.nodes, constants, results, context.facts, wanted_names)

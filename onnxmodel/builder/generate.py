@@ -27,7 +27,7 @@ _HINTS = {
     "type_proto": "_Type",
 }
 _STUB_HEADER = """\
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, Literal, TypeAlias, overload
 
 import numpy as np
@@ -51,6 +51,7 @@ _Body: TypeAlias = Callable[..., Any] | Graph | _Given
 _Floats: TypeAlias = Iterable[float] | _Given
 _Ints: TypeAlias = Iterable[int] | _Given
 _Texts: TypeAlias = Iterable[str | bytes] | _Given
+_Props: TypeAlias = Mapping[str, str]
 _In: TypeAlias = Operand | None
 _Out: TypeAlias = int | str | Sequence[str] | None
 _One: TypeAlias = Literal[1] | str | tuple[str]
@@ -63,7 +64,10 @@ class _OneOrMany(Value):  # a value or a tuple of them, where the call does not 
 class Operators:
     call: Callable[..., Any]
     ort: RuntimeOperators
-    def __init__(self, call: Callable[..., Any], ort: RuntimeOperators) -> None: ...
+    def __init__(self, call: Callable[..., Any], initializer: object, ort: object) -> None: ...
+    def initializer(
+        self, data: Tensor | npt.ArrayLike, name: str = "", dtype: DataTypeLike | None = None
+    ) -> Value: ...
 """
 _RUNTIME_STUB_HEADER = """\
 from collections.abc import Callable
@@ -107,7 +111,7 @@ def _parameters(versions: list[Any]) -> str:
         hint = "_DType" if name in DTYPE_ATTRIBUTES else _HINTS[kind_of(attribute)]
         if name not in names:
             parameters.append(f"{name}: {hint}{'' if always else ' = ...'}")
-    return ", ".join([*parameters, "name: str = ..."])
+    return ", ".join([*parameters, "name: str = ...", "metadata_props: _Props = ..."])
 
 
 def _exactly(count: int) -> str:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from typing import Any, Self, Unpack, overload
 
 from onnxmodel.analysis import scopes
@@ -56,7 +57,7 @@ class GraphBuilder:
     Attributes:
         op: Has a method for each standard operator. Inputs go by position or by name, and
             attributes by name. `name=` names the node, and `outputs=` gives the number or
-            the names of its outputs.
+            the names of its outputs, and `metadata_props=` its metadata.
         ort: The same for onnxruntime's own operators.
     """
 
@@ -76,12 +77,12 @@ class GraphBuilder:
 
     def _start(self, name: str, opsets: Opsets, table: OperatorTable, infer: bool) -> None:
         self._name = name
-        self._state = State(self.call, self._add_node, opsets, table, infer)
+        self._state = State(self, self.call, self._add_node, opsets, table, infer)
         self._ports = Ports(self._state)
         self._draft: Draft | None = None  # from the first change on, it holds the outputs
         self._opened: Model | None = None
         self.ort = RuntimeOperators(self._add_runtime_node)
-        self.op = Operators(self.call, self.ort)
+        self.op = Operators(self.call, self.initializer, self.ort)
 
     @classmethod
     def from_model(cls, model: Model, *, infer: bool = False) -> Self:
@@ -93,6 +94,33 @@ class GraphBuilder:
             builder._draft = opened(builder._state, model, builder._ports.inputs)
         builder._opened = model
         return builder
+
+    @property
+    def opset(self) -> int:
+        """The version of `ai.onnx` that is being built for."""
+        return self._state.opsets[""]
+
+    def scope(self, name: str) -> AbstractContextManager[None]:
+        """Name the nodes, values and unnamed weights that are made inside a `with` block.
+
+        Scopes nest. Errors, listings and drawings then speak of layers. Names that you give
+        are kept.
+
+        Args:
+            name: One step of the path, such as `"layers.0"`.
+
+        Raises:
+            BuildError: The name is empty, or is not text.
+
+        Example:
+            >>> g = om.GraphBuilder()
+            >>> x = g.input("x", "float32", [4])
+            >>> with g.scope("layers.0"), g.scope("mlp"):
+            ...     g.output(g.op.Relu(x), "y")
+            >>> g.model().graph.nodes[0].name
+            '/layers.0/mlp/Relu'
+        """
+        return self._state.naming.inside(name)
 
     def __getitem__(self, name: str) -> Value:
         """Return the main graph's value of this name. An output's name gives its present value."""
@@ -172,7 +200,7 @@ class GraphBuilder:
         is_as_given = not literals.is_literal(data) and (not wanted or wanted is tensor.dtype)
         if wanted and wanted is not tensor.dtype:
             tensor = literals.converted(tensor.numpy(), wanted, "the array")
-        value = state.constant(tensor, state.check_free(name) if name else None)
+        value = state.constant(tensor, state.claim(name) if name else None)
         state.scope.unit.declared.add(value.name)
         if is_as_given:
             self._stand_for(StoredArray(value, data, tensor))

@@ -14,8 +14,8 @@ from onnxmodel.ops.opsets import MICROSOFT, STANDARD_DOMAINS
 class Operators:
     """Has a method for each standard operator, and `ort` and `call` for others."""
 
-    def __init__(self, call: Callable[..., Any], ort: object) -> None:
-        self.call, self.ort = call, ort
+    def __init__(self, call: Callable[..., Any], initializer: object, ort: object) -> None:
+        self.call, self.initializer, self.ort = call, initializer, ort
 
     def __getattr__(self, name: str) -> Callable[..., Any]:
         for domain in STANDARD_DOMAINS:

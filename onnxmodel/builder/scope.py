@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Callable, Container, Hashable, Iterable, Iterator
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from onnxmodel.analysis import scopes
 from onnxmodel.analysis.functions import FunctionKey
 from onnxmodel.analysis.names import FreshNames
+from onnxmodel.builder.naming import Naming
 from onnxmodel.builder.tracing.generics import Generics
 from onnxmodel.builder.value import Value
 from onnxmodel.builder.versions import Opsets
@@ -26,6 +27,9 @@ from onnxmodel.ir.record import replace
 from onnxmodel.ir.sparse import SparseTensor
 from onnxmodel.ir.tensor import Tensor
 from onnxmodel.ir.types import TensorType
+
+if TYPE_CHECKING:
+    from onnxmodel.builder.graph_builder import GraphBuilder
 
 
 class StoredArray(NamedTuple):
@@ -103,19 +107,22 @@ class State:
         scope: Where new nodes go.
         warned: The nodes whose clash has been reported, by id.
         stand_in: In a pattern, gives a value for each literal, whose type only a match tells.
+        wanted_names: In a replacement, the name that each new constant asked for, if it was taken.
         stale: A draft's values that await typing, with the steps that make them.
         retype: Types one of those.
     """
 
     def __init__(
         self,
+        builder: GraphBuilder,
         call: Callable[..., Any],
         add_node: Callable[..., Any],
         opsets: Opsets,
         table: OperatorTable,
         infer: bool,
     ) -> None:
-        self.call, self.add_node, self.opsets, self.infer = call, add_node, opsets, infer
+        self.builder, self.call, self.add_node = builder, call, add_node
+        self.opsets, self.infer = opsets, infer
         self.functions: dict[FunctionKey, Function] = {}
         self.callables: dict[tuple[str, str], Callable[..., Any]] = {}
         self.versions: dict[tuple[str, str], int] = {}
@@ -129,7 +136,8 @@ class State:
         self.stand_in: Callable[[Any], Value] | None = None
         self.stale: dict[str, int] = {}
         self.retype: Callable[[str], None] | None = None
-        self._fresh = FreshNames()
+        self.wanted_names: dict[str, str] | None = None
+        self.naming, self._fresh = Naming(), FreshNames()
 
     def refresh(self, name: str) -> None:
         """Bring the fact of a value of the main graph up to date."""
@@ -153,13 +161,19 @@ class State:
             context = outer.context.of_function(self.opsets, None)
         self.scope = Scope(self, parent, context)
         try:
-            yield self.scope
+            # A function serves every caller, so it is named after none.
+            with self.naming.at(self.naming.path if parent else ""):
+                yield self.scope
         finally:
             self.scope.open, self.scope = False, outer
 
     def fresh(self, stem: str) -> str:
-        """A name that no scope uses."""
-        return self._fresh.numbered(stem, self.scope.unit.values)
+        """A name that no value has, under the path of the open scopes."""
+        return self._fresh.numbered(self.naming.stem(stem), self.scope.unit.values)
+
+    def like(self, name: str) -> str:
+        """The name itself if no value has it, or else a numbered one."""
+        return self._fresh.like(name, self.scope.unit.values)
 
     def check_free(self, name: str) -> str:
         if not convert.text(name):
@@ -167,6 +181,13 @@ class State:
         if name in self.scope.unit.values:
             raise BuildError(f"the name {name!r} is already in use")
         return name
+
+    def claim(self, name: str) -> str:
+        """A constant's name. A replacement may ask for that of a weight which is about to go."""
+        if self.wanted_names is None or name not in self.scope.unit.values:
+            return self.check_free(name)
+        self.wanted_names[other := self.like(name)] = name
+        return other
 
     def define(
         self, name: str, fact: Fact, stated: Known = None, scope: Scope | None = None

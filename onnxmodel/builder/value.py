@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from types import EllipsisType
 from typing import TYPE_CHECKING, Any, SupportsIndex, TypeAlias
 
-from onnxmodel.builder.expressions import division
+from onnxmodel.builder.expressions import comparisons, division, rearranging
 from onnxmodel.builder.tracing.references import AttributeRef
 from onnxmodel.errors import BuildError
 from onnxmodel.inference import data_types, declared
@@ -19,6 +19,7 @@ from onnxmodel.ir.types import Dim, Shape, ShapedType, ValueType
 if TYPE_CHECKING:
     import numpy.typing as npt
 
+    from onnxmodel.builder.graph_builder import GraphBuilder
     from onnxmodel.builder.scope import Scope
     from onnxmodel.inference.definitions import Definition
     from onnxmodel.ir.tensor import Tensor
@@ -27,7 +28,9 @@ Operand: TypeAlias = (
     "Value | AttributeRef | Tensor | npt.ArrayLike | Sequence[Value | float | str | Dim | None]"
     " | list[object]"  # what mypy makes of a list of symbols and numbers
 )
-Index: TypeAlias = "SupportsIndex | Value | slice | EllipsisType | None"
+Index: TypeAlias = (
+    "SupportsIndex | Value | slice | EllipsisType | Sequence[Any] | npt.NDArray[Any] | None"
+)
 
 
 def _binary(op_type: str) -> Callable[[Value, Operand], Value]:
@@ -43,7 +46,8 @@ class Value:
 
     Arithmetic, comparison, `@`, `&`, `|`, `^` and `~` add nodes, with ONNX's meaning: `/` on
     integers truncates. `//` and `%` have Python's. `==` adds a node too, so compare values
-    themselves with `is`. Indexing follows numpy for integers, slices, `None` and `...`.
+    themselves with `is`. Indexing follows numpy for integers, slices, `None`, `...` and one
+    array of indices.
 
     Attributes:
         name: Its name in the graph, until `GraphBuilder.output` gives it another.
@@ -97,6 +101,47 @@ class Value:
         array = self._fact.constant()
         return None if array is None else arrays.frozen(array.view())
 
+    @property
+    def builder(self) -> GraphBuilder:
+        """The builder that it belongs to, so that a layer's function needs only its input."""
+        return self._scope.state.builder
+
+    @property
+    def T(self) -> Value:
+        """It with its axes reversed, as in numpy."""
+        return self.transpose()
+
+    def transpose(self, *axes: int | Sequence[int]) -> Value:
+        """Return it with its axes in another order, as numpy's method does.
+
+        Args:
+            *axes: Every axis, one by one or as a list. Without any, they are reversed.
+
+        Raises:
+            BuildError: They are not an order of all its axes.
+
+        Example:
+            >>> om.GraphBuilder().input("x", "float32", ["n", 2, 3]).transpose(0, -1, 1).shape
+            ('n', 3, 2)
+        """
+        return rearranging.transposed(self, axes)
+
+    def reshape(self, *shape: Operand | None) -> Value:
+        """Return it in another shape, as numpy's method does. So 0 is a size, and copies nothing.
+
+        Args:
+            *shape: Numbers, symbols and scalar values, one by one or as a list; or a vector value.
+                One may be -1.
+
+        Raises:
+            BuildError: A symbol is unknown, or there is a 0 below opset 14.
+
+        Example:
+            >>> om.GraphBuilder().input("x", "float32", ["n", 6]).reshape("n", 2, -1).shape
+            ('n', 2, 3)
+        """
+        return rearranging.reshaped(self, shape)
+
     def astype(self, dtype: DataTypeLike) -> Value:
         """Return it cast to a data type."""
         return self._apply("Cast", self, to=dtype)
@@ -146,9 +191,14 @@ class Value:
     __truediv__, __rtruediv__ = _binary("Div"), _reflected("Div")
     __pow__, __rpow__ = _binary("Pow"), _reflected("Pow")
     __matmul__, __rmatmul__ = _binary("MatMul"), _reflected("MatMul")
-    __lt__, __le__ = _binary("Less"), _binary("LessOrEqual")
-    __gt__, __ge__ = _binary("Greater"), _binary("GreaterOrEqual")
+    __lt__, __gt__ = _binary("Less"), _binary("Greater")
     __hash__ = object.__hash__
+
+    def __le__(self, other: Operand) -> Value:
+        return comparisons.or_equal("Less", self, other)
+
+    def __ge__(self, other: Operand) -> Value:
+        return comparisons.or_equal("Greater", self, other)
 
     def __eq__(self, other: Operand) -> Value:  # type: ignore[override]
         return NotImplemented if other is None else self._apply("Equal", self, other)

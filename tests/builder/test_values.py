@@ -136,7 +136,7 @@ MISTAKES = {
     "x[..., -5]": "no index -5",
     "x[..., ...]": "one ellipsis",
     "x[::0]": "other than 0",
-    "x[[0, 1]]": "op.Gather",
+    "x[{0, 1}]": "op.Gather",
     "x[True]": "op.Gather",
     "x[0.5:]": "not an integer",
     "x[x > 0]": "op.Compress",

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Sequence
 from typing import Any
 
@@ -15,7 +16,7 @@ from onnxmodel.builder.tracing.references import AttributeRef
 from onnxmodel.builder.value import Value
 from onnxmodel.errors import BuildError
 from onnxmodel.inference import data_types
-from onnxmodel.ir.data_types import DataType
+from onnxmodel.ir.data_types import DataType, data_type
 from onnxmodel.ir.enums import AttributeType
 from onnxmodel.ir.graph import Node
 from onnxmodel.ops import signatures
@@ -77,9 +78,9 @@ class _Operands:
 
     def __init__(self, state: State, signature: Signature, operands: Sequence[Any]) -> None:
         self.state, self.signature = state, signature
-        self.operands = [
-            _ranked(signature, index, operand) for index, operand in enumerate(operands)
-        ]
+        self.operands = list(operands)
+        plain = [self._unless_misfit(index, operand) for index, operand in enumerate(operands)]
+        self.operands = [_ranked(signature, index, operand) for index, operand in enumerate(plain)]
         self.typed = _those_with_a_type(state, self.operands)
         for index, operand in enumerate(self.operands):
             if self._has_own_type(index, operand):
@@ -100,6 +101,20 @@ class _Operands:
         own = self._parameter(index)
         places = [index] if own.mark == "**" else range(len(self.operands))
         return [place for place in places if self._parameter(place).variable == own.variable]
+
+    def _unless_misfit(self, index: int, operand: Any) -> Any:
+        """A numpy scalar keeps its type where that fits, and is a Python number elsewhere."""
+        if not isinstance(operand, np.generic) or operand.dtype.kind not in "iuf":
+            return operand
+        own, allowed = DataType(operand.dtype), self._parameter(index).allowed
+        peers = (self.operands[place] for place in self._peers(index))
+        others = {
+            _dtype_of(x) for x in peers if hasattr(x, "dtype") and not isinstance(x, np.generic)
+        }
+        if own is not DataType.DOUBLE:  # which is what numpy makes of a Python float
+            others.discard(None)  # in a function, a value has no type yet
+        is_allowed = not allowed or data_types.spell(data_types.tensor(own)) in allowed
+        return operand if is_allowed and others <= {own} else operand.item()
 
     def _has_own_type(self, index: int, operand: Any) -> bool:
         """A function's tensor attribute is cast only to suit another operand or the signature."""
@@ -162,6 +177,12 @@ class _Operands:
         result: Value = state.call("CastLike", exact, other)
         state.generics.note_literal(state.scope.nodes[-1])
         return result
+
+
+def _dtype_of(operand: Any) -> DataType | None:
+    with contextlib.suppress(TypeError, ValueError):  # it is reported when it becomes a value
+        return None if operand.dtype is None else data_type(operand.dtype)
+    return None
 
 
 def _has_symbols(literal: Any) -> bool:

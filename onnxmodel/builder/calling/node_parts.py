@@ -23,7 +23,7 @@ from onnxmodel.ir.attribute import Attribute, inferred_attribute
 from onnxmodel.ir.elements.attribute_values import PLAIN_CLASSES
 from onnxmodel.ir.enums import AttributeType
 from onnxmodel.ir.graph import Node
-from onnxmodel.ir.record import patch
+from onnxmodel.ir.record import patch, replace
 from onnxmodel.ops import signatures
 from onnxmodel.ops.special import DTYPE_ATTRIBUTES
 
@@ -76,12 +76,24 @@ def check_attributes(
             raise BuildError(f"the attribute {name!r} is required")
 
 
-def output_names(state: State, stem: str, outputs: Outputs, default: int) -> list[str]:
+def node_name(state: State, op_type: str, given: str) -> str:
+    if given != "" or not state.naming.path:
+        return given
+    return state.naming.node(op_type, state.scope.unit.node_names)
+
+
+def output_names(
+    state: State, op_type: str, node: str, outputs: Outputs, default: int
+) -> list[str]:
     """Check the names that the caller gave, or make up as many as are asked for."""
-    if outputs is None and default == 1:
-        return [state.fresh(stem)]
+    if outputs is None and default == 1 and not state.naming.path:
+        return [state.fresh(op_type)]
     if outputs is None or isinstance(outputs, int):
-        return [state.fresh(stem) for _ in range(default if outputs is None else outputs)]
+        places = range(default if outputs is None else outputs)
+        if not state.naming.path:
+            return [state.fresh(op_type) for _ in places]
+        stem = node if node.startswith(state.naming.path) else state.naming.stem(node)
+        return [state.like(f"{stem}_output_{place}") for place in places]
     names = [outputs] if isinstance(outputs, str) else list(outputs)
     named = [state.check_free(name) for name in names if name != ""]
     if len(set(named)) < len(named):
@@ -124,7 +136,7 @@ def _report(state: State, node: Node, clashes: list[Clash], is_lenient: bool) ->
         # A node in a subgraph is met again when the node that holds the subgraph is typed.
         if id(clash.node) not in state.warned:
             gets_named = state.infer and clash.node is node  # by the caller, in an error
-            place = "" if gets_named else f"{clash.node.op_type}: "
+            place = "" if gets_named else f"{state.naming.label(clash.node.op_type)}: "
             state.report_shapes(place + clash.reason, node=clash.node)
             state.warned[id(clash.node)] = clash.node
 
@@ -141,3 +153,16 @@ def append(state: State, node: Node, facts: Sequence[Fact], stated: Sequence[Kno
     outputs = itertools.zip_longest(node.outputs, facts, stated)
     values = [state.define(name, fact, known) if name else None for name, fact, known in outputs]
     return values[0] if len(values) == 1 else tuple(values)
+
+
+def taken_metadata(keywords: dict[str, Any]) -> Mapping[str, str] | None:
+    """Take the node's metadata out of a call's keywords. No attribute can be a mapping."""
+    is_given = isinstance(keywords.get("metadata_props"), Mapping)
+    return keywords.pop("metadata_props") if is_given else None
+
+
+def with_metadata(node: Node, metadata: Mapping[str, str] | None) -> Node:
+    try:
+        return replace(node, metadata_props=metadata) if metadata else node
+    except (TypeError, ValueError) as error:
+        raise BuildError(str(error)) from None

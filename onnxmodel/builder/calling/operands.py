@@ -7,8 +7,10 @@ from collections.abc import Hashable, Sequence
 from types import NoneType
 from typing import Any
 
+import numpy as np
+
 from onnxmodel.builder.calling.literals import is_literal, literal_tensor
-from onnxmodel.builder.expressions.dimensions import size_named
+from onnxmodel.builder.expressions.dimensions import size_named, why_no_size
 from onnxmodel.builder.scope import State, StoredArray
 from onnxmodel.builder.tracing.references import AttributeRef
 from onnxmodel.builder.value import Value
@@ -44,13 +46,16 @@ def as_value(
         return operand
     if isinstance(operand, AttributeRef):
         return _attribute_value(state, operand, dtype)
+    if isinstance(operand, np.generic) and dtype and dtype != operand.dtype:
+        operand = operand.item()
     if not is_literal(operand):
         return _array(state, operand)
     may_be_size = dtype not in (None, DataType.STRING)
     if isinstance(operand, str) and may_be_size:
         size = size_named(state, operand, near)
-        if size is not None:
-            return _as_type(size, dtype)
+        if size is None:
+            raise BuildError(f"text cannot be held by {dtype}, and {why_no_size(state, operand)}")
+        return _as_type(size, dtype)
     if is_mixed(operand, may_be_size):
         return _joined(state, operand, dtype, near)
     return _plain(state, operand, dtype)
@@ -115,7 +120,7 @@ def _item(state: State, item: Any, near: Sequence[Any]) -> Any:
         raise BuildError("the list has a None, as a shape does for an unnamed size; use dim(axis)")
     if isinstance(item, str):
         if (size := size_named(state, item, near)) is None:
-            raise BuildError(f"no value in reach has the size {item!r}")
+            raise BuildError(why_no_size(state, item))
         return size
     return as_value(state, item) if isinstance(item, Value | AttributeRef) else item
 

@@ -12,13 +12,17 @@ from onnxmodel.builder.calling.node_parts import (
     attribute,
     check_attributes,
     make_node,
+    node_name,
     output_names,
+    taken_metadata,
     typed,
+    with_metadata,
 )
 from onnxmodel.builder.calling.old_broadcasting import ask_for_broadcast
 from onnxmodel.builder.ports import stated_type
 from onnxmodel.builder.scope import State
 from onnxmodel.builder.tracing import bodies
+from onnxmodel.builder.tracing.references import OTHER_ATTRIBUTES
 from onnxmodel.builder.value import Value
 from onnxmodel.errors import BuildError
 from onnxmodel.inference import data_types, declared
@@ -54,7 +58,7 @@ class Call:
         try:
             return self._run(inputs, keywords, name, outputs, output_types)
         except BuildError as error:
-            error.args = (f"{self.op_type}: {error}",)
+            error.args = (f"{self.state.naming.label(self.op_type)}: {error}",)
             raise
 
     def _run(
@@ -67,14 +71,20 @@ class Call:
     ) -> Any:
         state, signature = self.state, self.signature
         stated = [*map(stated_type, output_types)]
+        metadata = taken_metadata(keywords) if keywords else None
         values, attributes = self._arguments(inputs, keywords)
         count = self._usual_count(attributes, values, len(stated)) if outputs is None else 0
-        names = output_names(state, self.op_type, outputs, count)
+        name = node_name(state, self.op_type, name)
+        names = output_names(state, self.op_type, name, outputs, count)
         if signature:
-            if signature.standard_name in special_calls.OPERATORS:
+            if (
+                signature.standard_name in special_calls.OPERATORS
+                and OTHER_ATTRIBUTES not in attributes
+            ):
                 special_calls.settle(signature, attributes, values, len(names))
             _check_outputs(signature, names)
         node = make_node(self.op_type, self.domain, name, values, names, [*attributes.values()])
+        node = with_metadata(node, metadata)
         if signature is None:
             extensions.warn_of_typos(state, node)
         facts = typed(state, node, self.definition)
@@ -100,9 +110,12 @@ class Call:
             if keywords:
                 _place_keywords(signature, inputs, keywords)
             _settle_inputs(signature, inputs)
-            if keywords or signature.required:
+            if OTHER_ATTRIBUTES in keywords:  # which in a pattern may stand for the required ones
+                check_attributes(keywords, [*signature.attributes, OTHER_ATTRIBUTES], ())
+            elif keywords or signature.required:
                 check_attributes(keywords, signature.attributes, signature.required)
-            if self.definition and self.definition.source is Source.USER:
+            is_declared = self.definition and self.definition.source is Source.USER
+            if is_declared and OTHER_ATTRIBUTES not in keywords:
                 # A runtime does not know the Python defaults, so the call spells them out.
                 keywords = signature.defaults | keywords
         values = node_inputs.as_values(state, inputs, signature)

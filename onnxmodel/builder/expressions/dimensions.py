@@ -10,6 +10,8 @@ from onnxmodel.builder.value import Value
 from onnxmodel.errors import BuildError
 from onnxmodel.ir.types import plain
 
+_LONGEST_EXPLAINED = 10_000  # characters
+
 
 def size_of(state: State, value: Value, axis: int) -> Value:
     state.check_reach(value)
@@ -43,3 +45,17 @@ def size_named(state: State, symbol: str, near: Iterable[object] = ()) -> Value 
         if value._scope.open and symbol in (extents := _extents(value)):
             return size_of(state, value, extents.index(symbol))
     return None
+
+
+def why_no_size(state: State, text: str) -> str:
+    """For text that `size_named` does not know. Python's `*` and `+` on symbols make such text."""
+    symbols, ends = state.scope.unit.holders, {0}
+    for start in range(min(len(text), _LONGEST_EXPLAINED)):
+        if start in ends:
+            ends.update(start + len(x) for x in symbols if x != text and text.startswith(x, start))
+    if text and len(text) in ends:
+        return (
+            f"{text!r:.60} is no size: a shape holds symbols as strings, which * repeats and + "
+            "joins; compute with x.dim(axis) instead"
+        )
+    return f"no value in reach has the size {text!r:.60}; x.dim(axis) gives any size as a value"

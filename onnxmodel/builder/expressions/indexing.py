@@ -1,4 +1,4 @@
-"""`value[...]`, with numpy's meaning, as a `Slice`, a `Gather` for each integer, an `Unsqueeze`."""
+"""`value[...]`, with numpy's meaning, as a `Slice`, a `Gather` for each index, an `Unsqueeze`."""
 
 from __future__ import annotations
 
@@ -8,11 +8,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from onnxmodel.builder.expressions.dimensions import size_named
+from onnxmodel.builder.calling.operands import as_value
+from onnxmodel.builder.expressions.dimensions import size_named, why_no_size
 from onnxmodel.builder.scope import State
 from onnxmodel.builder.value import Value
 from onnxmodel.errors import BuildError
-from onnxmodel.ir.data_types import facts_of
+from onnxmodel.ir.data_types import DataType, facts_of
 from onnxmodel.operator_table.standard.slicing import is_open_end
 from onnxmodel.ops.special import BEFORE_THE_START, PAST_THE_END
 
@@ -28,13 +29,18 @@ class _Cut(NamedTuple):
 
 def subscript(state: State, value: Value, key: Sequence[Any]) -> Value:
     state.check_reach(value)
+    key = [_as_indices(state, item) if _is_array(item) else item for item in key]
+    _check_arrays(key)
     shape = value._fact.shape
     rank = None if shape is None else len(shape)
     taken = _numbered([item for item in key if item is not None], rank)
-    cuts, picks = [], []
+    cuts, picks = list[_Cut](), list[tuple[int, Position]]()
     for axis, item in taken:
         if isinstance(item, slice):
             cuts += _cuts(state, value, axis, item)
+        elif _is_array(item):
+            _check_mask(value, axis, item)
+            picks.append((axis, item))
         else:
             index = _position(state, value, item)
             _check_index(value, axis, index)
@@ -42,12 +48,58 @@ def subscript(state: State, value: Value, key: Sequence[Any]) -> Value:
     value = _sliced(state, value, cuts)
     # From the middle outwards, so that the axes still to go keep their numbers.
     for axis, index in sorted(picks, key=lambda pick: -abs(pick[0])):
-        value = state.call("Gather", value, index, axis=axis)
-    left = [item for item in key if item is None or item is ... or isinstance(item, slice)]
-    added = sum(item is None for item in left)
-    new_rank = None if rank is None else rank - len(picks) + added
+        is_mask = isinstance(index, Value) and index.dtype == "bool"
+        value = state.call("Compress" if is_mask else "Gather", value, index, axis=axis)
+    left = [each for item in key for each in _leaves(item)]
+    is_new = (item is None or _is_array(item) for item in left)
+    new_rank = None if rank is None else rank - len(picks) + sum(is_new)
     axes = [axis for axis, item in _numbered(left, new_rank) if item is None]
     return state.call("Unsqueeze", value, axes=axes) if axes else value
+
+
+def _is_array(item: Any) -> bool:
+    if isinstance(item, Value):
+        return bool(item._fact.shape)
+    return isinstance(item, list | tuple | range) or len(getattr(item, "shape", ())) > 0
+
+
+def _as_indices(state: State, item: Any) -> Value:
+    """Integers of any rank, or a mask for one axis."""
+    is_empty_list = isinstance(item, list | tuple | range) and not item
+    indices = as_value(state, item, DataType.INT64 if is_empty_list else None)
+    dtype = indices.dtype
+    if dtype in (None, "int32", "int64") or (dtype == "bool" and len(indices.shape) == 1):
+        return indices
+    if dtype is None or not facts_of(dtype).is_integer:
+        raise BuildError(
+            f"{indices!r} is neither integers nor a mask for one axis; see op.Compress"
+        )
+    return indices.astype("int64")
+
+
+def _check_arrays(key: Sequence[Any]) -> None:
+    """Refuse the cases in which numpy pairs indices up, or moves their axes to the front."""
+    arrays = sum(map(_is_array, key))
+    if arrays > 1:
+        raise BuildError("an index can have only one array; for more use op.GatherND")
+    places = [i for i, x in enumerate(key) if not (x is None or x is ... or isinstance(x, slice))]
+    if arrays and places[-1] - places[0] >= len(places):
+        raise BuildError("a slice stands between an integer and an array; index in two steps")
+
+
+def _check_mask(value: Value, axis: int, mask: Value) -> None:
+    """`Compress` takes a mask that is too short, and drops the rest of the axis."""
+    if mask.dtype == "bool" and value.shape and mask.shape:
+        sizes = value.shape[axis], mask.shape[0]
+        if all(isinstance(size, int) for size in sizes) and sizes[0] != sizes[1]:
+            raise BuildError(f"a mask of {sizes[1]} does not fit axis {axis} of {value!r}")
+
+
+def _leaves(item: Any) -> list[Any]:
+    """The item once for each axis of the result that it stands for."""
+    if _is_array(item):
+        return [item] * len(item.shape)
+    return [item] if item is None or item is ... or isinstance(item, slice) else []
 
 
 def _check_index(value: Value, axis: int, index: Position) -> None:
@@ -70,7 +122,9 @@ def _numbered(items: Sequence[Any], rank: int | None) -> list[tuple[int, Any]]:
 
 
 def _position(state: State, indexed: Value, item: Any) -> Position:
-    if isinstance(item, str) and (size := size_named(state, item, [indexed])) is not None:
+    if isinstance(item, str):
+        if (size := size_named(state, item, [indexed])) is None:
+            raise BuildError(why_no_size(state, item))
         return size
     if isinstance(item, Value):
         is_integer = item.dtype is None or facts_of(item.dtype).is_integer
@@ -79,8 +133,8 @@ def _position(state: State, indexed: Value, item: Any) -> Position:
     elif not isinstance(item, bool | np.bool_) and hasattr(item, "__index__") and not np.ndim(item):
         return max(BEFORE_THE_START, min(operator.index(item), PAST_THE_END))
     raise BuildError(
-        f"{item!r:.60} is not an integer, a slice, None or ...; for others use op.Gather or "
-        "op.Compress"
+        f"{item!r:.60} is not an integer, an array, a slice, None or ...; for others use "
+        "op.Gather or op.Compress"
     )
 
 

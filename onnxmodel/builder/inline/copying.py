@@ -30,7 +30,7 @@ def inline(state: State, model: Model, args: Sequence[Any], kwargs: Mapping[str,
     fits = arguments.check_arguments(state, original, given)
     prefix = state.fresh("inlined")
     model = arguments.with_shapes_for(model, given, state.world.table)
-    graph = scopes.main_graph(adopt(state, model, prefix))
+    graph = scopes.main_graph(adopt(state, model, prefix.rpartition("/")[2]))
     copy = _copy(state, graph, given, f"{prefix}/" if chosen is None else chosen)
     values = _add(state, copy, fits)
     return values[0] if len(values) == 1 else tuple(values)
@@ -66,8 +66,8 @@ def _add_prefix(state: State, editor: Editor, prefix: str) -> None:
                 names[old] = _free_name(state, prefix + old, wanted)
             editor.rename(key, names[old])
         for step in editor.steps(block):
-            if (node := editor.nodes[step]).name:
-                name = fresh.like(prefix + node.name, unit.node_names)
+            if (node := editor.nodes[step]).name or state.naming.path:
+                name = fresh.like(prefix + (node.name or node.op_type), unit.node_names)
                 unit.node_names.add(name)
                 editor.update(step, patch(node, name=name))
 
@@ -76,9 +76,9 @@ def _free_name(state: State, name: str, wanted: set[str]) -> str:
     """The name, or if it is in use, one like it that no other value of the copy wants."""
     if name not in state.scope.unit.values:
         return name
-    other = state.fresh(name)
+    other = state.like(name)
     while other in wanted:
-        other = state.fresh(name)
+        other = state.like(name)
     return other
 
 

@@ -82,7 +82,7 @@ class LocalFunction:
         try:
             return self._add(inputs, name, outputs, attributes)
         except BuildError as error:
-            error.args = (f"{self._function.name}: {error}",)
+            error.args = (f"{self._state.naming.label(self._function.name)}: {error}",)
             raise
 
     def _refuse_absent(self, absent: set[str]) -> None:
@@ -102,6 +102,7 @@ class LocalFunction:
         self, inputs: Any, name: str, outputs: node_parts.Outputs, keywords: dict[str, Any]
     ) -> Any:
         state, function = self._state, self._function
+        metadata = node_parts.taken_metadata(keywords)
         by_name = [keywords.pop(key) for key in function.inputs[len(inputs) :] if key in keywords]
         inputs = [*inputs, *by_name]
         if len(inputs) != len(function.inputs):
@@ -113,10 +114,12 @@ class LocalFunction:
         # Not every consumer looks a default up, so the call spells it out.
         attributes += [a for a in function.attribute_defaults if a.name not in keywords]
         values = node_inputs.as_values(state, inputs, None)
-        names = node_parts.output_names(state, function.name, outputs, len(function.outputs))
+        name = node_parts.node_name(state, function.name, name)
+        names = node_parts.output_names(state, function.name, name, outputs, len(function.outputs))
         if len(names) != len(function.outputs):
             raise BuildError(f"gives {len(function.outputs)} outputs, not {len(names)}")
         node = node_parts.make_node(function.name, function.domain, name, values, names, attributes)
+        node = node_parts.with_metadata(node, metadata)
         facts = node_parts.typed(state, node)
         return node_parts.append(
             state, state.generics.specialized(state.scope.context, node), facts

@@ -9,6 +9,9 @@ from attrs import frozen
 from onnxmodel.errors import BuildError
 from onnxmodel.ir.enums import AttributeType
 
+OTHER_ATTRIBUTES = "__others"
+"""The one keyword in a pattern's `**attributes`, which stands for all that it does not name."""
+
 
 @frozen(eq=False)
 class AttributeRef:
