@@ -13,15 +13,20 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from onnxmodel.analysis import scopes
 from onnxmodel.collector import paused_collector
+from onnxmodel.edit import stale_shapes
 from onnxmodel.edit.typed_edits import edit_typed
 from onnxmodel.edit.workspace import Workspace
+from onnxmodel.inference.definitions import OperatorTable
+from onnxmodel.inference.model_typing import type_model
 from onnxmodel.ir.model import Model
 from onnxmodel.operator_table.current import current_table
 from onnxmodel.ops.opsets import opsets_of
 from onnxmodel.rewriting.patterns.match import Match, published
 from onnxmodel.rewriting.patterns.matching import Binding, Matcher
 from onnxmodel.rewriting.patterns.pattern import Pattern
+from onnxmodel.rewriting.patterns.replacement import Replacement
 from onnxmodel.rewriting.patterns.replacing import Replacer, with_imports
 from onnxmodel.workarounds.shape_lists import with_shape_lists_inline
 
@@ -35,7 +40,8 @@ def find(model: Model, pattern: Callable[..., Any]) -> list[Match]:
     Args:
         model: The model to search.
         pattern: Builder code, `pattern(op, x, ...)`. Its positional parameters match any value,
-            and its keyword-only ones any attribute or constant.
+            its keyword-only ones any attribute or constant, and `**attributes` all the other
+            attributes of the node that it is passed to.
 
     Raises:
         BuildError: The pattern is not valid.
@@ -58,22 +64,41 @@ def rewrite(model: Model, pattern: Callable[..., Any], replacement: Callable[...
         pattern: As for `find`.
         replacement: Builder code with the pattern's parameters. Its values have their shapes and
             constants. It returns what stands for the pattern's results, or `None` to decline.
+            With a keyword-only parameter `match`, it also gets what `find` would give.
 
     Raises:
         BuildError: The pattern is not valid, or a replacement is not, has another type or shape,
             or would make a cycle.
     """
     wanted, imports = Pattern(pattern, current_table()), dict[str, int]()
+    called, refilled = Replacement(replacement, wanted), set[str]()
 
     def edit(workspace: Workspace) -> None:
-        replacer = Replacer(workspace, replacement, imports)
+        replacer = Replacer(workspace, called, imports)
         for binding in _bindings(workspace, wanted):
             replacer.replace(binding)
-        replacer.put_in_order()
+        replacer.finish()
+        refilled.update(replacer.refilled)
 
     with paused_collector():
         result = with_shape_lists_inline(_edited(model, wanted, edit), model)
-        return with_imports(result, imports) if result is not model else model
+        if result is model:
+            return model
+        return _with_true_shapes(with_imports(result, imports), refilled, wanted.table)
+
+
+def _with_true_shapes(model: Model, refilled: set[str], table: OperatorTable) -> Model:
+    """A replacement keeps the shape of its result, but may put other sizes in it."""
+    if not refilled:
+        return model
+    graph = scopes.main_graph(model)
+    own = refilled.intersection(scopes.defined(graph))
+    doubt = stale_shapes.after_new_contents(model, type_model(model, table), own)
+    if refilled - own:  # in a subgraph or a function
+        holders = (node for node in graph.nodes if node.domain or scopes.subgraphs(node))
+        inner = stale_shapes.of_any_size(graph, (x for node in holders for x in node.outputs if x))
+        doubt = doubt.joined(inner)
+    return stale_shapes.renewed(model, doubt, table)
 
 
 def _edited(model: Model, pattern: Pattern, edit: Callable[[Workspace], None]) -> Model:
@@ -87,5 +112,5 @@ def _edited(model: Model, pattern: Pattern, edit: Callable[[Workspace], None]) -
 def _bindings(workspace: Workspace, pattern: Pattern) -> Iterator[Binding]:
     traced = pattern.at(workspace.context.opsets)
     if traced is not None:
-        matcher = Matcher(workspace, traced, pattern.inputs)
+        matcher = Matcher(workspace, traced, pattern)
         yield from filter(None, map(matcher.match, workspace.sweep()))

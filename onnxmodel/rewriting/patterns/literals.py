@@ -12,7 +12,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from onnxmodel.builder.tracing.references import AttributeRef
+from onnxmodel.builder.tracing.references import OTHER_ATTRIBUTES, AttributeRef
 from onnxmodel.inference.definitions import Trait
 from onnxmodel.inference.facts import MOST_VALUES, Array, Fact
 from onnxmodel.inference.node_site import Site
@@ -38,12 +38,19 @@ def digest(value: Any) -> Hashable:
 
 def _comparable(value: Any) -> Any:
     """A reference refuses to be compared, so its name stands for it."""
+    if isinstance(value, dict):
+        return frozenset((name, _comparable(item)) for name, item in value.items())
     return ("@", value.name) if isinstance(value, AttributeRef) else value
 
 
 def match_attributes(wanted: Node, site: Site, known: Bound) -> Bound | None:
     own = {attribute.name: attribute for attribute in site.node.attributes}
     asked = {attribute.name: attribute for attribute in wanted.attributes}
+    if others := asked.pop(OTHER_ATTRIBUTES, None):
+        rest = {name: _passed_on(site, own.pop(name)) for name in [*own] if name not in asked}
+        if (extended := bound(known, others.ref_attr_name, rest)) is None:
+            return None
+        known = extended
     for name in asked | own:
         found = _value(site, name, own.get(name))
         if name in asked and asked[name].ref_attr_name:
@@ -54,6 +61,11 @@ def match_attributes(wanted: Node, site: Site, known: Bound) -> Bound | None:
         elif not _is_same(site, name, _value(site, name, asked.get(name)), found):
             return None
     return known
+
+
+def _passed_on(site: Site, attribute: Attribute) -> Any:
+    """Its value, unless that alone would not tell its type."""
+    return attribute if attribute.value == () else _value(site, attribute.name, attribute)
 
 
 def _value(site: Site, name: str, attribute: Attribute | None) -> Any:

@@ -18,7 +18,8 @@ class Match:
     """One place where a model has a pattern.
 
     `match["x"]` is the name of the value that the parameter `x` matched. For a keyword-only
-    parameter it is the attribute's value.
+    parameter it is the attribute's value, and for `**attributes` a dict of the node's other
+    attributes. An optional input that is left out gives `None`.
 
     Attributes:
         nodes: The model's nodes, in the order in which the pattern makes them.
@@ -34,5 +35,5 @@ class Match:
 def published(workspace: Workspace, binding: Binding) -> Match:
     editor = workspace.editor
     nodes = tuple(editor.as_given.get(step, editor.nodes[step]) for step in binding.steps)
-    names = {parameter: name_in(key) for parameter, key in binding.inputs.items()}
+    names = {parameter: name_in(key) or None for parameter, key in binding.inputs.items()}
     return Match(nodes, names | binding.attributes)

@@ -16,7 +16,7 @@ from onnxmodel.inference.definitions import Trait
 from onnxmodel.inference.node_site import Site
 from onnxmodel.ir.graph import Node
 from onnxmodel.rewriting.patterns import literals
-from onnxmodel.rewriting.patterns.pattern import keywords_in, upstream
+from onnxmodel.rewriting.patterns.pattern import Pattern, keywords_in, upstream
 
 
 class Binding(NamedTuple):
@@ -47,8 +47,8 @@ class Matcher:
     Most methods yield a state for each way in which a part of the pattern fits.
     """
 
-    def __init__(self, workspace: Workspace, pattern: Trace, inputs: list[str]) -> None:
-        self.workspace, self.pattern, self.inputs = workspace, pattern, inputs
+    def __init__(self, workspace: Workspace, pattern: Trace, parameters: Pattern) -> None:
+        self.workspace, self.pattern, self.parameters = workspace, pattern, parameters
         self.makers = {name: node for node in pattern.nodes for name in node.outputs if name}
         self._first_new = len(workspace.editor.nodes)  # what replaces a match is not matched
         self._cones = {name: upstream(name, self.makers) for name in pattern.results}
@@ -68,7 +68,7 @@ class Matcher:
     def _binding(self, state: _State) -> Binding:
         keys, producers = state.keys, self.workspace.producers
         steps = dict.fromkeys(producers[keys[name]] for name in self.makers if name in keys)
-        inputs = {name: keys[name] for name in self.inputs}
+        inputs = {name: keys[name] for name in self.parameters.inputs}
         results = [keys[name] for name in self.pattern.results]
         return Binding(inputs, state.attributes, list(steps), results)
 
@@ -117,12 +117,12 @@ class Matcher:
         """Of the matched values that the rest of a result reads, the one with fewest readers."""
         rest = {x: node for x, node in self.makers.items() if x not in shared}
         read = upstream(name, rest)
-        border = [pair for pair in shared.items() if pair[0] in read]
+        border = [pair for pair in shared.items() if pair[0] in read and pair[1]]
         return dict(sorted(border, key=lambda x: self.workspace.editor.count_readers(x[1]))[:1])
 
     def _candidates(self, name: str, state: _State) -> list[str] | None:
         """The keys that a name could have, or `None` if nothing that it comes from is matched."""
-        if name in state.keys:
+        if state.keys.get(name):
             return [state.keys[name]]
         node, editor = self.makers.get(name), self.workspace.editor
         if node is None:
@@ -136,7 +136,10 @@ class Matcher:
         return None
 
     def _value(self, name: str, key: str, state: _State) -> Iterator[_State]:
-        if not name or not key:  # an input that is left out matches only another such
+        if not key and name in self.parameters.optional_inputs:
+            if not state.keys.get(name):
+                yield state._replace(keys=state.keys | {name: ""})
+        elif not name or not key:  # an input that is left out matches only another such
             if name == key:
                 yield state
         elif name in state.keys:

@@ -9,7 +9,7 @@ from typing import Any
 
 from onnxmodel.analysis import scopes
 from onnxmodel.builder.fragments import Trace, trace
-from onnxmodel.builder.tracing.references import AttributeRef
+from onnxmodel.builder.tracing.references import OTHER_ATTRIBUTES, AttributeRef
 from onnxmodel.builder.versions import MissingOperatorError
 from onnxmodel.errors import BuildError
 from onnxmodel.inference.definitions import OperatorTable
@@ -18,16 +18,28 @@ from onnxmodel.ir.graph import Node
 
 
 class Pattern:
+    """A pattern's parameters, and its nodes at each opset.
+
+    Attributes:
+        keywords: The parameters that are bound to attributes and constants.
+        others: That of them which stands as `**others`, if there is one.
+        optional_inputs: Those that also match an input which is left out.
+    """
+
     def __init__(self, fn: Callable[..., Any], table: OperatorTable) -> None:
         self.table = table
         parameters = list(inspect.signature(fn).parameters.values())
-        if not parameters or any(p.kind in (p.VAR_POSITIONAL, p.VAR_KEYWORD) for p in parameters):
-            raise BuildError("a pattern takes op and then its inputs, with no *args or **kwargs")
-        self.inputs = [p.name for p in parameters[1:] if p.kind is not p.KEYWORD_ONLY]
-        self._attributes = [p.name for p in parameters if p.kind is p.KEYWORD_ONLY]
-        references = {
-            name: AttributeRef(name, AttributeType.UNDEFINED) for name in self._attributes
-        }
+        if not parameters or any(p.kind is p.VAR_POSITIONAL for p in parameters):
+            raise BuildError("a pattern takes op and then its inputs, with no *args")
+        inputs = [p for p in parameters[1:] if p.kind not in (p.KEYWORD_ONLY, p.VAR_KEYWORD)]
+        self.inputs = [p.name for p in inputs]
+        self.keywords = [p.name for p in parameters if p.kind is p.KEYWORD_ONLY]
+        self.others = next((p.name for p in parameters if p.kind is p.VAR_KEYWORD), None)
+        self.optional_inputs = {p.name for p in inputs if self.others and p.default is None}
+        references = {name: AttributeRef(name, AttributeType.UNDEFINED) for name in self.keywords}
+        if self.others:
+            references[OTHER_ATTRIBUTES] = AttributeRef(self.others, AttributeType.UNDEFINED)
+            self.keywords.append(self.others)
         self._fn = functools.partial(fn, **references)
         self._traces: dict[object, Trace | None] = {}
 
@@ -58,7 +70,7 @@ class Pattern:
         """A parameter that no node reads could never be given a value."""
         bound = keywords_in(traced, reached)
         unused = [name for name in self.inputs if name not in reached]
-        unused += [name for name in self._attributes if name not in bound]
+        unused += [name for name in self.keywords if name not in bound]
         if unused:
             raise BuildError(f"the pattern does not use {scopes.listing(unused)}")
 

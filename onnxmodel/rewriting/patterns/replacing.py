@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Iterable
-from typing import Any, TypeVar
+from collections.abc import Iterable
+from typing import TypeVar
 
 from onnxmodel.analysis import scopes
 from onnxmodel.analysis.order import CycleError, dependency_order
@@ -28,17 +28,24 @@ from onnxmodel.ir.traversal import walk
 from onnxmodel.ops.opsets import OPSET_IMPORTS_SINCE, opsets_of
 from onnxmodel.rewriting.patterns.heirs import heirs
 from onnxmodel.rewriting.patterns.matching import Binding
+from onnxmodel.rewriting.patterns.replacement import Replacement
 
 Owner = TypeVar("Owner", Model, Function)
 
 
 class Replacer:
-    """Replaces matches in one workspace. `imports` gains the domains that new nodes are of."""
+    """Replaces matches in one workspace. `imports` gains the domains that new nodes are of.
+
+    Attributes:
+        refilled: The small values, such as lists of sizes, that have other elements now.
+    """
 
     def __init__(
-        self, workspace: Workspace, replacement: Callable[..., Any], imports: dict[str, int]
+        self, workspace: Workspace, replacement: Replacement, imports: dict[str, int]
     ) -> None:
         self.workspace, self.replacement, self.imports = workspace, replacement, imports
+        self.refilled: set[str] = set()
+        self._wanted_names: dict[str, str] = {}
         self._unordered: dict[Block, None] = {}
         self._labels: dict[str, str] = {}  # the match that each new value came of
 
@@ -50,14 +57,18 @@ class Replacer:
         workspace, label = self.workspace, self._label(binding)
         last = workspace.editor.nodes[workspace.producers[binding.results[0]]]
         old = [workspace.fact(key) for key in binding.results]
-        build = functools.partial(self.replacement, **binding.attributes)
         try:
+            build = self.replacement.for_match(workspace, binding)
             fragment = self._fragments.build(build, list(binding.inputs.values()), old)
             if fragment is None:
                 return
             for before, key in zip(old, fragment.results, strict=True):
                 self._check_fits(before, fragment.facts[key])
             self._splice(binding, fragment, label)
+            self._wanted_names |= fragment.wanted_names
+            for before, was, now in zip(old, binding.results, fragment.results, strict=True):
+                if before.values is not None and before.key() != fragment.facts[now].key():
+                    self.refilled.add(name_in(was if was in workspace.homes else now))
         except BuildError as error:
             hint = "; see convert_opset" if isinstance(error, MissingOperatorError) else ""
             raise BuildError(f"replacing {label}: {error}{hint}", node=last) from None
@@ -148,7 +159,14 @@ class Replacer:
         for domain in {inner.domain for node in nodes for inner in walk(node, Node)}:
             self.imports.setdefault(domain, self._fragments.opsets[domain])
 
-    def put_in_order(self) -> None:
+    def finish(self) -> None:
+        # Only now is it known which weights have gone, and left their names free.
+        for key, name in self._wanted_names.items():
+            if key in self.workspace.homes:
+                self.workspace.reclaim(key, name)
+        self._put_in_order()
+
+    def _put_in_order(self) -> None:
         editor = self.workspace.editor
         for block in self._unordered:
             try:
