@@ -122,6 +122,7 @@ __all__ = [
     "infer_shapes",
     "inline_functions",
     "load",
+    "load_tensors",
     "loads",
     "merge",
     "operator",
@@ -167,6 +168,7 @@ if _typing.TYPE_CHECKING:
     from onnxmodel.edit.sorting import sort
     from onnxmodel.edit.weights import set_weights, weights
     from onnxmodel.files.restoring import restore_weights
+    from onnxmodel.files.safetensors.loading import load_tensors
     from onnxmodel.files.stripping import strip_weights
     from onnxmodel.interop import from_proto, to_proto
     from onnxmodel.operator_table.current import get_operator, register_operator, use_operators
@@ -192,6 +194,7 @@ else:
         "extract": "edit.extraction",
         "GraphIndex": "edit.index",
         "prune": "edit.pruning",
+        "load_tensors": "files.safetensors.loading",
         "restore_weights": "files.restoring",
         "draw": "views.drawing.entry",
         "convert_opset": "converting",

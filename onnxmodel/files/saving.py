@@ -27,6 +27,7 @@ from onnxmodel.files.safetensors.refilling import refill_safetensors
 from onnxmodel.files.system.identity import is_irregular
 from onnxmodel.files.writing.aligned_blocks import write_parts
 from onnxmodel.files.writing.atomic import Fill, Replacement
+from onnxmodel.files.writing.lazy_schedule import expect_second_writing, scheduled
 from onnxmodel.files.writing.old_model import OldModel
 from onnxmodel.files.writing.overwriting import codec_to_keep
 from onnxmodel.files.writing.progress import Meter, Progress
@@ -56,7 +57,8 @@ def dumps(
     asks for everything inline.
     """
     _check(obj, external_data)
-    return get_codec(codec).encode(_without_folder(obj, external_data))
+    with scheduled(obj) as ready:
+        return get_codec(codec).encode(_without_folder(ready, external_data))
 
 
 def save(
@@ -88,6 +90,7 @@ def save(
     Raises:
         EncodeError: The object is too large or too deep. Nothing has been written.
         ExternalDataError: A weight cannot be read, or a location is not allowed.
+        TensorError: A lazy tensor cannot be computed. Nothing has been changed.
         TimeoutError: Another program keeps the folder locked. Nothing has been changed.
     """
     _check(obj, external_data)
@@ -97,7 +100,8 @@ def save(
             raise TypeError(f"expected a path or a binary stream, got {type(file).__name__}")
         obj, chosen = _without_folder(obj, external_data), codec_for(stream_name(file), codec)
         meter.total = chosen.size(obj) if progress else 0
-        chosen.write(obj, meter.counting(file))
+        with scheduled(obj) as ready:
+            chosen.write(ready, meter.counting(file))
     elif _is_special(os.fsdecode(file)):
         with open(file, "ab") as stream:
             save(obj, stream, codec, external_data=external_data, progress=progress)
@@ -108,8 +112,9 @@ def save(
         if codec is None and chosen.binary:
             _warn_of_foreign_suffix(target, chosen)
         # Each time that another save gets in first, this one has less to rely on.
-        while not _save_path(obj, target, chosen, external_data, meter):
-            pass
+        with scheduled(obj) as ready:
+            while not _save_path(ready, target, chosen, external_data, meter):
+                pass
 
 
 def _check(obj: Message, choice: Choice) -> None:
@@ -158,6 +163,8 @@ def _save_path(obj: Message, target: str, codec: Codec, choice: Choice, meter: M
     replacement = Replacement(target, {shard.path: fill_shard(shard) for shard in shards})
     if shards and not plan.is_outline and (size := binary_size(result)) > wire.MAX_SIZE:
         raise wire.too_large(size)
+    if replacement.needs_interim:
+        expect_second_writing(result)
     if meter.callback:
         models = codec.size(result) * (2 if replacement.needs_interim else 1)
         meter.total = models + sum(shard.size for shard in shards)

@@ -16,6 +16,12 @@ class Blob:
 
     __slots__ = ("size",)
     size: int
+    is_lazy = False
+    """Whether the bytes are computed, and should be only when their values are asked for."""
+
+    def opened(self) -> Blob:
+        """The same bytes, for reading in several steps. A computed blob does its work once."""
+        return self
 
     def view(self) -> memoryview:
         """All the bytes, read-only, with no copy."""
@@ -52,8 +58,9 @@ class Blob:
             return NotImplemented
         if self.size != other.size:
             return False
-        pairs = zip(self.chunks(), other.chunks(), strict=True)
-        return self.identity() == other.identity() or all(bytes(a) == bytes(b) for a, b in pairs)
+        if self.identity() == other.identity():
+            return True
+        return all(bytes(a) == bytes(b) for a, b in zip(self.chunks(), other.chunks(), strict=True))
 
     def __hash__(self) -> int:
         return self.size

@@ -31,7 +31,7 @@ class Facts(NamedTuple):
 class DataType(OpenCode):
     """A tensor's element type.
 
-    Call it with a code, an ONNX name, a numpy name or a numpy dtype: `DataType(1)`,
+    Call it with a code, an ONNX name, a numpy name, or a dtype of numpy or torch: `DataType(1)`,
     `DataType("FLOAT")`, `DataType("float32")` and `DataType(np.float32)` are the same.
     Back come `int(t)`, `t.name`, `str(t)` and `t.numpy()`. Unknown codes are kept.
 
@@ -82,6 +82,10 @@ class DataType(OpenCode):
             if found is None:
                 raise ValueError(f"{value!r} is not a data type; try a name such as 'float32'")
             return found
+        if _is_torch_dtype(value):
+            if (found := _BY_NUMPY_NAME.get(str(value).removeprefix("torch."))) is None:
+                raise TypeError(f"ONNX has no data type for {value}")
+            return found
         if not isinstance(value, int):
             return _from_numpy(value)
         unknown: Any = super()._missing_(value)
@@ -119,8 +123,12 @@ class DataType(OpenCode):
         return self._facts.numpy_name if self.bits else self.name.lower()
 
 
+def _is_torch_dtype(value: object) -> bool:
+    return (type(value).__module__, type(value).__name__) == ("torch", "dtype")
+
+
 def _spells_a_type(value: object) -> bool:
-    if isinstance(value, str):
+    if isinstance(value, str) or _is_torch_dtype(value):
         return True
     # numpy reads any other class as `object`, which would equal STRING.
     if any(value is plain for plain in (bool, int, float, complex, str, bytes, object)):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Iterable
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from attrs import field, frozen
@@ -13,9 +13,10 @@ from onnxmodel.ir.class_tools import convert
 from onnxmodel.ir.class_tools.hints import MaybeNone, opaque
 from onnxmodel.ir.data_types import DataType, DataTypeLike, data_type
 from onnxmodel.ir.elements import storage
+from onnxmodel.ir.elements.lazy import ComputedBlob, FunctionBlob, naming_failures
 from onnxmodel.ir.enums import DataLocation, data_location
 from onnxmodel.ir.metadata import Entry, entries
-from onnxmodel.ir.record import Message, Record, flip, put
+from onnxmodel.ir.record import Message, Record, clear, flip, patch, put
 
 if TYPE_CHECKING:
     import numpy.typing as npt
@@ -66,7 +67,7 @@ class _TypedField:
 
 @frozen(eq=False, repr=False, getstate_setstate=False)
 class Tensor(Message):
-    """A dense tensor. Make one with `from_numpy`, and read it with `numpy`.
+    """A dense tensor. Make one with `from_numpy` or `lazy`, and read it with `numpy`.
 
     The other fields show how the values are stored: `raw_data` reads as a `memoryview` or
     `None`, and the typed fields (`float_data` and so on) as flat read-only arrays. Tensors
@@ -142,12 +143,14 @@ class Tensor(Message):
     ) -> Tensor:
         """Make a tensor with the values of an array, converted to `dtype` if that is given.
 
+        The array may be anything with `__array__` or DLPack, such as a parameter of torch.
         `copy=False` shares the array's memory where its layout allows, and is the caller's
         promise never to change the array. Floats of 8 bits or fewer saturate.
 
         Raises:
             OverflowError: A number is outside an integer `dtype`, or `dtype` has nothing
                 that could stand for it.
+            TypeError: The array is not on the CPU, or ONNX lacks its type.
         """
         from onnxmodel.ir.elements import arrays, casting
 
@@ -158,16 +161,115 @@ class Tensor(Message):
             return cls(found, values.shape, string_data=values.reshape(-1), **fields)
         return cls(found, values.shape, raw_data=arrays.to_raw(values, found, copy), **fields)
 
+    @classmethod
+    def lazy(
+        cls, fn: Callable[[], Any], dtype: DataTypeLike, shape: Iterable[int], name: str = ""
+    ) -> Tensor:
+        """Return a tensor whose values are computed whenever they are needed, and are not kept.
+
+        A save calls `fn` once. If it raises, or returns another type or shape, then whatever
+        needed the values raises a `TensorError` with the tensor's name.
+
+        Args:
+            fn: Takes no arguments, and returns the same array each time.
+            dtype: The type of that array. It cannot be strings.
+            shape: Its shape.
+            name: The tensor's name.
+
+        Raises:
+            TypeError: `fn` cannot be called, or `dtype` is not a type of numbers.
+            ValueError: A dimension is negative.
+
+        Example:
+            >>> eye = om.Tensor.lazy(lambda: np.eye(2, dtype="float32"), "float32", [2, 2])
+            >>> eye.numpy().tolist()
+            [[1.0, 0.0], [0.0, 1.0]]
+        """
+        if not callable(fn):
+            raise TypeError(f"expected a function that returns an array, got {type(fn).__name__}")
+        fields: dict[str, Any] = {"name": name} if name != "" else {}
+        blank = cls(data_type(dtype), convert.items(shape), **fields)
+        if not blank.dtype.bits:
+            raise TypeError(f"a lazy tensor holds numbers, not {blank.dtype}")
+        if min(blank.shape, default=0) < 0 or blank.nbytes >= 2**63:
+            raise ValueError(f"no tensor can have the shape {list(blank.shape[:16])}")
+        return patch(blank, _raw_data=FunctionBlob(fn, blank.dtype, blank.shape, blank.nbytes))
+
+    def astype(self, dtype: DataTypeLike) -> Tensor:
+        """Return a lazy tensor with the same name, and the values converted to `dtype`.
+
+        They are converted as by `from_numpy`, a piece at a time. A number outside an integer
+        `dtype` is a `TensorError` when it is reached.
+
+        Args:
+            dtype: The new type.
+
+        Raises:
+            TypeError: Either type is not one of numbers, or imaginary parts would be lost.
+            TensorError: This tensor has no values.
+
+        Example:
+            >>> om.Tensor.from_numpy([0.5, 2.0]).astype("float16").numpy()
+            array([0.5, 2. ], dtype=float16)
+        """
+        from onnxmodel.ir.elements.derived import CastBlob
+
+        old, new = self.dtype, data_type(dtype)
+        if new is old:
+            return self
+        if not (old.bits and new.bits) or old._facts.kind == "complex" != new._facts.kind:
+            raise TypeError(f"tensor {self.name!r}: {old} cannot be converted to {new}")
+        return self._with_data(CastBlob(self._values(), old, new, self.size), new, self.shape)
+
+    def transpose(self, *axes: int | Iterable[int] | None) -> Tensor:
+        """Return a lazy tensor with the same name, and the axes in another order.
+
+        The values are moved a piece at a time, so they need not fit in memory.
+
+        Args:
+            *axes: The new order, as numbers or as one list. By default the axes are reversed.
+
+        Raises:
+            ValueError: `axes` does not name each axis once.
+            TensorError: This tensor has no values.
+
+        Example:
+            >>> om.Tensor.from_numpy(np.zeros((2, 3, 4))).transpose(0, 2, 1).shape
+            (2, 4, 3)
+        """
+        from onnxmodel.ir.elements.derived import transposed
+        from onnxmodel.ir.elements.transposing import Transposition
+
+        how = Transposition.of(self.shape, axes)
+        if self.dtype is DataType.STRING:
+            strings = storage.string_data(self.numpy().transpose(how.axes).reshape(-1))
+            return patch(self, shape=how.result, string_data=strings)
+        return self._with_data(transposed(self._values(), self.dtype, how), self.dtype, how.result)
+
+    def _values(self) -> Blob:
+        if error := storage.value_problem(self):
+            raise error
+        return storage.raw_values(self)
+
+    def _with_data(self, data: Blob, dtype: DataType, shape: tuple[int, ...]) -> Tensor:
+        """The origin stays, so that a save still spares the files that the values come from."""
+        emptied = clear(self, *STORAGE_FIELDS)
+        return patch(emptied, dtype=dtype, shape=shape, _raw_data=data, _external=None)
+
     def numpy(self) -> npt.NDArray[Any]:
         """Return the values as a read-only array, which is a view wherever the layout allows.
 
         Raises:
-            TensorError: The data does not fit the type and shape.
+            TensorError: The data does not fit the type and shape, or cannot be computed.
             ExternalDataError: The file with the data is missing, unsafe or changed.
         """
         from onnxmodel.ir.elements import arrays
 
-        if raw := storage.whole_raw_data(self):
+        raw = storage.whole_raw_data(self)
+        if isinstance(raw, ComputedBlob):
+            with naming_failures([self]):
+                flat = arrays.from_raw(raw, self.dtype, self.size)
+        elif raw:
             flat = arrays.from_raw(raw, self.dtype, self.size)
         elif error := storage.value_problem(self):
             raise error

@@ -16,6 +16,7 @@ SequenceType SequenceValue ShapeWarning ShardedDim ShardingSpec SimpleShardedDim
 SparseTensorType StrayValue Tensor TensorAnnotation TensorError TensorType TrainingInfo Value
 ValueInfo ValueKind ValueType check codec_names configure_converter convert_opset diff draw dumps
 extract find from_dict from_proto get_codec get_operator has infer_shapes inline_functions load
+load_tensors
 loads merge operator prune register_codec register_operator rename replace restore_weights rewrite
 save set_dims set_weights simplify sort strip_weights summary to_dict to_proto transform use_codec
 use_operators walk weights

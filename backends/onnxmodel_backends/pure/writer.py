@@ -79,7 +79,8 @@ def encoded(obj: Any, layout: Layout) -> Rope:
 
 
 def _data(blob: Blob) -> bytes | Blob:
-    return bytes(blob) if blob.size < _SMALL else blob
+    # A lazy tensor waits for its turn, however small it is.
+    return bytes(blob) if blob.size < _SMALL and not blob.is_lazy else blob
 
 
 def _floats(tag: bytes, values: tuple[float, ...]) -> bytes:

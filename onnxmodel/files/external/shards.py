@@ -87,8 +87,7 @@ def safetensors_layout(items: list[Keyed], location: str, options: ExternalData)
     spots: dict[str, Spot] = {}
     stem, suffix = location[: -len(safetensors.SUFFIX)], location[-len(safetensors.SUFFIX) :]
     for index, group in enumerate(_groups(items, options)):
-        # With the widest first, each starts at a multiple of its element's size.
-        group.sort(key=lambda item: -item.tensor.dtype.bits)
+        _align(group)
         entries, offset = [], 0
         for key, tensor, data in group:
             entries.append(safetensors.entry(key, tensor, offset, len(data)))
@@ -97,6 +96,15 @@ def safetensors_layout(items: list[Keyed], location: str, options: ExternalData)
         shard.add(MemoryBlob(safetensors.header(entries, options.alignment)), 0)
         spots |= {item.key: shard.add(item.data, shard.size) for item in group}
     return [spots[item.key] for item in items]
+
+
+def _align(group: list[Keyed]) -> None:
+    """With the widest first, each starts at a multiple of its element's size."""
+    if any(item.data.is_lazy for item in group):
+        # They are computed in the model's order, so only those of an odd length give way.
+        group.sort(key=lambda item: (1, -item.tensor.dtype.bits) if len(item.data) % 8 else (0, 0))
+    else:
+        group.sort(key=lambda item: -item.tensor.dtype.bits)
 
 
 def _groups(items: list[Keyed], options: ExternalData) -> Iterator[list[Keyed]]:

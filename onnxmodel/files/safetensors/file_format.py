@@ -34,6 +34,7 @@ _DTYPES = {
     DataType.FLOAT8E5M2FNUZ: "F8_E5M2FNUZ",
     DataType.FLOAT8E8M0: "F8_E8M0",
 }
+BY_TYPE_NAME = {name: dtype for dtype, name in _DTYPES.items()} | {"F4": DataType.FLOAT4E2M1}
 
 
 def has_suffix(name: str) -> bool:

@@ -74,15 +74,22 @@ def _lies_within_one(span: Span, ordered: list[Span]) -> bool:
     return after > 0 and span.offset + span.size <= sum(ordered[after - 1])
 
 
-def header_of(file: Blob) -> Header | None:
-    """`None` for a file of another format, as the first release wrote under the suffix."""
+def header_text(file: Blob) -> bytes | None:
+    """The JSON at the start of a file, if it starts as this format does."""
     if len(file) < 10:
         return None
     start = bytes(file.read(0, 9))
     length = int.from_bytes(start[:8], "little")
     if not start.endswith(b"{") or length > min(_LONGEST, len(file) - 8):
         return None
-    text = bytes(file.read(8, 8 + length))
+    return bytes(file.read(8, 8 + length))
+
+
+def header_of(file: Blob) -> Header | None:
+    """`None` for a file of another format, as the first release wrote under the suffix."""
+    if (text := header_text(file)) is None:
+        return None
+    length = len(text)
     try:
         entries = json.loads(text)
         has_metadata = entries.pop(safetensors.RESERVED, None) is not None

@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import mmap
 import sys
-import tempfile
 
-from onnxmodel.ir.blob import MemoryBlob
+from onnxmodel.ir.blob import Blob, MemoryBlob
 from onnxmodel.ir.elements import storage
 from onnxmodel.ir.internals import unlinked
 from onnxmodel.ir.tensor import Tensor
@@ -21,13 +20,25 @@ class Scratch:
 
     def kept(self, tensor: Tensor) -> Tensor:
         """The tensor, with its `raw_data` moved to disk if much is in memory already."""
-        self._held += tensor.nbytes
-        if self._held <= _IN_MEMORY or tensor.nbytes < _SMALL:
+        if self._has_room(tensor.nbytes):
             return tensor
-        with tempfile.TemporaryFile() as file:
-            file.writelines(storage.raw_values(tensor).chunks())
-            file.flush()
-            return unlinked(tensor, MemoryBlob(_mapped(file.fileno(), tensor.nbytes)))
+        return unlinked(tensor, _on_disk(storage.raw_values(tensor)))
+
+    def copy_of(self, data: Blob) -> Blob:
+        return MemoryBlob(bytes(data)) if self._has_room(len(data)) else _on_disk(data)
+
+    def _has_room(self, size: int) -> bool:
+        self._held += size
+        return self._held <= _IN_MEMORY or size < _SMALL
+
+
+def _on_disk(data: Blob) -> Blob:
+    import tempfile  # slow to import, and seldom needed
+
+    with tempfile.TemporaryFile() as file:
+        file.writelines(data.chunks())
+        file.flush()
+        return MemoryBlob(_mapped(file.fileno(), len(data)))
 
 
 def _mapped(descriptor: int, size: int) -> memoryview:

@@ -15,6 +15,7 @@ from typing import BinaryIO
 from onnxmodel.codec.base import Parts
 from onnxmodel.files.external.data_file import DataFile, FileBlob
 from onnxmodel.ir.blob import Blob
+from onnxmodel.ir.elements.lazy import ComputedBlob
 
 BLOCK = 1 << 20  # bytes; a larger one leaves the processor's cache
 _WORTH_RESERVING = 1 << 22  # bytes
@@ -37,13 +38,11 @@ def _blocks(parts: Parts) -> Iterator[memoryview]:
     """The same bytes, cut anew. Each block overwrites the one before; only the last is short."""
     block = _Block(min(BLOCK, parts.size + 1))
     for part in parts.items:
-        done, size = 0, len(part)
-        while done < size:
-            count = min(size - done, block.room)
-            block.add(part, done, count)
-            done += count
-            if not block.room:
-                yield block.take()
+        if isinstance(part, ComputedBlob):
+            yield from block.filled_with(part.opened())
+            block.let_go()
+        else:
+            yield from block.filled_with(part)
     yield block.take()
 
 
@@ -60,7 +59,21 @@ class _Block:
         self._reads: list[_Read] = []
         self._copies: list[tuple[int, bytes | memoryview]] = []
 
-    def add(self, part: bytes | Blob, start: int, count: int) -> None:
+    def filled_with(self, part: bytes | Blob) -> Iterator[memoryview]:
+        """Add a part, and give each block that it completes."""
+        done, size = 0, len(part)
+        while done < size:
+            count = min(size - done, self.room)
+            self._add(part, done, count)
+            done += count
+            if not self.room:
+                yield self.take()
+
+    def let_go(self) -> None:
+        """Copy the end of the last part, as a view of it would hold all that was computed."""
+        self._copies[-1:] = [(at, bytes(data)) for at, data in self._copies[-1:]]
+
+    def _add(self, part: bytes | Blob, start: int, count: int) -> None:
         at = len(self._memory) - self.room
         if isinstance(part, FileBlob):
             self._add_read(part.file, part.offset + start - at, at, at + count)

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
+import weakref
 from collections.abc import Hashable, Iterable, Sequence
 
-from onnxmodel.files.external.data_file import FileBlob
-from onnxmodel.files.system.identity import entry_at, same_entry, stamp_at
+from onnxmodel.files.external.data_file import DataFile, FileBlob
+from onnxmodel.files.system.identity import entry_at, same_entry, stamp, stamp_at
 from onnxmodel.ir.elements import storage
 from onnxmodel.ir.internals import link_of, origin_of
 from onnxmodel.ir.model import Model
@@ -15,6 +17,20 @@ from onnxmodel.ir.tensor import Tensor
 
 SOURCE = "the source model"
 _SOURCE_DATA = "a data file of the source model"
+
+
+class Claim:
+    """Keeps every save off a checkpoint's file, for as long as this object lives.
+
+    A model may use the file only inside a lazy tensor's function, where no save can see it.
+    """
+
+
+_claims = weakref.WeakValueDictionary[tuple[int, ...], Claim]()
+
+
+def claim(file: DataFile) -> Claim:
+    return _claims.setdefault(file.stamp, Claim())
 
 
 class Guard:
@@ -48,6 +64,9 @@ class Guard:
 
     def role_of(self, path: str) -> str | None:
         """What the file at a path is, if it is needed."""
+        with contextlib.suppress(OSError):  # through a link too, as in a download cache
+            if _claims and stamp(os.stat(path)) in _claims:
+                return "a file of a checkpoint that load_tensors has opened"
         if role := self._entries.get(entry_at(path)):
             return role
         return self._stamps.get(stamp_at(path))

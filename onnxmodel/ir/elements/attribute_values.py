@@ -48,7 +48,8 @@ _USUAL: dict[type, tuple[Kind, Callable[[Any], Any]]] = {
 
 
 def _is_array(value: Any) -> bool:
-    return hasattr(value, "__array__") and not hasattr(value, "_slots") and not _is_scalar(value)
+    has_values = hasattr(value, "__array__") or hasattr(value, "__dlpack__")
+    return has_values and not hasattr(value, "_slots") and not _is_scalar(value)
 
 
 def _is_scalar(value: Any) -> bool:

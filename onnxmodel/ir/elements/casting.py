@@ -3,16 +3,27 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import numpy.typing as npt
 
 from onnxmodel.ir.data_types import DataType
+from onnxmodel.ir.elements import foreign_arrays
 from onnxmodel.ir.elements.arrays import Array
 
 
-def as_array(given: npt.ArrayLike, dtype: DataType | None) -> Array:
+def is_array(given: object) -> bool:
+    """Whether it has `__array__` or DLPack, as a `Tensor` does too. A numpy scalar is no array."""
+    kind = type(given)
+    has_values = hasattr(kind, "__array__") or hasattr(kind, "__dlpack__")
+    return has_values and not isinstance(given, np.generic)
+
+
+def as_array(given: Any, dtype: DataType | None) -> Array:
     """The values in `dtype`, or in their own type. An array that has it is not copied."""
+    if not isinstance(given, np.ndarray) and is_array(given):
+        given = foreign_arrays.to_numpy(given)
     if dtype is None:
         # numpy would pad every string to the longest, and drop trailing NULs.
         is_text = not isinstance(given, np.ndarray) and _starts_with_text(given)

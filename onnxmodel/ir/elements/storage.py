@@ -216,6 +216,12 @@ def raw_values(tensor: Tensor) -> Blob:
     return arrays.narrow(data, NUMBER_FIELDS[name], bits)
 
 
+def is_large_and_lazy(tensor: Tensor) -> bool:
+    """Whether the values may be computed only for a caller who asks for them, or for a save."""
+    data = tensor._raw_data
+    return data is not None and data.is_lazy and data.size >= LARGE
+
+
 def same_values(a: Tensor, b: Tensor) -> bool:
     """Compare the values of two tensors of one type and shape, bit for bit."""
     if a.dtype is DataType.STRING:
@@ -224,7 +230,9 @@ def same_values(a: Tensor, b: Tensor) -> bool:
     padding = -count(a.shape) * a.dtype.bits % 8
     if padding == 0:
         return left == right
-    last = len(left) - 1
+    if left.identity() == right.identity():
+        return True
+    left, right, last = left.opened(), right.opened(), len(left) - 1
     for start in range(0, last, CHUNK):
         stop = min(start + CHUNK, last)
         if bytes(left.read(start, stop)) != bytes(right.read(start, stop)):

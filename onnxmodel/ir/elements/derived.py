@@ -1,0 +1,180 @@
+"""The blobs of `Tensor.astype` and `Tensor.transpose`, which work a piece at a time.
+
+Each gives a *reader*: a function from a range of elements to a flat array. A cast converts just
+the range that is asked for. A transpose has to gather from all over its source, so its reader
+makes a large piece and holds it until one outside it is asked for. The two commute, so a chain
+is kept as at most one transpose with the casts after it.
+"""
+
+from __future__ import annotations
+
+import copy
+import functools
+from collections.abc import Callable, Hashable
+
+import numpy as np
+
+from onnxmodel.ir.blob import CHUNK, Blob, MemoryBlob
+from onnxmodel.ir.data_types import DataType
+from onnxmodel.ir.elements import arrays, casting, storage
+from onnxmodel.ir.elements.arrays import Array
+from onnxmodel.ir.elements.lazy import ComputedBlob
+from onnxmodel.ir.elements.transposing import Reader, Transposition
+
+_WHOLE_BYTES = 8  # so many elements fill whole bytes, at any width
+_IN_CACHE = 1 << 16  # elements that are converted at a time
+_WORTH_A_TABLE = 1 << 18  # elements
+
+
+class DerivedBlob(ComputedBlob):
+    """`count` elements of `dtype`, which are made from those of `source`."""
+
+    def __init__(self, source: Blob, dtype: DataType, count: int, is_lazy: bool) -> None:
+        self.source = source
+        self.dtype = dtype
+        self.count = count
+        self.size = storage.raw_size(dtype, (count,))
+        self.is_lazy = is_lazy or source.is_lazy
+
+    def reader(self) -> Reader:
+        raise NotImplementedError
+
+    def opened(self) -> Blob:
+        return _Opened(self)
+
+    def root(self) -> Blob:
+        return self.source.root() if isinstance(self.source, ComputedBlob) else self.source
+
+    def with_root(self, root: Blob) -> Blob:
+        twin, source = copy.copy(self), self.source
+        twin.source = source.with_root(root) if isinstance(source, ComputedBlob) else root
+        return twin
+
+    def __copy__(self) -> DerivedBlob:  # the default would go through a pickle's bytes
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self))
+        twin.size = self.size
+        return twin
+
+
+class _Opened(Blob):
+    def __init__(self, blob: DerivedBlob) -> None:
+        self.blob = blob
+        self.size = blob.size
+        self._elements = blob.reader()
+
+    def read(self, start: int, stop: int) -> bytes | memoryview:
+        if stop - start <= 2 * CHUNK:
+            return self._short(start, stop)
+        whole = np.empty(stop - start, np.uint8).data
+        for at in range(start, stop, CHUNK):
+            part = self._short(at, min(at + CHUNK, stop))
+            whole[at - start : at - start + len(part)] = part
+        return whole.toreadonly()
+
+    def _short(self, start: int, stop: int) -> bytes | memoryview:
+        if start == stop:
+            return b""
+        dtype = self.blob.dtype
+        step = _WHOLE_BYTES if dtype.bits < 8 else 1
+        first = start * 8 // dtype.bits // step * step
+        last = min(-(-stop * 8 // dtype.bits), self.blob.count)
+        skipped = first * dtype.bits // 8
+        data = arrays.to_raw(self._elements(first, last), dtype, copy=False)
+        return data.read(start - skipped, stop - skipped)
+
+    def view(self) -> memoryview:
+        return memoryview(self.read(0, self.size))
+
+
+def _reader_of(data: Blob, dtype: DataType) -> Reader:
+    if isinstance(data, DerivedBlob) and data.dtype is dtype:
+        return data.reader()
+    opened, bits = data.opened(), dtype.bits
+
+    def read(start: int, stop: int) -> Array:
+        first = start - start % _WHOLE_BYTES if bits < 8 else start
+        part = MemoryBlob(opened.read(first * bits // 8, (stop * bits + 7) // 8))
+        return arrays.from_raw(part, dtype, stop - first)[start - first :]
+
+    return read
+
+
+class CastBlob(DerivedBlob):
+    """The elements of `source`, which are of the type `old`, converted to `dtype`."""
+
+    def __init__(
+        self, source: Blob, old: DataType, dtype: DataType, count: int, is_lazy: bool = True
+    ) -> None:
+        super().__init__(source, dtype, count, is_lazy)
+        self.old = old
+
+    def identity(self) -> Hashable:
+        return self.source.identity(), self.old, self.dtype, self.count
+
+    def reader(self) -> Reader:
+        source, convert = _reader_of(self.source, self.old), self._converter()
+
+        def read(start: int, stop: int) -> Array:
+            try:
+                return convert(source(start, stop))
+            except OverflowError as error:
+                raise self.failure(str(error)) from error
+
+        return read
+
+    def _converter(self) -> Callable[[Array], Array]:
+        """numpy makes a float16 slowly, bit by bit. Looking it up is several times as fast."""
+        has_few_values = self.old.bits in (8, 16) and self.old is not DataType.BOOL
+        if self.dtype is DataType.FLOAT16 and has_few_values and self.count >= _WORTH_A_TABLE:
+            return functools.partial(_looked_up, _float16_table(self.old))
+        return functools.partial(_converted, dtype=self.dtype)
+
+
+def _converted(values: Array, dtype: DataType) -> Array:
+    with np.errstate(all="ignore"):
+        if not DataType(values.dtype)._facts.in_numpy:
+            values = values.astype(np.float32)  # exact, and ml_dtypes lacks some direct casts
+        return casting.as_array(values, dtype)
+
+
+@functools.cache
+def _float16_table(dtype: DataType) -> Array:
+    codes = np.arange(1 << dtype.bits, dtype=f"u{dtype.bits // 8}")
+    return _converted(codes.view(dtype.numpy()), DataType.FLOAT16)
+
+
+def _looked_up(table: Array, values: Array) -> Array:
+    codes, result = values.view(f"u{values.itemsize}"), np.empty(len(values), table.dtype)
+    for at in range(0, len(codes), _IN_CACHE):
+        # Every code is in the table. The default mode would fill a buffer first.
+        table.take(codes[at : at + _IN_CACHE], out=result[at : at + _IN_CACHE], mode="wrap")
+    return result
+
+
+class TransposedBlob(DerivedBlob):
+    """The elements of `source` with its axes in another order."""
+
+    def __init__(self, source: Blob, dtype: DataType, how: Transposition, is_lazy: bool) -> None:
+        super().__init__(source, dtype, storage.count(how.shape), is_lazy)
+        self.how = how
+
+    def identity(self) -> Hashable:
+        return self.source.identity(), self.dtype, self.how
+
+    def reader(self) -> Reader:
+        return self.how.reader(_reader_of(self.source, self.dtype), self.dtype.numpy())
+
+
+def transposed(data: Blob, dtype: DataType, how: Transposition, is_lazy: bool = True) -> Blob:
+    """The bytes of a tensor whose axes are put in another order."""
+    if how.moves_nothing():
+        return data
+    is_lazy = is_lazy or data.is_lazy
+    if isinstance(data, CastBlob) and (data.dtype, data.count) == (dtype, storage.count(how.shape)):
+        inner = transposed(data.source, data.old, how, is_lazy)
+        return CastBlob(inner, data.old, dtype, data.count, is_lazy)
+    if isinstance(data, TransposedBlob) and (data.dtype, data.how.result) == (dtype, how.shape):
+        both = tuple(data.how.axes[axis] for axis in how.axes)
+        return transposed(data.source, dtype, Transposition(data.how.shape, both), is_lazy)
+    return TransposedBlob(data, dtype, how, is_lazy)
