@@ -4,20 +4,19 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import numbers
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextvars import ContextVar
-from types import ModuleType
 
-from onnxmodel.errors import BuildError, warn
+from onnxmodel.errors import BuildError
 from onnxmodel.inference.definitions import Definition, OperatorTable
 from onnxmodel.operator_table.declaring import Declared, Operator, definition_of
+from onnxmodel.operator_table.installed import Installed
 from onnxmodel.operator_table.runtime import RUNTIME
 from onnxmodel.operator_table.standard import STANDARD
 from onnxmodel.ops import signatures
 from onnxmodel.ops.opsets import STANDARD_DOMAINS, canonical_domain
-
-ENTRY_POINT_GROUP = "onnxmodel.operators"
 
 _registered: dict[tuple[str, str, int], Definition] = {}
 _used: ContextVar[tuple[Definition, ...]] = ContextVar("onnxmodel_operators", default=())
@@ -34,25 +33,8 @@ def _table(declared: tuple[Definition, ...], installed: Declared) -> OperatorTab
 
 
 @functools.lru_cache(maxsize=1)
-def _installed(search_path: tuple[str, ...]) -> Declared:
-    """Reading entry points is slow, so it waits until a node is not a standard one."""
-    return Declared(_from_entry_points())
-
-
-def _from_entry_points() -> Iterator[Definition]:
-    from importlib.metadata import entry_points
-
-    for point in entry_points(group=ENTRY_POINT_GROUP):
-        try:
-            yield from [*map(definition_of, _operators_in(point.load()))]
-        except Exception as error:  # another package's fault should cost only its own operators
-            warn(f"the installed operators {point.name!r} cannot be loaded: {error}", UserWarning)
-
-
-def _operators_in(target: Operator | ModuleType | Iterable[Operator]) -> Iterable[Operator]:
-    if isinstance(target, ModuleType):
-        return [member for member in vars(target).values() if isinstance(member, Operator)]
-    return target if isinstance(target, Iterable) else [target]
+def _installed(search_path: tuple[str, ...]) -> Installed:
+    return Installed()
 
 
 def register_operator(operator: Operator, *, replace: bool = False) -> None:
@@ -128,6 +110,8 @@ def get_operator(name: str, opset: int | None = None, *, domain: str | None = No
         >>> conv.attributes["group"].default
         1
     """
+    if not isinstance(name, str) or not isinstance(opset, numbers.Integral | None):
+        raise TypeError(f"expected a name and an opset's number, got {name!r:.60}, {opset!r:.60}")
     table = current_table()
     domains = table.domains() if domain is None else [canonical_domain(domain)]
     home = next((each for each in domains if name in table.names(each)), None)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import inspect
 import numbers
 from collections.abc import Callable, Iterable, Mapping
@@ -209,21 +208,34 @@ def _mark(parameter: inspect.Parameter) -> str:
     return "" if parameter.default is parameter.empty else "?"
 
 
+_Versions = dict[tuple[str, str], dict[int, Definition]]
+
+
 class Declared:
     """A catalogue of users' operators, which are gone through at the first question.
 
     Of two with the same version, the later counts.
     """
 
-    def __init__(self, definitions: Iterable[Definition]) -> None:
-        self._given = definitions
+    def __init__(self, definitions: Iterable[Definition] = ()) -> None:
+        self._given = tuple(definitions)
+        self._kept: _Versions | None = None
 
-    @functools.cached_property
-    def _versions(self) -> dict[tuple[str, str], dict[int, Definition]]:
-        versions: dict[tuple[str, str], dict[int, Definition]] = {}
-        for definition in self._given:
+    def _read(self) -> tuple[Iterable[Definition], bool]:
+        """The operators, and whether they are all that there will be."""
+        return self._given, True
+
+    @property
+    def _versions(self) -> _Versions:
+        if self._kept is not None:
+            return self._kept
+        definitions, is_final = self._read()
+        versions: _Versions = {}
+        for definition in definitions:
             own = definition.signature
             versions.setdefault((own.domain, own.name), {})[own.since] = definition
+        if is_final:
+            self._kept = versions
         return versions
 
     def find(self, domain: str, name: str, opset: int) -> Definition | None:

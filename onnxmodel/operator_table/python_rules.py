@@ -6,6 +6,10 @@ Sizes go in as numbers, or as text that takes arithmetic. They come back as text
 A rule may ask what cannot be told before a run, as in `if x.dim(1) != 4: raise ValueError`. It is
 then run once for each answer. An answer that ends in a clash is that of no run which succeeds, and
 what the other answers agree on holds in all of them.
+
+A type, shape or constant that is not known goes in as `None`, which a rule may test for. But `None`
+also answers `==` and `if`, with a guess. So the rule is run again with a `_Probe` in the place of
+each `None`, which makes open questions of those.
 """
 
 from __future__ import annotations
@@ -13,7 +17,7 @@ from __future__ import annotations
 import functools
 import operator
 from collections.abc import Callable, Iterator
-from typing import Any, NoReturn, SupportsIndex
+from typing import Any, NoReturn, SupportsIndex, TypeAlias, TypeVar
 
 from onnxmodel.inference import data_types, declared, facts, sizes
 from onnxmodel.inference.facts import Array, Fact
@@ -25,6 +29,10 @@ from onnxmodel.ir.types import ValueType
 
 MOST_RUNS = 64
 """A rule whose questions have more combinations of answers gives no shapes."""
+
+_T = TypeVar("_T")
+_Gap: TypeAlias = tuple[int, str]
+"""An input's position, and its property that is not known."""
 
 
 class PythonRule:
@@ -45,21 +53,27 @@ class PythonRule:
             raise ShapeError(str(outcomes[0]))
         if len(set(map(len, passed))) > 1:
             raise UnknownError
-        return [functools.reduce(_either, column) for column in zip(*passed, strict=True)]
+        return [_any_of(column) for column in zip(*passed, strict=True)]
 
     def _outcomes(self, site: Site) -> Iterator[list[Fact] | Exception]:
-        pending: list[list[bool]] = [[]]
+        pending: list[tuple[list[bool], _Gap | None]] = [([], None)]
         for _ in range(MOST_RUNS):
-            run = _Run(site, pending.pop())
-            yield run.outcome(self.fn)
-            pending += run.other_answers
+            run = _Run(site, *pending.pop())
+            if run.probed is None:
+                yield run.outcome(self.fn)
+                pending += [(list(run.answers), gap) for gap in run.gaps]
+            else:
+                yield from run.probed_outcome(self.fn)
+            pending += [(answers, run.probed) for answers in run.other_answers]
             if not pending:
                 return
         raise UnknownError
 
 
-def _either(a: Fact, b: Fact) -> Fact:
-    return facts.UNKNOWN if data_types.clash(a.type, b.type) else facts.either(a, b)
+def _any_of(options: tuple[Fact, ...]) -> Fact:
+    if any(data_types.clash(options[0].type, other.type) for other in options):
+        return facts.UNKNOWN
+    return functools.reduce(facts.either, options)
 
 
 class _Run:
@@ -68,13 +82,15 @@ class _Run:
     Attributes:
         answers: To the open questions, in their order. Those past its end get "no".
         other_answers: The beginnings of the runs in which one of those gets "yes".
-        lacks_type, lacks_constant: Whether the rule has been handed a `None` for one.
+        gaps: What the rule has read that is not known.
+        probed: The one of those that it gets as a `_Probe`.
     """
 
-    def __init__(self, site: Site, answers: list[bool]) -> None:
-        self.site, self.answers = site, answers
+    def __init__(self, site: Site, answers: list[bool], probed: _Gap | None) -> None:
+        self.site, self.answers, self.probed = site, answers, probed
         self.other_answers: list[list[bool]] = []
-        self.lacks_type = self.lacks_constant = False
+        self.gaps: dict[_Gap, None] = {}
+        self._probe = _Probe(self)
         self._decided: dict[object, bool] = {}
         self._speller = site.context.world.speller.for_a_message()
         self._sizes: dict[str, Size] = {}
@@ -84,14 +100,17 @@ class _Run:
         try:
             returned = fn(*inputs, **attributes)
         except ValueError as error:
-            if self.lacks_type:  # a rule need not expect that, as in a function's body
+            # A rule need not expect an unknown type, as in a function's body.
+            if any(name != "constant" for _, name in self.gaps):
                 raise UnknownError from None
             return error
         except (TypeError, AttributeError):
-            if self.lacks_type or self.lacks_constant:
+            if self.gaps:
                 raise UnknownError from None
             raise
         except AssertionError as error:
+            if self.gaps:
+                raise UnknownError from None
             if not self._decided:
                 raise
             return error  # it may follow from an answer that was only tried
@@ -101,10 +120,26 @@ class _Run:
             raise TypeError(f"{name} must return a type or a tuple of types, not {returned!r:.60}")
         return [*map(self._fact, items)]
 
+    def probed_outcome(self, fn: Callable[..., Any]) -> list[list[Fact]]:
+        """Nothing if the rule leaves the probe unasked: its run with `None` was then no guess."""
+        try:
+            outcome = self.outcome(fn)
+        except Exception as error:  # a probe can stand in for very little
+            outcome = error
+        if not self._probe.is_asked:
+            return []
+        if isinstance(outcome, Exception):
+            raise UnknownError
+        return [outcome]
+
+    def missing(self, gap: _Gap) -> Any:
+        self.gaps[gap] = None
+        return self._probe if gap == self.probed else None
+
     def _arguments(self) -> tuple[list[Operand | None], dict[str, Any]]:
         site, signature = self.site, self.site.signature
         assert signature is not None
-        inputs = [Operand(self, x) if site.has(i) else None for i, x in enumerate(site.facts)]
+        inputs = [Operand(self, i) if site.has(i) else None for i in range(len(site.facts))]
         is_variadic = bool(signature.inputs) and signature.inputs[-1].mark == "**"
         is_missing = len(inputs) < signature.min_inputs or None in inputs[: signature.min_inputs]
         if is_missing or (len(inputs) > len(signature.inputs) and not is_variadic):
@@ -125,14 +160,14 @@ class _Run:
     def is_zero(self, size: Size) -> bool:
         if size == 0 or sizes.differs(size, 0):
             return size == 0
-        return self._answer(("zero", frozenset({size, -size})))
+        return self.answer(("zero", frozenset({size, -size})))
 
     def is_negative(self, size: Size) -> bool:
         if sizes.is_at_most(0, size) or sizes.is_at_most(size, -1):
             return sizes.is_at_most(size, -1)
-        return self._answer(("negative", size))
+        return self.answer(("negative", size))
 
-    def _answer(self, question: object) -> bool:
+    def answer(self, question: object) -> bool:
         if question not in self._decided:
             place = len(self._decided)
             if place == len(self.answers):
@@ -151,40 +186,59 @@ class _Run:
         """`None`, and a name of the rule's own, stand for a size that depends on data."""
         if not isinstance(extent, str):
             return sizes.new_size() if extent is None else extent
+        extent = str(extent)  # an `OpenSize` has no hash
         if extent not in self._sizes:
             is_given = extent in self._speller.given
             self._sizes[extent] = sizes.new_size(extent if is_given else None)
         return self._sizes[extent]
 
 
+class _Probe:
+    """Stands for what is not known, in the uses that `None` would get through without an error."""
+
+    def __init__(self, run: _Run) -> None:
+        self._run, self.is_asked = run, False
+
+    def __bool__(self) -> bool:
+        self.is_asked = True
+        return self._run.answer(object())
+
+    def __eq__(self, other: object) -> bool:
+        return bool(self)
+
+    def __hash__(self) -> int:
+        self.is_asked = True
+        raise UnknownError
+
+
 class Operand:
     """An input as a rule sees it. What is not known is `None`, as for a builder's value."""
 
-    def __init__(self, run: _Run, fact: Fact) -> None:
-        self._run, self._fact = run, fact
+    def __init__(self, run: _Run, index: int) -> None:
+        self._run, self._index, self._fact = run, index, run.site.facts[index]
         self._guessed: dict[int, Size] = {}
 
     @property
     def dtype(self) -> DataType | None:
-        self._run.lacks_type |= self._fact.dtype is None
-        return self._fact.dtype
+        return self._known("dtype", self._fact.dtype)
 
     @property
     def shape(self) -> tuple[int | OpenSize, ...] | None:
         shape = self._tensor_shape()
-        self._run.lacks_type |= shape is None
-        return None if shape is None else tuple(map(self._run.shown, shape))
+        return self._known("shape", None if shape is None else tuple(map(self._run.shown, shape)))
 
     @property
     def type(self) -> ValueType | None:
-        self._run.lacks_type |= self._fact.type is None
-        return declared.with_shape(self._fact.type, self.shape if self._tensor_shape() else None)
+        shape = None if self._tensor_shape() is None else self.shape
+        return self._known("type", declared.with_shape(self._fact.type, shape))
 
     @property
     def constant(self) -> Array | None:
         array = self._fact.constant()
-        self._run.lacks_constant |= array is None
-        return None if array is None else arrays.frozen(array.view())
+        return self._known("constant", None if array is None else arrays.frozen(array.view()))
+
+    def _known(self, name: str, value: _T | None) -> _T | None:
+        return self._run.missing((self._index, name)) if value is None else value
 
     def dim(self, axis: int) -> int | OpenSize:
         shape = self._tensor_shape()
@@ -251,10 +305,15 @@ class OpenSize(str):
     __ge__ = _comparison(lambda run, gap: not run.is_negative(gap), str.__ge__)
     __gt__ = _comparison(lambda run, gap: run.is_negative(-gap), str.__gt__)
     __le__ = _comparison(lambda run, gap: not run.is_negative(-gap), str.__le__)
-    __hash__ = str.__hash__
 
     def __neg__(self) -> int | OpenSize:
         return self.run.shown(-self.size)
+
+    def __abs__(self) -> int | OpenSize:
+        return self.run.shown(sizes.maximum(self.size, -self.size))
+
+    def __divmod__(self, other: object) -> tuple[int | OpenSize, int | OpenSize]:
+        return self // other, self % other
 
     def __bool__(self) -> bool:
         return not self.run.is_zero(self.size)
@@ -263,3 +322,4 @@ class OpenSize(str):
         raise UnknownError
 
     __int__ = __float__ = __truediv__ = __rtruediv__ = __pow__ = __rpow__ = _no_number
+    __hash__ = _no_number  # a set or a dict would take it to differ from every number, unasked

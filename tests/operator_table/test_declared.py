@@ -294,3 +294,93 @@ def test_parameters_that_describe_no_operator_are_refused(rule, message):
 def test_a_rule_must_return_types():
     with pytest.raises(TypeError, match="Op must return a type"):
         rule_gives(lambda x: x.shape, [2])
+
+
+def result_of(rule, *types):
+    g = om.GraphBuilder(infer=True)
+    x = g.input("x", "float32", ["n", "m"])
+    inputs = [
+        g.call("Any", x, domain="other", output_types=[kind] if kind else []) for kind in types
+    ]
+    return om.operator("com.example", name="Op")(rule)(x, *inputs)
+
+
+@pytest.mark.parametrize(
+    "question",
+    [
+        lambda x, k: k.constant,
+        lambda x, k: k.constant == 1,
+        lambda x, k: k.constant not in (1, 2),
+        lambda x, k: k.dtype == "int64",
+        lambda x, k: k.dtype in {"int64", "int32"},
+        lambda x, k: k.shape,
+        lambda x, k: k.shape != (1,),
+        lambda x, k: (k.shape is None or len(k.shape)) and k.constant,
+        lambda x, k: x.dim(0) in {3, 4},
+        lambda x, k: {3: True}.get(x.dim(0)),
+        lambda x, k: len(set(x.shape)) == 1,
+    ],
+)
+def test_no_shape_rests_on_a_guess(question):
+    y = result_of(lambda x, k: om.TensorType("int8", [2 if question(x, k) else 3]), None)
+    assert y.shape in (None, ("size_0",))
+
+
+def test_what_is_not_known_is_no_clash():
+    def rule(x, k):
+        if k.constant != 1 or len({x.dim(0), x.dim(1)}) > 1:
+            raise ValueError("no")
+        return x.type
+
+    assert result_of(rule, om.TensorType("int64", [])).type is None
+
+
+@pytest.mark.parametrize("size", [int, lambda k: 2 if k == 1 else 3])
+def test_a_rule_that_expects_none_keeps_its_shape(size):
+    def rule(x, k):
+        return om.TensorType(x.dtype, [None if k.constant is None else size(k.constant), 5])
+
+    assert result_of(rule, om.TensorType("int64", [])).shape == ("size_0", 5)
+
+
+def test_answers_with_different_data_types_give_none():
+    def rule(x):
+        return om.TensorType("int8" if x.dim(0) == 1 or x.dim(0) == 2 else "bool", [1])
+
+    assert result_of(rule).dtype is None
+
+
+def test_a_scalar_keeps_its_rank_in_its_type():
+    assert rule_gives(lambda x: x.type, []) == ()
+
+
+def test_sizes_take_abs_and_divmod():
+    found = rule_gives(
+        lambda x: om.TensorType(x.dtype, [abs(x.dim(0) - 9), *divmod(x.dim(0), 3)]), ["n"]
+    )
+    assert [eval(size, {"n": 5}) for size in found] == [4, 1, 2]
+
+
+@pytest.mark.parametrize("target", ["plugin:Late", "plugin"])
+@pytest.mark.parametrize("first", ["", "import plugin"])
+def test_a_plugin_may_use_the_library_while_it_is_imported(target, first, tmp_path):
+    (tmp_path / "plugin.py").write_text(
+        "import time, onnxmodel as om\n"
+        "time.sleep(0.1); om.get_operator('Relu')\n"
+        "Late = om.operator('com.example', name='Late')(lambda x: x.type)\n"
+    )
+    (info := tmp_path / "plugin-1.dist-info").mkdir()
+    (info / "METADATA").write_text("Name: plugin\nVersion: 1\n")
+    (info / "entry_points.txt").write_text(f"[onnxmodel.operators]\na = {target}\n")
+    code = f"""import sys, warnings; sys.path.insert(0, "."); warnings.simplefilter("error")
+{first}
+from concurrent.futures import ThreadPoolExecutor
+from onnxmodel import get_operator
+print(*(found.name for found in ThreadPoolExecutor(3).map(get_operator, ["Late"] * 3)))"""
+    assert oracle.python(code, cwd=tmp_path).split() == ["Late"] * 3
+
+
+@pytest.mark.parametrize("arguments", [(None,), ("Conv", "13")])
+def test_a_lookup_names_an_argument_of_the_wrong_type(arguments):
+    with pytest.raises(TypeError, match="expected a name and an opset"):
+        om.get_operator(*arguments)
