@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-import sys
+import traceback
 from collections.abc import Iterable
 from types import ModuleType
 
@@ -45,8 +45,13 @@ def _operators_in(target: Operator | ModuleType | Iterable[Operator]) -> Iterabl
 
 
 def _is_being_imported(target: str) -> bool:
-    """Whether an entry point's module, or a package above it, has yet to run to its end."""
+    """Whether the top level of an entry point's module, or of a package above it, is calling us.
+
+    Another thread's import needs no check, since loading the entry point waits for it.
+    """
     parts = target.partition(":")[0].strip().split(".")
-    names = itertools.accumulate(parts, "{}.{}".format)
-    specs = (getattr(sys.modules.get(name), "__spec__", None) for name in names)
-    return any(getattr(spec, "_initializing", False) for spec in specs)
+    names = set(itertools.accumulate(parts, "{}.{}".format))
+    return any(
+        frame.f_code.co_name == "<module>" and frame.f_globals.get("__name__") in names
+        for frame, _ in traceback.walk_stack(None)
+    )
