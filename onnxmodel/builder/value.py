@@ -13,7 +13,7 @@ from onnxmodel.inference import data_types, declared
 from onnxmodel.inference.facts import Fact
 from onnxmodel.ir.class_tools.hints import MaybeNone
 from onnxmodel.ir.data_types import DataType, DataTypeLike, facts_of
-from onnxmodel.ir.elements import arrays
+from onnxmodel.ir.elements import arrays, storage
 from onnxmodel.ir.types import Dim, Shape, ShapedType, ValueType
 
 if TYPE_CHECKING:
@@ -98,6 +98,8 @@ class Value:
         """Its elements as a read-only array, if they are known before the model runs."""
         if (stored := self._scope.unit.constants.get(self.name)) is not None:
             return stored.numpy()
+        if self._fact.tensor and storage.is_large_and_lazy(self._fact.tensor):
+            return self._fact.tensor.numpy()
         array = self._fact.constant()
         return None if array is None else arrays.frozen(array.view())
 

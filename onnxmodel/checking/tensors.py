@@ -10,6 +10,7 @@ from onnxmodel.errors import TensorError
 from onnxmodel.ir.blob import Blob
 from onnxmodel.ir.data_types import DataType
 from onnxmodel.ir.elements import storage
+from onnxmodel.ir.elements.lazy import ComputedBlob
 from onnxmodel.ir.internals import flat_positions
 from onnxmodel.ir.record import patch
 from onnxmodel.ir.sparse import SparseTensor
@@ -45,6 +46,8 @@ def _values(tensor: Tensor) -> Findings:
 
 
 def _has_spare_bits_set(field: str, data: Blob, count: int) -> bool:
+    if isinstance(data, ComputedBlob):  # we pack those ourselves
+        return False
     if field == "raw_data":
         used = count * 6 % 8
         return bool(used and data.read(len(data) - 1, len(data))[0] >> used)

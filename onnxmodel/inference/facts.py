@@ -10,6 +10,7 @@ from onnxmodel.inference import data_types, sizes
 from onnxmodel.inference.data_types import Known
 from onnxmodel.inference.sizes import Size
 from onnxmodel.ir.data_types import DataType
+from onnxmodel.ir.elements import storage
 from onnxmodel.ir.sparse import SparseTensor
 from onnxmodel.ir.tensor import Tensor
 from onnxmodel.ir.types import SequenceType
@@ -77,7 +78,9 @@ class Fact:
         return self._values
 
     def stored(self) -> Array | None:
-        """The stored constant's elements, if they can be had."""
+        """The stored constant's elements, if they can be had. A large lazy one is not computed."""
+        if self.tensor and storage.is_large_and_lazy(self.tensor):
+            return None
         try:
             return self.tensor.numpy() if self.tensor else None
         except OnnxModelError:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import itertools
 
 from onnxmodel.edit.workspace import Workspace, compact
-from onnxmodel.errors import OnnxModelError
 from onnxmodel.files.system.scratch import Scratch
 from onnxmodel.inference import kernels
 from onnxmodel.inference.definitions import Trait
@@ -14,11 +13,12 @@ from onnxmodel.inference.node_site import Site, UnknownError
 from onnxmodel.ir.data_types import facts_of
 from onnxmodel.ir.elements import storage
 from onnxmodel.ir.tensor import Tensor
+from onnxmodel.rewriting.simplifying import large_weights
 from onnxmodel.rewriting.simplifying.base import Pass
 from onnxmodel.rewriting.simplifying.size_budget import SizeBudget
 
 LARGEST = 64 << 20
-"""Nothing with more bytes is read or made, which bounds the memory that is needed."""
+"""Nothing with more bytes is held as an array, which bounds the memory that is needed."""
 _LARGEST_UNSTORED, _ALL_UNSTORED = 4 << 20, 64 << 20
 
 _FARTHEST_JUMP = 64  # nodes
@@ -64,6 +64,8 @@ class Constants(Pass):
             return False
         results = [self.workspace.fact(key) for key in node.outputs]
         size = sum(map(_size, results))
+        if tensor := self._put_off(step, site, results[0]):
+            return store_outputs(self.workspace, step, [tensor])
         is_afforded = size <= LARGEST and self.budget.affords(size, step)
         if not is_afforded and (size > _LARGEST_UNSTORED or self._unstored_bytes > _ALL_UNSTORED):
             return False
@@ -74,6 +76,15 @@ class Constants(Pass):
         self._unstored |= zip(node.outputs, arrays, strict=True)
         self._unstored_bytes += size
         return False
+
+    def _put_off(self, step: int, site: Site, result: Fact) -> Tensor | None:
+        tensor = large_weights.put_off(site, result.dtype)
+        if tensor is None or not self.budget.affords(tensor.nbytes, step):
+            return None
+        is_doubtful = large_weights.rounds_to_16_bits(site, tensor) and (
+            self._leads_to_a_jump(step) or large_weights.is_seen_to_overflow(tensor)
+        )
+        return None if is_doubtful else tensor
 
     def _as_initializer(self, step: int, site: Site) -> bool:
         node, workspace = site.node, self.workspace
@@ -107,12 +118,10 @@ class Constants(Pass):
     def _array(self, key: str, fact: Fact) -> Array | None:
         if not key or key in self._unstored:
             return self._unstored.get(key)
-        if _size(fact) > LARGEST:
+        array = None if _size(fact) > LARGEST else fact.constant()
+        if array is None:
             raise UnknownError
-        try:
-            return fact.tensor.numpy() if fact.tensor else known_values(fact)
-        except OnnxModelError:
-            raise UnknownError from None
+        return array
 
     def _leads_to_a_jump(self, step: int) -> bool:
         """Whether the last bit may decide something, as in the floor of log(8) / log(2)."""

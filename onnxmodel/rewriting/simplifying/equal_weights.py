@@ -51,7 +51,9 @@ class EqualWeights(Pass):
         return False
 
     def _contents(self, key: str, tensor: Tensor) -> Hashable:
-        """A weight is read whole only if another starts like it."""
+        """A weight is read whole only if another starts like it. A large lazy one is never read."""
+        if storage.is_large_and_lazy(tensor):
+            return tensor.dtype, tensor.shape, storage.raw_values(tensor).identity()
         sample = tensor.dtype, tensor.shape, storage.sample(tensor)
         if tensor.nbytes <= storage.SAMPLE_SIZE or not tensor.dtype.bits:
             return sample
