@@ -9,6 +9,7 @@ import onnx
 import onnxmodel as om
 from tests import oracle
 from tests.benchmarks import workloads as work
+from tests.benchmarks.checkpoints import checkpoint
 from tests.benchmarks.results import Job, results
 from tests.benchmarks.timing import emptying, on_file, take_turns
 
@@ -163,4 +164,14 @@ def simplifying(folder):
     return results(on_all, exports + real) + results(on_real, real)
 
 
-GROUPS = (loading, saving, big_graphs, readable, building, starting, inferring, simplifying)
+GROUPS = (
+    loading,
+    saving,
+    checkpoint,
+    big_graphs,
+    readable,
+    building,
+    starting,
+    inferring,
+    simplifying,
+)

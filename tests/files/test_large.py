@@ -9,6 +9,7 @@ import pytest
 import onnxmodel as om
 from tests import models, oracle
 from tests.backends.wire_bytes import varint
+from tests.benchmarks.checkpoints import write_checkpoint
 
 pytestmark = pytest.mark.large
 GIB = 2**30
@@ -67,3 +68,35 @@ def test_pure_reads_a_single_file_over_two_gibibytes(folder):
     assert om.load(folder / "other/m.onnx") == model
     with pytest.raises(om.DecodeError, match="2 GiB"):
         om.load(folder / "m.onnx", "protobuf")
+
+
+CAPPED_CONVERSION = """
+import resource, sys
+resource.setrlimit(resource.RLIMIT_DATA, (512 * 2**20,) * 2)
+import onnxmodel as om
+tensors = list(om.load_tensors(sys.argv[1]).values())
+if sys.argv[3] == "simplify":
+    g = om.GraphBuilder(opset=21)
+    weight = g.op.Transpose(g.op.Cast(g.initializer(tensors[0], "w0"), to="float16"))
+    g.output(g.input("x", "float16", [1, tensors[0].shape[1]]) @ weight, "y")
+    model = om.simplify(g.model())
+else:
+    if sys.argv[3] == "lazy":
+        tensors = [om.Tensor.lazy(lambda w=w: w.numpy().copy(), w.dtype, w.shape) for w in tensors]
+    model = om.Model(om.Graph(initializers=[w.astype("float16").transpose() for w in tensors]))
+om.save(model, sys.argv[2], external_data=True)
+"""
+
+
+@pytest.mark.parametrize(
+    ("count", "side", "way"),
+    [(64, 4096, "methods"), (64, 4096, "lazy"), (1, 32768, "methods"), (1, 32768, "simplify")],
+)
+def test_a_checkpoint_is_cast_and_transposed_with_a_small_heap(folder, count, side, way):
+    write_checkpoint(folder / "model.safetensors", count, [side, side])
+    oracle.python(CAPPED_CONVERSION, folder, folder / "other/m.onnx", way)
+    saved = om.load(folder / "other/m.onnx").graph.initializers
+    for old, new in zip(om.load_tensors(folder).values(), saved, strict=True):
+        assert np.array_equal(
+            old.numpy()[::127, ::61].T.astype("float16"), new.numpy()[::61, ::127]
+        )
