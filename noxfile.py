@@ -16,7 +16,7 @@ ROOT = Path(__file__).parent
 # Sessions inherit the environment, so the HF_HUB_* settings reach the tests that download.
 PYTEST = ("pytest", "-q", "-n", "auto", "--maxprocesses", "4")
 # Other environments leave the slow tests to `tests`.
-QUICK = ("-m", "not (corpus or real or large or slow)")
+QUICK = ("-m", "not (corpus or real or large or torch or slow)")
 # uv compiles nothing as it installs, and tests start many processes.
 CACHED = {"PYTHONDONTWRITEBYTECODE": None}
 
@@ -124,6 +124,13 @@ def large(session: nox.Session) -> None:
     """Models past 2 GiB. Needs 8 GB of disk."""
     session.install("-e", ".[dev]")
     session.run("pytest", "-q", "-m", "large")
+
+
+@nox.session
+def torch(session: nox.Session) -> None:
+    """The tests that need PyTorch."""
+    session.install("-e", ".[dev]", "torch==2.13.0", "transformers")
+    session.run("pytest", "-q", "-m", "torch", *session.posargs)
 
 
 @nox.session

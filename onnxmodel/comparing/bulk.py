@@ -39,7 +39,7 @@ def share_a_type(a: Tensor, b: Tensor) -> bool:
 
 def wide_chunks(tensor: Tensor) -> Iterator[Array]:
     """The values as float64, in chunks whose lengths do not depend on the data type."""
-    data, bits = storage.raw_values(tensor), tensor.dtype.bits
+    data, bits = storage.raw_values(tensor).opened(), tensor.dtype.bits
     for start in range(0, tensor.size, _ELEMENTS):
         stop = min(start + _ELEMENTS, tensor.size)
         chunk = MemoryBlob(data.read(start * bits // 8, (stop * bits + 7) // 8))

@@ -35,7 +35,8 @@ def set_weights(model: Model, values: Mapping[str, Tensor | npt.ArrayLike]) -> M
 
     Each keeps its name, doc string and metadata, and the rest of the model is shared.
     Declared shapes that rested on a value, such as the target of a `Reshape`, are inferred again.
-    An array is copied; a `Tensor` is not, and its data stays where it is.
+    An array, of numpy or of another library such as torch, is copied;
+    a `Tensor` is not, and its data stays where it is.
 
     It takes all that a safetensors file of the model holds: the keys of the other stored
     tensors too, and packed bytes for a type which that format lacks.

@@ -106,14 +106,28 @@ def _numbers_of(attribute: Attribute) -> Tensor | None:
 
 def _twins(lists: list[Tensor], originals: list[Tensor]) -> set[int]:
     """The ids of the short lists that equal an original, and so may be read in its place."""
-    wanted = set(map(_short_contents, originals)) - {None}
-    return {id(tensor) for tensor in lists if wanted and _short_contents(tensor) in wanted}
+    wanted = collections.defaultdict[Hashable, set[Hashable]](set)
+    for tensor in filter(_is_short, originals):
+        wanted[tensor.dtype, tensor.shape].add(_contents(tensor))
+
+    def may_be_twin(tensor: Tensor) -> bool:
+        if not (others := wanted.get((tensor.dtype, tensor.shape))):
+            return False
+        contents = _contents(tensor)
+        return contents is None or None in others or contents in others
+
+    return {id(tensor) for tensor in lists if _is_short(tensor) and may_be_twin(tensor)}
 
 
-def _short_contents(tensor: Tensor) -> Hashable:
-    if math.prod(tensor.shape) > _LONGEST_SHARED or storage.value_problem(tensor):
+def _is_short(tensor: Tensor) -> bool:
+    return math.prod(tensor.shape) <= _LONGEST_SHARED and not storage.value_problem(tensor)
+
+
+def _contents(tensor: Tensor) -> Hashable:
+    """`None` for values that could be any. A lazy tensor waits for its turn in the save."""
+    if any(data.is_lazy for data in storage.inline_blobs(tensor)):
         return None
     try:
-        return tensor.dtype, tensor.shape, storage.sample(tensor)
+        return storage.sample(tensor)
     except OnnxModelError:  # its file has changed, which whatever needs the values will report
-        return None
+        return b""

@@ -126,6 +126,15 @@ def test_a_folder_without_one_checkpoint_is_refused(tmp_path):
         om.load_tensors(tmp_path)
 
 
+@pytest.mark.parametrize("location", ["model.safetensors", "other.safetensors"])
+def test_a_model_that_is_saved_beside_a_checkpoint_does_not_join_it(tmp_path, location):
+    save_file(ARRAYS, tmp_path / "weights.safetensors")
+    for _ in range(2):
+        assert (checkpoint := om.load_tensors(tmp_path)) == EXPECTED
+        model = model_of([checkpoint["a"].transpose()])
+        om.save(model, tmp_path / "m.onnx", external_data=om.ExternalData(location))
+
+
 def test_a_changed_file_is_an_error(single):
     tensor = om.load_tensors(single)["a"]
     single.write_bytes(single.read_bytes()[:-8])

@@ -13,7 +13,7 @@ from onnxmodel.errors import DecodeError, MissingDataError
 from onnxmodel.files.external.data_file import DataFile, FileBlob, open_file
 from onnxmodel.files.external.locations import StrPath, refuse_url
 from onnxmodel.files.safetensors import file_format as safetensors
-from onnxmodel.files.safetensors.header import header_text
+from onnxmodel.files.safetensors.header import header_at, header_text
 from onnxmodel.files.system.descriptor import Descriptor
 from onnxmodel.files.writing.needed_files import Claim, claim
 from onnxmodel.ir.data_types import DataType
@@ -21,7 +21,6 @@ from onnxmodel.ir.elements import storage
 from onnxmodel.ir.tensor import Tensor
 
 _INDEX = ".safetensors.index.json"
-_USUAL_NAMES = "model" + _INDEX, "model.safetensors"
 _NUMBERED = re.compile(r"(?P<stem>.*-)(?P<number>\d{5})(?P<rest>-of-(?P<total>\d{5})\.\w+)", re.S)
 
 
@@ -76,11 +75,10 @@ def load_tensors(path: StrPath) -> dict[str, Tensor]:
 def _checkpoint_in(folder: str) -> list[str]:
     """One index, or some safetensors files."""
     names = sorted(name for name in os.listdir(folder) if not name.startswith("."))
-    usual = [name for name in _USUAL_NAMES if name in names]
-    indexes = [name for name in names if name.endswith(_INDEX)]
-    if len(indexes) > 1 and not usual:
+    indexes = _usual_or_all("model" + _INDEX, [name for name in names if name.endswith(_INDEX)])
+    if len(indexes) > 1:
         raise DecodeError(f"{folder!r} has several indexes, {indexes}; name the one to load")
-    chosen = usual[:1] or indexes or list(filter(safetensors.has_suffix, names))
+    chosen = indexes or _usual_or_all("model.safetensors", _weight_files(folder, names))
     if not chosen:
         raise FileNotFoundError(errno.ENOENT, "the folder has no safetensors file", folder)
     present = set(names)
@@ -91,6 +89,17 @@ def _checkpoint_in(folder: str) -> list[str]:
             if 1 <= beside <= int(shard["total"]) and name not in present:
                 raise MissingDataError(f"the shard {name!r} is missing from {folder!r}")
     return [os.path.join(folder, name) for name in chosen]
+
+
+def _usual_or_all(usual: str, names: list[str]) -> list[str]:
+    return [usual] if usual in names else names
+
+
+def _weight_files(folder: str, names: list[str]) -> list[str]:
+    """The data of a model that was saved beside a checkpoint is no part of it."""
+    files = list(filter(safetensors.has_suffix, names))
+    headers = {name: header_at(os.path.join(folder, name)) for name in files}
+    return [name for name, header in headers.items() if not (header and header.is_ours)] or files
 
 
 def _load_index(path: str) -> dict[str, Tensor]:

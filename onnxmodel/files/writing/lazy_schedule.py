@@ -42,16 +42,19 @@ class _Call(ComputedBlob):
         return self.function.opened() if self.result is None else self.result
 
 
+def _computed_tensors(obj: Message) -> list[tuple[Tensor, ComputedBlob]]:
+    tensors = walk(obj, Tensor) if ComputedBlob.is_in_use else ()
+    return [(t, data) for t in tensors if isinstance(data := raw_blob(t), ComputedBlob)]
+
+
 @contextlib.contextmanager
 def scheduled(obj: Message) -> Iterator[Message]:
     """An equal object to write in the block. An error in computing a tensor gets its name."""
-    computed = [t for t in walk(obj, Tensor) if isinstance(raw_blob(t), ComputedBlob)]
+    computed = _computed_tensors(obj)
     waiting, scratch = collections.deque[_Call](), Scratch()
     calls: dict[int, _Call] = {}
     stand_ins: dict[int, Tensor] = {}
-    for tensor in computed:
-        data = raw_blob(tensor)
-        assert isinstance(data, ComputedBlob)
+    for tensor, data in computed:
         if not isinstance(function := data.root(), FunctionBlob):
             continue
         if id(function) in calls:
@@ -61,7 +64,7 @@ def scheduled(obj: Message) -> Iterator[Message]:
             waiting.append(calls[id(function)])
         stand_ins[id(tensor)] = patch(tensor, _raw_data=data.with_root(calls[id(function)]))
     try:
-        with naming_failures([*computed, *stand_ins.values()]):
+        with naming_failures([*(tensor for tensor, _ in computed), *stand_ins.values()]):
             yield with_tensors(obj, lambda t: stand_ins.get(id(t), t)) if calls else obj
     finally:
         waiting.clear()  # a cycle, which would hold the results until the next collection
@@ -69,8 +72,6 @@ def scheduled(obj: Message) -> Iterator[Message]:
 
 def expect_second_writing(obj: Message) -> None:
     """Have the results that are inline in a scheduled object set aside."""
-    for tensor in walk(obj, Tensor):
-        if isinstance(data := raw_blob(tensor), ComputedBlob):
-            root = data.root()
-            if isinstance(root, _Call):
-                root.is_needed_again = True
+    for _, data in _computed_tensors(obj):
+        if isinstance(call := data.root(), _Call):
+            call.is_needed_again = True

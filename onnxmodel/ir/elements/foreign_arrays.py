@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import ctypes
 from typing import Any
 
 import numpy as np
@@ -43,7 +42,7 @@ def to_numpy(given: Any) -> Array:
 def _require_host(given: Any) -> None:
     try:
         is_on_host = given.__dlpack_device__()[0] in _HOST_DEVICES
-    except AttributeError:
+    except (AttributeError, TypeError):  # as from Arrow, for a type that DLPack lacks
         return
     except (ValueError, RuntimeError, BufferError):  # a device that DLPack has no code for
         is_on_host = False
@@ -58,18 +57,6 @@ def _by_array_method(given: Any) -> Array:
     return np.asarray(given)
 
 
-class _Head(ctypes.Structure):
-    """The start of DLPack's `DLTensor`."""
-
-    _fields_ = (
-        ("data", ctypes.c_void_p),
-        ("device", ctypes.c_int32 * 2),
-        ("rank", ctypes.c_int32),
-        ("code", ctypes.c_uint8),
-        ("bits", ctypes.c_uint8),
-    )
-
-
 class _Export:
     """A capsule that is already made, in the form that `np.from_dlpack` takes."""
 
@@ -82,13 +69,17 @@ class _Export:
 
 def _by_bits(given: Any) -> Array:
     """Tell numpy that the elements are unsigned integers, and then view them as what they are."""
+    import ctypes  # which not every Python has
+
     capsule = given.__dlpack__()
     signature = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)
     pointer_of = signature(("PyCapsule_GetPointer", ctypes.pythonapi))
-    head = _Head.from_address(pointer_of(capsule, b"dltensor"))
-    dtype = _EXTRA_TYPES.get(head.code)
-    if dtype is None or dtype.bits != head.bits:
+    # A DLTensor starts with a pointer and three int32. Then come its type's code and bits.
+    address = pointer_of(capsule, b"dltensor") + ctypes.sizeof(ctypes.c_void_p) + 12
+    code, width = (ctypes.c_uint8.from_address(address + at) for at in range(2))
+    dtype = _EXTRA_TYPES.get(code.value)
+    if dtype is None or dtype.bits != width.value:
         raise TypeError(f"ONNX has no data type for {getattr(given, 'dtype', 'its elements')}")
-    head.code = _UNSIGNED
+    code.value = _UNSIGNED
     bits: Array = np.from_dlpack(_Export(capsule))
     return bits.view(dtype.numpy())

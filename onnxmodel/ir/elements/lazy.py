@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Callable, Iterable, Iterator
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 from onnxmodel.errors import TensorError
 from onnxmodel.ir.blob import Blob
@@ -25,6 +25,12 @@ class ComputedBlob(Blob):
     """The base of the blobs that compute their bytes."""
 
     is_lazy = True
+    is_in_use = False
+    """Whether any was ever made. Until then, a save need not search a large graph for them."""
+
+    def __new__(cls, *args: Any, **kwargs: Any) -> Self:
+        ComputedBlob.is_in_use = True
+        return super().__new__(cls)
 
     def opened(self) -> Blob:
         raise NotImplementedError

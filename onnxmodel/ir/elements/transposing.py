@@ -86,7 +86,7 @@ class _Pieces:
         """Make the longest run that has `start`, is a box, and is not too large."""
         most = PIECE // self.dtype.itemsize
         if not len(self.piece) and (stop - start) * self.dtype.itemsize <= GAP:
-            most = min(most, GAP)  # a look at a few elements should not cost a whole piece
+            most = min(most, stop - start)  # a look at a few should not cost a whole piece
         shape, strides = self.how.result, _strides(self.how.result)
         cut = next(axis for axis, stride in enumerate(strides) if stride <= most)
         corner = [start // strides[axis] % shape[axis] for axis in range(cut + 1)]
