@@ -130,7 +130,8 @@ def test_a_folder_without_one_checkpoint_is_refused(tmp_path):
 def test_a_model_that_is_saved_beside_a_checkpoint_does_not_join_it(tmp_path, location):
     save_file(ARRAYS, tmp_path / "weights.safetensors")
     for _ in range(2):
-        assert (checkpoint := om.load_tensors(tmp_path)) == EXPECTED
+        checkpoint = om.load_tensors(tmp_path)
+        assert checkpoint == EXPECTED
         model = model_of([checkpoint["a"].transpose()])
         om.save(model, tmp_path / "m.onnx", external_data=om.ExternalData(location))
 
