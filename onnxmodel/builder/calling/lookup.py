@@ -56,6 +56,7 @@ def adopted(state: State, definition: Definition) -> Definition:
     if signature.is_standard and domain in STANDARD_DOMAINS:
         opsets.narrow(domain, signature)
     else:
+        _keep_earlier_meanings(state, definition)
         opsets.reach(domain, signature.since)
     found = world.table.find(domain, name, opsets[domain])
     if found is not definition and definition.source is Source.USER:
@@ -66,3 +67,18 @@ def adopted(state: State, definition: Definition) -> Definition:
         where = f"opset {opsets[domain]} of {domain or 'ai.onnx'}"
         raise MissingOperatorError(f"version {signature.since} of {name} is not that of {where}")
     return definition
+
+
+def _keep_earlier_meanings(state: State, definition: Definition) -> None:
+    """A higher opset, or one more declaration, must not change what the nodes so far mean."""
+    new = definition.signature
+    opset = max(new.since, state.opsets[new.domain]) if state.versions else 0
+    for (domain, name), used in state.versions.items():
+        if domain != new.domain:
+            continue
+        found = definition if name == new.name else state.world.table.find(domain, name, opset)
+        if found and found.signature.since > used:
+            raise MissingOperatorError(
+                f"version {used} of {name} is already in use, and version {new.since} of "
+                f"{new.name} would make that version {found.signature.since}"
+            )
