@@ -199,7 +199,7 @@ class GraphBuilder:
         name = name or tensor.name
         is_as_given = not literals.is_literal(data) and (not wanted or wanted is tensor.dtype)
         if wanted and wanted is not tensor.dtype:
-            tensor = literals.converted(tensor.numpy(), wanted, "the array")
+            tensor = operands.converted(tensor, wanted)
         value = state.constant(tensor, state.claim(name) if name else None)
         state.scope.unit.declared.add(value.name)
         if is_as_given:
@@ -209,11 +209,11 @@ class GraphBuilder:
     def _stand_for(self, named: StoredArray) -> None:
         """Have an initializer serve wherever its array is an operand, so that it is stored once."""
         state, unit = self._state, self._state.scope.unit
-        earlier = unit.arrays.get(id(named.array))
+        earlier = unit.arrays.get(key := operands.key_of(named.array))
         is_known = earlier is not None and earlier.tensor == named.tensor
         if earlier and is_known and earlier.value.name in unit.declared:
             return  # the caller asked for two initializers, and the first one serves
-        unit.arrays[id(named.array)] = named
+        unit.arrays[key] = named
         if earlier and is_known and state.scope is state.main:
             self.replace(earlier.value, named.value)
 

@@ -58,7 +58,7 @@ class Unit:
         self.constants: dict[str, Tensor | SparseTensor] = {}
         self.declared: set[str] = set()
         self.literals: dict[Hashable, Value] = {}
-        self.arrays: dict[int, StoredArray] = {}
+        self.arrays: dict[Hashable, StoredArray] = {}
         self.holders: dict[str, list[Value]] = {}
         self.unindexed: list[Value] = []
 

@@ -23,6 +23,8 @@ class Blob:
         """The same bytes, for reading in several steps. A computed blob does its work once."""
         return self
 
+    is_of_checkpoint = False
+
     def view(self) -> memoryview:
         """All the bytes, read-only, with no copy."""
         raise NotImplementedError

@@ -4,6 +4,7 @@ import re
 
 import numpy as np
 import pytest
+import safetensors.numpy
 
 import onnxmodel as om
 from tests import oracle
@@ -130,3 +131,42 @@ def test_a_drawing_says_when_it_has_nothing_to_fold_by(g, x):
     g.output(abs(-x), "y")
     with pytest.warns(UserWarning, match="folds nothing"):
         om.draw(g.model(), depth=1)
+
+
+def test_a_checkpoints_weights_keep_their_names_and_are_not_computed(tmp_path, g):
+    calls = []
+
+    def ones():
+        calls.append(1)
+        return np.ones((64, 64), np.float16)
+
+    safetensors.numpy.save_file({"w": np.eye(64, dtype="float32") * 2}, tmp_path / "c.safetensors")
+    w = om.load_tensors(tmp_path / "c.safetensors")["w"]
+    lazy = om.Tensor.lazy(ones, "float16", [64, 64])
+    x = g.input("x", "float32", [64]) @ w @ w.transpose() @ w.transpose()
+    with g.scope("a"):
+        x = x @ lazy.astype("float32") @ lazy.astype("float32") / np.float64(64)
+        g.output(x @ g.initializer(lazy, "mine", "float32"), "y")
+    model = g.model()
+    assert (list(om.weights(model))[:3], calls) == (["w", "w_0", "/a/const_0"], [])
+    assert len(model.graph.initializers) == 5
+    assert oracle.checked_run(model, x=np.ones(64, "float32"))[0][0] == 8 * 64 * 64
+
+
+def test_a_plain_tensor_keeps_its_name_only_in_a_scope(g, x):
+    x = x @ om.Tensor.from_numpy(W, "outside")
+    with g.scope("a"):
+        g.output(x @ om.Tensor.from_numpy(W, "inside"), "y")
+    assert list(om.weights(g.model())) == ["const_0", "inside"]
+
+
+def test_a_higher_opset_does_not_change_what_a_node_means():
+    old = om.operator("c", 1, name="V")(lambda x: om.TensorType(x.dtype, [1]))
+    new = om.operator("c", 3, name="V")(lambda x: om.TensorType(x.dtype, [3]))
+    other = om.operator("c", 3, name="W")(lambda x: x.type)
+    with om.use_operators(old, new):
+        x = old(om.GraphBuilder().input("x", "float32", ["n"]))
+        for operator in (new, other):
+            with pytest.raises(om.BuildError, match="version 1 of V is already in use"):
+                operator(x)
+        assert old(x).shape == (1,)

@@ -136,3 +136,17 @@ om.dumps(om.Tensor.from_numpy([[1.0, 2.0]]).astype("bfloat16").transpose())
 print("torch" in sys.modules)
 """
     assert oracle.python(code) == "False\n"
+
+
+def test_an_array_with_only_dlpack_is_an_operand():
+    g = om.GraphBuilder()
+    g.output(g.input("x", "float32", [3]) + OnlyDLPack(ARRAY), "y")
+    np.testing.assert_array_equal(oracle.run(g.model(), x=ARRAY[0])[0], ARRAY + ARRAY[0])
+
+
+@pytest.mark.torch
+def test_torch_gives_indices_and_types_and_may_stand_on_the_left(torch):
+    g = om.GraphBuilder()
+    x = g.input("x", torch.float32, [2, 3])[:, torch.tensor([2, 0])]
+    g.output((torch.eye(2) @ x * torch.tensor(2.0)).astype(torch.float16), "y")
+    np.testing.assert_array_equal(oracle.run(g.model(), x=ARRAY)[0], ARRAY[:, [2, 0]] * 2)

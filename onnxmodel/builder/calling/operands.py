@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from onnxmodel.builder.calling import literals
 from onnxmodel.builder.calling.literals import is_literal, literal_tensor
 from onnxmodel.builder.expressions.dimensions import size_named, why_no_size
 from onnxmodel.builder.scope import State, StoredArray
@@ -16,7 +17,9 @@ from onnxmodel.builder.tracing.references import AttributeRef
 from onnxmodel.builder.value import Value
 from onnxmodel.errors import BuildError
 from onnxmodel.ir.data_types import DataType, facts_of
+from onnxmodel.ir.elements.casting import is_array
 from onnxmodel.ir.enums import AttributeType
+from onnxmodel.ir.internals import raw_blob
 from onnxmodel.ir.sparse import SparseTensor
 from onnxmodel.ir.tensor import Tensor
 from onnxmodel.ir.types import Dim, plain
@@ -25,12 +28,23 @@ from onnxmodel.ir.types import Dim, plain
 def as_tensor(operand: Any) -> Tensor | SparseTensor:
     if isinstance(operand, Tensor | SparseTensor):
         return operand
-    if not hasattr(operand, "__array__"):
+    if not (is_array(operand) or isinstance(operand, np.generic)):
         raise BuildError(f"a {type(operand).__name__} is not a value, an array or a number")
     try:
         return Tensor.from_numpy(operand)
     except TypeError as error:
         raise BuildError(str(error)) from None
+
+
+def converted(tensor: Tensor | SparseTensor, dtype: DataType) -> Tensor:
+    """Values that are not there yet stay so. The others can be checked at once."""
+    if not (isinstance(tensor, Tensor) and _is_deferred(tensor)):
+        return literals.converted(tensor.numpy(), dtype, "the array")
+    if facts_of(tensor.dtype).kind != facts_of(dtype).kind:
+        raise BuildError(
+            f"{tensor.name!r} is {tensor.dtype}; if you mean it, use astype('{dtype}')"
+        )
+    return tensor.astype(dtype)
 
 
 def as_value(
@@ -80,9 +94,25 @@ def _plain(state: State, literal: Any, dtype: DataType | None) -> Value:
 def _array(state: State, array: Any) -> Value:
     """An array that is passed twice is stored once, unless it was changed in between."""
     made, tensor = state.scope.unit.arrays, as_tensor(array)
-    if id(array) not in made or made[id(array)].tensor != tensor:
-        made[id(array)] = StoredArray(state.constant(tensor), array, tensor)
-    return made[id(array)].value
+    key = key_of(array)
+    if key not in made or made[key].tensor != tensor:
+        keeps_name = tensor.name and (state.naming.path or _is_deferred(tensor))
+        name = state.like(tensor.name) if keeps_name else None
+        made[key] = StoredArray(state.constant(tensor, name), array, tensor)
+    return made[key].value
+
+
+def key_of(array: Any) -> Hashable:
+    """`w.transpose()` makes a new object each time, but of the very same values."""
+    if _is_deferred(array) and (data := raw_blob(array)) is not None:
+        return array.name, array.dtype, array.shape, data.identity()
+    return id(array)
+
+
+def _is_deferred(array: Any) -> bool:
+    """Whether it is lazy or a checkpoint's. Outside a scope, only such a tensor keeps its name."""
+    data = raw_blob(array) if isinstance(array, Tensor) else None
+    return data is not None and (data.is_lazy or data.is_of_checkpoint)
 
 
 def is_mixed(operand: Any, may_be_size: bool) -> bool:

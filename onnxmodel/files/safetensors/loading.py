@@ -28,6 +28,7 @@ class _CheckpointBlob(FileBlob):
     """While one of these is alive, no save replaces the files that it has claims on."""
 
     __slots__ = ("claims",)
+    is_of_checkpoint = True
 
     def __init__(self, file: DataFile, offset: int, size: int, claims: list[Claim]) -> None:
         super().__init__(file, offset, size)
