@@ -215,18 +215,49 @@ class MovingNode:
         is_there = self.fact_of(key).dtype is dtype
         return key if is_there else self.op("Cast", key, to=int(dtype))
 
+    def cast_like(self, key: str, index: int = 0) -> str:
+        """A value of any type, in the type of an input."""
+        dtype = self.fact(index).dtype
+        return self.cast(key, dtype) if dtype else self.op("CastLike", key, self.inputs[index])
+
     def size(self, axis: int, index: int = 0) -> str:
         """The length of an input's axis, as a scalar."""
-        shape = self.fact(index).shape
+        self.converter.require_given([self.inputs[index]])
+        return self.size_of(self.inputs[index], axis)
+
+    def size_of(self, key: str, axis: int) -> str:
+        """The length of a value's axis, as a scalar."""
+        shape = self.fact_of(key).shape
         if shape and -len(shape) <= axis < len(shape) and isinstance(size := shape[axis], int):
             return self.key(size)
-        return self.op("Gather", self.op("Shape", self.inputs[index]), axis)
+        return self.op("Gather", self.op("Shape", key), axis)
+
+    def folded(self, op_type: str, *operands: Operand, **attributes: Any) -> str:
+        """Like `op`, for arithmetic on sizes: a result that is known becomes a constant."""
+        key = self.op(op_type, *operands, **attributes)
+        known = self.fact_of(key).constant()
+        return key if known is None else self.key(known)
+
+    def vector(self, *parts: str | Sequence[int]) -> str:
+        """Scalars and lists of integers, joined."""
+        lists = [self.folded("Unsqueeze", x, [0]) if isinstance(x, str) else x for x in parts]
+        return self.key(lists[0]) if len(lists) == 1 else self.folded("Concat", *lists, axis=0)
 
     def then(self, finish: Callable[[str, str], object], output: int = 0) -> None:
         """Have `finish(made, wanted)` add the nodes that turn a new output into the old one."""
         wanted, made = self.outputs[output], self.fresh(self.op_type)
         self.outputs[output] = made
         self.followers.insert(0, lambda: finish(made, wanted))
+
+    def end_with(self, key: str) -> None:
+        """Like `become`, with a value that is made already."""
+        self.converter.give(key, self.outputs[0] or self.fresh("unused"), self.given)
+        self.is_replaced = True
+
+    def give(self, output: int, key: str) -> None:
+        """Let a value be one of the further outputs, if the node has that."""
+        if output < len(self.outputs) and self.outputs[output]:
+            self.converter.give(key, self.outputs[output])
 
     def reshape_after(self, shape: str) -> None:
         """Give the first output this shape, by a Reshape that follows the node."""

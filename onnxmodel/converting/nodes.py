@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 
 from onnxmodel.analysis.functions import function_key
+from onnxmodel.analysis.names import FreshNames
 from onnxmodel.converting import migrations, signature_changes
 from onnxmodel.converting.moving_node import (
     HELPER_OPSET,
@@ -18,9 +19,12 @@ from onnxmodel.inference import facts
 from onnxmodel.inference.context import Context
 from onnxmodel.inference.nodes import type_node
 from onnxmodel.ir.graph import Node
+from onnxmodel.ir.record import patch
 from onnxmodel.ir.tensor import Tensor
 from onnxmodel.ops import signatures
 from onnxmodel.ops.opsets import canonical_domain
+
+_WORK = "op_type", "inputs", "outputs", "attributes"
 
 
 def differs(node: Node, source: int, target: int) -> bool:
@@ -55,7 +59,10 @@ class Converter:
         # What the present node has turned into so far.
         self._made: list[Node] = []
         self._constants: dict[str, Tensor] = {}
+        self._step = 0
+        self._outputs: dict[str, str] = {}
         self.takes_initializers = False
+        self._fresh, self._node_names = FreshNames(), {node.name for node in space.editor.nodes}
 
     def convert(self, step: int, in_training: bool) -> None:
         """Convert a node whose subgraphs have been converted.
@@ -72,7 +79,7 @@ class Converter:
                 raise NoFormError("an operator of that opset has the name of this function")
             return
         self.require_covered(node, self.source)
-        self._made, self._constants = [], {}
+        self._step, self._made, self._constants, self._outputs = step, [], {}, {}
         self.takes_initializers = space.takes_initializers and not in_training
         if node.op_type in migrations.WRAP_THEIR_BODY:
             node = space.editor.as_keyed(step)
@@ -108,6 +115,20 @@ class Converter:
         self._learn(node, self._helper_context)
         self._carry(MovingNode(self, node, HELPER_OPSET))
 
+    def give(self, key: str, output: str, heir_of: Node | None = None) -> None:
+        """Let a value be an output of the old node. A new value is renamed, to spare a node.
+
+        The node that makes it gets the name and the notes of `heir_of`.
+        """
+        if key in self._outputs or not any(key in node.outputs for node in self._made):
+            source, key = key, self.space.editor.fresh(output)
+            self.add(Node("Identity", [source], [key]))
+        self._outputs[key] = output
+        for place, node in enumerate(self._made):
+            if heir_of and key in node.outputs:
+                work = {field: getattr(node, field) for field in _WORK}
+                self._made[place] = patch(heir_of, **work)
+
     def _context_at(self, opset: int) -> Context:
         """A context that types nodes of an opset, and shares the workspace's facts."""
         context = Context(self.space.context.world, {"": opset})
@@ -121,8 +142,7 @@ class Converter:
                 self.space.facts.setdefault(key, fact)
 
     def _carry(self, moving: MovingNode) -> None:
-        if differs(moving.given, moving.opset, self.target):
-            signature_changes.carry(moving, self.target)
+        signature_changes.carry(moving, self.target)
         if not moving.is_replaced:
             self._made.append(node := moving.node())
             if moving.followers:
@@ -133,7 +153,8 @@ class Converter:
     def _place(self, step: int) -> None:
         """Put the nodes that were made, and their constants, in the place of the old node."""
         space = self.space
-        nodes = _needed(self._made, space.editor.nodes[step].outputs)
+        made = [_renamed(node, self._outputs) for node in self._made]
+        nodes = [*map(self._named, _needed(made, space.editor.nodes[step].outputs))]
         for key in dict.fromkeys(key for node in nodes for key in node.inputs):
             if key in self._constants:
                 self._store(key, step)
@@ -153,7 +174,23 @@ class Converter:
         node = Node("Constant", [], [key], {"value": tensor})
         if problem := signature_changes.type_problem(MovingNode(self, node, self.target)):
             raise NoFormError(f"it needs a Constant, and {problem}")
-        self.space.insert(node, before, ())
+        self.space.insert(self._named(node), before, ())
+
+    def _named(self, node: Node) -> Node:
+        """A new node is named under the old one, so that it stays in the same scope."""
+        old = self.space.editor.nodes[self._step]
+        if node.name or not old.name:
+            return node
+        name = self._fresh.like(f"{old.name}/{node.op_type}", self._node_names)
+        self._node_names.add(name)
+        return patch(node, name=name)
+
+
+def _renamed(node: Node, keys: Mapping[str, str]) -> Node:
+    if keys.keys().isdisjoint((*node.inputs, *node.outputs)):
+        return node
+    inputs, outputs = (tuple(keys.get(x, x) for x in side) for side in (node.inputs, node.outputs))
+    return patch(node, inputs=inputs, outputs=outputs)
 
 
 def _needed(nodes: list[Node], outputs: Collection[str]) -> list[Node]:

@@ -11,6 +11,7 @@ from onnxmodel.converting.migrations import (  # noqa: F401  (importing one regi
     numeric_types,
     pooling,
     reducing,
+    rotary,
     sampling,
 )
 from onnxmodel.converting.migrations.registry import (

@@ -47,6 +47,13 @@ def relu_as_max(m: MovingNode) -> None:
     m.become("Max", m.inputs[0], m.like(0))
 
 
+@for_other_types("Where")
+def choose_as_float32(m: MovingNode) -> None:
+    if m.fact(1).dtype is DataType.BFLOAT16:
+        wide = (m.cast(key, DataType.FLOAT) for key in m.inputs[1:])
+        m.become("Cast", m.op("Where", m.inputs[0], *wide), to=int(DataType.BFLOAT16))
+
+
 @for_other_types("Pow")
 def exponent_like_base(m: MovingNode) -> None:
     exponent = m.fact(1).constant()

@@ -64,11 +64,6 @@ def _inverse_root(m: MovingNode, x: str, axes: list[int]) -> str:
     return m.op("Reciprocal", m.op("Sqrt", m.op("Add", square, epsilon)))
 
 
-def _like_input(m: MovingNode, key: str, index: int = 0) -> str:
-    dtype = m.fact(index).dtype
-    return m.cast(key, dtype) if dtype else m.op("CastLike", key, m.inputs[index])
-
-
 def _trailing_axes(m: MovingNode) -> list[int]:
     axis = m.get("axis")
     return list(range(axis, 0 if axis < 0 else m.rank()))
@@ -80,7 +75,7 @@ def layer_normalization(m: MovingNode) -> None:
     mean = m.op("ReduceMean", x, axes)
     centered = m.op("Sub", x, mean)
     factor = _inverse_root(m, centered, axes)
-    normal = _like_input(m, m.op("Mul", centered, factor))
+    normal = m.cast_like(m.op("Mul", centered, factor))
     if m.has(2):
         m.become("Add", m.op("Mul", normal, m.inputs[1]), m.inputs[2])
     else:
@@ -94,7 +89,7 @@ def layer_normalization(m: MovingNode) -> None:
 def rms_normalization(m: MovingNode) -> None:
     x = m.cast(m.inputs[0], _working_type(m))
     normal = m.op("Mul", x, _inverse_root(m, x, _trailing_axes(m)))
-    m.become("Mul", _like_input(m, normal, 1), m.inputs[1])
+    m.become("Mul", m.cast_like(normal, 1), m.inputs[1])
 
 
 @up(21, "GroupNormalization")
@@ -118,6 +113,6 @@ def group_normalization(m: MovingNode) -> None:
     groups = m.op("Reshape", x, m.op("Concat", [0, m.get("num_groups")], length, axis=0))
     centered = m.op("Sub", groups, m.op("ReduceMean", groups, [2]))
     normal = m.op("Mul", centered, _inverse_root(m, centered, [2]))
-    normal = _like_input(m, m.op("Reshape", normal, m.op("Shape", x)))
+    normal = m.cast_like(m.op("Reshape", normal, m.op("Shape", x)))
     scale, bias = (m.op("Reshape", key, [-1] + [1] * (m.rank() - 2)) for key in m.inputs[1:])
     m.become("Add", m.op("Mul", normal, scale), bias)

@@ -54,7 +54,7 @@ WIDENINGS = {
         "Reshape Scan Shape Size SplitToSequence Squeeze TopK Transpose Unsqueeze"
     ),
     25: names(
-        "Attention Cast CastLike Constant ConstantOfShape DequantizeLinear Flatten Identity If "
+        "Cast CastLike Constant ConstantOfShape DequantizeLinear Flatten Identity If "
         "Loop Pad QuantizeLinear Reshape Scan Shape Size Squeeze Transpose Unsqueeze"
     ),
     28: names(
