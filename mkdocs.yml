@@ -10,6 +10,7 @@ nav:
       - tensors.md
   - Build, test and export:
       - building.md
+      - language-models.md
       - editing.md
       - testing.md
       - json.md

@@ -34,7 +34,7 @@ def lint(session: nox.Session) -> None:
 def types(session: nox.Session) -> None:
     """mypy --strict on the source; mypy and pyright on the examples, as users' code."""
     checkers = ("mypy==2.5.*", "pyright[nodejs]==1.1.414")  # the extra brings Node.js as a wheel
-    session.install("-e", ".[dev]", *checkers, "types-protobuf")
+    session.install("-e", ".[dev]", *checkers, "types-protobuf", "tokenizers")
     session.run("mypy")
     session.run("mypy", "--platform", "win32")
     session.run(
@@ -128,7 +128,7 @@ def large(session: nox.Session) -> None:
 
 @nox.session
 def torch(session: nox.Session) -> None:
-    """The tests that need PyTorch."""
+    """The tests that need PyTorch or transformers. They download SmolLM2."""
     session.install("-e", ".[dev]", "torch==2.13.0", "transformers")
     session.run("pytest", "-q", "-m", "torch", *session.posargs)
 

@@ -25,10 +25,17 @@ def run_script(code):
         subprocess.run(f"{sys.executable} -m {line}", shell=True, check=True)
 
 
-@pytest.mark.parametrize(
-    "page", [p for p in PAGES if "```" in p.read_text("utf-8")], ids=lambda p: p.name
-)
+def cases():
+    for page in PAGES:
+        if "```" in (text := page.read_text("utf-8")):
+            # It downloads a checkpoint, and needs the tokenizers that come with transformers.
+            marks = [pytest.mark.torch] if "import llama" in text else []
+            yield pytest.param(page, id=page.name, marks=marks)
+
+
+@pytest.mark.parametrize("page", list(cases()))
 def test_the_examples_run(page, pytester, monkeypatch):
+    monkeypatch.syspath_prepend(oracle.ROOT / "docs/examples")
     monkeypatch.setenv("PATH", os.path.dirname(sys.executable), prepend=os.pathsep)
     om.save(samples.ordinary_model(), "model.onnx")
     scope = {"__name__": "example"}

@@ -30,6 +30,7 @@ def code_of(page):
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 RIGHT = {f"page_{p.stem.replace('-', '_')}.py": code for p in PAGES if (code := code_of(p))}
 RIGHT["right.py"] = (HERE / "right.py").read_text()
+RIGHT["llama.py"] = (ROOT / "docs/examples/llama.py").read_text()
 WRONG = (HERE / "wrong.py").read_text()
 
 
