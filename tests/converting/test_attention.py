@@ -11,6 +11,7 @@ from onnx.reference import ReferenceEvaluator
 import onnxmodel as om
 from tests import oracle
 from tests.converting.lowering import Case
+from tests.rewriting.law import RUNTIME_ERRORS
 
 TOLERANCES = {"float32": 1e-5, "float64": 1e-6, "float16": 2e-2, "bfloat16": 1e-1}
 
@@ -69,6 +70,26 @@ def test_attention_gives_what_the_reference_gives(seed):
         case.assert_as_reference(lowered, attention_feeds(case, *sizes), TOLERANCES[dtype])
 
 
+def test_attention_gives_what_the_runtime_gives():
+    compared = 0
+    for seed in range(80):
+        rng = random.Random(seed)
+        dtype = rng.choice(["float32", "float16"])
+        case = random_attention(rng, 23 + seed % 2, dtype)
+        feeds = attention_feeds(case, 3, 3, 4, 2)
+        try:
+            expected = oracle.run(case.model(), **feeds)
+        except RUNTIME_ERRORS:  # it lacks some of the masks
+            continue
+        found = oracle.run(om.convert_opset(case.model(), 17), **feeds)
+        for pair in zip(found, expected, strict=True):
+            # In the scores, it writes the lowest number for minus infinity.
+            pair = (np.maximum(array, -1e4) for array in pair)
+            np.testing.assert_allclose(*pair, atol=TOLERANCES[dtype], err_msg=str(case))
+        compared += 1
+    assert compared >= 40
+
+
 @pytest.mark.parametrize("seed", range(20))
 def test_a_feature_that_an_older_attention_lacks_is_written_out(seed):
     case = random_attention(random.Random(seed), 25, "float32")
@@ -120,6 +141,9 @@ def test_rotary_embedding(dtype, interleaved, width, shape):
         for batch, length in (2, 5), (1, 1), (2, 0):
             feeds = case.feeds(B=batch, S=length, H=3, D=8)
             case.assert_as_reference(lowered, feeds, TOLERANCES[dtype])
+        feeds = case.feeds(B=2, S=5, H=3, D=8)
+        results = (oracle.run(model, **feeds)[0] for model in (lowered, case.model()))
+        np.testing.assert_allclose(*results, atol=TOLERANCES[dtype])
 
 
 def test_a_mask_with_names_of_its_own_leaves_the_shapes_exact():

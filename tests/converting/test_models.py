@@ -39,11 +39,18 @@ def draws(node):
     )
 
 
+def with_standard_scores(model, outputs):
+    """In Attention's scores, onnxruntime has the lowest float where the standard has -inf."""
+    if outputs is None or [node.op_type for node in model.graph.nodes] != ["Attention"]:
+        return outputs
+    return [np.where(array == np.finfo(array.dtype).min, -np.inf, array) for array in outputs]
+
+
 def compare(model, feeds, targets, optimizes=False):
     """Follow a chain of opsets for as long as it has a form, and count the runs compared."""
     is_random = any(map(draws, om.walk(model, om.Node)))
     expected, runs = None if is_random else outputs_if_it_runs(model, feeds), 0
-    is_sound = not om.check(model)
+    expected, is_sound = with_standard_scores(model, expected), not om.check(model)
     for target in targets:
         try:
             result = om.convert_opset(model, target)
