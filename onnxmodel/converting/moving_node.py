@@ -103,9 +103,24 @@ class MovingNode:
             raise NoFormError(f"the type of input {index} is not known")
         return dtype
 
+    def wide_type(self) -> DataType:
+        """The type to compute in: that of the first input, but at least float32."""
+        return DataType.DOUBLE if self.dtype() is DataType.DOUBLE else DataType.FLOAT
+
+    def is_positive(self, size: str) -> bool:
+        """Whether a size is known not to be 0."""
+        known = self.fact_of(size).constant()
+        return known is not None and known.item() > 0
+
     def known_type(self) -> DataType | None:
         """The type of a node whose inputs all have one, if any of them tells it."""
         return next(filter(None, (self.fact_of(key).dtype for key in self.inputs if key)), None)
+
+    def choice(self, name: str, *allowed: str) -> str:
+        """An attribute's value, which must be one of these."""
+        if (value := self.get(name)) not in allowed:
+            raise NoFormError(f"its {name} must be one of {', '.join(allowed)}, not {value!r}")
+        return str(value)
 
     def array(self, index: int, name: str) -> Array:
         if (array := self.fact(index).constant()) is None:
@@ -192,7 +207,7 @@ class MovingNode:
         return self.converter.constant(self.fresh(name), operand)
 
     def op(self, op_type: str, *operands: Operand, out: str = "", **attributes: Any) -> str:
-        """Add a node of `HELPER_OPSET` with one output."""
+        """Add a node with one output, of `HELPER_OPSET` unless its operator is newer."""
         out = out or self.fresh(op_type)
         self.converter.add(Node(op_type, [*map(self.key, operands)], [out], attributes))
         return out

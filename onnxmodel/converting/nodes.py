@@ -111,9 +111,11 @@ class Converter:
         return key
 
     def add(self, node: Node) -> None:
-        """Add a node of `HELPER_OPSET`."""
-        self._learn(node, self._helper_context)
-        self._carry(MovingNode(self, node, HELPER_OPSET))
+        """Add a node of `HELPER_OPSET`, or of the first opset that has its operator."""
+        opset = max(HELPER_OPSET, migrations.versions(node.op_type)[0])
+        context = self._helper_context if opset == HELPER_OPSET else self._context_at(opset)
+        self._learn(node, context)
+        self._carry(MovingNode(self, node, opset))
 
     def give(self, key: str, output: str, heir_of: Node | None = None) -> None:
         """Let a value be an output of the old node. A new value is renamed, to spare a node.
@@ -154,7 +156,7 @@ class Converter:
         """Put the nodes that were made, and their constants, in the place of the old node."""
         space = self.space
         made = [_renamed(node, self._outputs) for node in self._made]
-        nodes = [*map(self._named, _needed(made, space.editor.nodes[step].outputs))]
+        nodes = [*map(self.named, _needed(made, space.editor.nodes[step].outputs))]
         for key in dict.fromkeys(key for node in nodes for key in node.inputs):
             if key in self._constants:
                 self._store(key, step)
@@ -174,9 +176,9 @@ class Converter:
         node = Node("Constant", [], [key], {"value": tensor})
         if problem := signature_changes.type_problem(MovingNode(self, node, self.target)):
             raise NoFormError(f"it needs a Constant, and {problem}")
-        self.space.insert(self._named(node), before, ())
+        self.space.insert(self.named(node), before, ())
 
-    def _named(self, node: Node) -> Node:
+    def named(self, node: Node) -> Node:
         """A new node is named under the old one, so that it stays in the same scope."""
         old = self.space.editor.nodes[self._step]
         if node.name or not old.name:

@@ -17,6 +17,15 @@ def from_front(moving: MovingNode, axis: int, index: int = 0, added: int = 0) ->
     return axis + rank
 
 
+def exchanging(moving: MovingNode, axis: int, other: int) -> list[int]:
+    """The permutation that exchanges two axes of the first input."""
+    perm = list(range(moving.rank()))
+    if not -len(perm) <= axis < len(perm):
+        raise NoFormError(f"there is no axis {axis} in rank {len(perm)}")
+    perm[axis], perm[other] = perm[other], perm[axis]
+    return perm
+
+
 def count_from_front(moving: MovingNode, name: str, added: int = 0) -> None:
     """Rewrite an attribute that holds an axis, or several, so that none is negative."""
     if name not in moving.attributes:

@@ -9,7 +9,7 @@ from onnxmodel.converting.migrations.registry import down, for_other_types, up
 from onnxmodel.converting.moving_node import MovingNode, NoFormError
 from onnxmodel.inference import data_types
 from onnxmodel.ir.graph import Graph, Node, ValueInfo
-from onnxmodel.ir.record import patch
+from onnxmodel.ir.record import patch, replace
 from onnxmodel.ir.types import SequenceType, TensorType
 
 
@@ -77,3 +77,36 @@ def not_an_optional(m: MovingNode) -> None:
     if isinstance(m.fact(0).type, TensorType | SequenceType):
         answer = np.array(True) if m.op_type == "OptionalHasElement" else m.inputs[0]
         m.become("Identity", answer)
+
+
+@down(17, "SequenceMap")
+def map_by_a_loop(m: MovingNode) -> None:
+    """The body is in the target opset already. What goes around it is the same in every opset."""
+    body: Graph = m.get("body")
+    step, going = m.fresh("step"), m.fresh("going")
+    inputs = [ValueInfo(step, TensorType("int64", [])), ValueInfo(going, TensorType("bool", []))]
+    outputs = [ValueInfo(m.fresh("going"), TensorType("bool", []))]
+    nodes = [Node("Identity", [going], [outputs[0].name])]
+    for key, element in zip(m.inputs, body.inputs, strict=False):
+        if (kind := m.fact_of(key).type) is None and key != m.inputs[0]:
+            raise NoFormError("it is not known which of its inputs are sequences")
+        if isinstance(kind, TensorType):
+            nodes.append(Node("Identity", [key], [element.name]))
+        else:
+            nodes.append(Node("SequenceAt", [key, step], [element.name]))
+    nodes = [*map(m.converter.named, nodes), *body.nodes]
+    empties = []
+    for element in body.outputs:
+        if (dtype := m.fact_of(element.name).dtype or element.dtype) is None:
+            raise NoFormError("the type of its body's output is not known")
+        empties.append(m.op("SequenceEmpty", dtype=int(dtype)))
+        kind = SequenceType(TensorType(dtype))
+        inputs.append(ValueInfo(m.fresh("so_far"), kind))
+        outputs.append(ValueInfo(m.fresh("so_far"), kind))
+        insert = Node("SequenceInsert", [inputs[-1].name, element.name], [outputs[-1].name])
+        nodes.append(m.converter.named(insert))
+    count = m.op("SequenceLength", m.inputs[0])
+    loop = {"body": replace(body, inputs=inputs, nodes=nodes, outputs=outputs)}
+    operands = count, m.key(np.array(True)), *empties
+    m.converter.add(replace(m.given, op_type="Loop", inputs=operands, attributes=loop))
+    m.is_replaced = True

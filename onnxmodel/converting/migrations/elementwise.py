@@ -114,10 +114,20 @@ def addend_is_required(m: MovingNode) -> None:
 
 @down(29, "Gemm")
 def matrices_only(m: MovingNode) -> None:
-    if m.rank() != 2:
-        raise NoFormError("before opset 29 it takes only matrices")
     if m.has(2) and m.get("beta") == 0:  # not even a NaN in the addend counts
         m.feed(2, "")
+    if m.rank() == 2:
+        return
+    x, last = m.inputs[0], m.rank() - 1
+    if m.get("transA") and last:
+        x = m.op("Transpose", x, perm=[*range(last - 1), last, last - 1])
+    m.drop("transA")
+    columns = m.size(0 if m.get("transB") else 1, 1)
+    shape = m.vector(*(m.size_of(x, axis) for axis in range(last)), columns)
+    m.feed(0, m.op("Flatten", x, axis=last))
+    if m.has(2) and m.rank(2) > 1:
+        m.feed(2, m.op("Flatten", m.op("Expand", m.inputs[2], shape), axis=last))
+    m.reshape_after(shape)
 
 
 @down(12, "GreaterOrEqual LessOrEqual")
@@ -132,12 +142,15 @@ def thresholded_relu(m: MovingNode) -> None:
     m.become("Where", m.op("Greater", x, m.like(m.get("alpha"))), x, m.like(0))
 
 
+@for_other_types("Celu")
 @down(12, "Celu")
 def celu(m: MovingNode) -> None:
     if m.get("alpha") <= 0:
         raise m.refuse("alpha")
-    alpha = m.like(m.get("alpha"))
-    m.become("Mul", m.op("Elu", m.op("Div", m.inputs[0], alpha)), alpha)
+    dtype = m.wide_type() if m.fact(0).dtype else DataType.FLOAT  # its only type before opset 28
+    alpha, x = np.array(m.get("alpha"), dtype.numpy()), m.cast(m.inputs[0], dtype)
+    result = m.op("Mul", m.op("Elu", m.op("Div", x, alpha)), alpha)
+    m.end_with(m.cast(result, m.fact(0).dtype or dtype))
 
 
 @down(14, "HardSwish")
@@ -165,6 +178,18 @@ def gelu(m: MovingNode) -> None:
 def swish(m: MovingNode) -> None:
     x = m.inputs[0]
     m.become("Mul", x, m.op("Sigmoid", m.op("Mul", x, m.like(m.get("alpha")))))
+
+
+@down(28, "SwiGLU")
+def swish_gate(m: MovingNode) -> None:
+    m.become("Mul", m.op("Swish", m.inputs[0], alpha=m.get("alpha")), m.inputs[1])
+
+
+@down(29, "GeGLU")
+def gelu_gate(m: MovingNode) -> None:
+    gate, value = (m.cast(key, m.wide_type()) for key in m.inputs)
+    curve = m.op("Gelu", gate, approximate=m.choice("approximate", "none", "tanh"))
+    m.end_with(m.cast_like(m.op("Mul", curve, value)))
 
 
 @up(EXPERIMENTS_END, "Affine")

@@ -51,7 +51,10 @@ def indices_from_front(m: MovingNode) -> None:
     if not may_be_negative(m, 1):
         return
     size, indices = m.size(from_front(m, m.get("axis"))), m.fact(1).constant()
-    if indices is not None and (length := m.fact_of(size).constant()) is not None:
+    length = m.fact_of(size).constant()
+    if length == 0:  # so there are no indices, and nothing to divide by
+        return
+    if indices is not None and length is not None:
         m.feed(1, np.where(indices < 0, indices + length, indices).astype(indices.dtype))
         return
     # A remainder, since opset 7 can neither compare integers nor choose between them.
@@ -150,3 +153,20 @@ def triangle_by_mask(m: MovingNode) -> None:
     diagonal = m.inputs[1] if m.has(1) else 0
     outside = m.op("Less" if m.get("upper") else "Greater", offsets, diagonal)
     m.become("Where", outside, m.like(0), m.inputs[0])
+
+
+@down(29, "GroupedMatMul")
+def multiply_by_every_group(m: MovingNode) -> None:
+    """To gather the weights first would copy a whole matrix for each row."""
+    x, weights, chosen = m.inputs[:3]
+    if m.get("transB"):
+        by_row = m.op("Transpose", m.op("MatMul", weights, m.op("Transpose", x)), perm=[2, 0, 1])
+    else:
+        by_row = m.op("Transpose", m.op("MatMul", x, weights), perm=[1, 0, 2])
+    if m.has(3):
+        by_row = m.op("Add", by_row, m.inputs[3])
+    rows, groups = m.size(0), m.size(0, 1)
+    firsts = m.op("Unsqueeze", m.op("Mul", m.op("Range", 0, rows, 1), groups), [1])
+    places = m.op("Add", m.cast(chosen, DataType.INT64), firsts)
+    shape = m.vector(m.folded("Mul", rows, groups), m.size_of(by_row, 2))
+    m.become("Gather", m.op("Reshape", by_row, shape, allowzero=1), places)

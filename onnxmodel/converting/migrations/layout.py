@@ -6,7 +6,7 @@ import math
 
 import numpy as np
 
-from onnxmodel.converting.migrations.axes import MOST_INDICES, count_from_front, spread
+from onnxmodel.converting.migrations.axes import MOST_INDICES, count_from_front, from_front, spread
 from onnxmodel.converting.migrations.registry import down, up
 from onnxmodel.converting.moving_node import MovingNode, NoFormError
 from onnxmodel.ir.data_types import DataType
@@ -174,6 +174,18 @@ def _shuffled(m: MovingNode, cells: int) -> str:
     return m.op("Reshape", m.op("Transpose", groups, perm=[0, 2, 1, 3, 4]), shape, allowzero=1)
 
 
+@down(28, "SpaceToDepth")
+def cells_first_in_depth(m: MovingNode) -> None:
+    """Only the order DCR existed, so for CRD the channels of the result are shuffled."""
+    if m.choice("mode", "DCR", "CRD") == "CRD":
+        channels, cells = m.size(1), m.get("blocksize") ** 2
+        firsts = m.folded("Unsqueeze", m.folded("Range", 0, channels, 1), [1])
+        places = m.folded("Add", firsts, m.folded("Mul", m.folded("Range", 0, cells, 1), channels))
+        order = m.folded("Reshape", places, m.vector(m.folded("Mul", channels, cells)))
+        m.then(lambda made, wanted: m.op("Gather", made, order, axis=1, out=wanted))
+    m.drop("mode")
+
+
 @down(14, "GRU LSTM RNN")
 def time_first(m: MovingNode) -> None:
     """There was no layout with the batch first, so such a node is wrapped in transposes."""
@@ -190,3 +202,17 @@ def time_first(m: MovingNode) -> None:
     for place, key in enumerate(m.outputs):
         if key:
             restore(place)
+
+
+@down(18, "CenterCropPad")
+def crop_and_then_pad(m: MovingNode) -> None:
+    x, wanted = m.inputs[0], m.cast(m.inputs[1], DataType.INT64)
+    axes = [from_front(m, axis) for axis in m.get("axes") or range(m.rank())]
+    sizes = m.folded("Gather", m.op("Shape", x), axes)
+    kept = m.folded("Min", sizes, wanted)
+    starts = m.folded("Div", m.folded("Sub", sizes, kept), 2)
+    cropped = m.op("Slice", x, starts, m.folded("Add", starts, kept), axes)
+    missing = m.folded("Sub", wanted, kept)
+    before = m.folded("Div", missing, 2)
+    pads = m.folded("Concat", before, m.folded("Sub", missing, before), axis=0)
+    m.become("Pad", cropped, pads, "", axes)

@@ -8,6 +8,8 @@ from onnxmodel.converting.migrations.registry import down, up
 from onnxmodel.converting.moving_node import MovingNode, NoFormError
 from onnxmodel.ir.data_types import DataType
 
+_FIXED_EPSILON = 1e-9
+
 
 @up(9, "BatchNormalization")
 def features_as_channels(m: MovingNode) -> None:
@@ -116,3 +118,18 @@ def group_normalization(m: MovingNode) -> None:
     normal = m.cast_like(m.op("Reshape", normal, m.op("Shape", x)))
     scale, bias = (m.op("Reshape", key, [-1] + [1] * (m.rank() - 2)) for key in m.inputs[1:])
     m.become("Add", m.op("Mul", normal, scale), bias)
+
+
+@down(29, "MeanVarianceNormalization")
+def epsilon_is_fixed(m: MovingNode) -> None:
+    if m.get("epsilon") != float(np.float32(_FIXED_EPSILON)) or not m.get("axes"):
+        mean_variance_normalization(m)
+
+
+@down(9, "MeanVarianceNormalization")
+def mean_variance_normalization(m: MovingNode) -> None:
+    x, axes = m.cast(m.inputs[0], m.wide_type()), list(m.get("axes")) or ""
+    centered = m.op("Sub", x, m.op("ReduceMean", x, axes))
+    deviation = m.op("Sqrt", m.op("ReduceMean", m.op("Mul", centered, centered), axes))
+    epsilon = np.array(m.get("epsilon", _FIXED_EPSILON), m.wide_type().numpy())
+    m.end_with(m.cast_like(m.op("Div", centered, m.op("Add", deviation, epsilon))))

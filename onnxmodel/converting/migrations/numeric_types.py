@@ -44,7 +44,7 @@ def cast_to_known_type(m: MovingNode) -> None:
     m.become("Cast", m.inputs[0], to=int(m.dtype(1)))
 
 
-# The next three attributes matter only for types that came with them, and those are refused.
+# The next two attributes matter only for types that came with them, and those are refused.
 
 
 @down(19, "Cast CastLike QuantizeLinear")
@@ -55,11 +55,6 @@ def no_saturation(m: MovingNode) -> None:
 @down(24, "Cast CastLike")
 def no_rounding_mode(m: MovingNode) -> None:
     m.drop("round_mode")
-
-
-@down(27, "Range")
-def no_stash_type(m: MovingNode) -> None:
-    m.drop("stash_type")
 
 
 @down(13, "DequantizeLinear QuantizeLinear")
@@ -90,3 +85,16 @@ def type_of_the_scale(m: MovingNode) -> None:
     name = "precision" if m.op_type == "QuantizeLinear" else "output_dtype"
     if m.get(name) and m.get(name) == int(m.dtype(1)):
         m.drop(name)
+
+
+@down(11, "DynamicQuantizeLinear")
+def quantize_by_range(m: MovingNode) -> None:
+    x, zero = m.inputs[0], m.like(0)
+    low = m.op("Min", m.op("ReduceMin", x, keepdims=0), zero)
+    span = m.op("Sub", m.op("Max", m.op("ReduceMax", x, keepdims=0), zero), low)
+    scale = m.op("Where", m.op("Greater", span, zero), m.op("Div", span, m.like(255)), m.like(1))
+    # Opset 10 has no Round, but QuantizeLinear rounds and clips in the same way.
+    zero_point = m.op("QuantizeLinear", m.op("Neg", low), scale, np.zeros((), np.uint8))
+    m.give(1, scale)
+    m.give(2, zero_point)
+    m.become("QuantizeLinear", x, scale, zero_point)

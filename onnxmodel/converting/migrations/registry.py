@@ -30,7 +30,7 @@ EARLY = names("LayerNormalization ThresholdedRelu")
 UNLISTED = EXPERIMENTAL | {"GroupNormalization"}
 """Models use these in opsets that give them no signature."""
 
-WRAP_THEIR_BODY = names("Scan")
+WRAP_THEIR_BODY = names("Scan SequenceMap")
 """A migration of these may put their subgraph inside a new one."""
 
 EXPERIMENTS_END = 10

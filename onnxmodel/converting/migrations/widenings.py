@@ -60,7 +60,7 @@ WIDENINGS = {
     28: names(
         "BitShift Cast Celu Compress DepthToSpace DequantizeLinear Einsum OneHot Optional "
         "OptionalGetElement OptionalHasElement QuantizeLinear ReduceLogSum ReduceLogSumExp "
-        "ReverseSequence SpaceToDepth Unique"
+        "ReverseSequence Unique"
     ),
-    29: names("CausalConvWithState GatherND LinearAttention MeanVarianceNormalization"),
+    29: names("GatherND"),
 }
