@@ -20,6 +20,7 @@ nav:
       - opsets.md
       - operators.md
   - Tools:
+      - running.md
       - checking.md
       - drawing.md
       - command-line.md

@@ -13,6 +13,7 @@ from onnxmodel.errors import (
     ExternalDataError,
     LossWarning,
     OnnxModelError,
+    RunError,
     ShapeWarning,
     TensorError,
 )
@@ -86,6 +87,7 @@ __all__ = [
     "OptionalType",
     "OptionalValue",
     "Problem",
+    "RunError",
     "Segment",
     "SequenceType",
     "SequenceValue",
@@ -105,6 +107,7 @@ __all__ = [
     "ValueInfo",
     "ValueKind",
     "ValueType",
+    "Verification",
     "check",
     "codec_names",
     "configure_converter",
@@ -125,14 +128,17 @@ __all__ = [
     "load_tensors",
     "loads",
     "merge",
+    "minimize",
     "operator",
     "prune",
+    "random_feeds",
     "register_codec",
     "register_operator",
     "rename",
     "replace",
     "restore_weights",
     "rewrite",
+    "run",
     "save",
     "set_dims",
     "set_weights",
@@ -145,11 +151,13 @@ __all__ = [
     "transform",
     "use_codec",
     "use_operators",
+    "verify",
     "walk",
     "weights",
 ]
 
 if _typing.TYPE_CHECKING:
+    from onnxmodel import testing as testing
     from onnxmodel.builder.graph_builder import GraphBuilder
     from onnxmodel.builder.value import Value
     from onnxmodel.checking.models import check
@@ -176,6 +184,11 @@ if _typing.TYPE_CHECKING:
     from onnxmodel.rewriting.functions import inline_functions
     from onnxmodel.rewriting.patterns import find, rewrite
     from onnxmodel.rewriting.simplifying import simplify
+    from onnxmodel.running.feeds.drawing import random_feeds
+    from onnxmodel.running.minimizing import minimize
+    from onnxmodel.running.runtime import run
+    from onnxmodel.running.verification import Verification
+    from onnxmodel.running.verifying import verify
     from onnxmodel.views.drawing.entry import draw
     from onnxmodel.views.summary import summary
 else:
@@ -203,6 +216,11 @@ else:
         "rewrite": "rewriting.patterns",
         "find": "rewriting.patterns",
         "simplify": "rewriting.simplifying",
+        "random_feeds": "running.feeds.drawing",
+        "minimize": "running.minimizing",
+        "run": "running.runtime",
+        "Verification": "running.verification",
+        "verify": "running.verifying",
         "rename": "edit.renaming",
         "sort": "edit.sorting",
         "strip_weights": "files.stripping",
@@ -219,6 +237,8 @@ else:
     }
 
     def __getattr__(name: str) -> object:
+        if name == "testing":  # not in `__all__`, since it needs an extra
+            return _importlib.import_module("onnxmodel.testing")
         if name not in _LAZY:
             raise AttributeError(f"module 'onnxmodel' has no attribute {name!r}")
         globals()[name] = getattr(_importlib.import_module(f"onnxmodel.{_LAZY[name]}"), name)

@@ -82,6 +82,32 @@ class BuildError(OnnxModelError, ValueError):
         self.node, self.path = node, path
 
 
+class RunError(OnnxModelError, ValueError):
+    """A model cannot be run: a feed is wrong or cannot be told, or the runtime fails.
+
+    Attributes:
+        node: The `Node` that it is about, or `None`.
+        path: Where that node is, such as `graph.nodes[12]`, or `None`.
+
+    Example:
+        >>> g = om.GraphBuilder()
+        >>> g.output(g.input("x", "float32", ["n"]).reshape(2, 2), "y")
+        >>> try:
+        ...     om.run(g.model(), {"x": [1, 2, 3]})
+        ... except om.RunError as error:
+        ...     print(error.node.op_type, error.path)
+        Reshape graph.nodes[0]
+    """
+
+    def __init__(self, *args: object, node: Any = None, path: str | None = None) -> None:
+        super().__init__(*args)
+        self.node, self.path = node, path
+
+
+class MissingRuntimeError(OnnxModelError, ImportError):
+    """onnxruntime is not installed."""
+
+
 class LossWarning(UserWarning):
     """A format cannot hold part of an object, or a data type cannot hold a literal's effect."""
 

@@ -79,3 +79,9 @@ def python(code, *args, **options):
     done = subprocess.run(command, capture_output=True, text=True, **options)
     assert done.returncode == 0, done.stderr
     return done.stdout
+
+
+def exports():
+    """The corpus's exports, and the awkward ones if they lie beside it."""
+    awkward = Path(os.environ["ONNXMODEL_CORPUS"]).parent / "awkward"
+    return [*corpus("exports/*.onnx"), *sorted(awkward.glob("*.onnx"))]

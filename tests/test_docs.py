@@ -1,5 +1,8 @@
 """Every example in the README and the manual runs. A page's blocks share one folder, in order."""
 
+import contextlib
+import doctest
+import io
 import os
 import re
 import shutil
@@ -48,7 +51,11 @@ def test_the_examples_run(page, pytester, monkeypatch):
         elif language == "python":
             if "import onnxruntime_extensions" in code:  # its page has this block last
                 pytest.importorskip("onnxruntime_extensions")
-            exec(compile(code, page.name, "exec"), scope)
+            with contextlib.redirect_stdout(io.StringIO()) as out:
+                exec(compile(code, page.name, "exec"), scope)
+            printed = out.getvalue()
+        elif language == "text":  # what the block before it printed
+            assert doctest.OutputChecker().check_output(code, printed, doctest.ELLIPSIS), printed
         elif language == "json":
             assert om.check(om.loads(code, "readable")) == []
         elif language == "toml":

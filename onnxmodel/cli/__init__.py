@@ -14,7 +14,7 @@ from typing import Any
 import click
 
 from onnxmodel import OnnxModelError, __version__
-from onnxmodel.cli import comparing, reading, showing, streams, writing
+from onnxmodel.cli import comparing, reading, showing, streams, verifying, writing
 from onnxmodel.cli.messages import report
 
 _FAILED, _INTERRUPTED, _PIPE_CLOSED = 2, 130, 141
@@ -66,7 +66,8 @@ def commands() -> None:
     """Convert, inspect and compare ONNX models. A file named - is standard input or output."""
 
 
-for _command in (*writing.COMMANDS, *reading.COMMANDS, showing.show, comparing.diff):
+_OTHERS = showing.show, comparing.diff, verifying.verify
+for _command in (*writing.COMMANDS, *reading.COMMANDS, *_OTHERS):
     commands.add_command(_command)
 
 

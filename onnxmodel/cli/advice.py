@@ -16,6 +16,10 @@ FLAGS = {
     "a location with that suffix": "a --location with that suffix",
     "'max_file_size' must": "--max-file-size must",
     "with depth= or around=": "with --depth or --around",
+    "pass real feeds": "pass real --feeds",
+    "pass it in feeds": "pass it in --feeds",
+    "pass its shape in dims": "pass its shape, as in --dim x=1,3,224,224",
+    "pass dims that do": "pass --dim with sizes that do",
     "'alignment' must": "--alignment must",
 }
 

@@ -12,6 +12,7 @@ from onnxmodel.checking import policy
 from onnxmodel.cli import caveats
 from onnxmodel.cli.advice import with_flags
 from onnxmodel.cli.shared import (
+    Dims,
     dim_option,
     input_options,
     json_option,
@@ -34,7 +35,7 @@ def info(
     model: str,
     source_codec: str | None,
     data: str | None,
-    dims: dict[str, int | str],
+    dims: Dims,
     as_json: bool,
 ) -> None:
     """Print versions, inputs, outputs, operator counts, work and sizes. MODEL may be a URL."""

@@ -16,6 +16,8 @@ from onnxmodel.cli import caveats, remote, urls
 from onnxmodel.files.external.linking import check_checksums, warn_of_missing_checksums
 
 F = TypeVar("F", bound=Callable[..., Any])
+Dims = dict[str, Any]
+"""For a symbol, a number or another symbol. For an input, a list of those."""
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, for scripts.")
 from_option = click.option(
@@ -42,18 +44,24 @@ def dim_option(help: str) -> Callable[[F], F]:
     )
 
 
-def _dims(_context: object, _option: object, given: Iterable[str]) -> dict[str, int | str]:
-    dims: dict[str, int | str] = {}
+def _dims(_context: object, _option: object, given: Iterable[str]) -> Dims:
+    dims: Dims = {}
     for text in given:
-        symbol, _, size = (part.strip() for part in text.rpartition("="))
-        is_number = re.fullmatch(r"[0-9]{1,18}", size)
-        is_symbol = size.replace(".", "_").isidentifier() and not size.startswith(".")
-        if not symbol or not (is_number or is_symbol):
-            raise click.BadParameter(f"{text!r} is not like batch=1 or batch=rows")
-        extent = int(size) if is_number else size
-        if dims.setdefault(symbol, extent) != extent:
-            raise click.BadParameter(f"{symbol!r} is given two sizes")
+        name, _, sizes = (part.strip() for part in text.rpartition("="))
+        # A comma makes it an input's shape, so that of a vector is written `x=5,`.
+        extents = [_extent(size.strip()) for size in sizes.removesuffix(",").split(",")]
+        if not name or None in extents:
+            raise click.BadParameter(f"{text!r} is not like batch=1, batch=rows or x=1,3,224,224")
+        change = extents if "," in sizes else extents[0]
+        if dims.setdefault(name, change) != change:
+            raise click.BadParameter(f"{name!r} is given two sizes")
     return dims
+
+
+def _extent(text: str) -> int | str | None:
+    if re.fullmatch(r"[0-9]{1,18}", text):
+        return int(text)
+    return text if text.replace(".", "_").isidentifier() and not text.startswith(".") else None
 
 
 def read(

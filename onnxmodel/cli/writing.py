@@ -7,8 +7,10 @@ from typing import Any
 import click
 
 import onnxmodel as om
-from onnxmodel.cli.shared import dim_option, read, read_anywhere
+from onnxmodel.cli.messages import report
+from onnxmodel.cli.shared import Dims, dim_option, read, read_anywhere
 from onnxmodel.cli.transfer import Transfer, transfer_options
+from onnxmodel.cli.verifying import Gate, gate_options
 from onnxmodel.codec.built_in import Ability, codec_that
 from onnxmodel.codec.registry import codec_for
 from onnxmodel.codec.table import ROOTS
@@ -32,6 +34,7 @@ _CLASSES = {cls.__name__: cls for cls in ROOTS}
 @dim_option("Fix a symbol, as in batch=1, or rename it. May be repeated.")
 @click.option("--opset", type=int, metavar="N", help="Convert to this version of ai.onnx.")
 @click.option("--inline-functions", is_flag=True, help="Put each function's nodes at its calls.")
+@gate_options
 @click.option(
     "--type",
     "cls",
@@ -46,25 +49,28 @@ def convert(
     hashes: bool,
     weights_from: str | None,
     shapes: bool,
-    dims: dict[str, int | str],
+    dims: Dims,
     opset: int | None,
     inline_functions: bool,
     cls: str,
     **files: Any,
 ) -> None:
     """Write a model in another format, or with its weights elsewhere."""
+    gate = Gate.taken_from(files)
     transfer = Transfer(**files)
     if hashes and not no_weights:
         raise click.UsageError("--hash goes with --no-weights")
     looks_whole = transfer.target != "-" and not transfer.target.lower().endswith("json")
     if no_weights and looks_whole and not transfer.codec:
         raise click.UsageError("an export without weights is not a whole model; name it .json")
-    if (shapes or dims or inline_functions or opset is not None) and cls != "Model":
-        flags = "--shapes, --dim, --opset and --inline-functions"
+    if (shapes or dims or inline_functions or opset is not None or gate.verify) and cls != "Model":
+        flags = "--shapes, --dim, --opset, --verify and --inline-functions"
         raise click.UsageError(f"{flags} need a Model, not a {cls}")
+    if gate.verify and no_weights:
+        raise click.UsageError("--verify cannot run a model without its weights")
     if transfer.source == weights_from == "-":
         raise click.UsageError("IN and --weights-from cannot both be standard input")
-    obj = _input(transfer, _CLASSES[cls], weights_from, no_weights, verify_checksums)
+    obj = original = _input(transfer, _CLASSES[cls], weights_from, no_weights, verify_checksums)
     if inline_functions:
         obj = om.inline_functions(obj)
     if opset is not None:
@@ -73,6 +79,9 @@ def convert(
         obj = om.set_dims(obj, dims)
     if shapes:
         obj = om.infer_shapes(obj)
+    if gate.verify and obj is original:
+        report("warning", "no option changes the model, so --verify shows only that it runs")
+    gate.check(original, obj)
     if no_weights:
         obj = om.strip_weights(obj, hash=hashes)
         transfer.codec = transfer.codec or codec_that(Ability.WRITES_OUTLINES)
@@ -124,12 +133,15 @@ def extract(inputs: tuple[str, ...], outputs: tuple[str, ...], infer: bool, **fi
 @click.command()
 @click.option("--skip", multiple=True, metavar="PASS", help="Leave a pass out. May be repeated.")
 @dim_option("Fix a symbol first, as in batch=1. May be repeated.")
+@gate_options
 @transfer_options
-def simplify(skip: tuple[str, ...], dims: dict[str, int | str], **files: Any) -> None:
+def simplify(skip: tuple[str, ...], dims: Dims, **files: Any) -> None:
     """Write a model that computes the same with fewer nodes, and print what changed."""
+    gate = Gate.taken_from(files)
     transfer = Transfer(**files)
     model = transfer.read_model()
     result = om.simplify(om.set_dims(model, dims) if dims else model, skip=skip)
+    gate.check(model, result)
     transfer.write(result)
     for line in changes(model, result):
         click.echo(line, err=transfer.target == "-")

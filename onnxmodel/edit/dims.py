@@ -44,7 +44,7 @@ def set_dims(obj: T, dims: Mapping[str, Change | Extent]) -> T:
 
 
 def with_dims(obj: T, dims: Mapping[str, Change | Extent], table: OperatorTable) -> T:
-    places = {name: cast(Change, x) for name, x in dims.items() if _is_by_place(x)}
+    places = {name: cast(Change, x) for name, x in dims.items() if is_by_place(x)}
     symbols = {name: cast(Extent, x) for name, x in dims.items() if name not in places}
     _check_names(scopes.main_graph(obj), places, symbols)
     obj = _with_symbols(obj, symbols) if symbols else obj
@@ -59,7 +59,7 @@ def with_dims(obj: T, dims: Mapping[str, Change | Extent], table: OperatorTable)
     return cast(T, changed(model, graph=changed(graph, outputs=outputs)))
 
 
-def _is_by_place(change: object) -> bool:
+def is_by_place(change: object) -> bool:
     return isinstance(change, Iterable) and not isinstance(change, str)
 
 

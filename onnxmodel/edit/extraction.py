@@ -45,7 +45,13 @@ def extract(model: Model, inputs: Ports = None, outputs: Ports = None) -> Model:
     """
     if not isinstance(model, Model):
         raise TypeError(f"expected a Model, got {type(model).__name__}")
-    table = current_table()
+    return extracted(model, current_table(), inputs, outputs)
+
+
+def extracted(
+    model: Model, table: OperatorTable, inputs: Ports, outputs: Ports, keeps_inputs: bool = False
+) -> Model:
+    """With `keeps_inputs`, the model's own inputs are added to `inputs` as they are needed."""
     describer = _Describer(model, table)
     starts = () if inputs is None else convert.items(inputs)
     ends = () if outputs is None else convert.items(outputs)
@@ -54,7 +60,7 @@ def extract(model: Model, inputs: Ports = None, outputs: Ports = None) -> Model:
     with paused_collector(), located_in(model):
         editor = Editor(patch(model, training_infos=()))
         editor.reshell(editor.root, inputs=ins, outputs=outs)
-        _cut(editor, model, {info.name for info in ins}, keeps_inputs=inputs is None)
+        _cut(editor, model, {info.name for info in ins}, keeps_inputs or inputs is None)
         if missing := editor.captured(editor.root):
             message = f"the outputs also need {scopes.listing(missing)}; add that to the inputs"
             raise BuildError(message, node=first_reader(editor, missing[0]))

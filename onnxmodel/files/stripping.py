@@ -25,6 +25,14 @@ def strip_weights(obj: M, *, threshold: int = 1024, hash: bool = False) -> M:
     With `hash`, the outline vouches for all its values, so smaller external tensors are copied
     into it. A warning names the tensors that get neither a hash nor their values.
     """
+    outline = outline_of(obj, threshold=threshold, hash=hash)
+    if hash:
+        warn_of_missing_hashes(outline)
+    return outline
+
+
+def outline_of(obj: M, *, threshold: int = 1024, hash: bool = False) -> M:
+    """`strip_weights`, for a caller that tells in its own way what has no hash."""
 
     def strip(tensor: Tensor) -> Tensor:
         size = omitted_size(tensor)
@@ -38,7 +46,6 @@ def strip_weights(obj: M, *, threshold: int = 1024, hash: bool = False) -> M:
 
 
 def _vouched_for(outline: M) -> M:
-    warn_of_missing_hashes(outline)
     if not any(tensor.omitted for tensor in walk(outline, Tensor)):
         return outline  # it is still the whole model
     return transform(outline, Tensor, _copied_in)

@@ -164,6 +164,19 @@ def simplifying(folder):
     return results(on_all, exports + real) + results(on_real, real)
 
 
+def verifying(folder):
+    path = oracle.real_model("MiniLM")
+    om.save(om.simplify(om.load(path)), changed := folder / "simplified.onnx")
+
+    def by_hand():
+        sessions = (oracle.session(each, optimized=True) for each in (path, changed))
+        return np.allclose(*(session.run(None, oracle.MINILM_FEEDS)[0] for session in sessions))
+
+    sides = {"ours": lambda: om.verify(om.load(path), om.load(changed)), "hand": by_hand}
+    job = Job("ours", "hand", "Verify MiniLM against its simplified form", "two sessions", 0.5)
+    return results([job], [take_turns(sides, 7)])
+
+
 GROUPS = (
     loading,
     saving,
@@ -174,4 +187,5 @@ GROUPS = (
     starting,
     inferring,
     simplifying,
+    verifying,
 )

@@ -11,17 +11,23 @@ NAMES = """
 Attribute AttributeType BuildError Codec DataLocation DataType DecodeError DeviceConfiguration
 DeviceGroup Difference Dim EncodeError Entry ExternalData ExternalDataError Function Graph
 GraphBuilder GraphIndex LossWarning MapType MapValue Message Model Node NodeDeviceConfiguration
-Omitted OnnxModelError OpaqueType Operator OpsetImport OptionalType OptionalValue Problem Segment
-SequenceType SequenceValue ShapeWarning ShardedDim ShardingSpec SimpleShardedDim SparseTensor
-SparseTensorType StrayValue Tensor TensorAnnotation TensorError TensorType TrainingInfo Value
-ValueInfo ValueKind ValueType check codec_names configure_converter convert_opset diff draw dumps
-extract find from_dict from_proto get_codec get_operator has infer_shapes inline_functions load
-load_tensors
-loads merge operator prune register_codec register_operator rename replace restore_weights rewrite
-save set_dims set_weights simplify sort strip_weights summary to_dict to_proto transform use_codec
-use_operators walk weights
+Omitted OnnxModelError OpaqueType Operator OpsetImport OptionalType OptionalValue Problem RunError
+Segment SequenceType SequenceValue ShapeWarning ShardedDim ShardingSpec SimpleShardedDim
+SparseTensor SparseTensorType StrayValue Tensor TensorAnnotation TensorError TensorType TrainingInfo
+Value ValueInfo ValueKind ValueType Verification check codec_names configure_converter convert_opset
+diff draw dumps extract find from_dict from_proto get_codec get_operator has infer_shapes
+inline_functions load load_tensors loads merge minimize operator prune random_feeds register_codec
+register_operator rename replace restore_weights rewrite run save set_dims set_weights simplify sort
+strip_weights summary to_dict to_proto transform use_codec use_operators verify walk weights
 """
-TEST_KIT = ["CodecConformance", "any_codec", "assert_equal", "binary_codec", "golden"]
+TEST_KIT = [
+    "CodecConformance",
+    "any_codec",
+    "assert_equal",
+    "assert_same_results",
+    "binary_codec",
+    "golden",
+]
 STRATEGIES = ["messages", "models", "runnable_models", "tensors"]
 
 

@@ -7,6 +7,7 @@ a recipe that finds no suitable operand makes one. So Hypothesis can shrink by d
 from __future__ import annotations
 
 from collections.abc import Iterable
+from typing import Any
 
 from hypothesis import strategies as st
 
@@ -15,6 +16,7 @@ from onnxmodel.ops import signatures
 from onnxmodel.ops.opsets import newest_opset
 from onnxmodel.testing.runnable import arithmetic, bodies, layers, movement  # noqa: F401  (they register)
 from onnxmodel.testing.runnable.sketch import RECIPES, Feeds, Recipe, Sketch
+from onnxmodel.views.listing import Listing
 
 _OLDEST_OPSET = 7  # onnxruntime runs none before it
 _MOST_STROKES = 24
@@ -43,7 +45,25 @@ def runnable_models(
     stroke = st.tuples(st.sampled_from(weighted), st.integers(0, 2**16))
     # Left to itself, Hypothesis would draw too few lists long enough for strokes to meet.
     strokes = st.lists(stroke, min_size=1) | st.lists(stroke, min_size=8, max_size=_MOST_STROKES)
-    return strokes.map(lambda drawn: Sketch(opset, drawn[:_MOST_STROKES]).finished())
+    return _cases(opset, strokes)
+
+
+class _Case(tuple[Model, Feeds]):
+    """A pair that Hypothesis prints as a listing, since a model's repr leaves out its nodes."""
+
+    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
+        model, feeds = self
+        arrays = [f"  {name}: {feed!r}" for name, feed in feeds.items()]
+        for line in "\n".join([*Listing(False).model(model), "feeds:", *arrays]).splitlines():
+            printer.break_()
+            printer.text(line)
+
+
+@st.composite  # of a mapped strategy, Hypothesis would print the strokes and not what they gave
+def _cases(
+    draw: st.DrawFn, opset: int, strokes: st.SearchStrategy[list[tuple[Recipe, int]]]
+) -> tuple[Model, Feeds]:
+    return _Case(Sketch(opset, draw(strokes)[:_MOST_STROKES]).finished())
 
 
 def _only(recipes: list[Recipe], ops: list[str], opset: int) -> list[Recipe]:

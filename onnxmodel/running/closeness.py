@@ -1,0 +1,167 @@
+"""How far two results lie apart, and how far they may."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+from attrs import frozen
+
+from onnxmodel.inference import declared
+from onnxmodel.ir.data_types import DataType, facts_of
+from onnxmodel.ir.elements.arrays import Array
+from onnxmodel.ir.graph import Node, ValueInfo
+from onnxmodel.ir.model import Model
+from onnxmodel.ir.tensor import Tensor
+from onnxmodel.ir.traversal import walk
+from onnxmodel.ops.special import DTYPE_ATTRIBUTES
+from onnxmodel.running.values import type_of
+from onnxmodel.views import text
+
+# Each leaves room for the rounding of a deep model, and little more.
+_USUAL = {
+    DataType.DOUBLE: 1e-9,
+    DataType.FLOAT: 1e-4,
+    DataType.FLOAT16: 2e-2,
+    DataType.BFLOAT16: 1e-1,
+}
+_NARROWER = 0.25
+_LEAST_MAGNITUDE = 0.01  # below it, what is left of a cancellation would count as a result
+_PIECE = 1 << 18  # elements that are compared at a time, since each takes several float64
+
+
+class Tolerance(NamedTuple):
+    """`rtol` and `atol` are the caller's. `usual` stands in for those that were not given."""
+
+    dtype: DataType
+    usual: float
+    rtol: float | None
+    atol: float | None
+
+
+def tolerance_for(models: Iterable[Model], rtol: float | None, atol: float | None) -> Tolerance:
+    if not all(x is None or x >= 0 for x in (rtol, atol)):
+        raise ValueError("rtol and atol must be zero or more")
+    floats = {x for model in models for x in _data_types(model) if facts_of(x).kind == "float"}
+    dtype = max(sorted(floats), key=lambda x: _USUAL.get(x, _NARROWER), default=DataType.FLOAT)
+    return Tolerance(dtype, _USUAL.get(dtype, _NARROWER), rtol, atol)
+
+
+def _data_types(model: Model) -> Iterator[DataType]:
+    """Every type of a model is that of an input or a constant, or is named by an attribute."""
+    yield from (tensor.dtype for tensor in walk(model, Tensor) if tensor.size)
+    yield from (x.dtype for info in walk(model, ValueInfo) if (x := declared.innermost(info.type)))
+    for node in walk(model, Node):
+        named = (x.value for x in node.attributes if x.name in DTYPE_ATTRIBUTES)
+        yield from (DataType(code) for code in named if isinstance(code, int))
+
+
+@frozen
+class Errors:
+    """How one value of the second model differs from that of the first.
+
+    Attributes:
+        max_error: The largest absolute difference. It is infinite if only one is NaN, or if the
+            two cannot be compared.
+        max_relative_error: The largest difference, over the magnitude of the first's element
+            plus that of a typical one.
+        wrong: How many elements lie outside the tolerance.
+        compared: How many there are, less those that are NaN in both.
+        mismatch: How the types or shapes differ, if they do.
+    """
+
+    max_error: float = 0.0
+    max_relative_error: float = 0.0
+    wrong: int = 0
+    compared: int = 0
+    mismatch: str = ""
+
+    @property
+    def ok(self) -> bool:
+        """Whether the two agree."""
+        return not (self.wrong or self.mismatch)
+
+    def __add__(self, other: Errors) -> Errors:
+        return Errors(
+            max(self.max_error, other.max_error),
+            max(self.max_relative_error, other.max_relative_error),
+            self.wrong + other.wrong,
+            self.compared + other.compared,
+            self.mismatch or other.mismatch,
+        )
+
+    def __str__(self) -> str:
+        if self.mismatch or not self.compared:
+            return self.mismatch or "no number to compare"
+        errors = f"max error {self.max_error:.3g}, relative {self.max_relative_error:.3g}"
+        return f"{errors}; {self.wrong:,} of {self.compared:,} differ" if self.wrong else errors
+
+
+def mismatched(how: str) -> Errors:
+    return Errors(math.inf, math.inf, mismatch=how)
+
+
+def errors_of(first: Any, second: Any, tolerance: Tolerance) -> Errors:
+    """Numbers are compared across data types."""
+    if isinstance(first, dict) and isinstance(second, dict):
+        if first.keys() != second.keys():
+            return mismatched("the maps have other keys")
+        first, second = (np.array([each[key] for key in first]) for each in (first, second))
+    if isinstance(first, list) and isinstance(second, list):
+        if len(first) != len(second):
+            return mismatched(f"a sequence of {len(first)} became one of {len(second)}")
+        pairs = zip(first, second, strict=True)
+        return sum((errors_of(a, b, tolerance) for a, b in pairs), Errors(compared=not first))
+    if first is None and second is None:
+        return Errors(compared=1)
+    if all(x is not None and not isinstance(x, list | dict) for x in (first, second)):
+        a, b = np.asarray(first), np.asarray(second)
+        if a.shape == b.shape and _is_text(a) == _is_text(b):
+            return _of_arrays(a.reshape(-1), b.reshape(-1), tolerance)
+    return mismatched(" became ".join(text.value_type(type_of(x)) for x in (first, second)))
+
+
+def _is_text(array: Array) -> bool:
+    return DataType(array.dtype) is DataType.STRING
+
+
+def _of_arrays(a: Array, b: Array, tolerance: Tolerance) -> Errors:
+    if _is_text(a):
+        wrong = int((a.astype(str) != b.astype(str)).sum())
+        return Errors(math.inf if wrong else 0.0, math.inf if wrong else 0.0, wrong, a.size)
+    is_exact = not any(facts_of(DataType(x.dtype)).kind in ("float", "complex") for x in (a, b))
+    usual, magnitude = 0 if is_exact else tolerance.usual, _magnitude(a)
+    rtol = usual if tolerance.rtol is None else tolerance.rtol
+    atol = usual * max(magnitude, _LEAST_MAGNITUDE) if tolerance.atol is None else tolerance.atol
+    total = Errors()
+    for start in range(0, a.size, _PIECE):
+        own, other = a[start : start + _PIECE], b[start : start + _PIECE]
+        x, y = _wide(own), _wide(other)
+        with np.errstate(all="ignore"):
+            are_nan = np.isnan(x) & np.isnan(y)
+            error = np.nan_to_num(np.abs(x - y), nan=np.inf, posinf=np.inf)
+            error[(x == y) | are_nan] = 0
+            if is_exact and own.dtype == other.dtype:  # float64 cannot tell large integers apart
+                error = np.maximum(error, own != other)
+            size = np.where(np.isfinite(x), np.abs(x), 0)
+            relative = np.where(error > 0, error / (size + magnitude), 0)
+            wrong = int((error > atol + rtol * size).sum())
+        total += Errors(float(error.max()), float(relative.max()), wrong, int((~are_nan).sum()))
+    return total
+
+
+def _wide(array: Array) -> Array:
+    return array.astype(np.complex128 if array.dtype.kind == "c" else np.float64)
+
+
+def _magnitude(flat: Array) -> float:
+    """The size of a typical element. What a mask has filled in would drown all the others."""
+    sample = _wide(flat[:: flat.size // _PIECE | 1])
+    sizes = np.abs(sample[np.isfinite(sample) & (sample != 0)])
+    if not sizes.size:
+        return 0.0
+    fill = max(float(np.median(sizes[sizes < 9e3])) if (sizes < 9e3).any() else 0, 1) * 1e3
+    ordinary = sizes[(sizes < fill) | (sizes < 9e3)]
+    return float(ordinary.mean()) if ordinary.size else 0.0
