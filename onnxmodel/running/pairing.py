@@ -19,9 +19,18 @@ def of_ports(first: Sequence[ValueInfo], second: Sequence[ValueInfo]) -> Pairs:
     """By name. If the two have as many, those that are left go by their order."""
     ours, theirs = [x.name for x in first], [x.name for x in second]
     shared = set(ours) & set(theirs)
+    if len(shared) < len(ours) == len(theirs) and _share_names_by_chance(first, second):
+        shared = set()
     left = [[name for name in names if name not in shared] for names in (theirs, ours)]
     by_order = dict(zip(*left, strict=True)) if len(left[0]) == len(left[1]) else {}
     return {name: by_order.get(name, name) for name in theirs if name in shared or name in by_order}
+
+
+def _share_names_by_chance(first: Sequence[ValueInfo], second: Sequence[ValueInfo]) -> bool:
+    """When names are dealt out anew, an old one may land on another port. Types give that away."""
+    types = {x.name: x.type for x in first}
+    fit_by_name = all(types.get(x.name, x.type) == x.type for x in second)
+    return not fit_by_name and [x.type for x in first] == [x.type for x in second]
 
 
 def by_name(first: Model, second: Model) -> Pairs:

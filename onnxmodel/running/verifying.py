@@ -161,7 +161,7 @@ class _Check:
             )
             fixed |= {a: b for a, b in pairs if isinstance(a, str) and isinstance(b, int)}
         if fixed:
-            self.notes.append(f"the second model takes only {spelled_sizes(fixed)}")
+            self.omissions.append(f"the second model takes only {spelled_sizes(fixed)}")
 
         def narrowed(info: ValueInfo) -> ValueInfo:
             own, other = declared.extents(info.type), theirs.get(info.name)
