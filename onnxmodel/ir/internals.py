@@ -62,6 +62,10 @@ def with_link(tensor: Tensor, link: Link, origin: Origin | None) -> Tensor:
     return patch(tensor, _external=link, _origin=origin)
 
 
+def with_raw_blob(tensor: Tensor, raw_data: Blob) -> Tensor:
+    return patch(tensor, _raw_data=raw_data)
+
+
 def set_origin(fresh: Tensor | Model, origin: Origin) -> None:
     """Mark an object that has just been decoded, and that nobody else has seen."""
     put(fresh, "_origin", origin)

@@ -120,6 +120,8 @@ def test_onnx_reads_whatever_is_written(cls, data):
 def test_every_data_type_survives(dtype):
     if dtype == "string":
         tensor = om.Tensor.from_numpy(["", 'é"\\\r\n'])
+    elif dtype == "bool":  # any other byte is no bool, and is written with a warning
+        tensor = om.Tensor(dtype, [2, 20], raw_data=bytes(random.Random(0).choices([0, 1], k=40)))
     else:  # no byte with all its low bits set, and so no float32 or float64 NaN
         raw = bytes(random.Random(0).choices([b for b in range(256) if ~b & 127], k=5 * dtype.bits))
         tensor = om.Tensor(dtype, [2, 20], raw_data=raw)

@@ -191,7 +191,7 @@ def test_a_file_of_fsspec_is_read_past_its_cache(tmp_path, habits):
 
 def test_a_string_is_never_a_url(tmp_path):
     om.save(models.adder(), tmp_path / "m.onnx")
-    with serving(tmp_path) as server, pytest.raises(OSError, match=r"m\.onnx"):
+    with serving(tmp_path) as server, pytest.raises(OSError, match="got a URL"):
         om.load(f"{server.url}/m.onnx", weights=False)
     assert not server.paths
 

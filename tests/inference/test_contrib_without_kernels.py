@@ -267,7 +267,13 @@ def loaded(model):
 def test_onnxruntime_infers_the_same(op, operands, options):
     model = model_of(op, operands, **{"domain": MS, **options})
     ours = [(f"tensor({x.dtype.name.lower()})", fixed(x.shape)) for x in our_types(model)]
-    assert ours == [(x.type, fixed(x.shape)) for x in loaded(model).outputs_meta]
+    try:
+        theirs = loaded(model).outputs_meta
+    except onnxruntime.capi.onnxruntime_pybind11_state.Fail as error:
+        if "not yet supported on this hardware" in str(error):
+            pytest.skip("onnxruntime types this operator only on a processor with AVX-512")
+        raise
+    assert ours == [(x.type, fixed(x.shape)) for x in theirs]
 
 
 @pytest.mark.parametrize(

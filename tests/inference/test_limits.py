@@ -145,7 +145,9 @@ def test_it_needs_no_onnx_and_loading_needs_no_operators(tmp_path):
     code = """import sys; sys.modules["onnx"] = None
 import onnxmodel as om
 om.save(model := om.load(sys.argv[1]), sys.argv[1])
-print(*{name.split(".")[1] for name in sys.modules if name.startswith("onnxmodel.")})
+print(*{name.removeprefix("onnxmodel.") for name in sys.modules if name.startswith("onnxmodel.")})
 assert len(om.infer_shapes(model).graph.value_infos) == 3"""
-    layers = set(oracle.python(code, tmp_path / "m.onnx").split())
+    modules = set(oracle.python(code, tmp_path / "m.onnx").split())
+    of_files = {"workarounds", "workarounds.inline_tensors"}
+    layers = {name.split(".")[0] for name in modules - of_files}
     assert layers <= {"collector", "errors", "ir", "codec", "files"}

@@ -17,8 +17,8 @@ from onnxmodel.files.system.scratch import Scratch
 from onnxmodel.ir.blob import Blob
 from onnxmodel.ir.elements import storage
 from onnxmodel.ir.elements.lazy import ComputedBlob, FunctionBlob, naming_failures
-from onnxmodel.ir.internals import raw_blob
-from onnxmodel.ir.record import Message, patch
+from onnxmodel.ir.internals import raw_blob, with_raw_blob
+from onnxmodel.ir.record import Message
 from onnxmodel.ir.tensor import Tensor
 from onnxmodel.ir.traversal import walk
 
@@ -62,7 +62,7 @@ def scheduled(obj: Message) -> Iterator[Message]:
         else:
             calls[id(function)] = _Call(function, waiting, scratch)
             waiting.append(calls[id(function)])
-        stand_ins[id(tensor)] = patch(tensor, _raw_data=data.with_root(calls[id(function)]))
+        stand_ins[id(tensor)] = with_raw_blob(tensor, data.with_root(calls[id(function)]))
     try:
         with naming_failures([*(tensor for tensor, _ in computed), *stand_ins.values()]):
             yield with_tensors(obj, lambda t: stand_ins.get(id(t), t)) if calls else obj
