@@ -140,3 +140,33 @@ def test_weights_that_are_derived_from_a_model_can_be_saved_over_it(tmp_path):
         om.save(turned, path, external_data=True)
         assert np.array_equal(om.weights(om.load(path))["w"], array.T)
     assert sorted(path.name for path in tmp_path.iterdir()) == ["m.onnx", "m.onnx.data"]
+
+
+def sharing_one_array(size):
+    """Lazy tensors of 0, 1 and 2, whose functions all fill the same array."""
+    array = np.empty(size, "float32")
+    return [
+        om.Tensor.lazy(lambda n=n: array.fill(n) or array, "float32", [size], f"w{n}")
+        for n in range(3)
+    ]
+
+
+@pytest.mark.filterwarnings("ignore:no data file is written")
+@pytest.mark.parametrize("size", [3, 500, 300_000])
+def test_functions_may_fill_the_same_array(size, tmp_path):
+    tensors = sharing_one_array(size)
+    assert om.replace(tensors[0], name="w1") != tensors[1]
+    assert [array[-1] for array in [tensor.numpy() for tensor in tensors]] == [0, 1, 2]
+
+    tied = om.replace(tensors[0], name="tied")
+    for choice in CHOICES:
+        om.save(model_of([*tensors, tied]), tmp_path / "m.onnx", external_data=choice)
+        saved = om.load(tmp_path / "m.onnx").graph.initializers
+        assert [np.unique(tensor.numpy()).tolist() for tensor in saved] == [[0], [1], [2], [0]]
+
+
+@pytest.mark.parametrize("size", [3, 500])
+def test_each_codec_writes_what_functions_put_in_the_same_array(size, any_codec):
+    data = om.dumps(model_of(sharing_one_array(size)), any_codec)
+    saved = om.loads(data, any_codec).graph.initializers
+    assert [np.unique(tensor.numpy()).tolist() for tensor in saved] == [[0], [1], [2]]

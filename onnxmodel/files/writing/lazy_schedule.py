@@ -26,7 +26,9 @@ from onnxmodel.ir.traversal import walk
 class _Call(ComputedBlob):
     """Stands for one function during one save. `waiting` has those that are not called yet."""
 
-    def __init__(self, function: Blob, waiting: collections.deque[_Call], scratch: Scratch) -> None:
+    def __init__(
+        self, function: FunctionBlob, waiting: collections.deque[_Call], scratch: Scratch
+    ) -> None:
         self.function, self.waiting, self.scratch = function, waiting, scratch
         self.size = function.size
         self.is_needed_again = self.size < storage.LARGE  # the text formats look twice at those
@@ -38,8 +40,8 @@ class _Call(ComputedBlob):
             call = self.waiting.popleft()
             call.is_called = True
             if call is not self or call.is_needed_again:
-                call.result = self.scratch.copy_of(call.function.opened())
-        return self.function.opened() if self.result is None else self.result
+                call.result = self.scratch.copy_of(call.function.result(copy=False))
+        return self.function.result(copy=False) if self.result is None else self.result
 
 
 def _computed_tensors(obj: Message) -> list[tuple[Tensor, ComputedBlob]]:

@@ -71,6 +71,11 @@ class FunctionBlob(ComputedBlob):
         self.size = size
 
     def opened(self) -> Blob:
+        # The function may fill an array that another one fills next.
+        return self.result(copy=True)
+
+    def result(self, *, copy: bool) -> Blob:
+        """Without `copy`, the caller must be done with it before another function is called."""
         from onnxmodel.ir.elements import arrays, casting
 
         try:
@@ -82,7 +87,7 @@ class FunctionBlob(ComputedBlob):
             found = f"{array.dtype.name}{list(array.shape)}"
             found = type(result).__name__ if array.dtype == object and not array.ndim else found
             raise self.failure(f"its function returned {found}, not {self.dtype}{list(self.shape)}")
-        return arrays.to_raw(array, self.dtype, copy=False)
+        return arrays.to_raw(array, self.dtype, copy)
 
 
 @contextlib.contextmanager
