@@ -12,7 +12,7 @@ from onnxmodel.builder.assembling import ModelFields, new_graph, new_model
 from onnxmodel.builder.calling import literals, operands
 from onnxmodel.builder.calling.lookup import adopted, named_definition, runtime_definition
 from onnxmodel.builder.calling.node_parts import Outputs
-from onnxmodel.builder.calling.operator_call import Call, restate
+from onnxmodel.builder.calling.operator_call import Call, restate, stated_types
 from onnxmodel.builder.editing.draft import Draft
 from onnxmodel.builder.editing.finishing import finished
 from onnxmodel.builder.editing.opening import opened
@@ -244,7 +244,7 @@ class GraphBuilder:
         version: int | None = None,
         name: str = "",
         outputs: int | str | Sequence[str] | None = None,
-        output_types: Sequence[DataTypeLike | ValueType] = (),
+        output_types: Sequence[DataTypeLike | ValueType] | None = (),
         attributes: Mapping[str, Any] | None = None,
         **keywords: Any,
     ) -> Any:
@@ -267,9 +267,10 @@ class GraphBuilder:
         if version is not None:
             state.opsets.fix(domain, version)
         if function := state.callables.get((domain, op_type)):
+            stated = stated_types(output_types)
             result = function(*inputs, name=name, outputs=outputs, **keywords)
-            if output_types:
-                restate(state, result if isinstance(result, tuple) else (result,), output_types)
+            if stated:
+                restate(state, result if isinstance(result, tuple) else (result,), stated)
             return result
         call = Call(state, op_type, domain, named_definition(state, op_type, domain))
         return call.run([*inputs], keywords, name, outputs, output_types)
@@ -295,7 +296,7 @@ class GraphBuilder:
         *inputs: Operand | None,
         name: str = "",
         outputs: Outputs = None,
-        output_types: Sequence[DataTypeLike | ValueType] = (),
+        output_types: Sequence[DataTypeLike | ValueType] | None = (),
         **keywords: Any,
     ) -> Any:
         definition = runtime_definition(self._state, op_type)

@@ -66,6 +66,9 @@ MISTAKES = {
     "g.op.Cast(x, to=99)": "not a data type",
     "g.op.SequenceInsert(g.op.SequenceEmpty(dtype='int64'), x)": "holds int64",
     "g.call('Relu', x, output_types=['int64'])": "not int64",
+    "g.call('Op', x, domain='my', output_types='float32')": "takes a list",
+    "g.call('Op', x, domain='my', output_types=x.type)": "takes a list",
+    "g.call('Op', x, domain='my', output_types=np.float32)": "takes a list",
     "g.output(x, 'y', shape=[3])": "has the shape (2,)",
     "g.initializer(np.array([1.7]), dtype='int8')": "cannot be held by int8",
     "g.initializer([1000.0], dtype='float4e2m1')": "cannot be held by float4",
@@ -247,6 +250,14 @@ def test_every_operator_is_offered(g):
     }
     assert set(dir(g.op)) == names
     assert not hasattr(g.op, "Nothing")
+
+
+def test_output_types_of_none_state_nothing(g):
+    x = g.input("x", "float32", [2])
+    g.function(lambda a: a + a, name="F")
+    assert g.call("Op", x, domain="my", output_types=None).shape is None
+    assert g.call("Relu", x, output_types=None).type == x.type
+    assert g.call("F", x, domain="local", output_types=None).type == x.type
 
 
 def custom(g, x):

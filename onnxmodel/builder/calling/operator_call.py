@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from onnxmodel.builder.calling import extensions, node_inputs, special_calls
@@ -31,6 +31,7 @@ from onnxmodel.inference.definitions import Definition, Source
 from onnxmodel.inference.facts import UNKNOWN, Fact
 from onnxmodel.ir.attribute import Attribute
 from onnxmodel.ir.graph import Graph
+from onnxmodel.ir.types import ValueType
 from onnxmodel.ops import signatures
 from onnxmodel.ops.signatures import Signature
 
@@ -52,7 +53,7 @@ class Call:
         keywords: dict[str, Any],
         name: str,
         outputs: Outputs,
-        output_types: Sequence[Any],
+        output_types: Sequence[Any] | None,
     ) -> Any:
         """Add the node, and return its outputs. This changes `inputs`."""
         try:
@@ -67,10 +68,10 @@ class Call:
         keywords: dict[str, Any],
         name: str,
         outputs: Outputs,
-        output_types: Sequence[Any],
+        output_types: Sequence[Any] | None,
     ) -> Any:
         state, signature = self.state, self.signature
-        stated = [*map(stated_type, output_types)]
+        stated = stated_types(output_types)
         metadata = taken_metadata(keywords) if keywords else None
         values, attributes = self._arguments(inputs, keywords)
         count = self._usual_count(attributes, values, len(stated)) if outputs is None else 0
@@ -219,9 +220,19 @@ def _as_stated(state: State, found: list[Fact], stated: Sequence[Known]) -> list
     return facts
 
 
-def restate(state: State, values: Sequence[Value | None], output_types: Sequence[Any]) -> None:
+def stated_types(output_types: Iterable[Any] | None) -> list[ValueType]:
+    """The argument `output_types` in one form. `None` states nothing."""
+    if output_types is None:
+        return []
+    if isinstance(output_types, str) or not isinstance(output_types, Iterable):
+        raise BuildError(
+            f"output_types takes a list, with a type for each output; got {output_types!r}"
+        )
+    return [*map(stated_type, output_types)]
+
+
+def restate(state: State, values: Sequence[Value | None], stated: list[ValueType]) -> None:
     """Give the outputs of a function's call the types that the caller states."""
-    stated = [*map(stated_type, output_types)]
     facts = _as_stated(state, [UNKNOWN if x is None else x._fact for x in values], stated)
     for value, fact, known in zip(values, facts, stated, strict=True):
         if value is not None:
