@@ -114,3 +114,14 @@ def test_a_node_takes_metadata():
     assert node == om.Node("Relu", ["x"], ["y"], metadata_props={"layer": "3"})
     assert g.model().ir_version == 10
     np.testing.assert_array_equal(oracle.checked_run(g.model(), x=X)[0], X)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("axes", [(0, 1), (-2, -1)])
+def test_the_swap_that_torch_would_make_is_warned_of(axes):
+    value = om.GraphBuilder().input("x", "float32", [2, 3])
+    for matrix in (value, om.Tensor.from_numpy(np.ones((2, 3)))):
+        with pytest.warns(UserWarning, match="unlike torch"):
+            assert matrix.transpose(*axes).shape == (2, 3)
+        assert matrix.transpose(axes).shape == (2, 3)
+        assert matrix.transpose(*axes[::-1]).shape == (3, 2)

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from onnxmodel.errors import BuildError
+from onnxmodel.ir.elements.transposing import warn_if_meant_as_swap
 
 if TYPE_CHECKING:
     from onnxmodel.builder.value import Value
@@ -34,6 +35,7 @@ def transposed(value: Value, arguments: Sequence[Any]) -> Value:
     if len(axes) != rank or sorted(fitting) != list(range(rank)):
         hint = "; to swap two, list the others too" if len(axes) == 2 < rank else ""
         raise BuildError(f"{axes} is not an order of the {rank} axes of {value!r}{hint}")
+    warn_if_meant_as_swap(arguments, fitting)
     return value._apply("Transpose", value, perm=fitting)
 
 

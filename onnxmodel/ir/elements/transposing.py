@@ -10,11 +10,12 @@ from __future__ import annotations
 
 import math
 import operator
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from onnxmodel.errors import warn
 from onnxmodel.ir.elements.arrays import Array
 
 Reader = Callable[[int, int], Array]
@@ -46,6 +47,7 @@ class Transposition(NamedTuple):
         axes = tuple(axis + rank if axis < 0 else axis for axis in numbers)
         if sorted(axes) != list(range(rank)):
             raise ValueError(f"{numbers} does not name each of the tensor's {rank} axes once")
+        warn_if_meant_as_swap(given, axes)
         return cls(shape, axes)
 
     @property
@@ -58,6 +60,16 @@ class Transposition(NamedTuple):
 
     def reader(self, source: Reader, dtype: np.dtype[Any]) -> Reader:
         return _Pieces(self, source, dtype).read
+
+
+def warn_if_meant_as_swap(given: Sequence[Any], axes: Sequence[int]) -> None:
+    """torch's `transpose(0, 1)` swaps the axes that numpy's keeps, and a square matrix hides it."""
+    if len(given) == 2 and tuple(axes) == (0, 1):
+        call = f"transpose({given[0]}, {given[1]})"
+        advice = "to swap the axes write transpose(), or to keep them transpose([0, 1])"
+        warn(
+            f"{call} leaves a matrix as it is, as in numpy and unlike torch; {advice}", UserWarning
+        )
 
 
 def _strides(shape: tuple[int, ...]) -> list[int]:
