@@ -19,6 +19,7 @@ from onnxmodel.files.external.data_file import SMALL_FILE, DataFile, FileBlob, o
 from onnxmodel.files.external.linking import check_checksums, link, warn_of_missing_checksums
 from onnxmodel.files.external.locations import StrPath, anchored, refuse_url
 from onnxmodel.files.reading.outline_source import OutlineSource, outline
+from onnxmodel.files.safetensors import file_format as safetensors
 from onnxmodel.files.system.descriptor import Descriptor, open_stream
 from onnxmodel.files.system.identity import stamp
 from onnxmodel.files.system.locking import locked
@@ -275,6 +276,9 @@ def decode_file(source: Source, name: str, codec: str | Codec | None, cls: type[
         if codec is None and not chosen.binary and source.buffer[:1] == BINARY_START:
             with contextlib.suppress(DecodeError):
                 return _decode(get_codec("pure"), source, cls)
+        if safetensors.has_suffix(name) and source.buffer[8:9] == b"{":
+            advice = "load_tensors reads its tensors"
+            raise DecodeError(f"the file is a safetensors checkpoint; {advice}") from None
         raise
 
 

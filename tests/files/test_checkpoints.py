@@ -171,3 +171,37 @@ def test_a_file_of_ours_is_spared_while_it_serves_as_a_checkpoint(tmp_path):
     checkpoint.clear()
     om.save(om.load(path), path, external_data=options)
     assert (om.load_tensors(tmp_path)["a"].numpy() == ARRAYS["a"] * 2).all()
+
+
+def test_an_index_and_a_file_that_it_does_not_list_are_two_checkpoints(snapshot):
+    single = snapshot / "model.safetensors"
+    om.save(
+        model_of([EXPECTED["a"]]), snapshot / "m.onnx", external_data=om.ExternalData(single.name)
+    )
+    assert om.load_tensors(snapshot) == EXPECTED  # a model's data is no checkpoint
+
+    single.unlink()
+    save_file({"a": ARRAYS["a"] + 1}, single, {"format": "pt"})
+    with pytest.raises(om.DecodeError, match=r"does not list.*name the one to load"):
+        om.load_tensors(snapshot)
+    assert om.load_tensors(snapshot / INDEX) == EXPECTED
+
+    (snapshot / INDEX).write_text(json.dumps({"weight_map": {"a": single.name}}))
+    assert om.load_tensors(snapshot) == om.load_tensors(single)
+
+
+def test_an_index_that_was_never_loaded_is_spared(snapshot):
+    model, before = model_of([EXPECTED["a"]]), contents(snapshot)
+    with pytest.raises(om.ExternalDataError, match="index of a checkpoint"):
+        om.save(model, snapshot / INDEX)
+    with pytest.raises(om.ExternalDataError, match="index of a checkpoint"):
+        om.save(model, snapshot / "m.onnx", external_data=om.ExternalData(INDEX))
+    assert contents(snapshot) == before
+
+
+def test_a_file_for_another_reader_is_not_called_damaged(single, tmp_path):
+    np.savez(tmp_path / "weights.npz", a=ARRAYS["a"])
+    with pytest.raises(om.DecodeError, match=r"is a zip archive.*only safetensors"):
+        om.load_tensors(tmp_path / "weights.npz")
+    with pytest.raises(om.DecodeError, match="load_tensors reads"):
+        om.load(single)

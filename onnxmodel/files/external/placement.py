@@ -16,7 +16,7 @@ from onnxmodel.files.external.locations import Folder, lies_under
 from onnxmodel.files.external.shards import Keyed, Shard, Spot, raw_layout, safetensors_layout
 from onnxmodel.files.options import ExternalData
 from onnxmodel.files.safetensors import file_format as safetensors
-from onnxmodel.files.safetensors.checkpoints import checkpoint_at
+from onnxmodel.files.safetensors.checkpoints import INDEX_SUFFIX, checkpoint_at
 from onnxmodel.files.safetensors.header import header_at
 from onnxmodel.files.system.identity import same_entry, stamp_at
 from onnxmodel.files.writing.needed_files import SOURCE, Guard
@@ -229,7 +229,10 @@ class Placement(Generic[M]):
             guard.keep(filter(None, paths), "a data file that stays in use")
         if (role := guard.role_of(self.target)) not in (None, SOURCE):
             raise ExternalDataError(f"{self.target!r} is {role}")
-        if safetensors.has_suffix(self.target) and (role := checkpoint_at(self.target, self.old)):
+        may_be_checkpoint = safetensors.has_suffix(self.target) or self.target.endswith(
+            INDEX_SUFFIX
+        )
+        if may_be_checkpoint and (role := checkpoint_at(self.target, self.old)):
             raise ExternalDataError(f"{self.target!r} is {role}; choose another name")
         guard.keep([self.target], "the model itself")
         guard.keep({spot.shard.path for spot in self.refilled.values()}, "in use")

@@ -12,6 +12,7 @@ from onnxmodel.files.system.identity import same_entry
 from onnxmodel.files.writing.old_model import OldModel
 from onnxmodel.ir.model import Model
 
+INDEX_SUFFIX = ".safetensors.index.json"
 _SIGNATURES = {
     b"PK\x03\x04": "a zip archive, such as a checkpoint of PyTorch",
     b"\x80\x02\x8a\x0al\xfc\x9c": "a checkpoint of PyTorch",
@@ -21,10 +22,17 @@ _SIGNATURES = {
 }
 
 
+def other_format(start: bytes) -> str | None:
+    """What a file that starts so is, if it has weights in a format that we do not read."""
+    return next((kind for mark, kind in _SIGNATURES.items() if start.startswith(mark)), None)
+
+
 def checkpoint_at(path: str, old: OldModel) -> str | None:
     """What the file at `path` is, if it holds weights that are not `old`'s to give up."""
     if not os.path.isfile(path):
         return None
+    if path.endswith(INDEX_SUFFIX):
+        return "the index of a checkpoint"
     real = os.path.realpath(path)
     if header := header_at(path):
         if header.is_ours or not old.lacks_any_of(header, real):
@@ -32,9 +40,8 @@ def checkpoint_at(path: str, old: OldModel) -> str | None:
         return "another program's checkpoint, with tensors that no model at this path uses"
     with contextlib.suppress(OSError), open_stream(path) as stream:
         start = stream.read(8)
-        for signature, kind in _SIGNATURES.items():
-            if start.startswith(signature) and real not in old.references:
-                return kind
+        if (kind := other_format(start)) and real not in old.references:
+            return kind
         is_stranger = start[:1] == BINARY_START and not same_entry(path, old.path)
         if is_stranger and real not in old.references and _is_model(path, old):
             return "another ONNX model"

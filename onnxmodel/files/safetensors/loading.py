@@ -6,6 +6,7 @@ import errno
 import json
 import os
 import re
+from collections.abc import Iterable
 from pathlib import PureWindowsPath
 from typing import Any
 
@@ -13,6 +14,7 @@ from onnxmodel.errors import DecodeError, MissingDataError
 from onnxmodel.files.external.data_file import DataFile, FileBlob, open_file
 from onnxmodel.files.external.locations import StrPath, refuse_url
 from onnxmodel.files.safetensors import file_format as safetensors
+from onnxmodel.files.safetensors.checkpoints import INDEX_SUFFIX, other_format
 from onnxmodel.files.safetensors.header import header_at, header_text
 from onnxmodel.files.system.descriptor import Descriptor
 from onnxmodel.files.writing.needed_files import Claim, claim
@@ -20,7 +22,7 @@ from onnxmodel.ir.data_types import DataType
 from onnxmodel.ir.elements import storage
 from onnxmodel.ir.tensor import Tensor
 
-_INDEX = ".safetensors.index.json"
+_USUAL = "model.safetensors"
 _NUMBERED = re.compile(r"(?P<stem>.*-)(?P<number>\d{5})(?P<rest>-of-(?P<total>\d{5})\.\w+)", re.S)
 
 
@@ -46,7 +48,8 @@ def load_tensors(path: StrPath) -> dict[str, Tensor]:
 
     Raises:
         FileNotFoundError: The path or a shard does not exist, or the folder has no checkpoint.
-        DecodeError: A header or the index is damaged, or two files have the same name in them.
+        DecodeError: A header or the index is damaged, two files have the same name in them, or
+            a folder has several checkpoints.
         ExternalDataError: Later, from a tensor whose file has changed since.
 
     Example:
@@ -59,9 +62,10 @@ def load_tensors(path: StrPath) -> dict[str, Tensor]:
     """
     refuse_url(path)
     path = os.fsdecode(path)
-    files = _checkpoint_in(path) if os.path.isdir(path) else [path]
+    is_folder = os.path.isdir(path)
+    files = _checkpoint_in(path) if is_folder else [path]
     if files[0].lower().endswith(".json"):
-        return _load_index(files[0])
+        return _load_index(files[0], is_named=not is_folder)
     tensors: dict[str, Tensor] = {}
     for file in files:
         found = _load_file(file, [])
@@ -76,10 +80,12 @@ def load_tensors(path: StrPath) -> dict[str, Tensor]:
 def _checkpoint_in(folder: str) -> list[str]:
     """One index, or some safetensors files."""
     names = sorted(name for name in os.listdir(folder) if not name.startswith("."))
-    indexes = _usual_or_all("model" + _INDEX, [name for name in names if name.endswith(_INDEX)])
+    indexes = _usual_or_all(
+        "model" + INDEX_SUFFIX, [name for name in names if name.endswith(INDEX_SUFFIX)]
+    )
     if len(indexes) > 1:
         raise DecodeError(f"{folder!r} has several indexes, {indexes}; name the one to load")
-    chosen = indexes or _usual_or_all("model.safetensors", _weight_files(folder, names))
+    chosen = indexes or _usual_or_all(_USUAL, _weight_files(folder, names))
     if not chosen:
         raise FileNotFoundError(errno.ENOENT, "the folder has no safetensors file", folder)
     present = set(names)
@@ -103,7 +109,15 @@ def _weight_files(folder: str, names: list[str]) -> list[str]:
     return [name for name, header in headers.items() if not (header and header.is_ours)] or files
 
 
-def _load_index(path: str) -> dict[str, Tensor]:
+def _refuse_two_checkpoints(index: str, shards: Iterable[str]) -> None:
+    """One may be left from an earlier save, and transformers would take the single file."""
+    single = os.path.join(os.path.dirname(index), _USUAL)
+    header = None if _USUAL in map(os.path.normpath, shards) else header_at(single)
+    if header and not header.is_ours:
+        raise DecodeError(f"{index!r} does not list the {_USUAL!r} beside it; name the one to load")
+
+
+def _load_index(path: str, is_named: bool) -> dict[str, Tensor]:
     index = DataFile(path, Descriptor(path))
     try:
         places = json.loads(bytes(index.read(0, index.size)))["weight_map"]
@@ -112,6 +126,8 @@ def _load_index(path: str) -> dict[str, Tensor]:
     except (ValueError, TypeError, KeyError, AttributeError, RecursionError):
         expected = "JSON with a 'weight_map' from tensors to files"
         raise DecodeError(f"{path!r} is not a checkpoint's index: expected {expected}") from None
+    if not is_named:
+        _refuse_two_checkpoints(path, places.values())
     claims = [claim(index)]
     shards = {name: _load_shard(path, name, claims) for name in dict.fromkeys(places.values())}
     for name, shard in places.items():
@@ -137,6 +153,8 @@ def _load_file(path: str, claims: list[Claim]) -> dict[str, Tensor]:
     try:
         return _tensors_of(file, claims)
     except (ValueError, RecursionError) as error:
+        if kind := other_format(bytes(file.read(0, min(8, file.size)))):
+            raise DecodeError(f"{path!r} is {kind}; only safetensors files are read") from None
         raise DecodeError(f"{path!r} is not a whole safetensors file: {error}") from None
 
 
