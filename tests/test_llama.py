@@ -119,9 +119,18 @@ def test_smollm2_gives_the_logits_of_transformers(llama, smollm2, ids, variant, 
     assert f"| {megabytes} MB" in row
 
 
+def test_smollm2_agrees_in_opset_17(llama, smollm2, ids, tmp_path):
+    model = om.convert_opset(llama.build(smollm2), 17)
+    assert model.opsets == {"": 17}
+    assert_logits_agree(llama, model, smollm2, ids, tmp_path / "m.onnx", TOLERANCES["float32"])
+
+
 @pytest.mark.parametrize("variant", TOLERANCES)
-def test_a_sharded_checkpoint_with_its_own_head_agrees(llama, untied, ids, variant, tmp_path):
-    model, path = llama.build(untied, variant), tmp_path / "m.onnx"
+@pytest.mark.parametrize("opset", [23, 17])
+def test_a_sharded_checkpoint_with_its_own_head_agrees(
+    llama, untied, ids, variant, opset, tmp_path
+):
+    model, path = om.convert_opset(llama.build(untied, variant), opset), tmp_path / "m.onnx"
     assert_logits_agree(llama, model, untied, ids % 100, path, TOLERANCES[variant])
 
 
