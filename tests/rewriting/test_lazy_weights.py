@@ -96,3 +96,22 @@ def test_a_value_that_is_asked_for_its_constant_computes_it():
 
     om.rewrite(model, lambda op, x, w: op.MatMul(x, w), replacement)
     assert np.array_equal(seen[0], ARRAY)
+
+
+@pytest.mark.parametrize("size", [4, 64])
+def test_a_lazy_replacement_reads_the_old_weight_whose_name_it_takes(size):
+    def lora(op, x, w, a, b):
+        return x @ w + x @ a @ b
+
+    def merged(op, x, w, a, b, *, match):
+        total = om.Tensor.lazy(lambda: w.constant + a.constant @ b.constant, w.dtype, w.shape)
+        return x @ op.initializer(total, match["w"])
+
+    rng, g, expected = np.random.default_rng(0), om.GraphBuilder(), {}
+    x = g.input("x", "float32", [1, size])
+    for name in ("q", "k", "v"):
+        w, a, b = (rng.random(s, "float32") for s in [(size, size), (size, 2), (2, size)])
+        x = lora(g.op, x, g.initializer(om.Tensor.from_numpy(w, name).transpose()), a, b)
+        expected[name] = om.Tensor.from_numpy(w.T + a @ b, name)
+    g.output(x, "y")
+    assert om.weights(om.rewrite(g.model(), lora, merged)) == expected
