@@ -190,7 +190,9 @@ class Annotator:
         self, old: Extent | Dim, before: Extent, found: Extent, is_output: bool
     ) -> Extent | Dim:
         """One dimension. `before` is what `old` says, and `found` what was worked out."""
-        if isinstance(before, str) and (is_output or (found is None and self._is_label(before))):
+        # Compilers for static shapes refuse a symbol, so only a number replaces that of an output.
+        keeps_symbol = is_output and not isinstance(found, int)
+        if isinstance(before, str) and (keeps_symbol or (found is None and self._is_label(before))):
             return old
         # What follows from an input's unnamed size is no fixed number, nor another input's size.
         return declared.with_extent(old, found)
