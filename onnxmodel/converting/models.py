@@ -10,7 +10,7 @@ from onnxmodel.analysis import scopes
 from onnxmodel.analysis.functions import FunctionKey, function_key, functions_of
 from onnxmodel.collector import paused_collector
 from onnxmodel.converting import calls
-from onnxmodel.converting.ir_version import with_ir_version
+from onnxmodel.converting.ir_version import with_ir_version, with_lowest_ir_version
 from onnxmodel.converting.moving_node import DependsOnCallError, NoFormError
 from onnxmodel.converting.nodes import Converter, differs
 from onnxmodel.converting.specializing import specialized
@@ -41,6 +41,8 @@ _WINDOWS_DROPPED_SINCE = 22
 def convert_opset(model: Model, opset: int) -> Model:
     """The same model for another opset of the standard domain, in subgraphs and functions too.
 
+    The IR version rises if the opset needs that. Going down, it falls as far as the model allows.
+
     Args:
         model: The model. If it has that opset already, it is returned itself.
         opset: The opset to convert to, higher or lower.
@@ -53,7 +55,11 @@ def convert_opset(model: Model, opset: int) -> Model:
     if isinstance(opset, bool) or not isinstance(opset, numbers.Integral):
         raise TypeError(f"expected an integer for the opset, got {type(opset).__name__}")
     result = _at_opset(model, int(opset), current_table())
-    return model if result is model else with_ir_version(result, release_of("", opset).ir_version)
+    if result is model:
+        return model
+    if opset < opsets_of(model).get("", opset):
+        result = with_lowest_ir_version(result)
+    return with_ir_version(result, release_of("", opset).ir_version)
 
 
 def fit_to_opset(model: Model, opset: int, table: OperatorTable) -> Model:

@@ -18,6 +18,7 @@ from onnxmodel.edit.workspace import Workspace, compact
 from onnxmodel.inference import facts
 from onnxmodel.inference.context import Context
 from onnxmodel.inference.nodes import type_node
+from onnxmodel.ir.data_types import DataType
 from onnxmodel.ir.graph import Node
 from onnxmodel.ir.record import patch
 from onnxmodel.ir.tensor import Tensor
@@ -175,7 +176,13 @@ class Converter:
             return
         node = Node("Constant", [], [key], {"value": tensor})
         if problem := signature_changes.type_problem(MovingNode(self, node, self.target)):
-            raise NoFormError(f"it needs a Constant, and {problem}")
+            if self.target < migrations.LOWEST_TARGET or not _fits_in_doubles(tensor):
+                raise NoFormError(f"it needs a Constant, and {problem}")
+            # Before opset 9 a Constant held only floats.
+            doubles, value = self.space.editor.fresh(key), compact(tensor.numpy().astype("float64"))
+            source = Node("Constant", [], [doubles], {"value": value})
+            self.space.insert(self.named(source), before)
+            node = Node("Cast", [doubles], [key], {"to": int(DataType.INT64)})
         self.space.insert(self.named(node), before, ())
 
     def named(self, node: Node) -> Node:
@@ -186,6 +193,10 @@ class Converter:
         name = self._fresh.like(f"{old.name}/{node.op_type}", self._node_names)
         self._node_names.add(name)
         return patch(node, name=name)
+
+
+def _fits_in_doubles(tensor: Tensor) -> bool:
+    return tensor.dtype is DataType.INT64 and all(abs(int(x)) <= 2**53 for x in tensor.numpy().flat)
 
 
 def _renamed(node: Node, keys: Mapping[str, str]) -> Node:

@@ -61,6 +61,8 @@ def _down(moving: MovingNode, version: int) -> None:
         is_new = signatures.find("", moving.op_type, version - 1) is None
         if is_new and (moving.op_type, version) not in migrations.DOWN:
             raise NoFormError(signatures.why_missing("", moving.op_type, moving.converter.target))
+        if version <= migrations.LOWEST_TARGET:
+            raise NoFormError(f"{moving.op_type} changed at opset {version}, and only goes up")
         _apply(migrations.DOWN, moving, version)
         older = signatures.find("", moving.op_type, version - 1)
         if older and not moving.is_replaced:

@@ -45,7 +45,7 @@ def test_every_version_step_of_onnx_is_classified():
     first = {}
     schemas = [s for s in onnx.defs.get_all_schemas_with_history() if s.domain == ""]
     known = sorted((s.name, s.since_version) for s in schemas)
-    changes = [(n, v) for n, v in known if first.setdefault(n, v) < v and v > 7]
+    changes = [(n, v) for n, v in known if first.setdefault(n, v) < v]
     assert len(changes) > 300
     assert [change for change in changes if not migrations.is_classified(*change)] == []
 
@@ -92,6 +92,12 @@ def test_every_version_step_of_onnx_is_classified():
         (15, [9], "s = Shape<start = 1>(x)  f = CastLike(s, x)  m = ReduceSum(f)  y = Mul(x, m)"),
         (13, [7], 'y = DepthToSpace<blocksize = 2, mode = "CRD">(x)'),
         (7, [10, 21], "y = ImageScaler<scale = 0.5, bias = [1.0, 2.0, 3.0, 4.0]>(x)"),
+        (7, [10, 21], "y = Crop<border = [1, 0, 2, 1]>(x)"),
+        (7, [10, 21], "y = Crop<border = [2, 1, 0, 0]>(x)"),
+        (7, [13], "y = Crop<border = [2, 1, 0, 0], scale = [1, 2]>(x)"),
+        (7, [9, 21], "y = MeanVarianceNormalization(x)"),
+        (7, [13], "y = MeanVarianceNormalization<across_channels = 1>(x)"),
+        (8, [13], "y = MeanVarianceNormalization<normalize_variance = 0>(x)"),
         (9, [8], "s = Shape(x)  y = ConstantOfShape<value = float[1] {3}>(s)"),
         (13, [10], "top = Neg(half)  y = Clip(x, half, top)"),
         (13, [9], "m = Max(i, one)  y = Gather<axis = 1>(x, m)"),
@@ -143,7 +149,12 @@ def test_empty_tensors_keep_their_shape(shape, target):
         (19, 18, 'y = Pad<mode = "wrap">(x, pair, , last)', "no mode='wrap'"),
         (11, 10, "y = Equal(x, x)", "no float32"),
         (12, 13, "y = Erf(i)", "no int64"),
-        (6, 7, "y = Add(x, x)", "changed at opset 7"),
+        (7, 6, "y = Add(x, x)", "changed at opset 7, and only goes up"),
+        (6, 7, "y = Dropout<is_test = 0>(x)", "no is_test=0"),
+        (6, 7, "y = Add<broadcast = 1, axis = 2>(x, each)", "does not fit the first"),
+        (1, 7, "y = GlobalLpPool<p = 1.5>(x)", "no p=1.5"),
+        (7, 10, "y = Crop<border = [1, 1]>(x)", "four borders"),
+        (18, 10, "y = Resize<axes = [2, 3]>(x, , , pair)", "ratio is not known"),
     ],
 )
 def test_a_node_with_no_equal_form_is_named(source, target, text, reason):

@@ -6,7 +6,7 @@ import math
 
 import numpy as np
 
-from onnxmodel.converting.migrations.registry import EXPERIMENTS_END, down, for_other_types, up
+from onnxmodel.converting.migrations.registry import down, for_other_types, up
 from onnxmodel.converting.moving_node import MovingNode, NoFormError
 from onnxmodel.ir.data_types import DataType, facts_of
 
@@ -190,27 +190,3 @@ def gelu_gate(m: MovingNode) -> None:
     gate, value = (m.cast(key, m.wide_type()) for key in m.inputs)
     curve = m.op("Gelu", gate, approximate=m.choice("approximate", "none", "tanh"))
     m.end_with(m.cast_like(m.op("Mul", curve, value)))
-
-
-@up(EXPERIMENTS_END, "Affine")
-def affine(m: MovingNode) -> None:
-    scaled = m.op("Mul", m.inputs[0], m.like(m.get("alpha", 1.0)))
-    m.become("Add", scaled, m.like(m.get("beta", 0.0)))
-
-
-@up(EXPERIMENTS_END, "Scale")
-def scale(m: MovingNode) -> None:
-    m.become("Mul", m.inputs[0], m.like(m.get("scale", 1.0)))
-
-
-@up(EXPERIMENTS_END, "ScaledTanh ParametricSoftplus")
-def scaled_activation(m: MovingNode) -> None:
-    inner = m.op("Mul", m.inputs[0], m.like(m.get("beta", 1.0)))
-    curve = m.op("Tanh" if m.op_type == "ScaledTanh" else "Softplus", inner)
-    m.become("Mul", curve, m.like(m.get("alpha", 1.0)))
-
-
-@up(EXPERIMENTS_END, "ImageScaler")
-def image_scaler(m: MovingNode) -> None:
-    bias = np.array(m.get("bias", [0]), np.float32).reshape(-1, 1, 1)
-    m.become("Add", m.op("Mul", m.inputs[0], m.like(m.get("scale", 1.0))), m.like(m.key(bias)))

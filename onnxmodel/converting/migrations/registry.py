@@ -27,11 +27,14 @@ FOR_OTHER_TYPES: dict[str, Migration] = {}
 EARLY = names("LayerNormalization ThresholdedRelu")
 """Runtimes had these before the standard did, with the same meaning."""
 
-UNLISTED = EXPERIMENTAL | {"GroupNormalization"}
+UNLISTED = EXPERIMENTAL | {"GroupNormalization", "MeanVarianceNormalization"}
 """Models use these in opsets that give them no signature."""
 
 WRAP_THEIR_BODY = names("Scan SequenceMap")
 """A migration of these may put their subgraph inside a new one."""
+
+LOWEST_TARGET = 7
+"""No node goes down over a change that came with this opset, or before it."""
 
 EXPERIMENTS_END = 10
 """The opset that dropped the experimental operators."""

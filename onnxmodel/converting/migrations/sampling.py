@@ -6,9 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from onnxmodel.converting.migrations.axes import from_front, spread
+from onnxmodel.converting.migrations.axes import MOST_INDICES, from_front, spread
 from onnxmodel.converting.migrations.registry import down, up
 from onnxmodel.converting.moving_node import MovingNode, NoFormError
+from onnxmodel.inference.facts import Array
+from onnxmodel.inference.sizes import Size, exact_quotient
 
 _COORDINATES = "coordinate_transformation_mode"
 _OLD_HAMMING = {"alpha": 25 / 46, "beta": 21 / 46}
@@ -88,10 +90,42 @@ def _has_old_coordinates(m: MovingNode) -> bool:
     return bool(coordinates == "asymmetric" and fits.get(rounding))
 
 
+def _scales_for_sizes(m: MovingNode) -> Array:
+    shape, wanted = m.fact(0).shape, m.fact(3).values
+    if shape is None or wanted is None or wanted.shape != (len(shape),):
+        raise NoFormError("that opset resizes only by scales, and the sizes are not known")
+    pairs = zip(shape, wanted.tolist(), strict=True)
+    return np.array([_scale(old, new, m.get("mode") == "nearest") for old, new in pairs])
+
+
+def _scale(old: Size, new: Size | None, picks_nearest: bool) -> np.float32:
+    """The scale that takes one axis to its new size, which is the product rounded down."""
+    if old == new:
+        return np.float32(1)
+    if new is not None and old != 0 and isinstance(times := exact_quotient(new, old), int):
+        return np.float32(times)
+    if not (isinstance(old, int) and isinstance(new, int) and old > 0 and new > 0):
+        raise NoFormError("that opset resizes only by scales, and their ratio is not known")
+    nearest = np.float32(new / old)
+    if float(nearest) * old >= new:
+        return nearest
+    larger = np.nextafter(nearest, np.float32(np.inf))
+    if picks_nearest and not _pick_alike(nearest, larger, new):
+        raise NoFormError(f"no scale takes a size of {old} to {new} and picks the same elements")
+    return larger
+
+
+def _pick_alike(a: np.float32, b: np.float32, count: int) -> bool:
+    if count > MOST_INDICES:
+        return False
+    places, rounded = np.arange(count, dtype=np.float32), np.floor if a > 1 else np.ceil
+    return bool((rounded(places / a) == rounded(places / b)).all())
+
+
 @down(11, "Resize")
 def by_scales_only(m: MovingNode) -> None:
-    if m.has(3):
-        raise NoFormError("that opset resizes only by scales")
+    if m.has(3) and m.fact(3).shape != (0,):
+        m.feed(2, m.key(_scales_for_sizes(m), "scales"))
     if not _has_old_coordinates(m):
         raise NoFormError("that opset has neither its mode nor its way to place and round")
     m.drop(_COORDINATES, "nearest_mode", "cubic_coeff_a", "exclude_outside", "extrapolation_value")

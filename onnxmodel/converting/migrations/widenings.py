@@ -8,6 +8,8 @@ A new version belongs here only once its text has been read against the one befo
 from onnxmodel.ops.special import names
 
 WIDENINGS = {
+    6: names("Gemm"),
+    7: names("AveragePool"),
     8: names("MaxPool"),
     9: names("Cast Constant Flatten Gemm Greater Less MatMul PRelu"),
     10: names("AveragePool"),
