@@ -144,6 +144,7 @@ __all__ = [
     "set_weights",
     "simplify",
     "sort",
+    "split",
     "strip_weights",
     "summary",
     "to_dict",
@@ -174,6 +175,7 @@ if _typing.TYPE_CHECKING:
     from onnxmodel.edit.renaming import rename
     from onnxmodel.edit.shapes import infer_shapes
     from onnxmodel.edit.sorting import sort
+    from onnxmodel.edit.splitting import split
     from onnxmodel.edit.weights import set_weights, weights
     from onnxmodel.files.restoring import restore_weights
     from onnxmodel.files.safetensors.loading import load_tensors
@@ -223,6 +225,7 @@ else:
         "verify": "running.verifying",
         "rename": "edit.renaming",
         "sort": "edit.sorting",
+        "split": "edit.splitting",
         "strip_weights": "files.stripping",
         "set_weights": "edit.weights",
         "weights": "edit.weights",

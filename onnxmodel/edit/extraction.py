@@ -52,7 +52,12 @@ def extracted(
     model: Model, table: OperatorTable, inputs: Ports, outputs: Ports, keeps_inputs: bool = False
 ) -> Model:
     """With `keeps_inputs`, the model's own inputs are added to `inputs` as they are needed."""
-    describer = _Describer(model, table)
+    return part_of(Describer(model, table), inputs, outputs, keeps_inputs)
+
+
+def part_of(describer: Describer, inputs: Ports, outputs: Ports, keeps_inputs: bool) -> Model:
+    """The parts of one model can share a describer, so that it is typed once."""
+    model, table = describer.model, describer.table
     starts = () if inputs is None else convert.items(inputs)
     ends = () if outputs is None else convert.items(outputs)
     ins = describer.all(starts)
@@ -111,10 +116,14 @@ def _is_expression(size: sizes.Size) -> bool:
     return isinstance(size, sizes.Expr) and sizes.symbol_of(size) is None
 
 
-class _Describer:
+class Describer:
     """Finds the `ValueInfo` for a name. The model is typed only if that turns out to be needed."""
 
-    def __init__(self, model: Model, table: OperatorTable) -> None:
+    def __init__(
+        self, model: Model, table: OperatorTable, advice: str = "pass a ValueInfo for it"
+    ) -> None:
+        """`advice` says what to do about a value whose type is not known."""
+        self.advice = advice
         self.model, self.graph, self.table = model, scopes.main_graph(model), table
         self.names = set(scopes.defined(self.graph))
         self.inner = {info.name: info for info in self.graph.value_infos}
@@ -168,7 +177,7 @@ class _Describer:
             return self._completed(self.ports[name])
         info = self._inferred(self._as_declared(name))
         if info.type is None:
-            raise BuildError(f"the type of {name!r} is not known; pass a ValueInfo for it")
+            raise BuildError(f"the type of {name!r} is not known; {self.advice}")
         return info
 
     def _completed(self, port: ValueInfo) -> ValueInfo:
