@@ -58,6 +58,8 @@ class World:
             operator, so that no edit reasons about it.
         trusts_declared: Whether declared shapes fill in what cannot be worked out.
         gets_annotated: Whether the shapes that are found will be written into the model.
+        assumes_nonempty: Whether a pool is taken to have room for a window, and a loop that stacks
+            to make a turn. That is for shapes that people read. No edit may rest on it.
         withheld: The values whose shapes will not be written, even so.
         is_sorted: Whether nodes can be taken in the order in which they stand.
         missed_a_name: Set when a node reads a value that has not been made yet.
@@ -74,7 +76,7 @@ class World:
         needs_coverage: bool = False,
     ) -> None:
         self.table, self.functions, self.needs_coverage = table, functions, needs_coverage
-        self.trusts_declared = self.gets_annotated = trusts_declared
+        self.trusts_declared = self.gets_annotated = self.assumes_nonempty = trusts_declared
         self.withheld: Collection[Place] = ()
         self.is_sorted = True
         self.missed_a_name = False

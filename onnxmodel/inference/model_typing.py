@@ -38,6 +38,7 @@ def type_model(
             needs_coverage=needs_coverage,
         )
         world.gets_annotated &= gets_annotated
+        world.assumes_nonempty &= gets_annotated
         world.withheld, world.is_sorted = withheld, is_sorted
         return _typed(model, world)
 

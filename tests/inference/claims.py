@@ -5,7 +5,10 @@ import re
 import numpy as np
 
 import onnxmodel as om
+from onnxmodel.inference.annotation import Annotator
+from onnxmodel.inference.model_typing import type_model
 from tests import oracle
+from tests.operator_table.entries import TABLE
 
 
 def without_declared_shapes(model):
@@ -37,6 +40,13 @@ def input_sizes(model, feeds):
 
 def claims_of(model):
     graph = om.infer_shapes(model, strict=True).graph
+    return {info.name: info.type for info in (*graph.value_infos, *graph.outputs)}
+
+
+def sure_claims_of(model):
+    """What edits go by, which holds even if a pool has no room or a loop makes no turn."""
+    context = type_model(model, TABLE, gets_annotated=False)
+    graph = Annotator(model, context, adds=True).annotated().graph
     return {info.name: info.type for info in (*graph.value_infos, *graph.outputs)}
 
 

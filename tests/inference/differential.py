@@ -87,11 +87,24 @@ def outputs_of_run(model, feeds):
     return {info.name: value for info, value in zip(model.graph.outputs, values, strict=True)}
 
 
-def faults(model, feeds, values):
+def has_no_room(node, arrays):
+    """Whether a node is a pool whose window is longer than an axis with its pads."""
+    if node.op_type not in ("AveragePool", "LpPool", "MaxPool"):
+        return False
+    stated = {attribute.name: attribute.value for attribute in node.attributes}
+    reach = (np.array(stated["kernel_shape"]) - 1) * stated.get("dilations", 1) + 1
+    is_padded = "pads" in stated and stated.get("auto_pad") != "VALID"
+    pads = np.reshape(stated["pads"], (2, -1)).sum(0) if is_padded else 0
+    return bool(np.any(np.add(arrays["x0"].shape[2:], pads) < reach))
+
+
+def faults(model, feeds, values, is_cramped=False):
     try:
         found = claims.claims_of(model)
     except om.BuildError as error:
         return [str(error)]
+    if is_cramped:
+        found = claims.sure_claims_of(model)
     wrong = claims.wrong_claims(found, values, claims.input_sizes(model, feeds))
     facts = model_typing.type_model(model, TABLE).facts
     for name, value in values.items():
@@ -110,7 +123,8 @@ def trial(op, seed, tries=4):
     for forms in [["constant"], *[FORMS] * tries]:
         model, feeds = model_around(node, arrays, draw, forms)
         # When it knows more of the inputs, onnxruntime refuses more as it loads a model.
-        if (wrong := faults(model, feeds, values)) and outputs_of_run(model, feeds):
+        wrong = faults(model, feeds, values, has_no_room(node, arrays))
+        if wrong and outputs_of_run(model, feeds):
             operands = {
                 k: x.tolist() if x.size <= 8 and x.ndim < 2 else x.shape for k, x in arrays.items()
             }

@@ -23,6 +23,14 @@ def held(model, *runs):
     return {name: getattr(known, "shape", None) for name, known in found.items()}
 
 
+def surely_held(model, *runs):
+    """The same for the shapes that edits go by."""
+    found, run = claims.sure_claims_of(model), claims.run_every_value(model)
+    for feeds in runs:
+        assert claims.wrong_claims(found, run(feeds), claims.input_sizes(model, feeds)) == []
+    return {name: known.shape for name, known in found.items()}
+
+
 def test_a_prefix_is_no_longer_than_its_axis():
     model = parse("""g (float[seq] x) => (float[?] y) <int64[1] a = {0}, int64[1] b = {512}> {
         y = Slice(x, a, b) }""")
@@ -229,15 +237,44 @@ def test_each_way_to_halve_an_axis_is_spelled_alike():
 )
 def test_a_pool_may_have_an_empty_axis_if_the_batch_is_empty(attributes):
     model = parse(f"g (float[n, 1, w] x) => (float[] y) {{ y = MaxPool<{attributes}>(x) }}")
-    shapes = held(model, *({"x": noise(0, 1, width)} for width in range(8)))
-    assert not claims.is_open(shapes["y"][2], {"w": 0})
+    sure = surely_held(model, *({"x": noise(0, 1, width)} for width in range(8)))
+    written = held(model, *({"x": noise(n, 1, width)} for n in (0, 2) for width in range(3, 8)))
+    assert not claims.is_open(sure["y"][2], {"w": 0})
+    assert written["y"][2] in ("w//2", "(w+1)//2-1", "(w+1)//2", "w//2+1", "(w+2)//3")
 
 
 def test_pools_after_a_convolution_have_short_sizes():
     pools = " ".join(f"p{n + 1} = MaxPool<kernel_shape=[2], strides=[2]>(p{n})" for n in range(5))
     text = f"g (float[n, 1, w] x) => (float[] p5) {{ p0 = Conv<pads = [1, 1]>(x, k) {pools} }}"
-    runs = [{"x": noise(0, 1, 1)}, {"x": noise(2, 1, 70)}]
-    assert held(parse(text, k=noise(1, 1, 3)), *runs)["p5"] == ("n", 1, "max(w//32,1)")
+    model, runs = parse(text, k=noise(1, 1, 3)), [{"x": noise(0, 1, 32)}, {"x": noise(2, 1, 70)}]
+    assert held(model, *runs)["p5"] == ("n", 1, "w//32")
+    assert surely_held(model, {"x": noise(0, 1, 1)}, *runs)["p5"] == ("n", 1, "max(w//32,1)")
+
+
+def test_the_area_after_a_pool_is_a_product():
+    model = parse("""g (float[n, 4, h, w] x) => (float[] y) {
+        p = MaxPool<kernel_shape = [2, 2], strides = [2, 2]>(x)  y = Flatten(p)
+        q = AveragePool<kernel_shape = [3, 3]>(x)  z = Flatten(q)
+        both = Concat<axis = 1>(p, p) }""")
+    shapes = held(model, {"x": noise(0, 4, 3, 3)}, {"x": noise(2, 4, 7, 10)})
+    assert (shapes["y"], shapes["z"]) == (("n", "4*(h//2)*(w//2)"), ("n", "4*(h-2)*(w-2)"))
+    assert shapes["both"] == ("n", 8, "h//2", "w//2")
+
+
+def test_a_number_is_right_even_if_a_pool_has_no_room():
+    pool = "MaxPool<kernel_shape = [2], strides = [2]>"
+    model = parse(f"g (float[n, 1, w] x) => (float[] y) {{ y = {pool}(x) }}")
+    narrow = om.set_dims(om.infer_shapes(model), {"w": 1})
+    assert narrow.graph.outputs[0].shape == ("n", 1, 1)
+    assert held(narrow, {"x": noise(2, 1, 1)})["y"] == ("n", 1, 1)
+
+
+def test_simplify_does_not_count_on_room_for_a_pool():
+    text = """g (float[1, 1, w] x) => (int64[1] y) <int64[1] two = {2}> {
+        p = MaxPool<kernel_shape = [2], strides = [2]>(x)  pooled = Shape<start = 2>(p)
+        whole = Shape<start = 2>(x)  half = Div(whole, two)  y = Sub(pooled, half) }"""
+    simple = om.simplify(om.infer_shapes(parse(text)))
+    assert [oracle.run(simple, x=noise(1, 1, w))[0].item() for w in (1, 2)] == [1, 0]
 
 
 @pytest.mark.parametrize(

@@ -28,6 +28,18 @@ def test_every_value_of_the_exports_is_exact():
     assert np.sum(counts, axis=0).tolist() == [2201, 2201]
 
 
+@pytest.mark.corpus
+def test_only_what_follows_from_data_is_open_in_the_awkward_exports():
+    paths = [path for path in oracle.exports() if path.parent.name == "awkward"]
+    if not paths:
+        pytest.skip("the awkward exports do not lie beside the corpus")
+    counts = {path.stem: measured(path) for path in paths}
+    assert np.sum(list(counts.values()), axis=0).tolist() == [973, 1085]
+    # One counts boxes with NonMaxSuppression, and the other routes tokens with NonZero.
+    inexact = {name: total - exact for name, (exact, total) in counts.items() if exact < total}
+    assert inexact == {"det-script": 16, "moe-script": 96}
+
+
 @pytest.mark.real
 @pytest.mark.parametrize(
     ("name", "least"),

@@ -84,12 +84,27 @@ def test_what_is_proved_of_two_sizes_is_true():
         ("max(a-1,0)", ["a-min(a,1)", "max(1,a)-1"]),
         ("max(a,b)", ["max(b,a)", "max(max(a,b),a)"]),
         ("8*((a+7)//8)", ["a+(8-a%8)%8"]),
+        ("4*(a-2)*(b-2)", ["4*a*b-8*a-8*b+16", "(2*b-4)*(2*a-4)"]),
+        ("c*(a//2+1)*(b//2+1)", ["(b//2+1)*(c*(a//2)+c)"]),
         ("c", ["(c*a+c*b)//(a+b)", "min(c,c+a)", "max(c,c//2)"]),
     ],
 )
 def test_equal_sizes_are_spelled_alike(text, others):
     scope = {**SYMBOLS, "min": sizes.minimum, "max": sizes.maximum}
     assert {sizes.Speller().spell(eval(code, scope)) for code in (text, *others)} == {text}
+
+
+def test_products_of_sizes_in_one_symbol_each_are_spelled_truly():
+    chance = random.Random(2)
+    forms = ["{}", "{}-2", "3-{}", "2*{}+6", "{}//2+1", "-({}//3)", "max({},2)", "min({},7)-1"]
+    scope = {**SYMBOLS, "min": sizes.minimum, "max": sizes.maximum}
+    for _ in range(150):
+        names = chance.sample("abc", chance.randint(2, 3))
+        code = "*".join(f"({chance.choice(forms).format(name)})" for name in names)
+        code = chance.choice(["{}", "{}//3", "{}+1", "c//({}+1000000)"]).format(code)
+        text = sizes.Speller().spell(eval(code, scope))
+        check = compile(f"({text})==({code})", "size", "eval")
+        assert str(text).startswith("size_") or all(eval(check, {}, p) for p in POINTS), code
 
 
 def test_an_expression_cannot_grow_without_bound():

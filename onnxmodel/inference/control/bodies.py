@@ -86,10 +86,20 @@ class _Forgetting:
     def widened(self, carried: Fact, result: Fact) -> Fact:
         """`carried` itself, if it covers what the body hands back."""
         if carried.length == 0:  # a list that the loop fills
-            return Fact(carried.type, in_each_item(result.shape, self.mark))
-        shape = self._shape(carried, result)
+            return Fact(carried.type, in_each_item(result.shape, self.mark), length=self._any())
+        shape, length = self._shape(carried, result), carried.length
+        if length is not None and length != result.length and length not in self.forgotten:
+            length = self._any()
         keeps_values = not carried.has_values or facts.either(carried, result).has_values
-        return carried if shape == carried.shape and keeps_values else Fact(carried.type, shape)
+        if shape == carried.shape and length == carried.length and keeps_values:
+            return carried
+        return Fact(carried.type, shape, length=length)
+
+    def _any(self) -> Size:
+        """A size that may be another at each turn."""
+        size = sizes.new_size()
+        self.forgotten.add(size)
+        return size
 
     def _shape(self, carried: Fact, result: Fact) -> Dims | None:
         if carried.shape is None or result.shape is None or len(result.shape) != len(carried.shape):
@@ -97,8 +107,7 @@ class _Forgetting:
         shape = list(carried.shape)
         for axis, size in enumerate(carried.shape):
             if size != result.shape[axis] and size not in self.forgotten:
-                shape[axis] = VARIED if facts.is_sequence(carried) else sizes.new_size()
-                self.forgotten.add(shape[axis])
+                shape[axis] = VARIED if facts.is_sequence(carried) else self._any()
         return tuple(shape)
 
 

@@ -8,8 +8,10 @@ import numpy as np
 
 from onnxmodel.inference import data_types, declared, sizes
 from onnxmodel.inference.control.bodies import Bodies, check_stackable
-from onnxmodel.inference.facts import Dims, Fact, Renewal
+from onnxmodel.inference.control.turns import if_it_starts, turns_until_false
+from onnxmodel.inference.facts import Dims, Fact, Renewal, is_sequence
 from onnxmodel.inference.node_site import Site
+from onnxmodel.inference.sizes import Expr, Size
 from onnxmodel.ir.data_types import DataType
 from onnxmodel.ir.graph import Graph, ValueInfo
 
@@ -18,6 +20,7 @@ if TYPE_CHECKING:
 
 
 _INT64, _BOOL = data_types.tensor(DataType.INT64), data_types.tensor(DataType.BOOL)
+_ENDLESS = 2**62  # exporters give a `while` loop the largest int64 as its limit
 
 
 def any_turn(site: Site) -> list[Fact]:
@@ -32,24 +35,64 @@ def type_loop(site: Site, bodies: Bodies) -> Task[list[Fact]]:
     start = [Fact(_BOOL, going, np.ones([1] * len(going), bool)), *map(_start, site.facts[2:])]
     carried, results = yield from bodies.settle(turn, start)
     check_stackable(results, len(carried))
-    limit, starts, runs = _limit(site), _starts(site), always_runs(site)
-    if limit == 0 or starts is False:
+    turns, mark = _turns(site, bodies, carried[0], renewal.mark), renewal.mark
+    if turns == 0:
         bodies.excuse("body")
-    if limit is not None and starts is True and carried[0].has_values:  # never told to stop
-        turns = limit
-    else:
-        turns = sizes.bounded(sizes.new_size(), int(runs))
-    finals = [
-        renewal.fact(Fact(last.type or first.type, (last if runs else first).shape))
-        for first, last in zip(carried[1:], results[1:], strict=False)
-    ]
+    runs = sizes.low(turns) > 0
+    finals = []
+    for given, first, last in zip(site.facts[2:], carried[1:], results[1:], strict=False):
+        final = renewal.fact(Fact(last.type or first.type, (last if runs else first).shape))
+        finals.append(_grown(final, (given, first, last), turns, mark))
     stacks = []
     for result, port in zip(results[len(carried) :], body.outputs[len(carried) :], strict=True):
         item = renewal.fact(result).shape
         if item is not None and not runs:
-            item = _even_after_no_turn(site, item, port)
+            item = _even_after_no_turn(site, item, port, turns)
         stacks.append(Fact(result.type, None if item is None else (turns, *item)))
     return [*finals, *stacks]
+
+
+def _turns(site: Site, bodies: Bodies, condition: Fact, mark: int) -> Size:
+    """How often the body runs. `condition` is what holds of that at every turn."""
+    limit, starts = _limit(site), _starts(site)
+    if limit == 0 or starts is False:
+        return 0
+    unknown = sizes.bounded(sizes.new_size(), int(always_runs(site)))
+    if not isinstance(starts, int | Expr) or (limit is None and site.has(0)):
+        return unknown
+    if condition.has_values:  # never told to stop
+        return unknown if limit is None else if_it_starts(limit, starts)
+    count = turns_until_false(site, bodies.contexts["body"], mark, starts)
+    if count is None:
+        return unknown
+    if limit is not None and sizes.low(limit) < _ENDLESS:
+        count = sizes.minimum(limit, count)
+    # With no condition to start from, onnxruntime heeds the body's, and the specification does not.
+    return count if site.has(1) or count == limit else unknown
+
+
+def _grown(final: Fact, stages: tuple[Fact, Fact, Fact], turns: Size, mark: int) -> Fact:
+    """A carried value after the loop, with the sizes to which each turn adds the same.
+
+    `stages` are the value before the loop, and going into and coming out of any turn.
+    """
+
+    def at_the_end(start: Size | None, before: Size | None, after: Size | None) -> Size | None:
+        if start is None or before is None or after is None:
+            return None
+        step = after - before
+        if sizes.is_new_since(step, mark) or sizes.high(turns) == sizes.low(turns) >= _ENDLESS:
+            return None
+        return sizes.bounded(start + step * turns, 0)
+
+    if is_sequence(final):
+        return Fact(final.type, final.shape, length=at_the_end(*(x.length for x in stages)))
+    shapes = [x.shape for x in stages if x.shape is not None]
+    if final.shape is None or len(shapes) < len(stages):
+        return final
+    ends = (at_the_end(*axis) for axis in zip(*shapes, strict=True))
+    pairs = zip(ends, final.shape, strict=True)
+    return Fact(final.type, tuple(known if end is None else end for end, known in pairs))
 
 
 def always_runs(site: Site) -> bool:
@@ -59,14 +102,14 @@ def always_runs(site: Site) -> bool:
     return allows_a_turn and _starts(site) is True
 
 
-def _limit(site: Site) -> sizes.Size | None:
+def _limit(site: Site) -> Size | None:
     """The most turns that the loop makes, if that is known."""
     count = site.scalar(0)
-    return sizes.maximum(count, 0) if isinstance(count, int | sizes.Expr) else None
+    return sizes.maximum(count, 0) if isinstance(count, int | Expr) else None
 
 
 def _starts(site: Site) -> object:
-    """The condition before the first turn: `True`, `False`, or anything else if it is open."""
+    """The condition before the first turn: `True`, `False`, a size that is 1 or 0, or `None`."""
     return site.scalar(1) if site.has(1) else True
 
 
@@ -77,15 +120,15 @@ def _counter_shape(body: Graph, place: int) -> Dims:
 
 
 def _start(fact: Fact) -> Fact:
-    return Fact(fact.type, fact.shape, length=0 if fact.length == 0 else None)
+    return Fact(fact.type, fact.shape, length=fact.length)
 
 
-def _even_after_no_turn(site: Site, item: Dims, port: ValueInfo) -> Dims | None:
+def _even_after_no_turn(site: Site, item: Dims, port: ValueInfo, turns: Size) -> Dims | None:
     """What holds of the shape of a stack's items, if the body may never run.
 
     onnxruntime then goes by what it knows of the body's output. It puts 0 for each dimension that
     it does not know as a number, and gives a vector if it does not know the rank. We can only
-    count on it to know what is declared.
+    count on it to know what is declared. Where a turn is assumed, the symbols stay as well.
     """
     world, place = site.context.world, (id(site.need("body")), port.name)
     # `infer_shapes` declares what it finds, except in a function and where it holds back.
@@ -94,5 +137,7 @@ def _even_after_no_turn(site: Site, item: Dims, port: ValueInfo) -> Dims | None:
     stated = item if is_written_down else declared.extents(port.type)
     if stated is None or len(stated) != len(item):
         return None
+    if world.assumes_nonempty and is_written_down and turns != 0:
+        return item
     pairs = zip(item, stated, strict=True)
     return tuple(a if isinstance(a, int) and a == b else sizes.new_size() for a, b in pairs)

@@ -222,17 +222,17 @@ def maximum(a: Size, b: Size) -> Size:
     return -minimum(-a, -b)
 
 
-def substitute(size: Size, numbers: Mapping[Symbol, int]) -> Size:
-    """The size with numbers in place of some symbols. Raises `ZeroDivisionError` if it must."""
+def substitute(size: Size, values: Mapping[Symbol, Size]) -> Size:
+    """The size with others in place of some symbols. Raises `ZeroDivisionError` if it must."""
     from onnxmodel.inference.sizes.broadcasting import broadcast
 
     def of_atom(atom: Atom) -> Size:
-        if atom.symbols.isdisjoint(numbers):
+        if atom.symbols.isdisjoint(values):
             return from_atom(atom)
         if isinstance(atom, Symbol):
-            return numbers[atom]
+            return values[atom]
         assert isinstance(atom, Compound)
         combine = {"//": floor_divide, "min": minimum, "broadcast": broadcast}[atom.kind]
-        return functools.reduce(combine, [substitute(part, numbers) for part in atom.parts])
+        return functools.reduce(combine, [substitute(part, values) for part in atom.parts])
 
     return sum(k * math.prod(map(of_atom, m)) for m, k in terms_of(size).items())

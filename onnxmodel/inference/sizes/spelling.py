@@ -21,9 +21,11 @@ from onnxmodel.inference.sizes.expression import (
     Symbol,
     atom_of,
     from_atom,
+    from_terms,
     low,
     symbol_of,
 )
+from onnxmodel.inference.sizes.factoring import factored
 
 _STEM = "size"
 _SYMBOL = re.compile(r"`((?:[^`]|``)*)`|([^\W\d]\w*)")
@@ -44,6 +46,11 @@ def _quoted(name: str) -> str:
     if name.isidentifier() and not keyword.iskeyword(name) and name not in ("min", "max"):
         return name
     return "`" + name.replace("`", "``") + "`"
+
+
+def _as_factor(atom: str) -> str:
+    """An atom's text as it stands in a product, where a quotient needs brackets."""
+    return f"({atom[1:]})" if atom.startswith("/") else atom
 
 
 class Speller:
@@ -119,9 +126,9 @@ class Speller:
     def _sum(self, size: Size) -> str:
         if not isinstance(size, Expr):
             return str(size)
-        # Both forms spell the parts, so without the table the work doubles with each level.
+        # Each form spells the parts, so without the table the work multiplies at each level.
         if size.key not in self._sums:
-            forms = [*sorted(self._as_maximum(size)), self._terms(size)]
+            forms = [*sorted(self._as_maximum(size)), self._terms(size), *self._as_product(size)]
             self._sums[size.key] = min(forms, key=len)
         return self._sums[size.key]
 
@@ -134,6 +141,25 @@ class Speller:
                 sides = [rest + factor * part for part in atom.parts]
                 if all(not isinstance(x, Expr) or x.symbols <= size.symbols for x in sides):
                     yield f"max({self._arguments(sides, plainly=True)})"
+
+    def _as_product(self, size: Expr) -> Iterable[str]:
+        """`(h-2)*(w-2)` for `h*w+4-2*h-2*w`."""
+        if len(size.terms) < 2 or len(size.symbols) < 2:
+            return
+        number, factors = factored(size)
+        if len(factors) < 2:
+            return
+        texts: list[str] = []
+        for terms in factors:
+            if len(terms) == 1:
+                texts += [_as_factor(text) for text in self._factors(*terms)]
+            else:
+                factor = from_terms(terms)
+                text = self._sum(factor)
+                is_call = isinstance(factor, Expr) and text in self._as_maximum(factor)
+                texts.append(text if is_call else f"({text})")
+        texts.sort(key=lambda text: (text.startswith("("), text))
+        yield "*".join(texts if number == 1 else [str(number), *texts])
 
     def _terms(self, size: Size) -> str:
         if not isinstance(size, Expr):
@@ -149,7 +175,7 @@ class Speller:
                 factors = [str(number), *factors]
             # `//` binds like `*`, and more loosely than a leading minus.
             if len(factors) > 1 or (is_negative and not text):
-                factors = [f"({x[1:]})" if x.startswith("/") else x for x in factors]
+                factors = list(map(_as_factor, factors))
             text += "-" if is_negative else "+"
             text += "*".join(factor.removeprefix("/") for factor in factors)
         return text.removeprefix("+")
@@ -158,7 +184,7 @@ class Speller:
         return sorted(map(self._atom, monomial), key=lambda text: (text.startswith("/"), text))
 
     def _atom(self, atom: Atom) -> str:
-        """An atom's text. That of a quotient starts with a slash, for `_terms` to know it by."""
+        """An atom's text. That of a quotient starts with a slash, for a product to know it by."""
         if isinstance(atom, Symbol):
             return _quoted(self._known_name(atom) or "")
         assert isinstance(atom, Compound)

@@ -127,6 +127,8 @@ def pooled_shape(site: Site, data: Dims) -> Dims:
 
 def _pooled(site: Site, size: Size, window: Window) -> Size:
     stride = window.stride
+    if site.context.world.assumes_nonempty:
+        size = _with_room_for(site, size, window)
     if _is_same(site):
         # onnxruntime pads as if there were no dilation, and so gives less than it should.
         if window.is_dilated or _rounds_up_twice(site, size, window):
@@ -146,6 +148,14 @@ def _pooled(site: Site, size: Size, window: Window) -> Size:
         return _places(size, window)
     # onnxruntime rounds toward zero, so a window that overhangs by less than a stride counts.
     return maximum(_places(size, window), sizes.is_positive(slack + stride))
+
+
+def _with_room_for(site: Site, size: Size, window: Window) -> Size:
+    """An axis that is taken to be long enough for one window, unless it is known not to be."""
+    overhang = window.stride - 1 if site.get("ceil_mode") else 0
+    needed = 1 if _is_same(site) else window.reach - window.before - window.after - overhang
+    least = max(sizes.low(needed), 1)
+    return sizes.bounded(size, least) if least <= sizes.high(size) else size
 
 
 def _rounds_up_twice(site: Site, size: Size, window: Window) -> bool:
