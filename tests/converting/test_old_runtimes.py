@@ -131,19 +131,19 @@ def resize(shape, sizes, mode, rounding="floor"):
 
 @pytest.mark.parametrize("mode", ["nearest", "linear"])
 def test_a_resize_to_known_sizes_goes_down_to_scales(mode):
-    pairs, converted = list(itertools.product([3, 5, 7, 12, 13], range(2, 30, 3))), 0
+    pairs, refusals = list(itertools.product([3, 5, 7, 12, 13], range(2, 30, 3))), []
     for before, after in pairs:
         rounding = "floor" if after >= before else "ceil"
         model = resize((1, 2, before, 3), (1, 2, after, 3), mode, rounding)
         try:
             result = om.convert_opset(model, 10)
         except om.BuildError as error:
-            assert mode == "nearest" and "picks the same elements" in str(error)
+            refusals.append(str(error))
             continue
         feeds = {"x": noise(1, 2, before, 3)}
         assert_close(om.run(result, feeds)["y"], om.run(model, feeds)["y"], 1e-5)
-        converted += 1
-    assert converted > 0.8 * len(pairs)
+    assert len(refusals) < 0.2 * len(pairs)
+    assert all(mode == "nearest" and "picks the same elements" in text for text in refusals)
 
 
 @pytest.mark.parametrize("target", [10, 9, 7])
