@@ -151,7 +151,7 @@ class Search:
 
     def _suspect(self) -> str | None:
         """The value where the difference begins."""
-        healed, cleared, doubtful = dict[str, Any](), set[str](), None
+        healed, cleared, doubtful = dict[str, Any](), set[str](), list[str]()
         errors, actual = self._errors(healed), self.second.values(list(self.outputs))
         first_trail = self._trail(errors, lambda x: not x.ok)
         for _ in range(_MOST_SUSPECTS):
@@ -164,17 +164,33 @@ class Search:
                 trial = healed | self._healing(name)
                 outputs = self.second.values(list(self.outputs), trial)
                 if self._are_right(outputs):
-                    return self._fainter(name, errors, healed)
+                    return self._joined(name, doubtful, healed) or self._fainter(
+                        name, errors, healed
+                    )
                 later = self._errors(trial)
                 if all(self._agree(actual[x], outputs[x]) for x in outputs):
                     healed, errors = trial, later
                     continue
                 mended = {x for x in errors if later[x].ok and not errors[x].ok}
                 if mended - {name} or name in self.outputs:
-                    return name  # and there is another fault further on
-                doubtful = doubtful or name
+                    # There is another fault further on.
+                    return self._joined(name, doubtful, healed) or name
+                doubtful.append(name)
         # Errors that only add up have no one cause, so the first that counts must do.
-        return doubtful or next(iter(first_trail), None)
+        return next(iter(doubtful or first_trail), None)
+
+    def _joined(self, name: str, doubtful: list[str], healed: Values) -> str | None:
+        """The first of several faults that only meet at `name`, so that none mends it alone."""
+        if len(doubtful) < 2:
+            return None
+        trial = dict(healed)
+        with contextlib.suppress(OnnxModelError):
+            for earlier in doubtful:
+                trial |= self._healing(earlier)
+            (expected,) = self.first.values([self.partners[name]]).values()
+            if self._agree(expected, self.second.values([name], trial)[name]):
+                return doubtful[0]
+        return None
 
     def _fainter(self, name: str, errors: dict[str, Errors], healed: Values) -> str:
         """A fault may start within the tolerance, and only grow past it later."""

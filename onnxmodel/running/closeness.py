@@ -2,21 +2,16 @@
 
 from __future__ import annotations
 
+import functools
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
 from attrs import frozen
 
-from onnxmodel.inference import declared
 from onnxmodel.ir.data_types import DataType, facts_of
 from onnxmodel.ir.elements.arrays import Array
-from onnxmodel.ir.graph import Node, ValueInfo
-from onnxmodel.ir.model import Model
-from onnxmodel.ir.tensor import Tensor
-from onnxmodel.ir.traversal import walk
-from onnxmodel.ops.special import DTYPE_ATTRIBUTES
 from onnxmodel.running.values import type_of
 from onnxmodel.views import text
 
@@ -40,22 +35,15 @@ class Tolerance(NamedTuple):
     rtol: float | None
     atol: float | None
 
+    @property
+    def is_for_narrow_type(self) -> bool:
+        return self.usual > _USUAL[DataType.FLOAT]
 
-def tolerance_for(models: Iterable[Model], rtol: float | None, atol: float | None) -> Tolerance:
-    if not all(x is None or x >= 0 for x in (rtol, atol)):
-        raise ValueError("rtol and atol must be zero or more")
-    floats = {x for model in models for x in _data_types(model) if facts_of(x).kind == "float"}
+
+def tolerance_for(floats: Iterable[DataType], rtol: float | None, atol: float | None) -> Tolerance:
+    """That of the narrowest of some types."""
     dtype = max(sorted(floats), key=lambda x: _USUAL.get(x, _NARROWER), default=DataType.FLOAT)
     return Tolerance(dtype, _USUAL.get(dtype, _NARROWER), rtol, atol)
-
-
-def _data_types(model: Model) -> Iterator[DataType]:
-    """Every type of a model is that of an input or a constant, or is named by an attribute."""
-    yield from (tensor.dtype for tensor in walk(model, Tensor) if tensor.size)
-    yield from (x.dtype for info in walk(model, ValueInfo) if (x := declared.innermost(info.type)))
-    for node in walk(model, Node):
-        named = (x.value for x in node.attributes if x.name in DTYPE_ATTRIBUTES)
-        yield from (DataType(code) for code in named if isinstance(code, int))
 
 
 @frozen
@@ -119,7 +107,7 @@ def errors_of(first: Any, second: Any, tolerance: Tolerance) -> Errors:
     if all(x is not None and not isinstance(x, list | dict) for x in (first, second)):
         a, b = np.asarray(first), np.asarray(second)
         if a.shape == b.shape and _is_text(a) == _is_text(b):
-            return _of_arrays(a.reshape(-1), b.reshape(-1), tolerance)
+            return _of_arrays(a, b, tolerance)
     return mismatched(" became ".join(text.value_type(type_of(x)) for x in (first, second)))
 
 
@@ -132,6 +120,7 @@ def _of_arrays(a: Array, b: Array, tolerance: Tolerance) -> Errors:
         wrong = int((a.astype(str) != b.astype(str)).sum())
         return Errors(math.inf if wrong else 0.0, math.inf if wrong else 0.0, wrong, a.size)
     is_exact = not any(facts_of(DataType(x.dtype)).kind in ("float", "complex") for x in (a, b))
+    slices, a, b = _Slices(a), a.reshape(-1), b.reshape(-1)
     usual, magnitude = 0 if is_exact else tolerance.usual, _magnitude(a)
     rtol = usual if tolerance.rtol is None else tolerance.rtol
     atol = usual * max(magnitude, _LEAST_MAGNITUDE) if tolerance.atol is None else tolerance.atol
@@ -147,7 +136,13 @@ def _of_arrays(a: Array, b: Array, tolerance: Tolerance) -> Errors:
                 error = np.maximum(error, own != other)
             size = np.where(np.isfinite(x), np.abs(x), 0)
             relative = np.where(error > 0, error / (size + magnitude), 0)
-            wrong = int((error > atol + rtol * size).sum())
+            excess = error - rtol * size
+        wrong = int((excess > atol).sum())
+        if tolerance.atol is None and slices.array.ndim > 1:
+            # These agree beside the typical element of the whole, but may not in their own slice.
+            (places,) = np.nonzero((excess <= atol) & (excess > usual * _LEAST_MAGNITUDE))
+            if places.size:
+                wrong += int((excess[places] > usual * slices.magnitudes_at(start + places)).sum())
         total += Errors(float(error.max()), float(relative.max()), wrong, int((~are_nan).sum()))
     return total
 
@@ -165,3 +160,48 @@ def _magnitude(flat: Array) -> float:
     fill = max(float(np.median(sizes[sizes < 9e3])) if (sizes < 9e3).any() else 0, 1) * 1e3
     ordinary = sizes[(sizes < fill) | (sizes < 9e3)]
     return float(ordinary.mean()) if ordinary.size else 0.0
+
+
+class _Slices:
+    """The typical element of each row, column and so on of an array.
+
+    By these, scores that stand beside boxes in pixels are judged as scores.
+    """
+
+    def __init__(self, array: Array) -> None:
+        self.array = array
+
+    def magnitudes_at(self, places: Array) -> Array:
+        """For places in the flat array, the least magnitude of the slices that each lies in."""
+        indices = np.unravel_index(places, self.array.shape)
+        each = [sizes[index] for sizes, index in zip(self._by_axis, indices, strict=True)]
+        return np.asarray(np.min(each, axis=0))
+
+    @functools.cached_property
+    def _by_axis(self) -> list[Array]:
+        found = []
+        with np.errstate(all="ignore"):
+            sizes = np.abs(self.array).astype(np.float32, copy=False)
+            np.nan_to_num(sizes, copy=False, posinf=0)
+            for axis in range(sizes.ndim):
+                others = tuple(x for x in range(sizes.ndim) if x != axis)
+                count = np.count_nonzero(sizes, axis=others)
+                # The fewer elements a slice has, the likelier it is that all are small by chance.
+                room = 16 + 1e6 ** (1 / count)
+                found.append(np.where(count > 0, sizes.sum(others) / count * room, np.inf))
+        return found
+
+
+def largest(value: Any) -> float:
+    """The size of the largest finite float in a value. What is not an array of floats has 1."""
+    if isinstance(value, np.ndarray) and facts_of(DataType(value.dtype)).kind == "float":
+        with np.errstate(invalid="ignore"):
+            return float(np.abs(value[np.isfinite(value)]).max(initial=0))
+    return 1.0
+
+
+def is_too_faint(size: float, errors: Errors, tolerance: Tolerance) -> bool:
+    """Whether an output no larger than `size` agrees only because it is so near to 0."""
+    allowed = max(tolerance.usual, tolerance.rtol or 0)
+    is_faint = tolerance.atol is None and size < _LEAST_MAGNITUDE
+    return is_faint and errors.max_relative_error > allowed

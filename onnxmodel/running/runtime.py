@@ -5,6 +5,8 @@ from __future__ import annotations
 import contextlib
 import ctypes
 import functools
+import subprocess
+import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
@@ -28,6 +30,16 @@ from onnxmodel.running.values import Runner, Values, checked_feeds, required_inp
 
 _ONLY_FATAL = 4  # or onnxruntime prints each failure, besides raising it
 _DATA_FOLDER = "session.model_external_initializers_file_folder_path"
+
+_LOAD_AND_EXIT = f"""
+import sys
+folder, *sys.path[:] = sys.argv[1:]
+import onnxruntime
+options = onnxruntime.SessionOptions()
+if folder:
+    options.add_session_config_entry({_DATA_FOLDER!r}, folder)
+onnxruntime.InferenceSession(sys.stdin.buffer.read(), options, ["CPUExecutionProvider"])
+"""
 
 
 def run(
@@ -90,6 +102,22 @@ def loader(runner: Runner, stage: Stage) -> Callable[[Model], Callable[[Values],
     if runner is run:
         return lambda model: Session(model, stage).run
     return lambda model: functools.partial(run_other, model)
+
+
+def load_optimized(model: Model, stage: Stage, may_crash: bool) -> None:
+    """Raise `RunError` unless a model loads with onnxruntime's default options.
+
+    With `may_crash`, another process tries first. That takes a few tenths of a second.
+    """
+    if may_crash and sys.executable and not getattr(sys, "frozen", False):
+        data = dumps(stage.staged(model), "pure")
+        command = [sys.executable, "-c", _LOAD_AND_EXIT, stage.folder or "", *sys.path]
+        status = subprocess.run(command, input=data, capture_output=True, check=False).returncode
+        if status == 0:
+            return
+        if status != 1:  # which is an exception, and a session of ours will explain it
+            raise RunError(f"onnxruntime crashes while it loads the model (exit status {status})")
+    Session(model, stage, optimize=True)
 
 
 class Session:

@@ -5,8 +5,11 @@ from __future__ import annotations
 import contextlib
 import functools
 import itertools
+import numbers
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
+
+import numpy as np
 
 from onnxmodel.analysis import scopes
 from onnxmodel.errors import BuildError, RunError
@@ -16,13 +19,16 @@ from onnxmodel.ir.graph import ValueInfo
 from onnxmodel.ir.model import Model
 from onnxmodel.ir.record import patch
 from onnxmodel.operator_table.current import current_table
-from onnxmodel.running import pairing
+from onnxmodel.running import closeness, pairing, precision
+from onnxmodel.running.branches import branches_not_taken
 from onnxmodel.running.causes import Cause, Search, Side
+from onnxmodel.running.choices import tipped_choice
 from onnxmodel.running.closeness import Errors, Tolerance, errors_of, mismatched, tolerance_for
-from onnxmodel.running.feeds.drawing import Dims, FeedSource, unlike_sizes
+from onnxmodel.running.failures import label
+from onnxmodel.running.feeds.drawing import Dims, FeedSource, check_seed, unlike_sizes
 from onnxmodel.running.feeds.shapes import Sizes
 from onnxmodel.running.parts import Parts
-from onnxmodel.running.runtime import Session, loader, run
+from onnxmodel.running.runtime import load_optimized, loader, run
 from onnxmodel.running.staging import Stage
 from onnxmodel.running.values import Runner, Values, converted, required_inputs
 from onnxmodel.running.verification import Verdict, Verification, spelled_sizes
@@ -50,7 +56,8 @@ def verify(
         after: The other. Inputs and outputs are paired by name, or else by their order.
         feeds: Inputs to use in every run. The rest are drawn.
         dims: Sizes to use in every run, as for `random_feeds`.
-        rtol: By default it suits the narrowest float type in either model, and is 0 for integers.
+        rtol: By default it suits the narrowest float type that either model rounds to on the way
+            to an output, and is 0 for integers.
         atol: By default, that same number times the size of an output's typical element.
         seed: For the feeds that are drawn.
         runners: A function `(model, feeds) -> dict` for each model, to compare two engines.
@@ -76,9 +83,12 @@ def verify(
         raise TypeError(f"expected two Models, got {names}")
     if not isinstance(runners, Sequence) or len(runners) != 2 or not all(map(callable, runners)):
         raise TypeError("runners must be two functions, one for each model")
-    table, tolerance = current_table(), tolerance_for((before, after), rtol, atol)
+    for bound in (rtol, atol):
+        if bound is not None and not (isinstance(bound, numbers.Real) and bound >= 0):
+            raise ValueError(f"rtol and atol must be zero or more, and not {bound!r}")
+    check_seed(seed)
     with Stage() as stage:
-        check = _Check(before, after, table, tolerance, runners, stage)
+        check = _Check(before, after, current_table(), (rtol, atol), runners, stage)
         return check.result({} if feeds is None else feeds, dims or {}, seed)
 
 
@@ -95,16 +105,21 @@ class _Check:
         before: Model,
         after: Model,
         table: OperatorTable,
-        tolerance: Tolerance,
+        bounds: tuple[float | None, float | None],
         runners: Sequence[Runner],
         stage: Stage,
     ) -> None:
-        self.before, self.after, self.table, self.tolerance = before, after, table, tolerance
+        self.before, self.after, self.table = before, after, table
         self.stage, self.uses_onnxruntime = stage, runners[1] is run
+        self.has_one_engine = runners[0] is runners[1]
         self.loaders = [loader(_with_our_errors(runner), stage) for runner in runners]
         self.inputs = pairing.of_ports(required_inputs(before), required_inputs(after))
         self.outputs = pairing.of_ports(before.graph.outputs, after.graph.outputs)
         self.errors = {info.name: Errors() for info in before.graph.outputs}
+        floats = precision.roundings(before, after, self.outputs, table)
+        self.tolerances = {x: tolerance_for(floats.get(x, ()), *bounds) for x in self.errors}
+        self.largest = dict.fromkeys(self.errors, 0.0)
+        self.runs: list[tuple[Values, Values]] = []  # the feeds of each model
         self.dims: list[Sizes] = []
         self.feeds: Values = {}
         self.notes: list[str] = []
@@ -113,9 +128,11 @@ class _Check:
     def result(self, feeds: Mapping[str, Any], dims: Dims, seed: int) -> Verification:
         try:
             self._compare_ports()
-            self._compare_runs(FeedSource(self._suiting_both(), self.table, dims, feeds), seed)
-            self._refuse_empty_proof()
+            source = FeedSource(self._suiting_both(), self.table, dims, feeds)
+            self._compare_runs(source, seed)
+            self._refuse_empty_proof(are_drawn=bool(source.wanted))
             self._load_as_users_will()
+            self._note_what_was_not_tried(source.given)
         except _Verdict as end:
             return self._report(end.verdict, end.reason, end.cause)
         return self._report("same", "", None)
@@ -128,7 +145,7 @@ class _Check:
             cause=cause,
             dims=tuple(self.dims),
             feeds=self.feeds,
-            tolerance=_in_words(self.tolerance),
+            tolerance=_all_in_words(self.tolerances),
             notes=tuple(self.notes),
             omissions=tuple(self.omissions),
         )
@@ -177,14 +194,14 @@ class _Check:
         source.fix(self.fixed)
         starts = unlike_sizes(2), itertools.repeat(1), unlike_sizes(3)
         for number, start in enumerate(starts if source.wanted else starts[:1]):
-            yield functools.partial(source.draw, seed + number, start)
+            yield functools.partial(source.draw, seed + number, start, at_edges=number == 2)
 
     def _compare_runs(self, source: FeedSource, seed: int) -> None:
         with _as_that_of("first"):
             run_first = self.loaders[0](self.before)
         with self._failing_is_a_difference():
             run_second = self.loaders[1](self.after)
-        failures = []
+        failures: list[Exception] = []
         for draw in self._draws(source, seed):
             sizes: Sizes = {}
             try:
@@ -194,28 +211,64 @@ class _Check:
                     expected = run_first(ours)
             except RunError as error:
                 failures.append(error)
-                where = f" at {spelled_sizes(sizes)}" if sizes else ""
-                self.omissions.append(f"a run{where} was left out: {error}")
+                self._leave_out(sizes, error)
                 continue
             self.feeds = ours
             self.dims.append(sizes)
+            self.runs.append((ours, theirs))
             with self._failing_is_a_difference():
                 actual = run_second(theirs)
+            so_far = dict(self.errors), dict(self.largest)
             wrong = self._note_errors(expected, actual)
             if wrong or len(self.dims) == 1:
                 self._refuse_chance("first", expected, run_first(ours))
-            if wrong:
-                self._refuse_chance("second", actual, run_second(theirs))
-                del run_first, run_second, expected, actual
-                verb = "differs" if len(wrong) == 1 else "differ"
-                raise _Verdict("different", f"{scopes.listing(wrong)} {verb}", self._cause(theirs))
+            if not wrong:
+                continue
+            self._refuse_chance("second", actual, run_second(theirs))
+            del expected, actual
+            if tipped := self._tipped_by_rounding(wrong):
+                self.errors, self.largest = so_far
+                del self.dims[-1], self.runs[-1]
+                failures.insert(0, _Verdict("not verified", tipped))
+                self._leave_out(sizes, tipped)
+                continue
+            del run_first, run_second
+            verb = "differs" if len(wrong) == 1 else "differ"
+            raise _Verdict("different", f"{scopes.listing(wrong)} {verb}", self._cause(wrong))
         if not self.dims:
             raise failures[0]
+
+    def _leave_out(self, sizes: Sizes, why: object) -> None:
+        where = f" at {spelled_sizes(sizes)}" if sizes else ""
+        self.omissions.append(f"a run{where} was left out: {why}")
+
+    def _tipped_by_rounding(self, wrong: list[str]) -> str | None:
+        """A sentence, if the last run differs only by close choices in a narrow type."""
+        tolerance = min((self.tolerances[name] for name in wrong), key=lambda x: x.usual)
+        if not (tolerance.is_for_narrow_type and self.has_one_engine):
+            return None
+        try:
+            node = tipped_choice(
+                *self._sides(), self.inputs, self.outputs, self.tolerances, tolerance
+            )
+        except (RunError, BuildError):  # then the difference stands
+            return None
+        if node is None:
+            return None
+        return (
+            f"rounding to {tolerance.dtype} tips a close choice of {label(node)}; all else agrees"
+        )
+
+    def _sides(self) -> tuple[Side, Side]:
+        """The two models, each with its feeds of the last run."""
+        ours, theirs = self.runs[-1]
+        first = Side(Parts(self.before, self.table), self.loaders[0], ours)
+        return first, Side(Parts(self.after, self.table), self.loaders[1], theirs)
 
     def _for_each_model(self, feeds: Values, given: Values) -> tuple[Values, Values]:
         """If the second takes a narrower type, both get the numbers that it can hold."""
         types = {x.name: x.type for x in self.before.graph.inputs}
-        defaults = {x.name: x.name for x in self.after.graph.inputs if x.name in given}
+        defaults = {x.name: x.name for x in self.after.graph.inputs if x.name in feeds}
         pairs = defaults | self.inputs
         theirs = {b: converted(feeds[a], self.ports[b].type) for b, a in pairs.items()}
         rounded = {a: converted(theirs[b], types[a]) for b, a in pairs.items() if a not in given}
@@ -223,30 +276,58 @@ class _Check:
 
     def _note_errors(self, expected: Values, actual: Values) -> list[str]:
         for b, a in self.outputs.items():
-            self.errors[a] += errors_of(expected[a], actual[b], self.tolerance)
+            self.errors[a] += errors_of(expected[a], actual[b], self.tolerances[a])
+            self.largest[a] = max(self.largest[a], closeness.largest(expected[a]))
         return [name for name, errors in self.errors.items() if not errors.ok]
 
     def _refuse_chance(self, which: str, once: Values, again: Values) -> None:
-        if names := [x for x in once if not errors_of(once[x], again[x], self.tolerance).ok]:
+        tolerances = self.tolerances
+        if which == "second":
+            tolerances = {b: tolerances[a] for b, a in self.outputs.items()}
+        if names := [
+            x for x, each in tolerances.items() if not errors_of(once[x], again[x], each).ok
+        ]:
             reason = f"the {which} model differs from itself in {scopes.listing(names)}"
             raise _Verdict("not verified" if which == "first" else "different", reason)
 
-    def _refuse_empty_proof(self) -> None:
+    def _refuse_empty_proof(self, are_drawn: bool) -> None:
         if blank := [name for name, errors in self.errors.items() if not errors.compared]:
             reason = f"in every run, {scopes.listing(blank)} was empty or all NaN; pass real feeds"
             raise _Verdict("not verified", reason)
         if not self.errors:
             raise _Verdict("not verified", "the first model has no outputs")
+        for name, size in self.largest.items():
+            if closeness.is_too_faint(size, self.errors[name], self.tolerances[name]):
+                reason = f"{name!r} differs, but is so near to 0 that rounding may be the cause"
+                raise _Verdict("not verified", f"{reason}; pass atol")
+        if flat := [name for name, size in self.largest.items() if not size]:
+            reason = f"in every run, {scopes.listing(flat)} held no finite number but 0"
+            if are_drawn and len(flat) == len(self.errors):
+                raise _Verdict("not verified", f"{reason}; pass real feeds")
+            self.omissions.append(reason)
+
+    def _note_what_was_not_tried(self, given: Values) -> None:
+        taken = {x.name for x in required_inputs(self.before)} | given.keys()
+        defaults = [x.name for x in self.before.graph.inputs if x.name not in taken]
+        if defaults and self.before.ir_version >= 4:  # until then, every weight was an input
+            self.omissions.append(f"only the default was tried for {scopes.listing(defaults)}")
+        missed: list[str] = []
+        for side, model in enumerate((self.before, self.after)):
+            feeds = [each[side] for each in self.runs]
+            missed += branches_not_taken(Parts(model, self.table), self.loaders[side], feeds)
+        self.omissions += dict.fromkeys(missed)
 
     def _load_as_users_will(self) -> None:
         """onnxruntime's optimizer refuses some models that run without it."""
         if not self.uses_onnxruntime:
             return
+        # Some float16 models make the optimizer crash, which would end the caller's program.
+        may_crash = any(x.is_for_narrow_type for x in self.tolerances.values())
         try:
-            Session(self.after, self.stage, optimize=True)
+            load_optimized(self.after, self.stage, may_crash)
         except RunError as error:
             with contextlib.suppress(RunError):
-                Session(self.before, self.stage, optimize=True)
+                load_optimized(self.before, self.stage, may_crash)
                 reason = f"with its default options, in the second model, {error}"
                 raise _Verdict("different", reason, _at_node(error)) from None
             self.notes.append(f"neither model loads with the default options: {error}")
@@ -260,11 +341,13 @@ class _Check:
                 self.errors = dict.fromkeys(self.errors, mismatched("not computed"))
             raise _Verdict("different", f"in the second model, {error}", _at_node(error)) from None
 
-    def _cause(self, theirs: Values) -> Cause | None:
-        first = Side(Parts(self.before, self.table), self.loaders[0], self.feeds)
-        second = Side(Parts(self.after, self.table), self.loaders[1], theirs)
+    def _cause(self, wrong: list[str]) -> Cause | None:
+        # The search has one tolerance, so it leaves out the outputs that are allowed more.
+        tolerance = min((self.tolerances[name] for name in wrong), key=lambda x: x.usual)
+        strict = {name for name, x in self.tolerances.items() if x.usual <= tolerance.usual}
+        outputs = {b: a for b, a in self.outputs.items() if a in strict}
         try:
-            return Search(first, second, self.inputs, self.outputs, self.tolerance).cause()
+            return Search(*self._sides(), self.inputs, outputs, tolerance).cause()
         except (RunError, BuildError) as error:
             self.notes.append(f"the cause was not found, as inner values cannot be had: {error}")
             return None
@@ -286,13 +369,31 @@ def _as_that_of(which: str) -> Iterator[None]:
 def _with_our_errors(runner: Runner) -> Runner:
     def guarded(model: Model, feeds: Values) -> Mapping[str, Any]:
         try:
-            return runner(model, feeds)
+            # An engine may write into its feeds, or use its results' memory again.
+            return _copied(runner(model, _copied(feeds)))  # type: ignore[no-any-return]
         except (RunError, ImportError):
             raise
         except Exception as error:  # an engine may raise anything
             raise RunError(f"the runner raised {type(error).__name__}: {error}") from error
 
     return runner if runner is run else guarded
+
+
+def _copied(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return {key: _copied(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_copied(item) for item in value]
+    return np.array(value) if hasattr(value, "__array__") else value
+
+
+def _all_in_words(tolerances: Mapping[str, Tolerance]) -> str:
+    groups: dict[str, list[str]] = {}
+    for name, tolerance in tolerances.items():
+        groups.setdefault(_in_words(tolerance), []).append(name)
+    if len(groups) == 1:
+        return next(iter(groups))
+    return "; ".join(f"{words}, in {scopes.listing(names)}" for words, names in groups.items())
 
 
 def _in_words(tolerance: Tolerance) -> str:

@@ -65,6 +65,22 @@ def test_uses_are_found_in_branches_and_functions():
     assert {bool(drawn(text, seed=seed)["c"]) for seed in (0, 1)} == {True, False}
 
 
+def test_ids_span_their_table_through_a_choice_made_of_products():
+    feeds = drawn(f"""g (int64[999] i) => (float[999] y)
+        <float[50] table = {{{", ".join("1" * 50)}}}, int64 zero = {{0}}, int64 count = {{50}}> {{
+        negative = Less(i, zero)
+        other = Not(negative)
+        wrapped = Add(i, count)
+        on = Cast<to = 7>(negative)
+        off = Cast<to = 7>(other)
+        a = Mul(on, wrapped)
+        b = Mul(off, i)
+        at = Add(a, b)
+        y = Gather(table, at)
+    }}""")
+    assert (feeds["i"].min(), feeds["i"].max()) == (0, 49)
+
+
 def test_lengths_are_whole():
     g = om.GraphBuilder(opset=21)
     x, counts = g.input("x", "float32", ["t", "b", 2]), g.input("n", "int32", ["b"])

@@ -48,6 +48,92 @@ def test_tolerances_suit_the_narrowest_type():
     assert not om.verify(scaled(1e-4), scaled(2e-4))
 
 
+def test_small_numbers_beside_large_ones_are_judged_by_their_own_size():
+    def detector(gain):
+        g = om.GraphBuilder(opset=21)
+        scales = np.array([640, 640, 640, 640, gain], np.float32)
+        g.output(g.op.Sigmoid(g.input("x", "float32", [100, 5])) * scales, "boxes_and_scores")
+        return g.model()
+
+    assert not om.verify(detector(1), detector(1.02))
+    assert om.verify(detector(1), detector(1.00002))
+
+
+def test_outputs_near_zero_prove_nothing():
+    result = om.verify(scaled(1e-8), scaled(2e-8))
+    assert (result.verdict, "pass atol" in result.reason) == ("not verified", True)
+    assert om.verify(scaled(1e-8), scaled(2e-8), atol=1e-12).verdict == "different"
+    assert om.verify(scaled(1e-8), scaled(1e-8))
+    assert om.verify(scaled(0), scaled(0)).verdict == "not verified"
+
+
+def test_a_mask_that_no_longer_hides_is_found():
+    result = om.verify(encoder(), encoder(fill=0.0))
+    assert result.cause.node.op_type == "Mul"
+
+
+def test_both_ends_of_a_table_are_tried():
+    def lookup(table):
+        g = om.GraphBuilder(opset=21)
+        g.output(g.op.Gather(table, g.input("ids", "int64", ["n"])), "y")
+        return g.model()
+
+    table = np.arange(1, 5001, dtype=np.float32)
+    assert not om.verify(lookup(table), lookup(table[:-1]))
+    assert not om.verify(lookup(table), lookup(np.where(table == 1, 9, table)))
+
+
+def test_a_bound_that_ordinary_numbers_do_not_reach_is_found():
+    relu6 = unary("six = Constant<value_float = 6.0>()\n r = Relu(x)\n y = Min(r, six)")
+    assert om.verify(unary("y = Relu(x)"), relu6).verdict == "different"
+
+
+def test_a_branch_that_no_run_took_is_named():
+    model = unary("""s = ReduceSum<keepdims = 0>(x)
+        far = Constant<value_float = 1000.0>()
+        c = Greater(s, far)
+        y = If(c) <then_branch = t () => (float[N] a) { a = Neg(x) },
+                   else_branch = e () => (float[N] b) { b = Abs(x) }>""")
+    (omission,) = om.verify(model, model).omissions
+    assert "no run took the then_branch" in omission
+
+
+def test_two_conditions_do_not_always_agree():
+    head = "g (bool a, bool b) => (bool y)"
+    assert not om.verify(*(parsed(f"{head} {{ y = {op}(a, b) }}") for op in ("And", "Or")))
+
+
+def test_an_input_with_a_default_is_named_as_not_tried():
+    model = parsed("g (float[N] x, float k) => (float[N] y) <float k = {2}> { y = Mul(x, k) }")
+    assert om.verify(model, model).omissions == ("only the default was tried for 'k'",)
+    assert om.verify(model, model, {"k": 3}).omissions == ()
+
+
+@pytest.mark.parametrize(
+    "option", [{"seed": -1}, {"seed": None}, {"rtol": "1"}, {"atol": np.nan}, {"dims": [1]}]
+)
+def test_a_bad_option_is_named(option):
+    with pytest.raises((TypeError, ValueError), match=next(iter(option))):
+        om.verify(scaled(2), scaled(2), **option)
+
+
+def test_two_faults_are_not_blamed_on_the_node_where_they_meet():
+    before = unary("a = Sin(x)\n b = Cos(x)\n c = Add(a, b)\n y = Neg(c)")
+    after = unary("a = Tanh(x)\n b = Exp(x)\n c = Add(a, b)\n y = Neg(c)")
+    assert om.verify(before, after).cause.node.op_type == "Tanh"
+
+
+def test_an_engine_that_writes_into_its_feeds_hides_nothing():
+    def in_place(model, feeds):
+        feeds["x"] *= 0
+        return {"y": feeds["x"]}
+
+    model = unary("y = Relu(x)")
+    x = np.ones(3, np.float32)
+    assert not om.verify(model, model, {"x": x}, runners=(in_place, om.run))
+    assert x.all()
+
+
 def check_planted(model, planted):
     """Tell how many of the faults show in an output, to judge by plain runs."""
     shown = 0

@@ -11,6 +11,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
+from attrs import frozen
 
 from onnxmodel.analysis import scopes
 from onnxmodel.edit.dims import Change, is_by_place, with_dims
@@ -33,6 +34,7 @@ from onnxmodel.views import text
 Dims = Mapping[str, int | Change]
 
 _WORDS = ("one", "Two", "three words here", "4", "fünf")
+_OUTLIER = 8.0  # past the bounds at which activations such as ReLU6 bend
 _LENGTH_NAME = re.compile(r"length|(?:^|[_.]|seq)lens?(?:$|[_.\d])")
 
 
@@ -71,8 +73,14 @@ def random_feeds(
     """
     if not isinstance(model, Model):
         raise TypeError(f"expected a Model, got {type(model).__name__}")
+    check_seed(seed)
     source = FeedSource(model, current_table(), dims or {}, {} if feeds is None else feeds)
     return source.draw(seed, unlike_sizes(2))[0]
+
+
+def check_seed(seed: object) -> None:
+    if not isinstance(seed, numbers.Integral) or int(seed) < 0:
+        raise ValueError(f"seed must be a whole number, zero or more, and not {seed!r}")
 
 
 def unlike_sizes(first: int) -> Iterator[int]:
@@ -91,6 +99,8 @@ class FeedSource:
     def __init__(
         self, model: Model, table: OperatorTable, dims: Dims, feeds: Mapping[str, Any]
     ) -> None:
+        if not isinstance(dims, Mapping):
+            raise TypeError(f"dims must be a dict such as {{'batch': 2}}, and not {dims!r}")
         self.given = checked_feeds(model, feeds)
         self.wanted = [x for x in required_inputs(model) if x.name not in self.given]
         places = {name: change for name, change in dims.items() if is_by_place(change)}
@@ -125,8 +135,12 @@ class FeedSource:
         """Hold more symbols at one size. What the caller gave goes first."""
         self.search.fixed = sizes | self.search.fixed
 
-    def draw(self, seed: int, start: Iterator[int]) -> tuple[Values, Sizes]:
-        """Feeds, and the sizes that their symbols have. Those are near the first few of `start`."""
+    def draw(self, seed: int, start: Iterator[int], at_edges: bool = False) -> tuple[Values, Sizes]:
+        """Feeds, and the sizes that their symbols have. Those are near the first few of `start`.
+
+        With `at_edges`, the last row is padded, indices reach both ends of their tables, and
+        floats have an outlier of each sign.
+        """
         if not self.wanted:
             return dict(self.given), self.search.fixed
         choice = self.search.choice(list(itertools.islice(start, len(self.search.free))))
@@ -135,9 +149,13 @@ class FeedSource:
             name: [choice.sizes[x] if isinstance(x, str) else x for x in shape]
             for name, shape in self.shapes.items()
         }
+        # Each condition changes with the seed, and two of them do so at different rates.
+        truths = itertools.cycle([seed % 2 == 0, seed // 2 % 2 == 0])
         for place, info in enumerate(self.wanted):
             needs = _with_hints(uses.needs_of(info.name), info.name, self.shapes, choice.sizes)
-            drawer = _Drawer(info.name, needs, seed, place)
+            drawer = _Drawer(
+                info.name, needs, np.random.default_rng([seed, place]), truths, at_edges
+            )
             feeds[info.name] = drawer.value(info.type, shapes.get(info.name))
         return feeds, choice.sizes
 
@@ -176,12 +194,15 @@ def _with_hints(
     return needs
 
 
+@frozen
 class _Drawer:
     """Makes the feed of one input."""
 
-    def __init__(self, name: str, needs: Needs, seed: int, place: int) -> None:
-        self.name, self.needs, self.seed = name, needs, seed
-        self.rng = np.random.default_rng([seed, place])
+    name: str
+    needs: Needs
+    rng: np.random.Generator
+    truths: Iterator[bool]
+    at_edges: bool
 
     def _refusal(self, why: str) -> RunError:
         message = f"no valid value can be told for the input {self.name!r}, {why}"
@@ -210,19 +231,34 @@ class _Drawer:
         if needs.exactly is not None:
             return np.resize(needs.exactly, shape)
         if needs.best is not None:
-            return np.full(shape, min(max(needs.best, needs.lowest), needs.highest))
+            return self._mask_or_lengths(needs.best, shape)
         if kind == "bool" and math.prod(shape) == 1 and needs.highest >= 1:
-            # So that the next seed takes the other branch.
-            return np.full(shape, self.seed % 2 == 0)
+            return np.full(shape, next(self.truths))
         if kind in ("bool", "int", "uint") or needs.is_index:
-            return self.rng.integers(*self._integer_range(dtype), shape, endpoint=True)
+            ends = self._integer_range(dtype)
+            drawn = self.rng.integers(*ends, shape, endpoint=True)
+            if self.at_edges and needs.is_index and drawn.size:
+                drawn.flat[0], drawn.flat[-1] = ends
+            return drawn
         normal = self.rng.standard_normal(shape, np.float64 if dtype.bits > 32 else np.float32)
         if kind == "complex":
             return normal + 1j * self.rng.standard_normal(shape)
+        is_free = (needs.lowest, needs.highest) == (-math.inf, math.inf)
+        if self.at_edges and is_free and normal.size > 2:
+            normal.flat[0], normal.flat[-1] = _OUTLIER, -_OUTLIER
         if ((normal >= needs.lowest) & (normal <= needs.highest)).all():
             return normal
         lowest = max(needs.lowest, min(-2, needs.highest - 1))
         return self.rng.uniform(lowest, min(needs.highest, max(2, lowest + 1)), shape)
+
+    def _mask_or_lengths(self, best: float, shape: list[int]) -> Any:
+        elements = np.full(shape, best)
+        if self.at_edges and elements.size > 1:
+            if best > 1:
+                elements.flat[-1] = best - 1
+            elif best in (0, 1) and shape[-1] > 1:  # a row that is all hidden has no right result
+                elements.flat[-1] = 1 - best
+        return np.clip(elements, self.needs.lowest, self.needs.highest)
 
     def _integer_range(self, dtype: DataType) -> tuple[int, int]:
         needs, kind = self.needs, facts_of(dtype).kind

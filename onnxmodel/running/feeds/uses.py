@@ -87,6 +87,8 @@ class Uses:
         self._main = typed
         self._readers = collections.defaultdict[Place, list[tuple[Site, int]]](list)
         self._becomes = collections.defaultdict[Place, list[Place]](list)
+        self._switches: set[Place] = set()  # booleans that were cast to integers
+        self._switched: set[Place] = set()  # products with one of those
         self._index(graph, typed)
 
     def _index(self, graph: Graph, scope: Context) -> None:
@@ -94,10 +96,27 @@ class Uses:
             site = Site(scope, node, scope.definition(node), [*map(scope.fact, node.inputs)])
             for index, name in enumerate(node.inputs):
                 self._readers[_place(scope, name)].append((site, index))
+            self._note_switch(site)
             for attribute in node.attributes:
                 if inner := scope.inner.get((number, attribute.name)):
                     self._index(attribute.value, inner)
                     self._link(node, scope, attribute.value, inner)
+
+    def _note_switch(self, site: Site) -> None:
+        """tf2onnx writes a `Where` of integers as `Cast(c) * a + Cast(Not(c)) * b`."""
+        node, scope = site.node, site.context
+        made = [_place(scope, name) for name in node.outputs if _is_integer(scope, name)]
+        if node.op_type == "Cast" and any(fact.dtype == "bool" for fact in site.facts):
+            self._switches.update(made)
+        elif node.op_type == "Mul" and any(_place(scope, x) in self._switches for x in node.inputs):
+            self._switched.update(made)
+
+    def _selected(self, site: Site, index: int, way: _Way) -> _Way | None:
+        """A node of such a `Where` hands on its operand, if that is not shifted."""
+        if site.node.op_type not in ("Mul", "Add") or way.is_truth or way.least or way.most:
+            return None
+        others = self._switches if site.node.op_type == "Mul" else self._switched
+        return way if _place(site.context, site.node.inputs[1 - index]) in others else None
 
     def _link(self, node: Node, scope: Context, body: Graph, inner: Context) -> None:
         """Operands go into a subgraph, and results come out. Both line up from the back."""
@@ -119,7 +138,7 @@ class Uses:
                 with contextlib.suppress(UnknownError, ShapeError, IndexError):
                     if demand := demand_of(site, index):
                         _meet(needs, demand, way, site.node, is_direct=place == start)
-                    elif onward := _onward(site, index, way):
+                    elif onward := self._selected(site, index, way) or _onward(site, index, way):
                         pending += [(_place(site.context, x), onward) for x in _handed(site.node)]
                     else:
                         _note_the_end(needs, site, way)
@@ -128,6 +147,11 @@ class Uses:
 
 def _place(scope: Context, name: str) -> Place:
     return id(scope.scope_of(name)), name
+
+
+def _is_integer(scope: Context, name: str) -> bool:
+    dtype = scope.fact(name).dtype
+    return dtype is not None and facts_of(dtype).is_integer
 
 
 def _handed(node: Node) -> Iterator[str]:
