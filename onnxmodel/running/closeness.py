@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
-from attrs import frozen
+from attrs import evolve, frozen
 
 from onnxmodel.ir.data_types import DataType, facts_of
 from onnxmodel.ir.elements.arrays import Array
@@ -24,6 +24,8 @@ _USUAL = {
 }
 _NARROWER = 0.25
 _LEAST_MAGNITUDE = 0.01  # below it, what is left of a cancellation would count as a result
+# A few roundings to a narrow type add up badly, so one element in many gets more room.
+_STRAYS_ONE_IN, _STRAY_ROOM = 1000, 3
 _PIECE = 1 << 18  # elements that are compared at a time, since each takes several float64
 
 
@@ -38,6 +40,10 @@ class Tolerance(NamedTuple):
     @property
     def is_for_narrow_type(self) -> bool:
         return self.usual > _USUAL[DataType.FLOAT]
+
+    @property
+    def allows_strays(self) -> bool:
+        return self.is_for_narrow_type and self.rtol is None and self.atol is None
 
 
 def tolerance_for(floats: Iterable[DataType], rtol: float | None, atol: float | None) -> Tolerance:
@@ -124,7 +130,7 @@ def _of_arrays(a: Array, b: Array, tolerance: Tolerance) -> Errors:
     usual, magnitude = 0 if is_exact else tolerance.usual, _magnitude(a)
     rtol = usual if tolerance.rtol is None else tolerance.rtol
     atol = usual * max(magnitude, _LEAST_MAGNITUDE) if tolerance.atol is None else tolerance.atol
-    total = Errors()
+    total, strays = Errors(), 0
     for start in range(0, a.size, _PIECE):
         own, other = a[start : start + _PIECE], b[start : start + _PIECE]
         x, y = _wide(own), _wide(other)
@@ -138,13 +144,16 @@ def _of_arrays(a: Array, b: Array, tolerance: Tolerance) -> Errors:
             relative = np.where(error > 0, error / (size + magnitude), 0)
             excess = error - rtol * size
         wrong = int((excess > atol).sum())
+        if wrong and tolerance.allows_strays:
+            strays += wrong - int((error > _STRAY_ROOM * (atol + rtol * size)).sum())
         if tolerance.atol is None and slices.array.ndim > 1:
             # These agree beside the typical element of the whole, but may not in their own slice.
             (places,) = np.nonzero((excess <= atol) & (excess > usual * _LEAST_MAGNITUDE))
             if places.size:
                 wrong += int((excess[places] > usual * slices.magnitudes_at(start + places)).sum())
         total += Errors(float(error.max()), float(relative.max()), wrong, int((~are_nan).sum()))
-    return total
+    are_few = strays * _STRAYS_ONE_IN <= total.compared
+    return evolve(total, wrong=total.wrong - strays) if are_few else total
 
 
 def _wide(array: Array) -> Array:

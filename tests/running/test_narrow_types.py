@@ -66,6 +66,22 @@ def test_a_model_that_is_float16_only_inside_and_in_part():
     assert result.outputs["y"].max_error > 1e-4
 
 
+@pytest.mark.parametrize(
+    ("count", "gain", "options", "agrees"),
+    [
+        (4, 1.08, {}, True),
+        (5, 1.08, {}, False),
+        (1, 1.2, {}, False),
+        (1, 1.08, {"rtol": 0.02}, False),
+    ],
+)
+def test_a_few_of_many_elements_may_stray_a_little(count, gain, options, agrees):
+    gains = np.where(np.arange(4000) < count, gain, 1).astype(np.float32)
+    before = built(lambda op, x: {"y": rounded(op, x, "float32")}, [4000])
+    after = built(lambda op, x: {"y": rounded(op, x) * gains}, [4000])
+    assert om.verify(before, after, {"x": np.ones(4000, np.float32)}, **options).ok == agrees
+
+
 def picker(dtype, choose, gain=1):
     weight = np.array([1, 1.0004], dtype)  # which in float16 are equal
 
