@@ -18,7 +18,7 @@ _UNITS = {"": 0, "k": 10, "m": 20, "g": 30, "t": 40}
 _LONG_WORK = 32 << 20  # bytes
 
 
-def _size(text: str) -> int:
+def byte_size(text: str) -> int:
     match = re.fullmatch(r"(\d{1,15}(?:\.\d+)?) ?([kmgt]?)(?:i?b)?", text.strip().lower())
     if not match:
         raise click.BadParameter(f"{text!r} is not a size such as 4096, 64K or 2G")
@@ -65,7 +65,7 @@ def transfer_options(command: F) -> F:
     """Give a command IN, OUT and their options. It passes them on to `Transfer`."""
 
     def size(flag: str, help: str) -> Callable[[F], F]:
-        return click.option(flag, type=_size, metavar="SIZE", help=help)
+        return click.option(flag, type=byte_size, metavar="SIZE", help=help)
 
     options: list[Callable[[F], F]] = [
         click.argument("source", metavar="IN"),

@@ -9,7 +9,7 @@ import click
 import onnxmodel as om
 from onnxmodel.cli.messages import report
 from onnxmodel.cli.shared import Dims, dim_option, read, read_anywhere
-from onnxmodel.cli.transfer import Transfer, transfer_options
+from onnxmodel.cli.transfer import Transfer, byte_size, transfer_options
 from onnxmodel.cli.verifying import Gate, gate_options
 from onnxmodel.codec.built_in import Ability, codec_that
 from onnxmodel.codec.registry import codec_for
@@ -132,15 +132,22 @@ def extract(inputs: tuple[str, ...], outputs: tuple[str, ...], infer: bool, **fi
 
 @click.command()
 @click.option("--skip", multiple=True, metavar="PASS", help="Leave a pass out. May be repeated.")
-@dim_option("Fix a symbol first, as in batch=1. May be repeated.")
+@click.option(
+    "--grow",
+    type=byte_size,
+    default="0",
+    metavar="SIZE",
+    help="Let the file grow by this much, as in 1M, to store more constants.",
+)
+@dim_option("Fix a size first, as in batch=1 or x=1,3,224,224. May be repeated.")
 @gate_options
 @transfer_options
-def simplify(skip: tuple[str, ...], dims: Dims, **files: Any) -> None:
+def simplify(skip: tuple[str, ...], grow: int, dims: Dims, **files: Any) -> None:
     """Write a model that computes the same with fewer nodes, and print what changed."""
     gate = Gate.taken_from(files)
     transfer = Transfer(**files)
     model = transfer.read_model()
-    result = om.simplify(om.set_dims(model, dims) if dims else model, skip=skip)
+    result = om.simplify(om.set_dims(model, dims) if dims else model, skip=skip, grow=grow)
     gate.check(model, result)
     transfer.write(result)
     for line in changes(model, result):

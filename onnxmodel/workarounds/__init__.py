@@ -14,6 +14,8 @@ by telling onnxruntime too much or too little. Each module prevents one case:
 - `kept_nodes`: `simplify` leaves alone the nodes that hide one.
 - `scanned_ranks`: an edit declares the ranks that are needed of a subgraph's results.
 
+One more is about speed: with `fused_patterns`, `simplify` keeps the nodes that onnxruntime fuses.
+
 This package is not a layer. Each module belongs to the layer that calls it, and may import only
 what that layer may. This file imports nothing, so that saving does not load inference.
 """

@@ -36,13 +36,32 @@ def assert_close(found, expected, tolerance):
         np.testing.assert_equal(found, expected)
 
 
+def fed_inputs(model):
+    constants = {tensor.name for tensor in model.graph.initializers}
+    return tuple(info for info in model.graph.inputs if info.name not in constants)
+
+
+def of_ir_version_3(model):
+    """As exporters wrote it then, with each weight among the inputs."""
+    ports = [
+        om.ValueInfo(t.name, om.TensorType(t.dtype, t.shape)) for t in om.weights(model).values()
+    ]
+    graph = om.replace(model.graph, inputs=[*model.graph.inputs, *ports])
+    return om.replace(model, graph=graph, ir_version=3)
+
+
 def assert_lawful(before, after, *runs, tolerance=1e-5):
     assert om.check(before) or om.check(after) == []
     inputs = before.graph.inputs
     if before.ir_version < 4 <= after.ir_version:  # they were listed, but could not be fed
-        constants = {tensor.name for tensor in before.graph.initializers}
-        inputs = tuple(info for info in inputs if info.name not in constants)
-    assert (after.graph.inputs, after.graph.outputs) == (inputs, before.graph.outputs)
+        inputs = fed_inputs(before)
+    if after.ir_version < 4:  # the listed weights follow the weights
+        assert fed_inputs(after) == fed_inputs(before)
+        listed = {info.name for info in after.graph.inputs}
+        assert after is before or listed >= {tensor.name for tensor in after.graph.initializers}
+    else:
+        assert after.graph.inputs == inputs
+    assert after.graph.outputs == before.graph.outputs
     if runs and after is not before:
         old, new = (
             oracle.session(om.loads(om.dumps(m, external_data=False))) for m in (before, after)
@@ -70,6 +89,6 @@ def simplified(model, *runs, tolerance=1e-5, **options):
     result = om.simplify(model, **options)
     assert_lawful(model, result, *runs, tolerance=tolerance)
     assert (result.opset_imports, result.ir_version) == (model.opset_imports, model.ir_version)
-    assert stored_size(result) <= stored_size(model)
+    assert stored_size(result) <= stored_size(model) + options.pop("grow", 0)
     assert om.simplify(result, **options) is result
     return result

@@ -7,18 +7,9 @@ from hypothesis import strategies as st
 import onnxmodel as om
 from onnxmodel.testing.strategies import runnable_models
 from tests import oracle
-from tests.rewriting.law import assert_close, assert_same_when_optimized
+from tests.rewriting.law import assert_close, assert_same_when_optimized, of_ir_version_3
 
 pytestmark = pytest.mark.slow
-
-
-def of_ir_version_3(model):
-    """As exporters wrote it then, with each weight among the inputs."""
-    ports = [
-        om.ValueInfo(t.name, om.TensorType(t.dtype, t.shape)) for t in om.weights(model).values()
-    ]
-    graph = om.replace(model.graph, inputs=[*model.graph.inputs, *ports])
-    return om.replace(model, graph=graph, ir_version=3)
 
 
 def inlined(model, fed):

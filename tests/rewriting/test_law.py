@@ -176,7 +176,7 @@ def test_the_exports_have_few_nodes_left():
 @pytest.mark.parametrize(
     ("name", "most"),
     [
-        ("MiniLM", 321),
+        ("MiniLM", 323),
         ("MiniLM-quantized", 456),
         ("Piper", 1679),
         ("Kokoro", 2011),

@@ -3,15 +3,17 @@
 Theory of operation
 -------------------
 A round types the model, opens a workspace, and takes each node through the passes that look at its
-operator. Rounds go on until one changes nothing. Two things hold the passes back. A new constant
-must fit the `SizeBudget`, so that the file does not grow; if it grows all the same, the work is
-done again more cautiously. And the nodes that `workarounds.kept_nodes` names are left alone.
+operator. Rounds go on until one changes nothing. Two things hold the passes back. A change must
+fit the `SizeBudget`, so that the file grows by no more than it may. The budget estimates, so the
+result is measured, and is that of the last round that fits. And the nodes that
+`workarounds.kept_nodes` and `workarounds.fused_patterns` name are left alone.
 """
 
 from __future__ import annotations
 
 import math
-from collections.abc import Collection, Iterable
+import numbers
+from collections.abc import Iterable
 from functools import partial
 
 from onnxmodel.analysis import scopes
@@ -35,13 +37,16 @@ from onnxmodel.rewriting.simplifying.casts import Casts
 from onnxmodel.rewriting.simplifying.constants import Constants
 from onnxmodel.rewriting.simplifying.equal_nodes import EqualNodes
 from onnxmodel.rewriting.simplifying.equal_weights import EqualWeights
+from onnxmodel.rewriting.simplifying.listed_weights import listed_again, lists_weights, unlisted
 from onnxmodel.rewriting.simplifying.no_ops import NoOps
 from onnxmodel.rewriting.simplifying.reshapes import Reshapes
 from onnxmodel.rewriting.simplifying.shape_arithmetic import ShapeArithmetic
 from onnxmodel.rewriting.simplifying.size_budget import SizeBudget, stored_size
 from onnxmodel.rewriting.simplifying.slices import Slices
+from onnxmodel.rewriting.simplifying.static_shapes import StaticShapes
 from onnxmodel.rewriting.simplifying.transposes import Transposes
 from onnxmodel.rewriting.simplifying.wide_outputs import WIDE, settle_outputs
+from onnxmodel.workarounds.fused_patterns import steps_in_patterns
 from onnxmodel.workarounds.kept_nodes import KeptNodes
 from onnxmodel.workarounds.shape_lists import with_shape_lists_inline
 
@@ -54,50 +59,49 @@ PASSES: dict[str, type[Pass]] = {
     "transposes": Transposes,
     "slices": Slices,
     "reshapes": Reshapes,
+    "static_shapes": StaticShapes,
     "batch_norms": BatchNorms,
     "equal_weights": EqualWeights,
     "equal_nodes": EqualNodes,
 }
 PASS_NAMES = (*PASSES, "prune")
 
-# What to do without, in turn, should the result come out larger. A small model can, since a pass
-# may add a list of sizes, or have many nodes read a longer name.
-_ADD_CONSTANTS = {"shapes", "slices", "reshapes"}
-_CREDIT = 256  # bytes
-_RETREATS = set[str](), set[str](), _ADD_CONSTANTS, set(PASSES) - {"constants"}, set(PASSES)
 _MOST_ROUNDS = 100
 
 
-def simplify(model: Model, *, skip: Iterable[str] = ()) -> Model:
+def simplify(model: Model, *, skip: Iterable[str] = (), grow: int = 0) -> Model:
     """Return a model that computes the same with fewer nodes, and is no larger.
 
     It keeps the inputs, the outputs and the opset, and leaves random and quantizing nodes alone.
-    With nothing to do, it returns the model itself.
+    With nothing to do, it returns the model itself. Up to IR version 3, where each weight is
+    listed as an input, that list follows the weights.
 
     Args:
         model: The model, which may have symbolic sizes, subgraphs and functions.
         skip: The names of passes to leave out, from `no_ops`, `constants`, `branches`, `shapes`,
-            `casts`, `transposes`, `slices`, `reshapes`, `batch_norms`, `equal_weights`,
-            `equal_nodes` and `prune`.
+            `casts`, `transposes`, `slices`, `reshapes`, `static_shapes`, `batch_norms`,
+            `equal_weights`, `equal_nodes` and `prune`.
+        grow: The bytes by which the file may grow. They pay for constants that take more room
+            than the nodes that compute them, such as a mask.
 
     Raises:
-        BuildError: A pass is unknown, or the graph has a cycle or a missing value.
+        BuildError: A pass is unknown, `grow` is negative, or the graph has a cycle or a missing
+            value.
     """
     if not isinstance(model, Model):
         raise TypeError(f"expected a Model, got {type(model).__name__}")
+    if isinstance(grow, bool) or not isinstance(grow, numbers.Integral):
+        raise TypeError(f"grow must be a whole number of bytes, such as 2**20, not {grow!r:.60}")
+    if grow < 0:
+        raise BuildError(f"grow must be 0 bytes or more, not {grow}")
     skipped = {skip} if isinstance(skip, str) else set(skip)
     for name in sorted(skipped.difference(PASS_NAMES)):
         hint = signatures.nearest(name, PASS_NAMES) or f"; there are {', '.join(PASS_NAMES)}"
         raise BuildError(f"there is no pass {name!r}{hint}")
     if _is_trained(model):
         skipped.update(PASSES)
-    table = current_table()
-    while True:
-        with paused_collector():
-            result, was_close = _no_larger(model, skipped, table)
-        if result is model or not was_close:
-            return result
-        model = result
+    with paused_collector():
+        return _within(model, int(grow), skipped, current_table())
 
 
 def _is_trained(model: Model) -> bool:
@@ -110,46 +114,52 @@ def _is_trained(model: Model) -> bool:
     )
 
 
-def _no_larger(model: Model, skipped: set[str], table: OperatorTable) -> tuple[Model, bool]:
-    """The result, and whether it was a close thing, so that another run might do more."""
-    for attempt, retreat in enumerate(_RETREATS):
-        budget = SizeBudget(0 if attempt else _CREDIT)
-        result = _settled(model, skipped | retreat, budget, table)
-        if result is model:
+def _within(model: Model, grow: int, skipped: set[str], table: OperatorTable) -> Model:
+    """The last stage that is at most `grow` bytes larger than the model."""
+    is_old = lists_weights(model)
+    start = unlisted(model) if is_old else model
+    stages = _stages(start, grow, skipped, table, is_old)
+    for stage in reversed(stages):
+        if stage is start:
             break
-        result = with_shape_lists_inline(result, model)
-        if stored_size(result) <= stored_size(model):
-            break
-    return result, attempt > 0 or budget.has_borrowed
+        result = with_shape_lists_inline(listed_again(stage, model) if is_old else stage, model)
+        left = grow + stored_size(model) - stored_size(result)
+        if left >= 0:
+            # From an earlier stage, the budget starts afresh and may lead to another that fits.
+            return (
+                result if stage is stages[-1] else _within(result, min(left, grow), skipped, table)
+            )
+    return model
 
 
-def _settled(
-    model: Model, skipped: Collection[str], budget: SizeBudget, table: OperatorTable
-) -> Model:
+def _stages(
+    model: Model, grow: int, skipped: set[str], table: OperatorTable, is_old: bool
+) -> list[Model]:
+    """The model as it is before the first round, and after each that changes it."""
     passes = [kind for name, kind in PASSES.items() if name not in skipped]
-    model = model if "prune" in skipped else prune(model)
-    start, failures = model, math.inf
+    stages = [model if "prune" in skipped else prune(model)]
+    budget, failures = SizeBudget(grow, lists_weights=is_old), math.inf
     for _ in range(_MOST_ROUNDS if passes else 0):
         kept = KeptNodes()
         one_round = partial(_round, kinds=passes, budget=budget, kept=kept)
-        result = edit_typed(model, one_round, table, needs_coverage=True)
+        result = edit_typed(stages[-1], one_round, table, needs_coverage=True)
         if kept.failures > failures and "constants" not in skipped:
             # A computed constant has shown that a branch fails, which a runtime must not see.
-            return _settled(start, {*skipped, "constants"}, budget, table)
+            return _stages(model, grow, {*skipped, "constants"}, table, is_old)
         failures = kept.failures
-        if result is model:
+        if result is stages[-1]:
             break
-        model = result if "prune" in skipped else prune(result)
-    return model
+        stages.append(result if "prune" in skipped else prune(result))
+    return stages
 
 
 def _round(
     workspace: Workspace, kinds: list[type[Pass]], budget: SizeBudget, kept: KeptNodes
 ) -> None:
     budget.open(workspace)
-    passes, editor = [kind(workspace, budget) for kind in kinds], workspace.editor
+    staying = kept.staying(workspace) | steps_in_patterns(workspace)
+    passes, editor = [kind(workspace, budget, staying) for kind in kinds], workspace.editor
     for_operator: dict[Definition | None, list[Pass]] = {}
-    staying = kept.staying(workspace)
     for step in workspace.sweep():
         is_pending = step not in staying
         while is_pending and editor.has(step):

@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterator
-from typing import ClassVar, Generic, TypeVar
+from collections.abc import Callable, Container, Hashable, Iterator, Sequence
+from typing import Any, ClassVar, Generic, TypeVar
 
-from onnxmodel.edit.editor import Block
+from onnxmodel.edit.editor import Block, name_in
 from onnxmodel.edit.workspace import Workspace
 from onnxmodel.inference.definitions import Trait
 from onnxmodel.inference.node_site import Site
 from onnxmodel.rewriting.simplifying.size_budget import SizeBudget
 
 T = TypeVar("T")
+_NEW_NAME = "c_10"  # about that of a constant which a pass adds
 
 
 class Pass:
@@ -27,8 +28,10 @@ class Pass:
     traits: ClassVar[Trait] = Trait.NONE
     takes_any_domain: ClassVar[bool] = False
 
-    def __init__(self, workspace: Workspace, budget: SizeBudget) -> None:
+    def __init__(self, workspace: Workspace, budget: SizeBudget, staying: Container[int]) -> None:
+        """No pass visits the nodes in `staying`, and none may change them from another node."""
         self.workspace, self.editor, self.budget = workspace, workspace.editor, budget
+        self.staying = staying
 
     def looks_at(self, site: Site) -> bool:
         """The answer goes by the operator alone."""
@@ -42,6 +45,51 @@ class Pass:
     def visit(self, step: int, site: Site) -> bool:
         """Say whether the node was changed or erased. `UnknownError` says that it was not."""
         raise NotImplementedError
+
+    def affords_outputs(self, nbytes: int, step: int) -> bool:
+        """Whether constants with this many bytes of values may take a node's place."""
+        node = self.editor.nodes[step]
+        # Most folds give a few bytes, which the node's own text outweighs with no counting.
+        if nbytes <= len(node.op_type) + len(node.name) + sum(map(len, node.inputs)):
+            return True
+        return self.budget.affords(
+            nbytes + sum(self.budget.price(0, x) for x in node.outputs), step
+        )
+
+    def change(self, step: int, op_type: str, inputs: Sequence[str], **named: Any) -> bool:
+        """`Workspace.change`, if the budget allows. Each keyword is one integer or some."""
+        old = self.editor.nodes[step]
+        size = len(op_type) - len(old.op_type) + _text_size(inputs) - _text_size(old.inputs)
+        size += sum(self.list_price(value) for value in named.values() if value is not None)
+        if not self.budget.affords(size, step, staying=step, kept=inputs):
+            return False
+        self.workspace.change(step, op_type, inputs, **named)
+        return True
+
+    def list_price(self, numbers: int | Sequence[int]) -> int:
+        """The room that some integers take as a new input of a node."""
+        listed = [numbers] if isinstance(numbers, int) else numbers
+        varints = sum(10 if number < 0 else number.bit_length() // 7 + 1 for number in listed)
+        return self.budget.price(varints, _NEW_NAME) + _text_size([_NEW_NAME])
+
+    def replace(self, old: str, new: str) -> bool:
+        """`Workspace.replace`, if the budget allows that many nodes read a longer name."""
+        workspace = self.workspace
+        size = (len(name_in(new)) - len(name_in(old))) * self.editor.count_readers(old)
+        if old in workspace.pinned:  # so it keeps its readers
+            return workspace.replace(old, new)
+        maker, tensor = workspace.producers.get(old), workspace.initializers.get(old)
+        if size > 0:
+            freed = self.budget.size_of(tensor) if tensor else 0
+            steps = () if maker is None else (maker,)
+            if not self.budget.affords(size - freed, *steps, kept=[new]):
+                return False
+        self.budget.spend(size)
+        return workspace.replace(old, new)
+
+
+def _text_size(keys: Sequence[str]) -> int:
+    return sum(len(name_in(key)) + 2 for key in keys)
 
 
 class Scoped(Generic[T]):

@@ -42,7 +42,13 @@ class BatchNorms(Pass):
         if not in_one_block or not workspace.has_one_reader(middle):
             return False
         weight, bias = self._folded(site, convolution)
-        if not self.budget.affords(weight.nbytes + bias.nbytes, step, maker, staying=maker):
+        if not self.budget.affords(
+            weight.nbytes + bias.nbytes + 32,
+            step,
+            maker,
+            staying=maker,
+            kept=convolution.node.inputs[:1],
+        ):
             return False
         inputs = convolution.node.inputs
         old_bias = inputs[2] if convolution.has(2) else site.node.inputs[2]

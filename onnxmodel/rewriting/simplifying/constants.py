@@ -2,26 +2,23 @@
 
 from __future__ import annotations
 
-import itertools
+from collections.abc import Container
 
 from onnxmodel.edit.workspace import Workspace, compact
 from onnxmodel.files.system.scratch import Scratch
 from onnxmodel.inference import kernels
-from onnxmodel.inference.definitions import Trait
 from onnxmodel.inference.facts import Array, Fact, known_values
 from onnxmodel.inference.node_site import Site, UnknownError
-from onnxmodel.ir.data_types import facts_of
 from onnxmodel.ir.elements import storage
 from onnxmodel.ir.tensor import Tensor
 from onnxmodel.rewriting.simplifying import large_weights
 from onnxmodel.rewriting.simplifying.base import Pass
+from onnxmodel.rewriting.simplifying.jumps import leads_to_a_jump
 from onnxmodel.rewriting.simplifying.size_budget import SizeBudget
 
 LARGEST = 64 << 20
 """Nothing with more bytes is held as an array, which bounds the memory that is needed."""
 _LARGEST_UNSTORED, _ALL_UNSTORED = 4 << 20, 64 << 20
-
-_FARTHEST_JUMP = 64  # nodes
 
 
 def store_outputs(workspace: Workspace, step: int, tensors: list[Tensor]) -> bool:
@@ -50,8 +47,8 @@ def _can_compute(site: Site, workspace: Workspace) -> bool:
 
 
 class Constants(Pass):
-    def __init__(self, workspace: Workspace, budget: SizeBudget) -> None:
-        super().__init__(workspace, budget)
+    def __init__(self, workspace: Workspace, budget: SizeBudget, staying: Container[int]) -> None:
+        super().__init__(workspace, budget, staying)
         # What is too large to store may still lead to something small.
         self._unstored: dict[str, Array] = {}
         self._unstored_bytes = 0
@@ -66,7 +63,7 @@ class Constants(Pass):
         size = sum(map(_size, results))
         if tensor := self._put_off(step, site, results[0]):
             return store_outputs(self.workspace, step, [tensor])
-        is_afforded = size <= LARGEST and self.budget.affords(size, step)
+        is_afforded = size <= LARGEST and self.affords_outputs(size, step)
         if not is_afforded and (size > _LARGEST_UNSTORED or self._unstored_bytes > _ALL_UNSTORED):
             return False
         arrays = self._computed(step, site, results)
@@ -79,10 +76,10 @@ class Constants(Pass):
 
     def _put_off(self, step: int, site: Site, result: Fact) -> Tensor | None:
         tensor = large_weights.put_off(site, result.dtype)
-        if tensor is None or not self.budget.affords(tensor.nbytes, step):
+        if tensor is None or not self.affords_outputs(tensor.nbytes, step):
             return None
         is_doubtful = large_weights.rounds_to_16_bits(site, tensor) and (
-            self._leads_to_a_jump(step) or large_weights.is_seen_to_overflow(tensor)
+            leads_to_a_jump(self.workspace, step) or large_weights.is_seen_to_overflow(tensor)
         )
         return None if is_doubtful else tensor
 
@@ -91,6 +88,8 @@ class Constants(Pass):
         if not workspace.takes_initializers or node.outputs[0] in workspace.pinned:
             return False
         tensor = site.get("value")
+        if self.budget.lists_weights:  # an initializer would then take more room than the node
+            return False
         if node.doc_string or node.metadata_props or len(node.attributes) != 1:
             return False
         if tensor is None and (values := known_values(workspace.fact(node.outputs[0]))) is not None:
@@ -111,7 +110,7 @@ class Constants(Pass):
         try:
             return kernels.compute(site, inputs, results)
         except UnknownError:
-            if self._leads_to_a_jump(step):
+            if leads_to_a_jump(self.workspace, step):
                 raise
             return kernels.compute(site, inputs, results, may_round=True)
 
@@ -122,25 +121,6 @@ class Constants(Pass):
         if array is None:
             raise UnknownError
         return array
-
-    def _leads_to_a_jump(self, step: int) -> bool:
-        """Whether the last bit may decide something, as in the floor of log(8) / log(2)."""
-        editor, reached = self.editor, [step]
-        most = 2 * _FARTHEST_JUMP  # readers, of which half may have been reached
-        for each in reached:
-            node = editor.nodes[each]
-            definition = self.workspace.context.definition(node)
-            traits = definition.traits if definition else Trait.NONE
-            dtype = self.workspace.fact(node.outputs[0]).dtype if node.outputs else None
-            is_cut_off = dtype is not None and facts_of(dtype).kind != "float"
-            jumps = Trait.JUMPS in traits or (is_cut_off and "Cast" in node.op_type)
-            if each != step and jumps:
-                return True
-            if len(reached) < _FARTHEST_JUMP and (each == step or Trait.MIXES not in traits):
-                readers = (x for key in node.outputs for x in editor.readers(key, most))
-                unseen = (reader for reader in readers if reader not in reached)
-                reached += list(itertools.islice(unseen, _FARTHEST_JUMP))
-        return False
 
 
 def stored(array: Array, scratch: Scratch) -> Tensor:

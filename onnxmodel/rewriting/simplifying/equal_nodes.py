@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+from collections.abc import Container, Hashable
 
 from onnxmodel.analysis.functions import FunctionKey, called_functions, function_key
 from onnxmodel.edit.workspace import Workspace
@@ -16,6 +16,7 @@ from onnxmodel.ir.traversal import walk
 from onnxmodel.ops.opsets import opsets_of
 from onnxmodel.rewriting.simplifying.base import Pass, Scoped
 from onnxmodel.rewriting.simplifying.size_budget import SizeBudget
+from onnxmodel.workarounds.fused_patterns import touches_quantizing
 
 _LEFT_ALONE = Trait.RANDOM | Trait.EFFECTS | Trait.QUANTIZING
 
@@ -35,8 +36,8 @@ def _is_plain_inside(outer: Context, function: Function) -> bool:
 class EqualNodes(Pass):
     takes_any_domain = True
 
-    def __init__(self, workspace: Workspace, budget: SizeBudget) -> None:
-        super().__init__(workspace, budget)
+    def __init__(self, workspace: Workspace, budget: SizeBudget, staying: Container[int]) -> None:
+        super().__init__(workspace, budget, staying)
         self._first = Scoped[int]()
         self._plain_functions: dict[FunctionKey, bool] = {}
 
@@ -49,7 +50,8 @@ class EqualNodes(Pass):
             # The earlier node may have been erased or changed since it was noted.
             is_there = earlier != step and editor.has(earlier)
             if is_there and _computation(self.workspace.site(earlier)) == computation:
-                return self._merge(node, editor.nodes[earlier])
+                is_in_a_group = touches_quantizing(self.workspace, step)
+                return not is_in_a_group and self._merge(node, editor.nodes[earlier])
         self._first.put(editor.homes[step], computation, step)
         return False
 
@@ -71,7 +73,7 @@ class EqualNodes(Pass):
             return False
         needed = [(old, new) for old, new in pairs if workspace.is_needed(old)]
         if len(needed) == 1:
-            return workspace.replace(*needed[0])
+            return self.replace(*needed[0])
         for old, new in needed:
             self.editor.redirect(old, new)
         workspace.release(old for old, _ in needed)  # once, as it looks at every output

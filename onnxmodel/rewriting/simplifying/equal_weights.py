@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+from collections.abc import Container, Hashable
 
 from onnxmodel.edit.workspace import Workspace
 from onnxmodel.errors import OnnxModelError
@@ -16,8 +16,8 @@ from onnxmodel.rewriting.simplifying.size_budget import SizeBudget
 class EqualWeights(Pass):
     takes_any_domain = True
 
-    def __init__(self, workspace: Workspace, budget: SizeBudget) -> None:
-        super().__init__(workspace, budget)
+    def __init__(self, workspace: Workspace, budget: SizeBudget, staying: Container[int]) -> None:
+        super().__init__(workspace, budget, staying)
         self._met: set[str] = set()
         self._by_contents = Scoped[str]()
         # The first weight with each sample, until a second comes and both get a digest.
@@ -46,7 +46,7 @@ class EqualWeights(Pass):
             return False
         for earlier in self._by_contents.seen_from(workspace.homes[key], contents):
             if earlier != key and earlier in workspace.homes and key not in workspace.pinned:
-                return workspace.replace(key, earlier)
+                return self.replace(key, earlier)
         self._by_contents.put(workspace.homes[key], contents, key)
         return False
 

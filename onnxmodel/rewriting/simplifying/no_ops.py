@@ -80,7 +80,7 @@ class NoOps(Pass):
             return False
         result = self.workspace.fact(first)
         if same := self._equal_input(site, result):
-            return self.workspace.replace(first, same)
+            return self.replace(first, same)
         return site.node.op_type == "Concat" and self._drop_empty_parts(step, site)
 
     def _equal_input(self, site: Site, result: Fact) -> str | None:

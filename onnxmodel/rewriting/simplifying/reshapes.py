@@ -71,21 +71,19 @@ class Reshapes(Pass):
         source, target = inner.fact(0).shape, workspace.fact(output).shape
         if source is not None and target is not None:
             if source == target:
-                return workspace.replace(output, data)
+                return self.replace(output, data)
             if not workspace.has_one_reader(site.node.inputs[0]) and site.node.op_type != "Reshape":
                 return False
             for op_type, pair in (("Unsqueeze", (source, target)), ("Squeeze", (target, source))):
                 if axes := _extra_ones(*pair):
-                    workspace.change(step, op_type, [data], axes=axes)
-                    return True
+                    return self.change(step, op_type, [data], axes=axes)
         if site.node.op_type == "Reshape" and _ignores_axes(site, source):
             workspace.update(step, patch(site.node, inputs=(data, *site.node.inputs[1:])))
             return True
         numbers = None if target is None else fixed_target(source, target, site)
         if numbers is None or not workspace.has_one_reader(site.node.inputs[0]):
             return False
-        workspace.change(step, "Reshape", [data], shape=numbers)
-        return True
+        return self.change(step, "Reshape", [data], shape=numbers)
 
     def _keeps_order(self, site: Site) -> bool:
         op_type, before = site.node.op_type, site.fact(0).shape

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Container, Hashable, Iterator, Sequence
 
 from onnxmodel.edit.editor import Block
 from onnxmodel.edit.workspace import Workspace, compact
@@ -23,8 +23,8 @@ Holders = Scoped[dict[Dims, str]]
 class ShapeArithmetic(Pass):
     takes_any_domain = True  # since any node's result may be asked for its shape
 
-    def __init__(self, workspace: Workspace, budget: SizeBudget) -> None:
-        super().__init__(workspace, budget)
+    def __init__(self, workspace: Workspace, budget: SizeBudget, staying: Container[int]) -> None:
+        super().__init__(workspace, budget, staying)
         self._equal = Scoped[str]()  # the first value with some elements
         self._tensors = Holders()  # by size, the first tensor of each shape with it
         self._vectors = Holders()  # likewise, the results of `Shape`
@@ -54,7 +54,18 @@ class ShapeArithmetic(Pass):
 
     def _note_outputs(self, step: int) -> None:
         for key in self.editor.nodes[step].outputs:
-            self._note_tensor(self.editor.homes[step], key)
+            if not self._may_be_fused(key):
+                self._note_tensor(self.editor.homes[step], key)
+
+    def _may_be_fused(self, key: str) -> bool:
+        """Whether a `Shape` of the value would keep its node apart from the one that reads it.
+
+        That goes for the passes here as for a runtime, which joins a `Conv` with its `Relu`, or
+        with its quantizing nodes.
+        """
+        if not self.workspace.has_one_reader(key):
+            return False
+        return self.editor.nodes[self.editor.readers(key)[0]].op_type != "Shape"
 
     def _note_tensor(self, block: Block, key: str) -> None:
         fact = self.workspace.fact(key)
@@ -84,7 +95,7 @@ class ShapeArithmetic(Pass):
         if (values := known_values(result)) is not None:
             # What comes of constants alone is for the pass of that name.
             is_of_sizes = any(site.has(i) and not is_constant(x) for i, x in enumerate(site.facts))
-            is_afforded = is_of_sizes and self.budget.affords(values.nbytes, step)
+            is_afforded = is_of_sizes and self.affords_outputs(values.nbytes, step)
             return is_afforded and store_outputs(workspace, step, [compact(values)])
         elements = () if result.values is None else tuple(result.values.reshape(-1).tolist())
         if not elements or not all(isinstance(element, int | Expr) for element in elements):
@@ -92,7 +103,7 @@ class ShapeArithmetic(Pass):
         contents: Hashable = result.dtype, result.shape, elements
         for earlier in self._equal.seen_from(block, contents):
             is_there = earlier != output and earlier in workspace.homes
-            if is_there and workspace.replace(output, earlier):
+            if is_there and self.replace(output, earlier):
                 return True
         is_flat = result.shape is not None and len(result.shape) <= 1
         is_listed = is_flat and result.dtype is DataType.INT64
@@ -126,8 +137,7 @@ class ShapeArithmetic(Pass):
             if set(elements) <= set(dims):
                 places = [dims.index(element) for element in elements]
                 indices = places[0] if is_scalar else places
-                self.workspace.change(step, "Gather", [vector], indices=indices)
-                return True
+                return self.change(step, "Gather", [vector], indices=indices)
         return False
 
     def _cut(self, dims: Dims, elements: Dims) -> dict[str, int | None] | None:

@@ -1,10 +1,16 @@
-"""Counting bytes, so that folding does not make a file larger."""
+"""Counting bytes, so that a file grows by no more than it may.
+
+There is one balance. It starts at the bytes by which the file may grow, and follows what comes
+and goes. A change that takes more room than it frees is made only if the balance covers that.
+"""
 
 from __future__ import annotations
 
 import collections
+from collections.abc import Collection
 
 from onnxmodel.codec.size import binary_size
+from onnxmodel.edit.editor import name_in
 from onnxmodel.edit.workspace import Workspace
 from onnxmodel.files.system.scratch import Scratch
 from onnxmodel.ir.elements import storage
@@ -14,9 +20,15 @@ from onnxmodel.ir.tensor import Tensor
 from onnxmodel.ir.traversal import walk
 
 SLACK = 4096
-"""The most by which one change may exceed what it frees, out of what others have saved."""
-_OVERHEAD = 16  # bytes for a tensor's type, shape and framing
+"""The most that one change may take of what others have saved. Without such a limit, one
+dropped weight would pay for spelling out a large tensor of zeros."""
 _LARGEST_CONE = 64  # nodes
+
+# Bytes, for a rank of 1 or 2.
+_FRAMING = 2  # the tag and the length of a message
+_TENSOR = 12  # a tensor's type, shape and framing
+_CONSTANT_NODE = 26  # around a tensor, where there can be no initializer
+_LISTING = 20  # an initializer's entry among the inputs
 
 
 def stored_size(obj: Message) -> int:
@@ -25,14 +37,17 @@ def stored_size(obj: Message) -> int:
 
 
 class SizeBudget:
-    """What lasts from round to round: the bytes that have been saved, and work on weights."""
+    """What lasts from round to round: the balance, and work on weights.
 
-    def __init__(self, credit: int) -> None:
-        """`credit` may be spent in the hope that later changes make up for it."""
-        self.credit, self.has_borrowed = credit, False
+    Attributes:
+        lists_weights: Whether each initializer will also be an input, as up to IR version 3.
+    """
+
+    def __init__(self, grow: int, lists_weights: bool) -> None:
+        self.lists_weights = lists_weights
         self.scratch = Scratch()
         self._digests: dict[int, tuple[Tensor, str]] = {}
-        self._saved = 0
+        self._balance, self._most_at_once = grow, grow + SLACK
         self._added: list[Node | Tensor] = []
         self._removed: list[Node | Tensor] = []
 
@@ -45,44 +60,64 @@ class SizeBudget:
             self._digests[id(tensor)] = tensor, storage.raw_values(tensor).digest("sha256")
         return self._digests[id(tensor)][1]
 
-    def affords(self, size: int, *steps: int, staying: int | None = None) -> bool:
-        """Whether constants of this many bytes may take the place of some nodes.
+    def price(self, nbytes: int, key: str) -> int:
+        """The room that a new constant takes, with this many bytes of values."""
+        name = name_in(key)
+        holder = self._listing(name) if self._workspace.takes_initializers else _CONSTANT_NODE
+        return nbytes + _TENSOR + len(name) + holder
 
-        `staying` is one of them that gives up only the inputs after its first.
+    def spend(self, size: int) -> None:
+        """Note bytes that come without a new node or constant, as when a name gets longer."""
+        self._balance -= size
+
+    def affords(
+        self, size: int, *steps: int, staying: int | None = None, kept: Collection[str] = ()
+    ) -> bool:
+        """Whether this many bytes may take the place of some nodes, and of what only they need.
+
+        Args:
+            size: The new bytes.
+            steps: The nodes.
+            staying: One of them that gives up only its inputs.
+            kept: Values that will still be read.
         """
-        node = self._workspace.editor.nodes[steps[0]]
-        # Most folds give a few bytes, which the node's own text outweighs with no counting.
-        if size <= len(node.op_type) + len(node.name) + sum(map(len, node.inputs)):
+        if size <= 0 or (size <= self._most_at_once and self._covers(size)):
             return True
-        excess = size + _OVERHEAD - self._freed_with(steps, staying)
-        return excess <= 0 or (excess <= SLACK and self._has_saved(excess))
+        excess = size - self._freed_with(steps, staying, kept)
+        return excess <= 0 or (excess <= self._most_at_once and self._covers(excess))
 
-    def _freed_with(self, steps: tuple[int, ...], staying: int | None) -> int:
-        """The size of some nodes, and of all that only they need."""
+    def size_of(self, item: Node | Tensor) -> int:
+        listing = self._listing(item.name) if isinstance(item, Tensor) else 0
+        return stored_size(item) + _FRAMING + listing
+
+    def _listing(self, name: str) -> int:
+        return _LISTING + len(name) if self.lists_weights else 0
+
+    def _freed_with(
+        self, steps: tuple[int, ...], staying: int | None, kept: Collection[str]
+    ) -> int:
         workspace, editor = self._workspace, self._workspace.editor
         doomed, lost, total = list(steps), collections.Counter[str](), 0
         for step in doomed:  # which grows as it is read
             node = editor.nodes[step]
-            total += 0 if step == staying else stored_size(node)
-            for key in dict.fromkeys(node.inputs[1:] if step == staying else node.inputs):
+            total += 0 if step == staying else self.size_of(node)
+            for key in dict.fromkeys(node.inputs):
                 lost[key] += 1
-                if key in workspace.pinned or lost[key] < editor.count_readers(key):
+                if key in kept or key in workspace.pinned or lost[key] < editor.count_readers(key):
                     continue
                 maker = workspace.producers.get(key)
                 if key in workspace.initializers:
-                    total += stored_size(workspace.initializers[key])
+                    total += self.size_of(workspace.initializers[key])
                 if maker is None or maker in doomed or len(doomed) >= _LARGEST_CONE:
                     continue
                 if len(editor.nodes[maker].outputs) == 1:
                     doomed.append(maker)
         return total
 
-    def _has_saved(self, size: int) -> bool:
+    def _covers(self, size: int) -> bool:
         # Counting is slow, so removals are counted only as far as is needed.
-        self._saved -= sum(map(stored_size, self._added))
+        self._balance -= sum(map(self.size_of, self._added))
         self._added.clear()
-        while self._saved < size and self._removed:
-            self._saved += stored_size(self._removed.pop())
-        can_borrow = self._saved < size <= self._saved + self.credit
-        self.has_borrowed |= can_borrow
-        return can_borrow or self._saved >= size
+        while self._balance < size and self._removed:
+            self._balance += self.size_of(self._removed.pop())
+        return self._balance >= size

@@ -46,5 +46,4 @@ class Slices(Pass):
         starts, ends, steps = zip(*joined.values(), strict=True)
         lists = {"starts": starts, "ends": ends, "axes": list(joined)}
         needed = None if set(steps) == {1} else steps
-        self.workspace.change(step, "Slice", inner.node.inputs[:1], **lists, steps=needed)
-        return True
+        return self.change(step, "Slice", inner.node.inputs[:1], **lists, steps=needed)

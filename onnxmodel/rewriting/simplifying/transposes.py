@@ -23,7 +23,7 @@ class Transposes(Pass):
         if sorted(first) != sorted(second):
             return False
         order = [first[axis] for axis in second]
-        if order == sorted(order) and self.workspace.replace(site.node.outputs[0], data):
+        if order == sorted(order) and self.replace(site.node.outputs[0], data):
             return True
         self.workspace.change(step, "Transpose", [data], perm=order or None)
         return True

@@ -1,0 +1,104 @@
+"""What onnxruntime fuses in a model, it still fuses once that is simplified."""
+
+import collections
+
+import numpy as np
+import pytest
+
+import onnxmodel as om
+from tests import oracle
+from tests.rewriting.law import counts, simplified
+from tests.texts import noise, parse
+
+
+def fused_by_the_session(model, folder):
+    options = oracle.onnxruntime.SessionOptions()
+    options.graph_optimization_level = oracle.onnxruntime.GraphOptimizationLevel.ORT_ENABLE_EXTENDED
+    options.optimized_model_filepath = str(folder / "optimized.onnx")
+    oracle.onnxruntime.InferenceSession(om.dumps(model), options, ["CPUExecutionProvider"])
+    found = counts(om.load(folder / "optimized.onnx"))
+    is_fused = ("QLinear", "QGemm", "Fused", "MatMulInteger", "MatMulNBits", "DynamicQuantize")
+    return collections.Counter({op: n for op, n in found.items() if op.startswith(is_fused)})
+
+
+@pytest.mark.real
+def test_the_optimizer_for_transformers_finds_as_much_in_minilm():
+    from onnxruntime.transformers.optimizer import optimize_by_fusion
+
+    def fused(model):
+        return optimize_by_fusion(om.to_proto(model), "bert").get_fused_operator_statistics()
+
+    model = om.load(oracle.real_model("MiniLM"))
+    found = fused(om.simplify(model))
+    assert (found["Attention"], found["EmbedLayerNormalization"]) == (6, 1)
+    assert found == fused(model)
+
+
+@pytest.mark.parametrize(("last", "left"), [("Sub(one, c)", 2), ("Add(one, c)", 1)])
+def test_a_mask_keeps_both_its_unsqueezes(last, left):
+    text = f"""g (int64[n, m] mask) => (float[n, 1, 1, m] y) {{
+        a = Unsqueeze<axes = [1]>(mask)  b = Unsqueeze<axes = [2]>(a)  c = Cast<to = 1>(b)
+        y = {last} }}"""
+    model = parse(text, 11, one=np.float32(1))
+    assert counts(simplified(model, {"mask": np.ones((2, 3), np.int64)}))["Unsqueeze"] == left
+
+
+@pytest.mark.parametrize(("length", "left"), [("m", 5), (3, 0)])
+def test_positions_keep_their_nodes_unless_they_are_constant(length, left):
+    text = f"""g (int64[n, {length}] ids) => (float[1, ?, 2] y) {{
+        s = Shape(ids)  m = Gather(s, second)  end = Unsqueeze(m, zero)
+        places = Slice(row, zero, end, one)  y = Gather(table, places) }}"""
+    arrays = {"second": np.array(1), "zero": np.array([0]), "one": np.array([1])}
+    model = parse(text, **arrays, row=np.arange(8)[None], table=noise(8, 2))
+    assert counts(simplified(model, {"ids": np.ones((2, 3), np.int64)})).total() == left
+
+
+def quantized(g, x):
+    scale, zero = np.float32(0.05), np.uint8(128)
+    return g.op.DequantizeLinear(g.op.QuantizeLinear(x, scale, zero), scale, zero)
+
+
+def weight(g, *shape):
+    return g.op.DequantizeLinear((noise(*shape) * 30).astype(np.int8), np.float32(0.01), np.int8(0))
+
+
+def conv_and_its_shape(g, x):
+    y = g.op.Relu(quantized(g, g.op.Conv(quantized(g, x), weight(g, 4, 3, 3, 3))))
+    return y, g.op.Shape(g.op.Abs(y))
+
+
+def product_and_bias(g, x):
+    rows = quantized(g, g.op.ReduceMean(x, axes=[2, 3], keepdims=0))
+    return (quantized(g, quantized(g, rows @ weight(g, 3, 4)) + weight(g, 4)),)
+
+
+def scaled_conv(g, x):
+    y = quantized(g, g.op.Conv(quantized(g, x), weight(g, 4, 3, 1, 1)))
+    return (quantized(g, y * weight(g, 4, 1, 1)),)
+
+
+def sigmoid_between_transposes(g, x):
+    inner = quantized(g, x.transpose(0, 2, 3, 1))
+    return (quantized(g, g.op.Sigmoid(inner)).transpose(0, 3, 1, 2),)
+
+
+@pytest.mark.parametrize(
+    "build", [conv_and_its_shape, product_and_bias, scaled_conv, sigmoid_between_transposes]
+)
+def test_quantized_groups_stay_whole(build, tmp_path):
+    g = om.GraphBuilder(opset=18)
+    for index, value in enumerate(build(g, g.input("x", "float32", ["n", 3, "h", "w"]))):
+        g.output(value, f"y{index}")
+    model = g.model()
+    before = fused_by_the_session(model, tmp_path)
+    result = simplified(model, {"x": noise(2, 3, 5, 5)}, grow=2**20)
+    assert before
+    assert fused_by_the_session(result, tmp_path) == before
+
+
+@pytest.mark.corpus
+def test_the_exports_are_fused_as_before(tmp_path):
+    for path in oracle.exports():
+        model = om.load(path)
+        before, after = (fused_by_the_session(m, tmp_path) for m in (model, om.simplify(model)))
+        assert before <= after, path.name

@@ -1,0 +1,122 @@
+"""`simplify` on models whose sizes are fixed, and the room that it may take."""
+
+import numpy as np
+import pytest
+
+import onnxmodel as om
+from onnxmodel.rewriting.simplifying.size_budget import stored_size
+from tests import feeds, oracle
+from tests.rewriting.law import counts, of_ir_version_3, simplified
+from tests.texts import noise, parse
+
+MASKED = """g (float[64, 64] x) => (float[64, 64] y) {
+    ones = ConstantOfShape<value = float[1] {1}>(size)  mask = Trilu(ones)  y = Mul(x, mask) }"""
+
+
+def targets(model):
+    weights = om.weights(model)
+    reshapes = (node for node in model.graph.nodes if node.op_type == "Reshape")
+    return [weights[node.inputs[1]].numpy().tolist() for node in reshapes]
+
+
+@pytest.mark.parametrize(("grow", "left"), [(0, 3), (16_000, 3), (16_400, 1), (2**20, 1)])
+def test_a_constant_is_stored_if_the_file_may_grow_by_that_much(grow, left):
+    model = parse(MASKED, size=np.array([64, 64]))
+    assert counts(simplified(model, {"x": noise(64, 64)}, grow=grow)).total() == left
+
+
+def test_the_room_is_for_all_constants_together():
+    parts = "".join(f"c{n} = Expand(k{n}, size)  " for n in range(5))
+    text = f"g (float[1000] x) => (float[1000] y) {{ {parts} y = Sum(x, c0, c1, c2, c3, c4) }}"
+    model = parse(text, size=np.array([1000]), **{f"k{n}": noise(1, seed=n) for n in range(5)})
+    assert counts(simplified(model, {"x": noise(1000)}, grow=13_000)) == {"Expand": 2, "Sum": 1}
+
+
+@pytest.mark.parametrize(
+    ("grow", "error"),
+    [(-1, om.BuildError), (1e6, TypeError), ("1M", TypeError), (True, TypeError)],
+)
+def test_grow_is_a_number_of_bytes(grow, error):
+    with pytest.raises(error, match="grow must be"):
+        om.simplify(parse(MASKED, size=np.array([64, 64])), grow=grow)
+
+
+def test_a_long_name_is_not_spread_over_many_nodes():
+    long, parts = "n" * 200, [f"r{n}" for n in range(20)]
+    readers = " ".join(f"r{n} = LeakyRelu<alpha = {n}.5>(a)" for n in range(20))
+    nodes = f"a = Identity({long}) {readers} s = Sum({', '.join(parts)}) t = Neg(s) u = Neg(t)"
+    model = parse(f"g (float[2] {long}) => (float[2] y) {{ {nodes} y = Abs(u) }}")
+    left = counts(simplified(model, {long: noise(2)}))
+    assert (left["Identity"], left["Neg"]) == (1, 0)
+    assert counts(simplified(model, {long: noise(2)}, grow=4096))["Identity"] == 0
+
+
+@pytest.mark.parametrize("simplified_first", [False, True])
+def test_a_reshape_gets_its_numbers_whichever_ran_first(simplified_first):
+    g = om.GraphBuilder()
+    x = g.input("x", "float32", ["batch", "seq", 8])
+    for index, value in enumerate([x, g.op.Abs(x), -x]):
+        g.output(g.op.Reshape(value, [x.dim(0), x.dim(1), 2, 4]), f"y{index}")
+    model = om.simplify(g.model()) if simplified_first else g.model()
+    fixed = om.set_dims(model, {"batch": 3, "seq": 5})
+    assert targets(simplified(fixed, {"x": noise(3, 5, 8)})) == [[3, 5, 2, 4]] * 3
+
+
+def test_reshapes_that_share_a_target_each_get_their_own_numbers():
+    outputs = ", ".join(f"float[?, ?, ?] {name}" for name in "xyz")
+    text = f"""g (float[2, 6] a, float[3, 4] b, float[n, 4] c) => ({outputs}) {{
+        x = Reshape(a, to)  y = Reshape(b, to)  z = Reshape(c, to) }}"""
+    model = parse(text, to=np.array([0, 2, -1]))
+    fed = {"a": noise(2, 6), "b": noise(3, 4), "c": noise(5, 4)}
+    assert targets(simplified(model, fed, grow=100)) == [[2, 2, 3], [3, 2, 2], [0, 2, -1]]
+    assert om.simplify(model, grow=100, skip=["static_shapes"]) is model
+
+
+def test_an_empty_result_keeps_its_target():
+    text = "g (float[0, 6] x) => (float[?, ?, ?] y) { y = Reshape(x, to) }"
+    model = parse(text, to=np.array([0, 2, 3]))
+    assert om.simplify(model, grow=100) is model
+
+
+def test_weights_that_are_listed_as_inputs_are_constants():
+    text = """g (float[2, 3] x) => (float[?, ?] y) {
+        t = Transpose(w)  p = MatMul(x, t)  to = Concat<axis = 0>(one, last)  y = Reshape(p, to) }"""
+    arrays = {"w": noise(4, 3), "one": np.array([1]), "last": np.array([-1]), "unused": noise(2)}
+    result = simplified(of_ir_version_3(parse(text, 8, **arrays)), {"x": noise(2, 3)})
+    assert counts(result) == {"MatMul": 1, "Reshape": 1}
+    assert [info.name for info in result.graph.inputs] == ["x", *om.weights(result)]
+    assert oracle.checked_run(result, x=noise(2, 3))[0].shape == (1, 8)
+
+
+def test_constants_of_old_branches_are_listed_in_the_main_graph():
+    branch = "{0} () => (float[2] r) {{ n = {0}({1})  r = Mul(x, n) }}"
+    branches = (
+        f"then_branch = {branch.format('Neg', 'k')}, else_branch = {branch.format('Abs', 'm')}"
+    )
+    text = f"g (float[2] x, bool c) => (float[2] y) {{ y = If(c) <{branches}> }}"
+    model = of_ir_version_3(parse(text, 8, k=noise(2), m=noise(2, seed=1)))
+    runs = [{"x": noise(2), "c": np.array(c)} for c in (True, False)]
+    result = simplified(model, *runs)
+    assert counts(result) == {"If": 1, "Mul": 2}
+    oracle.checked_run(result, **runs[0])
+
+
+def chained_constants(graph):
+    """The nodes that read nothing but constants."""
+    known = {t.name for t in graph.initializers}
+    known |= {node.outputs[0] for node in graph.nodes if node.op_type == "Constant"}
+    plain = (node for node in graph.nodes if node.op_type not in ("Constant", "DequantizeLinear"))
+    return [node.op_type for node in plain if known.issuperset(filter(None, node.inputs))]
+
+
+@pytest.mark.corpus
+def test_no_chain_of_constants_is_left_in_a_static_export():
+    for path in oracle.corpus("exports/*.onnx"):
+        model = om.load(path)
+        fed = feeds.feeds_for(model, feeds.SIZES[2])
+        fixed = om.set_dims(model, {name: array.shape for name, array in fed.items()})
+        result = simplified(fixed, fed, grow=2**20, tolerance=1e-4)
+        assert chained_constants(result.graph) == [], path.name
+        assert min(min(target) for target in [[1], *targets(result)]) > 0, path.name
+        assert all(isinstance(size, int) for x in result.graph.outputs for size in x.shape)
+        assert stored_size(om.simplify(fixed)) <= stored_size(fixed)
