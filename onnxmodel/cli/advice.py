@@ -20,6 +20,8 @@ FLAGS = {
     "pass it in feeds": "pass it in --feeds",
     "pass its shape in dims": "pass its shape, as in --dim x=1,3,224,224",
     "pass dims that do": "pass --dim with sizes that do",
+    "reshapes=True": "--reshapes",
+    "inline the functions first": "convert with --inline-functions first",
     "'alignment' must": "--alignment must",
 }
 

@@ -19,6 +19,18 @@ from onnxmodel.views.changes import changes
 
 _CLASSES = {cls.__name__: cls for cls in ROOTS}
 
+_reshapes_option = click.option(
+    "--reshapes",
+    is_flag=True,
+    help="With --dim, free a size that is baked into constants, such as a batch of 1.",
+)
+
+
+def _resized(obj: Any, dims: Dims, reshapes: bool) -> Any:
+    if reshapes and not dims:
+        raise click.UsageError("--reshapes goes with --dim, as in --dim x=batch,3,224,224")
+    return om.set_dims(obj, dims, reshapes=reshapes) if dims else obj
+
 
 @click.command()
 @transfer_options
@@ -32,6 +44,7 @@ _CLASSES = {cls.__name__: cls for cls in ROOTS}
 @click.option("--weights-from", metavar="MODEL", help="Refill the outline IN from this model.")
 @click.option("--shapes", is_flag=True, help="Add every value's type and shape.")
 @dim_option("Fix a symbol, as in batch=1, or rename it. May be repeated.")
+@_reshapes_option
 @click.option("--opset", type=int, metavar="N", help="Convert to this version of ai.onnx.")
 @click.option("--inline-functions", is_flag=True, help="Put each function's nodes at its calls.")
 @gate_options
@@ -50,6 +63,7 @@ def convert(
     weights_from: str | None,
     shapes: bool,
     dims: Dims,
+    reshapes: bool,
     opset: int | None,
     inline_functions: bool,
     cls: str,
@@ -75,8 +89,7 @@ def convert(
         obj = om.inline_functions(obj)
     if opset is not None:
         obj = om.convert_opset(obj, opset)
-    if dims:
-        obj = om.set_dims(obj, dims)
+    obj = _resized(obj, dims, reshapes)
     if shapes:
         obj = om.infer_shapes(obj)
     if gate.verify and obj is original:
@@ -140,14 +153,15 @@ def extract(inputs: tuple[str, ...], outputs: tuple[str, ...], infer: bool, **fi
     help="Let the file grow by this much, as in 1M, to store more constants.",
 )
 @dim_option("Fix a size first, as in batch=1 or x=1,3,224,224. May be repeated.")
+@_reshapes_option
 @gate_options
 @transfer_options
-def simplify(skip: tuple[str, ...], grow: int, dims: Dims, **files: Any) -> None:
+def simplify(skip: tuple[str, ...], grow: int, dims: Dims, reshapes: bool, **files: Any) -> None:
     """Write a model that computes the same with fewer nodes, and print what changed."""
     gate = Gate.taken_from(files)
     transfer = Transfer(**files)
     model = transfer.read_model()
-    result = om.simplify(om.set_dims(model, dims) if dims else model, skip=skip, grow=grow)
+    result = om.simplify(_resized(model, dims, reshapes), skip=skip, grow=grow)
     gate.check(model, result)
     transfer.write(result)
     for line in changes(model, result):

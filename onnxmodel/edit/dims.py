@@ -8,9 +8,10 @@ from typing import Any, TypeVar, cast
 import numpy as np
 
 from onnxmodel.analysis import scopes
-from onnxmodel.edit import stale_shapes
+from onnxmodel.edit import baked_sizes, stale_shapes
+from onnxmodel.edit.editor.error_places import located_in
 from onnxmodel.edit.stale_shapes import follows_from, symbols_of, without_shape
-from onnxmodel.errors import BuildError
+from onnxmodel.errors import BuildError, ShapeWarning, warn
 from onnxmodel.inference.annotation import refreshed
 from onnxmodel.inference.data_types import map_dims, shapes_clash
 from onnxmodel.inference.declared import Extent, with_extent
@@ -28,31 +29,79 @@ T = TypeVar("T", bound=Model | Graph)
 Change = Mapping[int, Extent] | Sequence[Extent]
 
 
-def set_dims(obj: T, dims: Mapping[str, Change | Extent]) -> T:
+def set_dims(obj: T, dims: Mapping[str, Change | Extent], *, reshapes: bool = False) -> T:
     """Set dimensions, by symbol or by place.
-
-    `{"batch": 2}` puts a number or another symbol wherever a symbol stands. `{"x": {0: "batch"}}`
-    sets axes of an input or an output, and `{"x": [1, 3]}` its whole shape.
 
     The shapes of outputs and inner values that follow from the old dimensions are inferred
     again. A lone `Graph` has no opset to infer by, so in one they are cleared.
 
+    Args:
+        obj: A model or a graph.
+        dims: `{"batch": 2}` puts a number or another symbol wherever a symbol stands.
+            `{"x": {0: "batch"}}` sets axes of an input or an output, and `{"x": [1, 3]}` its
+            whole shape.
+        reshapes: Where an input's size was a number, also rewrite the constants that hold that
+            number, such as the target of a `Reshape`. A size that was 1 is taken for a batch:
+            each row then gives what it would give alone. Without this, a node that holds to the
+            old number gives a `ShapeWarning`.
+
+    Returns:
+        The model or graph with the new dimensions.
+
     Raises:
-        BuildError: A name or an axis is unknown, or an input's initializer no longer fits.
+        BuildError: A name or an axis is unknown, or an input's initializer no longer fits. With
+            `reshapes`, a size cannot be traced through a node, which the error names.
+
+    Example:
+        >>> g = om.GraphBuilder()
+        >>> g.output(g.op.Reshape(g.input("x", "float32", [1, 2, 2]), [1, 4]), "y")
+        >>> om.set_dims(g.model(), {"x": {0: "batch"}}, reshapes=True).graph.outputs[0].shape
+        ('batch', 4)
     """
-    return with_dims(obj, dims, current_table())
+    table, placed = current_table(), _placed(obj, dims)
+    if isinstance(placed, Model):
+        placed = cast(T, _with_constants_seen_to(cast(Model, obj), placed, table, reshapes))
+    elif reshapes:
+        raise TypeError("reshapes=True needs a Model, since a lone Graph has no opset")
+    return _inferred(placed, dims, table)
+
+
+def _with_constants_seen_to(old: Model, new: Model, table: OperatorTable, reshapes: bool) -> Model:
+    changes = baked_sizes.new_sizes(old.graph.inputs, new.graph.inputs)
+    if changes and reshapes:
+        with located_in(old):
+            return baked_sizes.freed(new, changes, table)
+    if reshapes:
+        warn("reshapes=True has no effect, as no axis of an input loses a number", UserWarning)
+    elif changes and (pin := baked_sizes.pin_of(new, changes, table)):
+        warn(f"{pin}; reshapes=True rewrites such constants where it can", ShapeWarning)
+    return new
 
 
 def with_dims(obj: T, dims: Mapping[str, Change | Extent], table: OperatorTable) -> T:
-    places = {name: cast(Change, x) for name, x in dims.items() if is_by_place(x)}
+    """`set_dims` for a model that is only looked at, so its constants do not matter."""
+    return _inferred(_placed(obj, dims), dims, table)
+
+
+def _places(dims: Mapping[str, Change | Extent]) -> dict[str, Change]:
+    return {name: cast(Change, x) for name, x in dims.items() if is_by_place(x)}
+
+
+def _placed(obj: T, dims: Mapping[str, Change | Extent]) -> T:
+    """With the new dimensions, and without the shapes that rested on the old."""
+    places = _places(dims)
     symbols = {name: cast(Extent, x) for name, x in dims.items() if name not in places}
     _check_names(scopes.main_graph(obj), places, symbols)
     obj = _with_symbols(obj, symbols) if symbols else obj
     obj = _with_places(obj, places) if places else obj
     _check_initializers(scopes.main_graph(obj), dims.keys() if not symbols else None)
+    return obj
+
+
+def _inferred(obj: T, dims: Mapping[str, Change | Extent], table: OperatorTable) -> T:
     if isinstance(obj, Graph):
         return obj
-    model = refreshed(cast(Model, obj), table)
+    model, places = refreshed(cast(Model, obj), table), _places(dims)
     graph = scopes.main_graph(model)
     # What the caller gave for an output goes before what was inferred.
     outputs = each(graph.outputs, lambda info: _as_placed(info, places))

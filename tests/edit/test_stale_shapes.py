@@ -157,6 +157,7 @@ def resized(model, feeds):
     return {name: np.resize(array, shapes[name]) for name, array in feeds.items()}
 
 
+@pytest.mark.filterwarnings("ignore:.*has the old size in its target")  # a 2 there may be no batch
 @SEEDED
 @given(runnable_models(), st.booleans())
 def test_a_random_model_of_one_size_is_freed_again(drawn, by_inlining):

@@ -109,7 +109,7 @@ def _scale(old: Size, new: Size | None, picks_nearest: bool) -> np.float32:
     nearest = np.float32(new / old)
     if float(nearest) * old >= new:
         return nearest
-    larger = np.nextafter(nearest, np.float32(np.inf))
+    larger = np.float32(np.nextafter(nearest, np.float32(np.inf)))
     if picks_nearest and not _pick_alike(nearest, larger, new):
         raise NoFormError(f"no scale takes a size of {old} to {new} and picks the same elements")
     return larger
