@@ -246,6 +246,17 @@ def test_simplify_prints_what_changed(run):
     assert "did you mean 'no_ops'" in run("simplify in.onnx out.onnx --skip noops")[2]
 
 
+def test_simplify_makes_a_static_model(run):
+    text = """g (float[-1, ?] x) => (float[rows, columns] y) {
+        s = Shape(x)  k = ConstantOfShape<value = float[1] {2}>(s)  y = Mul(x, k) }"""
+    om.save(parse(text), "in.onnx")
+    for option, left in ("", 2), ("--grow 1K", 2), ("--grow 1M", 1):
+        assert run(f"simplify in.onnx out.onnx --dim x=30,50 {option}")[0] == 0
+        graph = om.load("out.onnx").graph
+        assert (len(graph.nodes), graph.outputs[0].shape) == (left, (30, 50))
+    assert "not a size" in run("simplify in.onnx out.onnx --grow much")[2]
+
+
 def test_convert_inlines_functions_and_changes_the_opset(run):
     text = """g (float[2] x) => (float[1, 2] y) { y = local.F(x) }
         FUNCTION F (v) => (w) { w = Unsqueeze<axes = [0]>(v) }"""

@@ -80,7 +80,8 @@ def test_an_empty_result_keeps_its_target():
 
 def test_weights_that_are_listed_as_inputs_are_constants():
     text = """g (float[2, 3] x) => (float[?, ?] y) {
-        t = Transpose(w)  p = MatMul(x, t)  to = Concat<axis = 0>(one, last)  y = Reshape(p, to) }"""
+        t = Transpose(w)  p = MatMul(x, t)  to = Concat<axis = 0>(one, last)
+        y = Reshape(p, to) }"""
     arrays = {"w": noise(4, 3), "one": np.array([1]), "last": np.array([-1]), "unused": noise(2)}
     result = simplified(of_ir_version_3(parse(text, 8, **arrays)), {"x": noise(2, 3)})
     assert counts(result) == {"MatMul": 1, "Reshape": 1}

@@ -1,4 +1,4 @@
-"""`simplify`, with one file for each pass.
+"""`simplify`, with one file for each pass, or for a few that are alike.
 
 Theory of operation
 -------------------
@@ -31,15 +31,19 @@ from onnxmodel.ir.traversal import walk
 from onnxmodel.operator_table.current import current_table
 from onnxmodel.ops import signatures, special
 from onnxmodel.rewriting.simplifying.base import Pass
-from onnxmodel.rewriting.simplifying.batch_norms import BatchNorms
 from onnxmodel.rewriting.simplifying.branches import Branches
 from onnxmodel.rewriting.simplifying.casts import Casts
+from onnxmodel.rewriting.simplifying.channel_factors import BatchNorms, Biases, Scales
 from onnxmodel.rewriting.simplifying.constants import Constants
 from onnxmodel.rewriting.simplifying.equal_nodes import EqualNodes
 from onnxmodel.rewriting.simplifying.equal_weights import EqualWeights
+from onnxmodel.rewriting.simplifying.gemms import Gemms
+from onnxmodel.rewriting.simplifying.layouts import Layouts
 from onnxmodel.rewriting.simplifying.listed_weights import listed_again, lists_weights, unlisted
 from onnxmodel.rewriting.simplifying.no_ops import NoOps
+from onnxmodel.rewriting.simplifying.pads import Pads
 from onnxmodel.rewriting.simplifying.reshapes import Reshapes
+from onnxmodel.rewriting.simplifying.sequences import Sequences
 from onnxmodel.rewriting.simplifying.shape_arithmetic import ShapeArithmetic
 from onnxmodel.rewriting.simplifying.size_budget import SizeBudget, stored_size
 from onnxmodel.rewriting.simplifying.slices import Slices
@@ -60,6 +64,12 @@ PASSES: dict[str, type[Pass]] = {
     "slices": Slices,
     "reshapes": Reshapes,
     "static_shapes": StaticShapes,
+    "layouts": Layouts,
+    "sequences": Sequences,
+    "pads": Pads,
+    "gemms": Gemms,
+    "scales": Scales,
+    "biases": Biases,
     "batch_norms": BatchNorms,
     "equal_weights": EqualWeights,
     "equal_nodes": EqualNodes,
@@ -79,8 +89,9 @@ def simplify(model: Model, *, skip: Iterable[str] = (), grow: int = 0) -> Model:
     Args:
         model: The model, which may have symbolic sizes, subgraphs and functions.
         skip: The names of passes to leave out, from `no_ops`, `constants`, `branches`, `shapes`,
-            `casts`, `transposes`, `slices`, `reshapes`, `static_shapes`, `batch_norms`,
-            `equal_weights`, `equal_nodes` and `prune`.
+            `casts`, `transposes`, `slices`, `reshapes`, `static_shapes`, `layouts`, `sequences`,
+            `pads`, `gemms`, `scales`, `biases`, `batch_norms`, `equal_weights`, `equal_nodes`
+            and `prune`.
         grow: The bytes by which the file may grow. They pay for constants that take more room
             than the nodes that compute them, such as a mask.
 

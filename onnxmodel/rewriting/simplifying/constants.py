@@ -38,6 +38,14 @@ def is_constant(fact: Fact) -> bool:
     return fact.tensor is not None or known_values(fact) is not None
 
 
+def numbers_of(fact: Fact, kinds: str = "biuf") -> Array:
+    """A constant's elements, if they are of one of numpy's `kinds`, and fit in memory."""
+    array = None if fact.tensor and fact.tensor.nbytes > LARGEST else fact.constant()
+    if array is None or array.dtype.kind not in kinds:
+        raise UnknownError
+    return array
+
+
 def _can_compute(site: Site, workspace: Workspace) -> bool:
     """A kernel may, or inference already has, as for `Shape`."""
     if site.definition and (site.definition.kernel or site.definition.rounding):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Container, Hashable
 
+from onnxmodel.edit.editor import name_in
 from onnxmodel.edit.workspace import Workspace
 from onnxmodel.errors import OnnxModelError
 from onnxmodel.inference.node_site import Site
@@ -11,6 +12,9 @@ from onnxmodel.ir.elements import storage
 from onnxmodel.ir.tensor import Tensor
 from onnxmodel.rewriting.simplifying.base import Pass, Scoped
 from onnxmodel.rewriting.simplifying.size_budget import SizeBudget
+
+# A list of sizes or scales is shorter. It stays in its subgraph, where a runtime looks for it.
+_WORTH_SHARING = 64  # bytes
 
 
 class EqualWeights(Pass):
@@ -20,6 +24,7 @@ class EqualWeights(Pass):
         super().__init__(workspace, budget, staying)
         self._met: set[str] = set()
         self._by_contents = Scoped[str]()
+        self._anywhere: dict[Hashable, str] = {}  # whatever block it is in
         # The first weight with each sample, until a second comes and both get a digest.
         self._samples: dict[Hashable, tuple[str, Tensor] | None] = {}
 
@@ -48,7 +53,24 @@ class EqualWeights(Pass):
             if earlier != key and earlier in workspace.homes and key not in workspace.pinned:
                 return self.replace(key, earlier)
         self._by_contents.put(workspace.homes[key], contents, key)
+        twin = self._anywhere.get(contents, key)
+        if twin != key and twin in workspace.homes and key not in workspace.pinned:
+            return self._share(twin, key, tensor, contents)
+        if tensor.nbytes >= _WORTH_SHARING and key not in workspace.pinned:
+            self._anywhere[contents] = key
         return False
+
+    def _share(self, twin: str, key: str, tensor: Tensor, contents: Hashable) -> bool:
+        """Put one weight in the outermost graph for two of which neither sees the other."""
+        workspace = self.workspace
+        shared = workspace.constant(tensor, twin)
+        workspace.replace(key, shared)
+        workspace.replace(twin, shared)
+        workspace.reclaim(shared, name_in(twin))
+        self._met.add(shared)
+        self._by_contents.put(self.editor.root, contents, shared)
+        self._anywhere[contents] = shared
+        return True
 
     def _contents(self, key: str, tensor: Tensor) -> Hashable:
         """A weight is read whole only if another starts like it. A large lazy one is never read."""
@@ -62,5 +84,8 @@ class EqualWeights(Pass):
             return sample
         first, self._samples[sample] = self._samples[sample], None
         if first and (home := self.workspace.homes.get(first[0])):
-            self._by_contents.put(home, (sample, self.budget.digest(first[1])), first[0])
+            contents = sample, self.budget.digest(first[1])
+            self._by_contents.put(home, contents, first[0])
+            if first[0] not in self.workspace.pinned:
+                self._anywhere[contents] = first[0]
         return sample, self.budget.digest(tensor)

@@ -16,14 +16,18 @@ class Transposes(Pass):
     operators = frozenset({"Transpose"})
 
     def visit(self, step: int, site: Site) -> bool:
-        inner = self.workspace.source(site.node.inputs[0], "Transpose")
-        if inner is None:
-            return False
-        first, second, data = order_of(inner), order_of(site), inner.node.inputs[0]
-        if sorted(first) != sorted(second):
-            return False
-        order = [first[axis] for axis in second]
-        if order == sorted(order) and self.replace(site.node.outputs[0], data):
-            return True
-        self.workspace.change(step, "Transpose", [data], perm=order or None)
+        return join_transposes(self, step, site)
+
+
+def join_transposes(caller: Pass, step: int, site: Site) -> bool:
+    inner = caller.workspace.source(site.node.inputs[0], "Transpose")
+    if inner is None:
+        return False
+    first, second, data = order_of(inner), order_of(site), inner.node.inputs[0]
+    if sorted(first) != sorted(second):
+        return False
+    order = [first[axis] for axis in second]
+    if order == sorted(order) and caller.replace(site.node.outputs[0], data):
         return True
+    caller.workspace.change(step, "Transpose", [data], perm=order or None)
+    return True
