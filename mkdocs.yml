@@ -18,6 +18,7 @@ nav:
       - shapes.md
       - rewriting.md
       - opsets.md
+      - data-types.md
       - operators.md
   - Tools:
       - running.md

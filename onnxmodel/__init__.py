@@ -111,6 +111,7 @@ __all__ = [
     "check",
     "codec_names",
     "configure_converter",
+    "convert_dtype",
     "convert_opset",
     "diff",
     "draw",
@@ -183,6 +184,7 @@ if _typing.TYPE_CHECKING:
     from onnxmodel.interop import from_proto, to_proto
     from onnxmodel.operator_table.current import get_operator, register_operator, use_operators
     from onnxmodel.operator_table.declaring import Operator, operator
+    from onnxmodel.retyping.models import convert_dtype
     from onnxmodel.rewriting.functions import inline_functions
     from onnxmodel.rewriting.patterns import find, rewrite
     from onnxmodel.rewriting.simplifying import simplify
@@ -213,6 +215,7 @@ else:
         "restore_weights": "files.restoring",
         "draw": "views.drawing.entry",
         "convert_opset": "converting",
+        "convert_dtype": "retyping.models",
         "summary": "views.summary",
         "inline_functions": "rewriting.functions",
         "rewrite": "rewriting.patterns",

@@ -111,9 +111,10 @@ class Gate:
     atol: float | None
 
     @classmethod
-    def taken_from(cls, options: dict[str, Any]) -> Gate:
+    def taken_from(cls, options: dict[str, Any], feeds_are_used: bool = False) -> Gate:
         gate = cls(*(options.pop(field.name) for field in attrs.fields(cls)))
-        if not gate.verify and (gate.feeds, gate.rtol, gate.atol) != (None, None, None):
+        idle_feeds = None if feeds_are_used else gate.feeds
+        if not gate.verify and (idle_feeds, gate.rtol, gate.atol) != (None, None, None):
             raise click.UsageError("--feeds, --rtol and --atol go with --verify")
         return gate
 

@@ -8,6 +8,7 @@ import click
 
 import onnxmodel as om
 from onnxmodel.cli.messages import report
+from onnxmodel.cli.retyping import Retyping, dtype_options
 from onnxmodel.cli.shared import Dims, dim_option, read, read_anywhere
 from onnxmodel.cli.transfer import Transfer, byte_size, transfer_options
 from onnxmodel.cli.verifying import Gate, gate_options
@@ -47,6 +48,7 @@ def _resized(obj: Any, dims: Dims, reshapes: bool) -> Any:
 @_reshapes_option
 @click.option("--opset", type=int, metavar="N", help="Convert to this version of ai.onnx.")
 @click.option("--inline-functions", is_flag=True, help="Put each function's nodes at its calls.")
+@dtype_options
 @gate_options
 @click.option(
     "--type",
@@ -70,15 +72,17 @@ def convert(
     **files: Any,
 ) -> None:
     """Write a model in another format, or with its weights elsewhere."""
-    gate = Gate.taken_from(files)
+    retyping = Retyping.taken_from(files)
+    gate = Gate.taken_from(files, feeds_are_used=bool(retyping.pairs))
     transfer = Transfer(**files)
     if hashes and not no_weights:
         raise click.UsageError("--hash goes with --no-weights")
     looks_whole = transfer.target != "-" and not transfer.target.lower().endswith("json")
     if no_weights and looks_whole and not transfer.codec:
         raise click.UsageError("an export without weights is not a whole model; name it .json")
-    if (shapes or dims or inline_functions or opset is not None or gate.verify) and cls != "Model":
-        flags = "--shapes, --dim, --opset, --verify and --inline-functions"
+    is_changed = shapes or dims or inline_functions or opset is not None or retyping.pairs
+    if (is_changed or gate.verify) and cls != "Model":
+        flags = "--shapes, --dim, --dtype, --opset, --verify and --inline-functions"
         raise click.UsageError(f"{flags} need a Model, not a {cls}")
     if gate.verify and no_weights:
         raise click.UsageError("--verify cannot run a model without its weights")
@@ -90,6 +94,7 @@ def convert(
     if opset is not None:
         obj = om.convert_opset(obj, opset)
     obj = _resized(obj, dims, reshapes)
+    obj = retyping.applied(obj, gate.feeds)
     if shapes:
         obj = om.infer_shapes(obj)
     if gate.verify and obj is original:

@@ -195,7 +195,7 @@ class Tensor(Message):
             raise ValueError(f"no tensor can have the shape {list(blank.shape[:16])}")
         return patch(blank, _raw_data=FunctionBlob(fn, blank.dtype, blank.shape, blank.nbytes))
 
-    def astype(self, dtype: DataTypeLike) -> Tensor:
+    def astype(self, dtype: DataTypeLike, *, strict: bool = False) -> Tensor:
         """Return a lazy tensor with the same name, and the values converted to `dtype`.
 
         They are converted as by `from_numpy`, a piece at a time. A number outside an integer
@@ -203,6 +203,7 @@ class Tensor(Message):
 
         Args:
             dtype: The new type.
+            strict: Whether a finite number that would become infinite is such an error too.
 
         Raises:
             TypeError: Either type is not one of numbers, or imaginary parts would be lost.
@@ -219,7 +220,8 @@ class Tensor(Message):
             return self
         if not (old.bits and new.bits) or old._facts.kind == "complex" != new._facts.kind:
             raise TypeError(f"tensor {self.name!r}: {old} cannot be converted to {new}")
-        return self._with_data(CastBlob(self._values(), old, new, self.size), new, self.shape)
+        data = CastBlob(self._values(), old, new, self.size, is_strict=strict)
+        return self._with_data(data, new, self.shape)
 
     def transpose(self, *axes: int | Iterable[int] | None) -> Tensor:
         """Return a lazy tensor with the same name, and the axes in another order.

@@ -178,6 +178,21 @@ def verifying(folder):
     return results([job], [take_turns(sides, 7)])
 
 
+def halving(folder):
+    from onnxruntime.transformers.float16 import convert_float_to_float16
+
+    source, target = oracle.real_model("Kokoro"), folder / "half.onnx"
+
+    def ours():
+        om.save(om.convert_dtype(om.load(source), "float32", "float16"), target)
+
+    def theirs():
+        onnx.save(convert_float_to_float16(onnx.load(source), keep_io_types=True), target)
+
+    job = Job("ours", "theirs", "Kokoro to float16, from file to file", "onnxruntime", 5)
+    return results([job], [take_turns({"ours": ours, "theirs": theirs}, 3)])
+
+
 GROUPS = (
     loading,
     saving,
@@ -189,4 +204,5 @@ GROUPS = (
     inferring,
     simplifying,
     verifying,
+    halving,
 )

@@ -100,3 +100,25 @@ def test_a_checkpoint_is_cast_and_transposed_with_a_small_heap(folder, count, si
         assert np.array_equal(
             old.numpy()[::127, ::61].T.astype("float16"), new.numpy()[::61, ::127]
         )
+
+
+CAPPED_HALVING = """
+import resource, sys
+resource.setrlimit(resource.RLIMIT_DATA, (512 * 2**20,) * 2)
+import onnxmodel as om
+om.save(om.convert_dtype(om.load(sys.argv[1]), "float32", "float16"), sys.argv[2])
+"""
+
+
+def test_three_gibibytes_become_float16_with_a_small_heap(folder):
+    side, g = 2**14, om.GraphBuilder()
+    row = np.linspace(-1, 1, side, dtype=np.float32)
+    x = g.input("x", "float32", [1, side])
+    for name in "abc":
+        weight = om.Tensor.lazy(lambda: np.tile(row, (side, 1)), "float32", [side, side])
+        x = x @ g.initializer(weight, name)
+    g.output(x, "y")
+    om.save(g.model(), folder / "m.onnx")
+    oracle.python(CAPPED_HALVING, folder / "m.onnx", folder / "other/m.onnx")
+    weights = om.weights(om.load(folder / "other/m.onnx"))
+    assert all(np.array_equal(weights[name].numpy()[-1], row.astype("float16")) for name in "abc")

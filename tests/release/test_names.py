@@ -14,7 +14,8 @@ GraphBuilder GraphIndex LossWarning MapType MapValue Message Model Node NodeDevi
 Omitted OnnxModelError OpaqueType Operator OpsetImport OptionalType OptionalValue Problem RunError
 Segment SequenceType SequenceValue ShapeWarning ShardedDim ShardingSpec SimpleShardedDim
 SparseTensor SparseTensorType StrayValue Tensor TensorAnnotation TensorError TensorType TrainingInfo
-Value ValueInfo ValueKind ValueType Verification check codec_names configure_converter convert_opset
+Value ValueInfo ValueKind ValueType Verification check codec_names configure_converter convert_dtype
+convert_opset
 diff draw dumps extract find from_dict from_proto get_codec get_operator has infer_shapes
 inline_functions load load_tensors loads merge minimize operator prune random_feeds register_codec
 register_operator rename replace restore_weights rewrite run save set_dims set_weights simplify sort

@@ -104,10 +104,16 @@ class CastBlob(DerivedBlob):
     """The elements of `source`, which are of the type `old`, converted to `dtype`."""
 
     def __init__(
-        self, source: Blob, old: DataType, dtype: DataType, count: int, is_lazy: bool = True
+        self,
+        source: Blob,
+        old: DataType,
+        dtype: DataType,
+        count: int,
+        is_lazy: bool = True,
+        is_strict: bool = False,
     ) -> None:
         super().__init__(source, dtype, count, is_lazy)
-        self.old = old
+        self.old, self.is_strict = old, is_strict
 
     def identity(self) -> Hashable:
         return self.source.identity(), self.old, self.dtype, self.count
@@ -117,7 +123,10 @@ class CastBlob(DerivedBlob):
 
         def read(start: int, stop: int) -> Array:
             try:
-                return convert(source(start, stop))
+                result = convert(values := source(start, stop))
+                if self.is_strict and (lost := np.isinf(result) & np.isfinite(values)).any():
+                    raise OverflowError(f"{values[lost][0]} is out of bounds for {self.dtype}")
+                return result
             except OverflowError as error:
                 raise self.failure(str(error)) from error
 
@@ -173,7 +182,7 @@ def transposed(data: Blob, dtype: DataType, how: Transposition, is_lazy: bool = 
     is_lazy = is_lazy or data.is_lazy
     if isinstance(data, CastBlob) and (data.dtype, data.count) == (dtype, storage.count(how.shape)):
         inner = transposed(data.source, data.old, how, is_lazy)
-        return CastBlob(inner, data.old, dtype, data.count, is_lazy)
+        return CastBlob(inner, data.old, dtype, data.count, is_lazy, data.is_strict)
     if isinstance(data, TransposedBlob) and (data.dtype, data.how.result) == (dtype, how.shape):
         both = tuple(data.how.axes[axis] for axis in how.axes)
         return transposed(data.source, dtype, Transposition(data.how.shape, both), is_lazy)

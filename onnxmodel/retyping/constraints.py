@@ -1,0 +1,104 @@
+"""Which ports of a node must have one type, and which cannot have the new one."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+
+from onnxmodel.inference import data_types
+from onnxmodel.inference.facts import Fact
+from onnxmodel.ir.data_types import DataType
+from onnxmodel.ops.signatures import Parameter, Signature, at
+from onnxmodel.ops.special import DTYPE_ATTRIBUTES
+from onnxmodel.retyping import roles
+from onnxmodel.retyping.network import Link, Network, Port, join, keep
+from onnxmodel.workarounds.kept_types import crashes_in_float16, fails_in
+
+UNKNOWN_TYPE = "the type of an operand is not known"
+NOT_ALLOWED = "the operator does not allow {}"
+_NOT_LOADED = "onnxruntime would not load the model in {}"
+_INDEXES = ("position", "split")  # the inputs of `roles.CONTAINERS` that are not elements
+
+
+def holds(fact: Fact, dtype: DataType) -> bool:
+    """Whether a value is a dense tensor of a type, or a sequence or an optional of such."""
+    return data_types.spell(fact.type).rstrip(")").split("(")[-2:] == ["tensor", dtype.name.lower()]
+
+
+def type_attribute(signature: Signature) -> str:
+    """The attribute that chooses the type of an operator's first output, if one does."""
+    named = {"ConstantOfShape": "value", "Optional": "type", "BitCast": ""}
+    chosen = next((name for name in DTYPE_ATTRIBUTES if name in signature.attributes), "")
+    return named.get(signature.standard_name, chosen)
+
+
+def constrain(link: Link, signature: Signature, network: Network) -> None:
+    """Join and keep the ports of a node that has no subgraph."""
+    first = link.inputs[0] if link.inputs else None
+    if first and link.operator in roles.TAKES_ANY_TYPE:
+        first.takes_any = True
+    ports = link.ports()
+    if not ports:
+        return
+    if any(use and not use.takes_any and not is_typed(use) for use in link.inputs):
+        return keep(ports, UNKNOWN_TYPE)
+    if link.operator == "BitCast":
+        return keep(ports, "the operator reads the bits of its type")
+    if not signature.outputs or (link.inputs and not signature.inputs):
+        return keep(ports, "the operator does not say which types it takes")
+    inputs = _parameters(link.inputs, signature.inputs, ports)
+    outputs = _parameters(link.outputs, signature.outputs, ports)
+    _join_alike(link, [*inputs, *outputs], network)
+    bound = {parameter.variable for _, parameter in inputs}
+    for port, parameter in outputs:
+        is_chosen = type_attribute(signature) and port is link.outputs[0]
+        if parameter.variable in bound or is_chosen or link.operator in roles.CONTAINERS:
+            continue
+        # Nothing that we can change says what this output is. It may follow the inputs.
+        is_its_own = len(parameter.allowed) == 1 or "stash_type" in signature.attributes
+        keep([port] if is_its_own else ports, "the operator decides the type of its result")
+    for port, parameter in (*inputs, *outputs):
+        if fails_in(signature, parameter, network.new):
+            keep([port], _NOT_LOADED.format(network.new))
+    if link.operator == "MatMul" and network.new is DataType.FLOAT16:
+        _keep_fatal_transposes(link, network)
+
+
+def _keep_fatal_transposes(product: Link, network: Network) -> None:
+    factors = product.operands()
+    makers = [link for factor in factors for link in factor.makers]
+    cast = [value for link in makers if link.operator == "Cast" for value in link.operands()]
+    for link in (*makers, *(link for value in cast for link in value.makers)):
+        if link.operator == "Transpose" and crashes_in_float16(
+            link.node, [x.fact for x in factors]
+        ):
+            keep(link.ports(), _NOT_LOADED.format(network.new))
+
+
+def is_typed(port: Port) -> bool:
+    return bool(data_types.spell(port.fact.type))
+
+
+def allows_new(port: Port, parameter: Parameter, network: Network) -> bool:
+    old, new = (f"tensor({dtype.name.lower()})" for dtype in (network.old, network.new))
+    return data_types.spell(port.fact.type).replace(old, new) in parameter.allowed
+
+
+def _parameters(
+    placed: Sequence[Port | None], parameters: tuple[Parameter, ...], among: Iterable[Port]
+) -> list[tuple[Port, Parameter]]:
+    chosen = set(among)
+    return [(x, at(parameters, index)) for index, x in enumerate(placed) if x and x in chosen]
+
+
+def _join_alike(link: Link, ports: list[tuple[Port, Parameter]], network: Network) -> None:
+    groups: dict[str, list[Port]] = {}
+    for port, parameter in ports:
+        is_allowed = allows_new(port, parameter, network)
+        if not is_allowed:
+            keep([port], NOT_ALLOWED.format(network.new))
+        is_element = link.operator in roles.CONTAINERS and parameter.name not in _INDEXES
+        # Where a signature lets floats be mixed, runtimes have kernels for few of the mixtures.
+        is_float = is_allowed and network.old is not DataType.INT64 and parameter.name != "roi"
+        groups.setdefault("" if is_element or is_float else parameter.variable, []).append(port)
+    for group in groups.values():
+        join(group)

@@ -1,0 +1,159 @@
+"""Constants that are too large for the new type, and what is computed from them.
+
+Cutting such a number down is safe only where it is a mere bound. A mask of -65504 in place of -1e9
+does not hide what it is added to, and two such masks add up to infinity. So every other use keeps
+the old type, as far as the operator that brings the values back to an everyday size.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Collection, Iterable, Mapping
+
+from onnxmodel.errors import BuildError
+from onnxmodel.retyping import roles
+from onnxmodel.retyping.network import Link, Network, Value, keep, keep_whole, reached
+from onnxmodel.retyping.spans import Span, limits_of
+
+_SLICE_BOUNDS = (1, 2, 4)
+
+
+def keep_large_floats(
+    network: Network, spans: Mapping[Value, Span], statistics: Collection[Value]
+) -> Collection[Value]:
+    """Returns the values that may be too large."""
+    limits = limits_of(network.new)
+    peaks = {value: span.peak for value, span in _beyond(network, spans).items()}
+
+    def peak_of(value: Value) -> float:
+        """What is not known counts as 1, so that only constants make a value large."""
+        return spans[value].peak if value in spans else peaks.get(value, 1.0)
+
+    def step(value: Value) -> Iterable[Value]:
+        for link in _real_readers(value, spans):
+            keep(link.ports(), reason)
+            if _is_tamed(link, spans, statistics, limits.span.high):
+                continue
+            peak = _peak_after(link, value, [peak_of(x) for x in link.operands()])
+            for result in link.results() if peak > limits.span.high else ():
+                if result not in spans:
+                    peaks.setdefault(result, peak)
+                    yield result
+
+    reason = f"a constant makes the values too large for {network.new}"
+    large = reached([*peaks], step)
+    keep((value for value in large if value.tensor is None), reason)
+    return large
+
+
+def keep_large_integers(
+    network: Network, spans: Mapping[Value, Span], from_data: Collection[Value]
+) -> Collection[Value]:
+    """As for floats. But arithmetic on data with such a constant is an error, unless it is kept."""
+    sources = _beyond(network, spans)
+    for source, span in sources.items():
+        _refuse_use_on_data(source, span, network, spans, from_data)
+
+    def step(value: Value) -> Iterable[Value]:
+        for link in _real_readers(value, spans):
+            if link.operator == "Slice" and link.input(0) is not value:
+                keep((use for use in link.inputs[1:] if use), reason)
+                continue
+            slots = [use.slot for use in link.inputs if use and use.value is value]
+            keep((port for port in link.ports() if port.slot in slots), reason)
+            if link.operator in roles.ARITHMETIC:
+                is_cast = link.operator in roles.TAKES_ANY_TYPE
+                results = (x for x in link.results() if is_cast or x.slot in slots)
+                yield from (result for result in results if result not in spans)
+
+    reason = f"a constant is too large for {network.new}"
+    large = reached(sources, step)
+    for value in large:
+        if value.tensor is None:
+            keep_whole(value, reason)
+    return large
+
+
+def _beyond(network: Network, spans: Mapping[Value, Span]) -> dict[Value, Span]:
+    limits = limits_of(network.new)
+    return {
+        value: span
+        for value, span in spans.items()
+        if not (limits.holds if value.tensor is None else limits.nearly_holds)(span)
+    }
+
+
+def _real_readers(value: Value, spans: Mapping[Value, Span]) -> list[Link]:
+    """The readers to which it matters just how large a value is."""
+    return [
+        link
+        for link in value.readers
+        if link.operator not in roles.MEASURES
+        and not (value.tensor is not None and _is_a_bound(value, spans[value], link))
+    ]
+
+
+def _is_a_bound(value: Value, span: Span, link: Link) -> bool:
+    """Whether the new type's last number does the same for a node as a constant beyond it."""
+    places = {index for index, use in enumerate(link.inputs) if use and use.value is value}
+    is_floor, is_ceiling = span.high <= 0, span.low >= 0
+    if link.operator == "Slice":
+        return places.issubset(_SLICE_BOUNDS)
+    if link.operator == "Clip":
+        return (places == {1} and is_floor) or (places == {2} and is_ceiling)
+    if link.operator == "Where":  # a mask that takes the place of scores, and is not added to them
+        (masked,) = link.results()
+        softmaxes = [reader for reader in masked.readers if reader.operator == "Softmax"]
+        return is_floor and len(softmaxes) == len(masked.uses) and span.low == span.high
+    return (link.operator == "Max" and is_floor) or (link.operator == "Min" and is_ceiling)
+
+
+def _is_tamed(
+    link: Link, spans: Mapping[Value, Span], statistics: Collection[Value], limit: float
+) -> bool:
+    """Whether a node's results are of an everyday size, however large an operand is."""
+    if link.operator == "Clip":
+        bounds = link.input(1), link.input(2)
+        return all(x and x in spans and spans[x].peak <= limit for x in bounds)
+    if link.operator in ("Div", "Mul"):  # a normalization that is written out
+        return any(x in statistics and x not in spans for x in link.operands())
+    return roles.has_modest_results(link.node.op_type)
+
+
+def _peak_after(link: Link, large: Value, peaks: list[float]) -> float:
+    if link.operator == "Mul":
+        return math.prod(peaks)
+    if link.operator == "Div" and link.input(0) is large:
+        return peaks[0] / (peaks[1] or 1)
+    if link.operator in ("Div", "Reciprocal"):
+        return 0
+    return math.sqrt(peaks[0]) if link.operator == "Sqrt" else max(peaks)
+
+
+def _refuse_use_on_data(
+    source: Value,
+    span: Span,
+    network: Network,
+    spans: Mapping[Value, Span],
+    from_data: Collection[Value],
+) -> None:
+    def step(value: Value) -> Iterable[Value]:
+        for link in _real_readers(value, spans):
+            slots = [use.slot for use in link.inputs if use and use.value is value]
+            is_an_end = link.operator == "Slice" and link.input(0) is not value
+            if is_an_end or all(slot.reason for slot in slots) or not link.ports():
+                continue
+            meets_data = any(use and use.value in from_data for use in link.inputs)
+            if meets_data and not (is_extreme and link.operator in roles.MOVES):
+                number = span.high if span.high > limit else span.low
+                raise BuildError(
+                    f"{source.name!r} holds {number}, which does not fit in {network.new}; "
+                    f"to leave the {link.node.op_type} that uses it in {network.old}, "
+                    f"keep {link.node.name or next(filter(None, link.outputs)).name!r}",
+                    node=link.node,
+                )
+            yield from link.results()
+
+    # "To the end" may be put beside computed ends on its way to a `Slice`.
+    limit, is_extreme = limits_of(network.new).span.high, span.peak >= 2**62
+    reached([source], step)

@@ -1,0 +1,187 @@
+"""A model as values and the links between them, with no borders at subgraphs or functions."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator
+
+from attrs import Factory, define
+
+from onnxmodel.edit.editor import Block
+from onnxmodel.edit.workspace import Workspace
+from onnxmodel.inference.definitions import Trait
+from onnxmodel.inference.facts import MOST_VALUES, Fact
+from onnxmodel.ir.data_types import DataType
+from onnxmodel.ir.graph import Node
+from onnxmodel.ir.tensor import Tensor
+
+
+@define(eq=False)
+class Slot:
+    """Ports that must have one type.
+
+    Attributes:
+        reason: Why it keeps the old type, if it must.
+        is_wanted: Whether it is converted even if that takes more casts.
+        is_new: The outcome.
+    """
+
+    reason: str = ""
+    is_wanted: bool = False
+    is_new: bool = False
+    joined_to: Slot | None = None
+
+
+@define(eq=False, repr=False)
+class Port:
+    """A place that has a type. `is_old` says whether that is, or holds, the one to convert."""
+
+    fact: Fact
+    is_old: bool
+    _slot: Slot = Factory(Slot)
+
+    @property
+    def slot(self) -> Slot:
+        root = self._slot
+        while root.joined_to:
+            root.joined_to = root.joined_to.joined_to or root.joined_to  # shortens later searches
+            root = root.joined_to
+        self._slot = root
+        return root
+
+    @property
+    def is_new(self) -> bool:
+        return self.is_old and self.slot.is_new
+
+
+@define(eq=False, repr=False, kw_only=True)
+class Value(Port):
+    """A value, as the port that makes it.
+
+    Attributes:
+        tensor: What it is, for an initializer or a `Constant`. Such a value needs no slot of its
+            own, since it can be stored in each type that its readers want.
+        default: For an input, the initializer that stands in for it when it is not fed.
+        makers: There are several for an input of a function, or the state of a loop.
+    """
+
+    space: Workspace
+    key: str
+    tensor: Tensor | None = None
+    default: Tensor | None = None
+    makers: list[Link] = Factory(list)
+    readers: list[Link] = Factory(list)
+    uses: list[Use] = Factory(list)
+
+    @property
+    def name(self) -> str:
+        return self.space.editor.name(self.key)
+
+    @property
+    def is_weight(self) -> bool:
+        return self.tensor is not None and self.tensor.size > MOST_VALUES
+
+
+@define(eq=False, repr=False, kw_only=True)
+class Use(Port):
+    """An input of a node, or an output of a graph or function.
+
+    Attributes:
+        takes_any: Whether it reads the value in whichever type that has, as `Shape` does.
+    """
+
+    value: Value
+    takes_any: bool = False
+
+
+@define(eq=False, repr=False)
+class Link:
+    """A node, or one passage of a value into or out of a node's subgraph or function.
+
+    Attributes:
+        operator: The name of a standard operator, `Identity` for a passage, and otherwise empty.
+        inputs, outputs: By position. One that is left out is `None`.
+    """
+
+    node: Node
+    operator: str
+    traits: Trait
+    inputs: list[Use | None]
+    outputs: list[Value | None]
+
+    def input(self, index: int) -> Value | None:
+        use = self.inputs[index] if index < len(self.inputs) else None
+        return use.value if use else None
+
+    def operands(self) -> list[Value]:
+        """The inputs of the old type."""
+        return [use.value for use in self.inputs if use and use.is_old]
+
+    def results(self) -> list[Value]:
+        """The outputs of the old type."""
+        return [value for value in self.outputs if value and value.is_old]
+
+    def ports(self) -> list[Port]:
+        """Those of the old type."""
+        uses = [use for use in self.inputs if use and use.is_old and not use.takes_any]
+        return [*uses, *self.results()]
+
+
+@define(eq=False, repr=False)
+class Body:
+    """The main graph or a function, with its subgraphs."""
+
+    space: Workspace
+    values: dict[str, Value] = Factory(dict)
+    inputs: dict[int, list[Use | None]] = Factory(dict)
+    results: dict[Block, list[Use]] = Factory(dict)
+
+
+@define(eq=False, repr=False)
+class Network:
+    """The whole model. The first body is the main graph, and a function comes after its callers."""
+
+    old: DataType
+    new: DataType
+    bodies: list[Body] = Factory(list)
+    links: list[Link] = Factory(list)
+    inputs: list[Value] = Factory(list)
+
+    @property
+    def outputs(self) -> list[Use]:
+        main = self.bodies[0]
+        return main.results[main.space.editor.root]
+
+    def values(self) -> Iterator[Value]:
+        """Those of the old type."""
+        return (value for body in self.bodies for value in body.values.values() if value.is_old)
+
+
+def join(ports: Iterable[Port]) -> None:
+    slots = [port.slot for port in ports]
+    for slot in slots[1:]:
+        if slot is not slots[0]:
+            slots[0].reason = slots[0].reason or slot.reason
+            slot.joined_to = slots[0]
+
+
+def keep(ports: Iterable[Port], reason: str) -> None:
+    """Give ports a reason to stay. The first reason that a slot gets is the one that is told."""
+    for port in ports:
+        port.slot.reason = port.slot.reason or reason
+
+
+def keep_whole(value: Value, reason: str) -> None:
+    """Keep a value with all that reads it, so that it never passes through the new type."""
+    keep([value, *(use for use in value.uses if not use.takes_any)], reason)
+
+
+def reached(start: Iterable[Value], step: Callable[[Value], Iterable[Value]]) -> dict[Value, None]:
+    """Some values and all that repeated steps lead to, in a fixed order."""
+    found = dict.fromkeys(start)
+    pending = [*found]
+    while pending:
+        for value in step(pending.pop()):
+            if value not in found:
+                found[value] = None
+                pending.append(value)
+    return found

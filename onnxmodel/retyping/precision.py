@@ -1,0 +1,125 @@
+"""Sizes, positions and angles, which need more digits than a type of 16 bits has.
+
+float16 cannot tell 2049 from 2048, and bfloat16 not 257 from 256. That hardly shows in a layer's
+activations. But it gives a wrong shape after a `Floor`, and a wrong rotation after a `Sin`.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable
+
+from onnxmodel.inference.definitions import Trait
+from onnxmodel.inference.facts import known_values
+from onnxmodel.ir.data_types import facts_of
+from onnxmodel.retyping import roles
+from onnxmodel.retyping.network import Link, Network, Port, Value, keep, reached
+
+_REASON = "{} would round sizes, positions or angles"
+_DECIDING_BY_PLACE = roles.PERIODIC | {"Ceil", "Floor", "NonMaxSuppression", "Round"}
+
+
+def keep_exact_arithmetic(network: Network, keep_io: bool) -> Collection[Value]:
+    """Returns the counts: the values that are worked out from integers and constants alone."""
+    rounded = _rounded(network, keep_io)
+    counts = _counts(network, rounded)
+    reason = _REASON.format(network.new)
+
+    def back(value: Value) -> Iterable[Value]:
+        for link in value.makers:
+            keep(link.ports(), reason)
+            yield from link.operands()
+
+    needed: list[Value] = []
+    for link in network.links:
+        operands = link.operands()
+        if operands and _needs_digits(link) and not any(x in rounded for x in operands):
+            keep(link.ports(), reason)
+            needed += operands
+        if link.operator not in roles.MOVES and any(x in counts for x in link.results()):
+            needed += link.results()
+        divisor = link.input(1) if link.operator == "Div" else None
+        if divisor and divisor in counts and known_values(divisor.fact) is None:
+            keep(link.ports(), reason)  # a number of elements can be beyond the range too
+            needed.append(divisor)
+        # Such as the scales of a `Resize`, which its signature already keeps.
+        fixed = (use for use in link.inputs[1:] if use and use.is_old and use.slot.reason)
+        needed += [x.value for x in fixed if link.operator == "Resize" and x.value not in rounded]
+    reached(needed, back)
+    for value in _with_offsets(network, counts):
+        keep([value, *(port for link in value.makers for port in link.ports())], reason)
+    return counts
+
+
+def _with_offsets(network: Network, counts: Collection[Value]) -> Iterable[Value]:
+    """Data to which a count is added before a decision, as to boxes to part their classes."""
+
+    def forward(value: Value) -> Iterable[Value]:
+        return (x for link in value.readers if _is_arithmetic(link) for x in link.results())
+
+    def back(value: Value) -> Iterable[Value]:
+        return (x for link in value.makers for x in link.operands() if x in shifted)
+
+    sums = (link for x in counts for link in x.readers if link.operator in ("Add", "Sub"))
+    shifted = reached((value for link in sums for value in link.results()), forward)
+    deciding = [
+        link
+        for link in network.links
+        if link.operator in _DECIDING_BY_PLACE or (_is_cast(link) and _needs_digits(link))
+    ]
+    for link in deciding:
+        if any(x in shifted for x in link.operands()):
+            keep(link.ports(), _REASON.format(network.new))
+    return reached((x for link in deciding for x in link.operands() if x in shifted), back)
+
+
+def _rounded(network: Network, keep_io: bool) -> Collection[Value]:
+    """The values that will have lost digits whatever we keep nearby."""
+    made = (link for link in network.links if not _is_arithmetic(link))
+    start = [value for link in made for value in link.results()]
+    start += [value for value in network.values() if value.is_weight]
+    start += [] if keep_io else [value for value in network.inputs if value.is_old]
+    return reached(start, _results_of_readers)
+
+
+def _counts(network: Network, rounded: Collection[Value]) -> Collection[Value]:
+    def step(value: Value) -> Iterable[Value]:
+        return (result for result in _results_of_readers(value) if result not in rounded)
+
+    start = (
+        value
+        for link in network.links
+        if link.operator == "Range" or (_is_cast(link) and _is_wide_integer(link.inputs[0]))
+        for value in link.results()
+    )
+    return reached((value for value in start if value not in rounded), step)
+
+
+def _results_of_readers(value: Value) -> Iterable[Value]:
+    for link in value.readers:
+        if link.operator != "CastLike" or link.input(0) is value:
+            yield from link.results()
+
+
+def _is_arithmetic(link: Link) -> bool:
+    if link.operator == "MatMul":  # an outer product, as of positions and frequencies
+        left = link.input(0)
+        return bool(left and left.fact.shape and left.fact.shape[-1] == 1)
+    if link.operator == "Einsum":
+        terms, _, result = str(link.node.get("equation")).partition("->")
+        return set(terms) - set(", ") <= set(result)
+    return link.operator in roles.ARITHMETIC or link.operator in roles.FILLS
+
+
+def _needs_digits(link: Link) -> bool:
+    if _is_cast(link):
+        return _is_wide_integer(link.outputs[0])
+    return Trait.JUMPS in link.traits or link.operator in roles.PERIODIC
+
+
+def _is_cast(link: Link) -> bool:
+    return link.operator in ("Cast", "CastLike")
+
+
+def _is_wide_integer(port: Port | None) -> bool:
+    dtype = port.fact.dtype if port else None
+    return dtype is not None and facts_of(dtype).is_integer and dtype.bits > 8

@@ -1,0 +1,225 @@
+"""Small models that come out wrong if every float32 simply becomes float16."""
+
+import numpy as np
+import pytest
+
+import onnxmodel as om
+from tests.retyping.strictly import assert_agrees, count, dtypes, half
+
+F = np.float32
+RANDOM = np.random.default_rng(0)
+LOWEST = np.finfo(F).min
+
+
+def normal(*shape):
+    return RANDOM.normal(size=shape).astype(F)
+
+
+def model_of(trap, feeds):
+    """The trap, and then a product that shows whether float16 takes over again."""
+    g = om.GraphBuilder(opset=18)
+    y = trap(g.op, *(g.input(name, x.dtype, x.shape) for name, x in feeds.items()))
+    g.output(g.op.Gemm(g.op.Flatten(y, axis=-1), np.eye(y.shape[-1], dtype=F)), "y")
+    return g.model()
+
+
+def layer_norm(op, x, epsilon=1e-12):
+    centred = x - op.ReduceMean(x, [-1])
+    return centred / op.Sqrt(op.ReduceMean(op.Pow(centred, F(2)), [-1]) + epsilon)
+
+
+def rotary(op, positions):
+    frequencies = (10000.0 ** -np.linspace(0, 1, 8)).astype(F)[None]
+    return op.Sin(op.Unsqueeze(positions.astype("float32"), [1]) @ frequencies)
+
+
+def masked_mean(op, x, mask):
+    weights = op.Unsqueeze(mask.astype("float32"), [2])
+    total = op.ReduceSum(x * weights, [1], keepdims=0)
+    return total / op.Clip(op.ReduceSum(weights, [1], keepdims=0), F(1e-9))
+
+
+MASKED = {"x": normal(2, 4) - 30, "mask": np.array([[1, 1, 0, 0], [0, 0, 0, 0]])}
+ZERO_ROW = {"x": np.stack([normal(8), np.zeros(8, F)])}
+TRAPS = {
+    "added mask": (lambda op, x, m: op.Softmax(x + (1 - m.astype("float32")) * LOWEST), MASKED),
+    "two masks": (
+        lambda op, x, m: op.Softmax(x + op.Where(m > 0, F(0), F(-1e9)) + np.full(4, -4e4, F) * 0),
+        MASKED,
+    ),
+    "mask by a fill": (
+        lambda op, x, m: op.Softmax(
+            x
+            + op.ConstantOfShape([2, 4], value=om.Tensor.from_numpy(F([-1e30])))
+            * (m < 1).astype("float32")
+        ),
+        MASKED,
+    ),
+    "mask in place of scores": (
+        lambda op, x, m: op.Softmax(op.Where(m > 0, x + 30, LOWEST)),
+        MASKED,
+    ),
+    "up and down": (lambda op, x: x * 1e6 / 1e6, {"x": normal(2, 4)}),
+    "down and up": (lambda op, x: x * 1e-9 * 3e4 * 3e4, {"x": normal(2, 4)}),
+    "up by two factors": (
+        lambda op, x: op.Tanh(x * (op.Mul(F(300), F(300))) / 9e4),
+        {"x": normal(2, 4)},
+    ),
+    "epsilon of a norm": (layer_norm, ZERO_ROW),
+    "variance of large values": (lambda op, x: layer_norm(op, x, 1e-3), {"x": normal(2, 8) * 900}),
+    "variance of small values": (layer_norm, {"x": normal(2, 8) / 8000}),
+    "root mean square": (
+        lambda op, x: x * op.Reciprocal(op.Sqrt(op.ReduceMean(x * x, [-1]) + 1e-10)),
+        {"x": ZERO_ROW["x"] * 500},
+    ),
+    "clipped length": (lambda op, x: x / op.Max(op.ReduceL2(x, [-1]), F(1e-12)), ZERO_ROW),
+    "epsilon for each channel": (
+        lambda op, x: x / (op.Abs(x) + np.linspace(1e-10, 1e-9, 8, dtype=F)),
+        ZERO_ROW,
+    ),
+    "log": (lambda op, x: op.Log(op.Relu(x) + 1e-20), ZERO_ROW),
+    "log of a softmax": (lambda op, x: op.Log(op.Softmax(x)), {"x": F([[0, -30, 5]])}),
+    "softmax by hand": (
+        lambda op, x: (e := op.Exp(x)) / op.ReduceSum(e, [-1]),
+        {"x": F([[20, 21, 3]])},
+    ),
+    "mean by hand": (
+        lambda op, x: op.ReduceSum(x, [1], keepdims=0) / x.dim(1).astype("float32"),
+        {"x": normal(1, 70_000, 2) + 5},
+    ),
+    "masked mean": (
+        masked_mean,
+        {"x": normal(2, 3000, 2) + 50, "mask": np.repeat([[1], [0]], 3000, axis=1)},
+    ),
+    "rotary": (rotary, {"positions": np.array([1, 2049, 70_001])}),
+    "time step": (lambda op, t: op.Cos(t * F([[0.77, 1.3]])), {"t": F([[998.7]])}),
+    "running phase": (
+        lambda op, x: op.Sin(op.CumSum(x, np.int64(1)) * F(6.28)),
+        {"x": np.full((1, 4000), 0.25, F)},
+    ),
+    "size by a scale": (
+        lambda op, x: op.Tanh(
+            op.Slice(x, [0], op.Floor(op.Shape(x, end=1).astype("float32") * 0.5).astype("int64"))
+        ),
+        {"x": normal(4102, 2)},
+    ),
+    "bounds": (lambda op, x: op.Clip(x, LOWEST, -LOWEST), {"x": normal(2, 4)}),
+    "a weight with an outlier": (
+        lambda op, x: op.Sigmoid(x @ np.diag(F([1e5, 1, 1, 1]))),
+        {"x": F([[0, 1, 2, 3], [1e-5, 0, 0, 0]])},
+    ),
+    "large running variance": (
+        lambda op, x: op.BatchNormalization(x, F([1, 1]), F([0, 0]), F([0, 0]), F([1e6, 4e6])),
+        {"x": normal(3, 2) * 1000},
+    ),
+}
+
+
+@pytest.mark.parametrize("name", TRAPS)
+def test_a_trap_gives_the_same_results_and_the_rest_is_converted(name):
+    trap, feeds = TRAPS[name]
+    model = model_of(trap, feeds)
+    result = half(model)
+    assert_agrees(model, result, feeds)
+    assert dtypes(result, "Gemm") == ["float16"]
+    for tensor in om.walk(result, om.Tensor):
+        assert np.isfinite(tensor.numpy()).all()
+
+
+@pytest.mark.parametrize("name", ["bounds", "mask in place of scores"])
+def test_a_mere_bound_is_cut_down_and_keeps_no_node(name):
+    lines = []
+    half(model_of(*TRAPS[name]), report=lines.append)
+    assert lines == []
+
+
+def test_the_lowest_float32_stays_finite_in_bfloat16():
+    result = om.convert_dtype(model_of(*TRAPS["added mask"]), "float32", "bfloat16")
+    assert all(np.isfinite(x.numpy().astype(F)).all() for x in om.walk(result, om.Tensor))
+    assert dtypes(result, "Softmax") == ["bfloat16"]
+
+
+def test_boxes_that_are_parted_by_class_keep_their_digits():
+    g = om.GraphBuilder(opset=18)
+    boxes, classes = g.input("boxes", "float32", [1, 2, 4]), g.input("classes", "int64", [1, 2, 1])
+    parted = g.op.Relu(boxes) + classes.astype("float32") * 4096
+    g.output(g.op.NonMaxSuppression(parted, F([[[0.9, 0.8]]]), [9], F([0.5])), "kept")
+    feeds = {"boxes": F([[[0, 0, 3, 3], [0, 0, 3, 2.5]]]), "classes": np.full((1, 2, 1), 7)}
+    assert_agrees(g.model(), half(g.model()), feeds)
+
+
+def in_branch(g, x, compute):
+    return g.op.If(g.op.Size(x) > 0, then_branch=lambda: compute(x), else_branch=lambda: -x)
+
+
+def in_loop(g, x, compute):
+    return g.op.Loop(2, True, x, body=lambda i, going, state: (going, compute(state)))
+
+
+def in_scan(g, x, compute):
+    return g.op.Scan(x, body=compute, num_scan_inputs=1, scan_output_directions=[0])
+
+
+def in_function(g, x, compute):
+    return g.function(compute, name="Inner")(x)
+
+
+def in_loop_in_function(g, x, compute):
+    return g.function(lambda y: in_loop(g, y, compute), name="Outer")(x)
+
+
+PLACES = [
+    lambda g, x, compute: compute(x),
+    in_branch,
+    in_loop,
+    in_scan,
+    in_function,
+    in_loop_in_function,
+]
+
+
+@pytest.mark.parametrize("opset", [16, 21])
+@pytest.mark.parametrize("place", PLACES)
+def test_one_run_finds_the_nodes_that_overflow(place, opset):
+    g = om.GraphBuilder(opset=opset)
+    x = g.op.Relu(g.input("x", "float32", [2, 2]))
+    g.output(g.op.Neg(place(g, x, lambda v: g.op.Sqrt(v * g.op.Abs(v)))), "y", shape=[2, 2])
+    model, feeds = g.model(), {"x": F([[1, 10], [100, 1000]])}
+    with pytest.raises(AssertionError):
+        assert_agrees(model, half(model), feeds)
+    lines = []
+    result = half(model, feeds=feeds, report=lines.append)
+    assert_agrees(model, result, feeds)
+    assert dtypes(result, "Relu") == ["float16"]
+    assert any(line.startswith("2 nodes keep float32, as the values in the run") for line in lines)
+    assert half(model, feeds={"x": feeds["x"] / 100}) == half(model)
+
+
+@pytest.mark.parametrize("place", PLACES)
+def test_an_epsilon_is_followed_into_subgraphs_and_functions(place):
+    g = om.GraphBuilder(opset=18)
+    x = g.input("x", "float32", [2, 8])
+    guarded = place(g, g.op.Relu(x) + 1e-12, lambda v: g.op.Sqrt(v))
+    g.output(g.op.Tanh(g.op.Relu(x) / g.op.Abs(guarded)), "y", shape=[2, 8])
+    assert_agrees(g.model(), half(g.model()), ZERO_ROW)
+
+
+def test_a_run_finds_values_that_vanish_and_passes_over_infinite_and_empty_ones():
+    g = om.GraphBuilder()
+    x, z = g.input("x", "float32", [2]), g.input("z", "float32", ["n"])
+    g.output(g.op.Sqrt(x * g.op.Abs(x)), "y")
+    g.output(g.op.Softmax(g.op.Concat(g.op.Relu(z), F([1, -np.inf]), axis=0)), "p")
+    feeds = {"x": F([1e-4, 2e-4]), "z": F([])}
+    result = half(g.model(), feeds=feeds)
+    assert_agrees(g.model(), result, feeds)
+    assert dtypes(result, "Softmax") == ["float16"]
+
+
+def test_a_run_finds_integers_that_overflow():
+    g = om.GraphBuilder()
+    x = g.input("x", "int64", [1])
+    g.output(x * 1_000_003 % 97 + 1, "y")
+    feeds = {"x": np.array([123_456])}
+    result = om.convert_dtype(g.model(), "int64", "int32", feeds=feeds)
+    assert_agrees(g.model(), result, feeds)
+    assert (dtypes(result, "Add"), count(result, "Cast")) == (["int32"], 2)
