@@ -14,6 +14,7 @@ from tests.rewriting.law import assert_close
 from tests.texts import noise, parse
 
 BATCH = {"x": {0: "batch"}}
+TOKENS_FIRST = "t = Transpose<perm = [1, 0, 2]>(a)  b = Reshape(t, s)"
 
 
 def static(text, shape=(1, 4, 6), opset=18, **arrays):
@@ -125,6 +126,8 @@ def test_a_batch_of_three_gives_three_single_runs(name, size):
         ('y = Einsum<equation = "aij,bij->aij">(a, a)', {}),
         ("t = Transpose<perm = [1, 2, 0]>(a)  y = MatMul(t, w)", {"w": noise(1, 1)}),
         ("n = Size(a)  f = Cast<to = 1>(n)  y = Div(a, f)", {}),
+        (f"{TOKENS_FIRST}  c = Reshape(a, s)  y = Add(b, c)", {"s": [4, 6]}),
+        (f"{TOKENS_FIRST}  y = Add(b, w)", {"s": [4, 6], "w": noise(4, 6)}),
         ("y = local.Odd(a)", {}),
         (
             """y = If(c) <then_branch = t () => (float[1, 4, 6] p) { p = Neg(a) },
