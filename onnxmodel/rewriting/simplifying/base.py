@@ -5,11 +5,13 @@ from __future__ import annotations
 from collections.abc import Callable, Container, Hashable, Iterator, Sequence
 from typing import Any, ClassVar, Generic, TypeVar
 
+import numpy as np
+
 from onnxmodel.edit.editor import Block, name_in
 from onnxmodel.edit.workspace import Workspace
 from onnxmodel.inference.definitions import Trait
 from onnxmodel.inference.node_site import Site
-from onnxmodel.rewriting.simplifying.size_budget import SizeBudget
+from onnxmodel.rewriting.simplifying.size_budget import SizeBudget, payload
 
 T = TypeVar("T")
 _NEW_NAME = "c_10"  # about that of a constant which a pass adds
@@ -68,9 +70,9 @@ class Pass:
 
     def list_price(self, numbers: int | Sequence[int]) -> int:
         """The room that some integers take as a new input of a node."""
-        listed = [numbers] if isinstance(numbers, int) else numbers
-        varints = sum(10 if number < 0 else number.bit_length() // 7 + 1 for number in listed)
-        return self.budget.price(varints, _NEW_NAME) + _text_size([_NEW_NAME])
+        return self.budget.price(payload(np.array(numbers, np.int64)), _NEW_NAME) + _text_size(
+            [_NEW_NAME]
+        )
 
     def replace(self, old: str, new: str) -> bool:
         """`Workspace.replace`, if the budget allows that many nodes read a longer name."""

@@ -11,8 +11,9 @@ from collections.abc import Collection
 
 from onnxmodel.codec.size import binary_size
 from onnxmodel.edit.editor import name_in
-from onnxmodel.edit.workspace import Workspace
+from onnxmodel.edit.workspace import Workspace, compact
 from onnxmodel.files.system.scratch import Scratch
+from onnxmodel.inference.facts import Array
 from onnxmodel.ir.elements import storage
 from onnxmodel.ir.graph import Node
 from onnxmodel.ir.record import Message
@@ -24,9 +25,10 @@ SLACK = 4096
 dropped weight would pay for spelling out a large tensor of zeros."""
 _LARGEST_CONE = 64  # nodes
 
-# Bytes, for a rank of 1 or 2.
+# Bytes, for a tensor of one axis.
 _FRAMING = 2  # the tag and the length of a message
-_TENSOR = 12  # a tensor's type, shape and framing
+_TYPE_AND_TAG = 6  # a tensor's type, one axis, and the tag and length of its values
+_TENSOR = _TYPE_AND_TAG + 2 * _FRAMING  # with its name's tag and length, and its own
 _CONSTANT_NODE = 26  # around a tensor, where there can be no initializer
 _LISTING = 20  # an initializer's entry among the inputs
 
@@ -34,6 +36,11 @@ _LISTING = 20  # an initializer's entry among the inputs
 def stored_size(obj: Message) -> int:
     """The bytes in the model's file and in its data files."""
     return binary_size(obj) + sum(t.nbytes for t in walk(obj, Tensor) if t.data_location)
+
+
+def payload(values: Array) -> int:
+    """The bytes of a small constant's values and shape. Short lists of sizes are varints."""
+    return binary_size(compact(values)) - _TYPE_AND_TAG
 
 
 class SizeBudget:
