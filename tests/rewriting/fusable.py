@@ -144,6 +144,26 @@ def transposes(d):
         d.outputs.append(d.pick(turned, turned, d.op.Abs(turned), value))
 
 
+def reshapes(d):
+    shape = d.pick((2, 3, 4), (1, 6), (4, 1, 2))
+    x = d.input(*shape, open_axis=d.pick(None, 0))
+    if d.sometimes():
+        axis = d.random.randrange(-len(shape), len(shape))
+        part = d.maybe_shown(d.op.Gather(x, np.array(d.pick(0, -1, [0], [[-1]])), axis=axis))
+        d.outputs.append(d.op.Unsqueeze(part, axes=[d.random.randrange(len(part.shape) + 1)]))
+        return
+    values = [d.op.Reshape(x, d.pick([-1], [-1, 2], [1, 1, 1, -1]))]
+    for _ in range(d.pick(1, 2, 4)):
+        value = d.maybe_shown(d.pick(*values[-2:]))
+        other = d.pick(*values, d.weight(), d.weight(1), d.weight(1, 1, 1, 1))
+        other = d.weight(2) if value.shape[-1] == 2 and d.sometimes() else other
+        values.append(
+            d.op.Tanh(value) if d.sometimes() else d.pick(d.op.Add, d.op.Mul)(value, other)
+        )
+    back = d.op.Reshape(values[-1], d.pick(d.op.Shape(x), d.op.Shape(x), [2, -1]))
+    d.outputs.append(d.pick(back, d.op.Abs(back)))
+
+
 def sequences(d):
     axis = d.pick(0, 1, -1)
     x = d.input(5, 5, open_axis=d.pick(None, 0))

@@ -193,7 +193,13 @@ def test_weights_of_two_branches_that_differ_at_the_end_stay_apart():
     assert om.simplify(model) is model
 
 
-KINDS = [fusable.convolutions, fusable.products, fusable.transposes, fusable.sequences]
+KINDS = [
+    fusable.convolutions,
+    fusable.products,
+    fusable.transposes,
+    fusable.reshapes,
+    fusable.sequences,
+]
 
 
 def check_random_model(kind, seed):

@@ -169,7 +169,7 @@ def nodes_left(path):
 
 @pytest.mark.corpus
 def test_the_exports_have_few_nodes_left():
-    assert sum(map(nodes_left, oracle.corpus("exports/*.onnx"))) <= 953
+    assert sum(map(nodes_left, oracle.corpus("exports/*.onnx"))) <= 943
 
 
 @pytest.mark.real

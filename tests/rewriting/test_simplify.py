@@ -78,6 +78,14 @@ CHANGES = [
     ),
     ("reshapes", "a = Unsqueeze(x, v0)  b = Unsqueeze(a, last)  y = Squeeze(b, v0)", "Unsqueeze"),
     ("reshapes", "a = Flatten(x)  y = Reshape(a, last)", "Reshape"),
+    ("reshapes", "a = Gather<axis = 1>(x, v2)  y = Squeeze(a, v1)", "Gather"),
+    ("reshapes", "a = Gather<axis = -2>(x, i2)  y = Unsqueeze(a, v1)", "Gather"),
+    (
+        "reshapes",
+        "a = Flatten(x)  b = Exp(a)  c = Mul(a, b)  d = Add(c, one)"
+        "  s = Shape(x)  y = Reshape(d, s)",
+        "Exp Mul Add",
+    ),
     ("batch_norms", "a = Conv(x, k)  y = BatchNormalization(a, gain, gain, gain, gain)", "Conv"),
     (
         "batch_norms",
@@ -107,6 +115,9 @@ def test_a_pass_does_its_work_unless_it_is_skipped(name, text, left):
     [
         "y = Sub(zero, x)",
         "y = Div(one, x)",
+        "a = Gather<axis = 1>(x, i2)  y = Unsqueeze(a, v0)",
+        "a = Unsqueeze(x, last)  b = Softmax(a)  y = Squeeze(b, last)",
+        "a = Unsqueeze(x, v0)  b = Mul(a, ones)  y = Flatten(b)",
         "y = Mul(x, ones)",
         "a = Add(x, tiny)  y = Abs(a)",
         "a = Slice(x, last, first, v2, last)  y = Abs(a)",

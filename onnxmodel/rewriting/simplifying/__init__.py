@@ -4,8 +4,8 @@ Theory of operation
 -------------------
 A round types the model, opens a workspace, and takes each node through the passes that look at its
 operator. Rounds go on until one changes nothing. Two things hold the passes back. A change must
-fit the `SizeBudget`, so that the file grows by no more than it may. The budget estimates, so the
-result is measured, and is that of the last round that fits. And the nodes that
+fit the `SizeBudget`, so that the file grows by no more than it may. The model is measured after
+each round, and the result is that of the last round that fits. And the nodes that
 `workarounds.kept_nodes` and `workarounds.fused_patterns` name are left alone.
 """
 
@@ -126,42 +126,35 @@ def _is_trained(model: Model) -> bool:
 
 
 def _within(model: Model, grow: int, skipped: set[str], table: OperatorTable) -> Model:
-    """The last stage that is at most `grow` bytes larger than the model."""
-    is_old = lists_weights(model)
-    start = unlisted(model) if is_old else model
-    stages = _stages(start, grow, skipped, table, is_old)
-    for stage in reversed(stages):
-        if stage is start:
-            break
-        result = with_shape_lists_inline(listed_again(stage, model) if is_old else stage, model)
-        left = grow + stored_size(model) - stored_size(result)
-        if left >= 0:
-            # From an earlier stage, the budget starts afresh and may lead to another that fits.
-            return (
-                result if stage is stages[-1] else _within(result, min(left, grow), skipped, table)
-            )
-    return model
-
-
-def _stages(
-    model: Model, grow: int, skipped: set[str], table: OperatorTable, is_old: bool
-) -> list[Model]:
-    """The model as it is before the first round, and after each that changes it."""
+    """Simplify round by round, and give the last result that is at most `grow` bytes larger."""
     passes = [kind for name, kind in PASSES.items() if name not in skipped]
-    stages = [model if "prune" in skipped else prune(model)]
-    budget, failures = SizeBudget(grow, lists_weights=is_old), math.inf
-    for _ in range(_MOST_ROUNDS if passes else 0):
+    budget, limit = SizeBudget(grow, lists_weights(model)), stored_size(model) + grow
+    start = unlisted(model) if budget.lists_weights else model
+    present, best, failures = start if "prune" in skipped else prune(start), model, math.inf
+    for _ in range(_MOST_ROUNDS):
+        result = model if present is start else _finished(present, model)
+        room = grow if result is model else limit - stored_size(result)
+        best = result if room >= 0 else best
+        budget.reset(room)
         kept = KeptNodes()
         one_round = partial(_round, kinds=passes, budget=budget, kept=kept)
-        result = edit_typed(stages[-1], one_round, table, needs_coverage=True)
+        edited = edit_typed(present, one_round, table, needs_coverage=True) if passes else present
         if kept.failures > failures and "constants" not in skipped:
             # A computed constant has shown that a branch fails, which a runtime must not see.
-            return _stages(model, grow, {*skipped, "constants"}, table, is_old)
+            return _within(model, grow, {*skipped, "constants"}, table)
         failures = kept.failures
-        if result is stages[-1]:
+        if edited is present:
             break
-        stages.append(result if "prune" in skipped else prune(result))
-    return stages
+        present = edited if "prune" in skipped else prune(edited)
+    if best is result or best is model:
+        return best
+    # From an earlier result, less is afforded, which may lead to another that fits.
+    return _within(best, min(grow, limit - stored_size(best)), skipped, table)
+
+
+def _finished(model: Model, source: Model) -> Model:
+    listed = listed_again(model, source) if lists_weights(source) else model
+    return with_shape_lists_inline(listed, source)
 
 
 def _round(

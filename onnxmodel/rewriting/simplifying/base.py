@@ -11,7 +11,7 @@ from onnxmodel.edit.editor import Block, name_in
 from onnxmodel.edit.workspace import Workspace
 from onnxmodel.inference.definitions import Trait
 from onnxmodel.inference.node_site import Site
-from onnxmodel.rewriting.simplifying.size_budget import SizeBudget, payload
+from onnxmodel.rewriting.simplifying.size_budget import SizeBudget, payload, stored_size
 
 T = TypeVar("T")
 _NEW_NAME = "c_10"  # about that of a constant which a pass adds
@@ -62,6 +62,7 @@ class Pass:
         """`Workspace.change`, if the budget allows. Each keyword is one integer or some."""
         old = self.editor.nodes[step]
         size = len(op_type) - len(old.op_type) + _text_size(inputs) - _text_size(old.inputs)
+        size -= sum(map(stored_size, old.attributes))
         size += sum(self.list_price(value) for value in named.values() if value is not None)
         if not self.budget.affords(size, step, staying=step, kept=inputs):
             return False

@@ -5,10 +5,12 @@ from __future__ import annotations
 from onnxmodel.inference import sizes
 from onnxmodel.inference.definitions import Trait
 from onnxmodel.inference.facts import Dims
-from onnxmodel.inference.node_site import Site, UnknownError
+from onnxmodel.inference.node_site import Site, UnknownError, axis_in, with_dim
 from onnxmodel.ir.record import patch
 from onnxmodel.rewriting.simplifying.base import Pass
+from onnxmodel.rewriting.simplifying.round_trips import undo_round_trip
 from onnxmodel.rewriting.simplifying.transposes import order_of
+from onnxmodel.workarounds.fused_patterns import touches_quantizing
 
 
 def fixed_target(source: Dims | None, target: Dims, last: Site) -> list[int] | None:
@@ -63,10 +65,14 @@ class Reshapes(Pass):
     def visit(self, step: int, site: Site) -> bool:
         workspace, (output,) = self.workspace, site.node.outputs
         inner = workspace.source(site.node.inputs[0])
-        if inner is None or not self.looks_at(inner):
+        if inner is None or not self._keeps_order(site):
             return False
-        if not (self._keeps_order(site) and self._keeps_order(inner)):
+        if inner.has_trait(Trait.ELEMENTWISE):
+            return undo_round_trip(self, step, site)
+        if not self.looks_at(inner):
             return False
+        if not self._keeps_order(inner):
+            return inner.node.op_type == "Gather" and self._reshape_indices(step, site, inner)
         data = inner.node.inputs[0]
         source, target = inner.fact(0).shape, workspace.fact(output).shape
         if source is not None and target is not None:
@@ -84,6 +90,22 @@ class Reshapes(Pass):
         if numbers is None or not workspace.has_one_reader(site.node.inputs[0]):
             return False
         return self.change(step, "Reshape", [data], shape=numbers)
+
+    def _reshape_indices(self, step: int, site: Site, gather: Site) -> bool:
+        """A `Gather` of one index gives an axis of 1, or none, as that is a vector or a scalar."""
+        workspace, middle = self.workspace, site.node.inputs[0]
+        index, source = gather.scalar(1), gather.shape(0)
+        if not isinstance(index, int) or not workspace.has_one_reader(middle):
+            return False
+        if self.editor.homes[step] is not workspace.homes[middle]:
+            return False
+        if touches_quantizing(workspace, step):
+            return False
+        axis, data = axis_in(gather.get("axis"), len(source)), gather.node.inputs[:1]
+        for indices, dims in (index, ()), ([index], (1,)):
+            if site.result() == with_dim(source, axis, *dims):
+                return self.change(step, "Gather", data, indices=indices, axis=axis or None)
+        return False
 
     def _keeps_order(self, site: Site) -> bool:
         op_type, before = site.node.op_type, site.fact(0).shape

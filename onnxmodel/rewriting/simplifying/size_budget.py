@@ -1,7 +1,8 @@
 """Counting bytes, so that a file grows by no more than it may.
 
-There is one balance. It starts at the bytes by which the file may grow, and follows what comes
-and goes. A change that takes more room than it frees is made only if the balance covers that.
+There is one balance: the bytes that are left below the limit. It is measured before each round,
+and estimated during it from what comes and goes. A change that takes more room than it frees is
+made only if the balance covers that.
 """
 
 from __future__ import annotations
@@ -57,6 +58,11 @@ class SizeBudget:
         self._balance, self._most_at_once = grow, grow + SLACK
         self._added: list[Node | Tensor] = []
         self._removed: list[Node | Tensor] = []
+
+    def reset(self, balance: int) -> None:
+        self._balance = balance
+        self._added.clear()
+        self._removed.clear()
 
     def open(self, workspace: Workspace) -> None:
         self._workspace = workspace
