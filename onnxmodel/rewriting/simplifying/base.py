@@ -10,6 +10,7 @@ import numpy as np
 from onnxmodel.edit.editor import Block, name_in
 from onnxmodel.edit.workspace import Workspace
 from onnxmodel.inference.definitions import Trait
+from onnxmodel.inference.facts import Array
 from onnxmodel.inference.node_site import Site
 from onnxmodel.rewriting.simplifying.size_budget import SizeBudget, payload, stored_size
 
@@ -48,12 +49,16 @@ class Pass:
         """Say whether the node was changed or erased. `UnknownError` says that it was not."""
         raise NotImplementedError
 
-    def affords_outputs(self, nbytes: int, step: int) -> bool:
-        """Whether constants with this many bytes of values may take a node's place."""
+    def affords_outputs(self, nbytes: int, step: int, values: Array | None = None) -> bool:
+        """Whether constants with this many bytes of values may take a node's place.
+
+        With the `values` of a small one, the count is exact.
+        """
         node = self.editor.nodes[step]
         # Most folds give a few bytes, which the node's own text outweighs with no counting.
         if nbytes <= len(node.op_type) + len(node.name) + sum(map(len, node.inputs)):
             return True
+        nbytes = nbytes if values is None else payload(values)
         return self.budget.affords(
             nbytes + sum(self.budget.price(0, x) for x in node.outputs), step
         )

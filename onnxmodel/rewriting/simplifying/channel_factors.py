@@ -120,9 +120,9 @@ class _IntoTheLayer(Pass):
         maker = workspace.producers[middle]
         if self.editor.homes[maker] is not self.editor.homes[step]:
             return False
-        if touches_quantizing(workspace, maker) and not is_constant(source.fact(_WEIGHT)):
-            return False
         layer = Layer(source)
+        if not is_constant(source.fact(_WEIGHT)) and touches_quantizing(workspace, maker):
+            return False
         with np.errstate(all="ignore"):
             factors = self.factors(step, site, place, layer)
             sizes, inputs = layer.new_sizes(factors), source.node.inputs

@@ -14,7 +14,7 @@ from onnxmodel.ir.tensor import Tensor
 from onnxmodel.rewriting.simplifying import large_weights
 from onnxmodel.rewriting.simplifying.base import Pass
 from onnxmodel.rewriting.simplifying.jumps import leads_to_a_jump
-from onnxmodel.rewriting.simplifying.size_budget import SizeBudget, payload
+from onnxmodel.rewriting.simplifying.size_budget import SizeBudget
 
 LARGEST = 64 << 20
 """Nothing with more bytes is held as an array, which bounds the memory that is needed."""
@@ -72,8 +72,7 @@ class Constants(Pass):
         if tensor := self._put_off(step, site, results[0]):
             return store_outputs(self.workspace, step, [tensor])
         known = known_values(results[0]) if len(results) == 1 else None
-        room = size if known is None else payload(known)
-        is_afforded = size <= LARGEST and self.affords_outputs(room, step)
+        is_afforded = size <= LARGEST and self.affords_outputs(size, step, known)
         if not is_afforded and (size > _LARGEST_UNSTORED or self._unstored_bytes > _ALL_UNSTORED):
             return False
         arrays = self._computed(step, site, results)

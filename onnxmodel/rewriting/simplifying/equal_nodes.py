@@ -43,15 +43,15 @@ class EqualNodes(Pass):
 
     def visit(self, step: int, site: Site) -> bool:
         node, editor = site.node, self.editor
-        if not node.inputs or step in editor.inner or not self._may_merge(node):
+        if not node.inputs or step in editor.inner:
             return False
         computation = _computation(site)
         for earlier in self._first.seen_from(editor.homes[step], computation):
             # The earlier node may have been erased or changed since it was noted.
             is_there = earlier != step and editor.has(earlier)
             if is_there and _computation(self.workspace.site(earlier)) == computation:
-                is_in_a_group = touches_quantizing(self.workspace, step)
-                return not is_in_a_group and self._merge(node, editor.nodes[earlier])
+                may_merge = self._may_merge(node) and not touches_quantizing(self.workspace, step)
+                return may_merge and self._merge(node, editor.nodes[earlier])
         self._first.put(editor.homes[step], computation, step)
         return False
 

@@ -115,8 +115,9 @@ class Layouts(Pass):
         if sorted(order) != list(range(len(order))) or list(order) == sorted(order):
             return False
         operands = dict(self._connected(site.node.outputs[0], order, self.editor.homes[step]))
-        region = Region(self, order, operands)
-        return bool(operands) and region.is_worth_moving() and self._move(region)
+        if not operands or not (region := Region(self, order, operands)).is_worth_moving():
+            return False
+        return all(map(self._can_turn, operands)) and self._move(region)
 
     def _connected(self, start: str, order: Order, block: Block) -> Iterator[tuple[int, list[str]]]:
         """The nodes of the region, with their operands. No value is searched twice in a round."""
@@ -136,19 +137,15 @@ class Layouts(Pass):
     def _operands(self, step: int, rank: int) -> list[str]:
         """The inputs that depend on the layout, or none if the node cannot change its layout."""
         workspace, site = self.workspace, self.workspace.site(step)
-        node, broadcasts = site.node, site.has_trait(Trait.BROADCASTS)
-        if not site.is_standard or not site.has_trait(Trait.ELEMENTWISE) or step in self.staying:
+        if not site.has_trait(Trait.ELEMENTWISE) or not site.is_standard or step in self.staying:
             return []
-        if (
-            len(node.outputs) != 1
-            or node.outputs[0] in workspace.annotated
-            or step not in self._places
-        ):
+        node, broadcasts = site.node, site.has_trait(Trait.BROADCASTS)
+        if len(node.outputs) != 1 or node.outputs[0] in workspace.annotated:
             return []
         result = workspace.fact(node.outputs[0])
         if len(result.shape or ()) != rank or (broadcasts and site.since < 7):
             return []
-        if node.device_configurations or touches_quantizing(workspace, step):
+        if node.device_configurations:
             return []
         operands = []
         for key, fact in list(zip(node.inputs, site.facts, strict=True))[
@@ -159,8 +156,13 @@ class Layouts(Pass):
             if not is_constant(fact) and len(fact.shape or ()) != rank:
                 return []
             operands.append(key)
-        can_turn = all(workspace.allows("Transpose", x) for x in (result, *site.facts) if x.type)
-        return operands if can_turn else []
+        return operands
+
+    def _can_turn(self, step: int) -> bool:
+        workspace, node = self.workspace, self.editor.nodes[step]
+        facts = (workspace.fact(key) for key in (*node.inputs, *node.outputs) if key)
+        has_transposes = all(workspace.allows("Transpose", fact) for fact in facts)
+        return has_transposes and step in self._places and not touches_quantizing(workspace, step)
 
     def _move(self, region: Region) -> bool:
         workspace, editor = self.workspace, self.editor

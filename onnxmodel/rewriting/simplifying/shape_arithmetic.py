@@ -14,7 +14,7 @@ from onnxmodel.ops import signatures
 from onnxmodel.rewriting.simplifying.base import Pass, Scoped
 from onnxmodel.rewriting.simplifying.constants import is_constant, store_outputs
 from onnxmodel.rewriting.simplifying.fixed_sizes import SIZES_INPUT, fix_sizes
-from onnxmodel.rewriting.simplifying.size_budget import SizeBudget, payload
+from onnxmodel.rewriting.simplifying.size_budget import SizeBudget
 
 _MOST_HOLDERS = 16  # shapes that are remembered for each size
 Holders = Scoped[dict[Dims, str]]
@@ -95,7 +95,7 @@ class ShapeArithmetic(Pass):
         if (values := known_values(result)) is not None:
             # What comes of constants alone is for the pass of that name.
             is_of_sizes = any(site.has(i) and not is_constant(x) for i, x in enumerate(site.facts))
-            is_afforded = is_of_sizes and self.affords_outputs(payload(values), step)
+            is_afforded = is_of_sizes and self.affords_outputs(values.nbytes, step, values)
             return is_afforded and store_outputs(workspace, step, [compact(values)])
         elements = () if result.values is None else tuple(result.values.reshape(-1).tolist())
         if not elements or not all(isinstance(element, int | Expr) for element in elements):

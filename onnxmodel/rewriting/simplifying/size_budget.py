@@ -7,8 +7,7 @@ made only if the balance covers that.
 
 from __future__ import annotations
 
-import collections
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 
 from onnxmodel.codec.size import binary_size
 from onnxmodel.edit.editor import name_in
@@ -94,38 +93,42 @@ class SizeBudget:
             staying: One of them that gives up only its inputs.
             kept: Values that will still be read.
         """
-        if size <= 0 or (size <= self._most_at_once and self._covers(size)):
-            return True
-        excess = size - self._freed_with(steps, staying, kept)
+        excess = size
+        for freed in self._freed_with(steps, staying, kept) if size > 0 else ():
+            if (excess := excess - freed) <= 0:
+                break
         return excess <= 0 or (excess <= self._most_at_once and self._covers(excess))
 
     def size_of(self, item: Node | Tensor) -> int:
-        listing = self._listing(item.name) if isinstance(item, Tensor) else 0
-        return stored_size(item) + _FRAMING + listing
+        if isinstance(item, Node):
+            return _FRAMING + (stored_size(item) if item.attributes else binary_size(item))
+        outside = item.nbytes if item.data_location else 0
+        return _FRAMING + binary_size(item) + outside + self._listing(item.name)
 
     def _listing(self, name: str) -> int:
         return _LISTING + len(name) if self.lists_weights else 0
 
     def _freed_with(
         self, steps: tuple[int, ...], staying: int | None, kept: Collection[str]
-    ) -> int:
+    ) -> Iterator[int]:
+        """The size of each node and constant that would go, for as long as the caller asks."""
         workspace, editor = self._workspace, self._workspace.editor
-        doomed, lost, total = list(steps), collections.Counter[str](), 0
+        doomed, lost = list(steps), dict[str, int]()
         for step in doomed:  # which grows as it is read
             node = editor.nodes[step]
-            total += 0 if step == staying else self.size_of(node)
+            if step != staying:
+                yield self.size_of(node)
             for key in dict.fromkeys(node.inputs):
-                lost[key] += 1
+                lost[key] = lost.get(key, 0) + 1
                 if key in kept or key in workspace.pinned or lost[key] < editor.count_readers(key):
                     continue
                 maker = workspace.producers.get(key)
                 if key in workspace.initializers:
-                    total += self.size_of(workspace.initializers[key])
+                    yield self.size_of(workspace.initializers[key])
                 if maker is None or maker in doomed or len(doomed) >= _LARGEST_CONE:
                     continue
                 if len(editor.nodes[maker].outputs) == 1:
                     doomed.append(maker)
-        return total
 
     def _covers(self, size: int) -> bool:
         # Counting is slow, so removals are counted only as far as is needed.
