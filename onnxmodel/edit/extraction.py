@@ -131,7 +131,9 @@ class Describer:
 
     @functools.cached_property
     def annotator(self) -> Annotator:
-        annotator = Annotator(self.model, type_model(self.model, self.table), adds=False)
+        # Only the ends of a part get shapes, and those must hold in every run of the whole.
+        typed = type_model(self.model, self.table, gets_annotated=False)
+        annotator = Annotator(self.model, typed, adds=False)
         annotator.annotated()  # so that new symbols get the names that the model has for them
         return annotator
 

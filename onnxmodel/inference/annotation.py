@@ -40,7 +40,11 @@ def _to_write(model: Model, context: Context) -> Context:
     if withheld := withheld_shapes.withheld_values(graph, context):
         # What an idle loop stacks depends on what its body declares, so the facts may change.
         context = type_model(
-            model, world.table, gets_annotated=world.gets_annotated, withheld=withheld
+            model,
+            world.table,
+            gets_annotated=world.gets_annotated,
+            assumes_nonempty=world.assumes_nonempty,
+            withheld=withheld,
         )
         withheld_shapes.forget_withheld(graph, context)
     return context
@@ -70,9 +74,14 @@ def _faults(graph: Graph, context: Context) -> Iterator[BuildError]:
 
 
 def refreshed(model: Model, table: OperatorTable, only: Container[str] | None = None) -> Model:
-    """Bring the value info that a model has up to date, or only that of some names. Add none."""
+    """Bring the value info that a model has up to date, or only that of some names. Add none.
+
+    This is for edits, after which every run must still succeed. So it assumes nothing of a pool's
+    input or a loop's turns.
+    """
     with paused_collector():
-        context = _to_write(model, type_model(model, table, gets_annotated=only is None))
+        typed = type_model(model, table, gets_annotated=only is None, assumes_nonempty=False)
+        context = _to_write(model, typed)
         return Annotator(model, context, adds=False, only=only).annotated()
 
 

@@ -26,6 +26,7 @@ def type_model(
     needs_coverage: bool = False,
     trusts_declared: bool = True,
     gets_annotated: bool = True,
+    assumes_nonempty: bool = True,
     withheld: Collection[Place] = (),
 ) -> Context:
     """The scope of the main graph, with every node typed. The nodes may be in any order."""
@@ -38,7 +39,7 @@ def type_model(
             needs_coverage=needs_coverage,
         )
         world.gets_annotated &= gets_annotated
-        world.assumes_nonempty &= gets_annotated
+        world.assumes_nonempty &= assumes_nonempty and gets_annotated
         world.withheld, world.is_sorted = withheld, is_sorted
         return _typed(model, world)
 
