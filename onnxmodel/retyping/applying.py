@@ -70,6 +70,8 @@ class _Writer:
         self.converted: dict[str, Tensor] = {}
         self.copies: dict[Block, list[Tensor]] = {}
         self.dropped: set[str] = set()
+        self.heirs: dict[Value, str] = {}  # what takes the place of a result whose cast is dropped
+        self.results = {use for uses in body.results.values() for use in uses}
         self.following: dict[int, int] = {}
         for block in self.editor.blocks():
             self.following.update(itertools.pairwise(block.order))
@@ -94,7 +96,10 @@ class _Writer:
         return use.is_old and not use.takes_any and use.is_new != use.value.is_new
 
     def _key(self, use: Use) -> str:
-        return self.twins[use.value] if self._differs(use) else use.value.key
+        return self.twins[use.value] if self._differs(use) else self._own_key(use.value)
+
+    def _own_key(self, value: Value) -> str:
+        return self.heirs.get(value, value.key)
 
     def _settle_constant(self, value: Value, tensor: Tensor) -> None:
         """It is stored in the new type, unless some reader wants the old one."""
@@ -178,12 +183,24 @@ class _Writer:
             return
         source, result = uses[0].value, self.body.values[node.outputs[0]]
         is_idle = (source.is_new or result.is_new) and self._dtype(source) is self._dtype(result)
-        is_named = result.key in self.space.pinned or result.key in self.space.annotated
         is_bypassed = result in self.twins and not self.editor.count_readers(result.key)
-        if (is_idle or is_bypassed) and not is_named:
-            self.editor.redirect(result.key, node.inputs[0])
-            self.editor.erase(step)
-            self.dropped.add(result.key)
+        if not (is_idle or is_bypassed) or result.key in self.space.annotated:
+            return
+        key = node.inputs[0]
+        if any(use in self.results and not self._differs(use) for use in result.uses):
+            if not is_idle or not self._can_be_result(key, self.editor.homes[step]):
+                return
+            self.heirs[result] = key
+            self.dropped.add(key)  # it is declared as a result now
+        self.editor.redirect(result.key, key)
+        self.editor.erase(step)
+        self.dropped.add(result.key)
+
+    def _can_be_result(self, key: str, block: Block) -> bool:
+        """Whether a node of the block makes a value, and nothing else has a claim to its name."""
+        maker = self.editor.producers.get(key)
+        is_claimed = key in self.space.pinned or key in self.space.annotated or key in self.dropped
+        return maker is not None and self.editor.homes[maker] is block and not is_claimed
 
     def _dtype(self, value: Value) -> DataType | None:
         return self.new if value.is_new else value.fact.dtype
@@ -217,8 +234,9 @@ class _Writer:
             initializers=[*stored, *self.copies.get(block, ())],
         )
         if self.is_main and block is self.editor.root:
-            for value in {use.value: None for use in results if self._differs(use)}:
-                self._hand_name_to_twin(value)
+            for value, key in {use.value: self._key(use) for use in results}.items():
+                if key != value.key:
+                    self._hand_name_over(value, key)
 
     def _stored(self, tensor: Tensor) -> Tensor:
         value = self.body.values.get(tensor.name)
@@ -227,8 +245,8 @@ class _Writer:
         is_default = value is not None and value.is_new  # of an input that is converted
         return tensor.astype(self.new, strict=True) if is_default else tensor
 
-    def _hand_name_to_twin(self, value: Value) -> None:
+    def _hand_name_over(self, value: Value, key: str) -> None:
         """An output of the model keeps its name, so the value before the cast gets another."""
         name, dtype = value.name, data_types.known_dtype(self._dtype(value))
         self.editor.rename(value.key, self.editor.fresh(f"{name}/{dtype}"))
-        self.editor.rename(self.twins[value], name)
+        self.editor.rename(key, name)

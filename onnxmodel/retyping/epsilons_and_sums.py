@@ -13,9 +13,10 @@ from onnxmodel.inference.definitions import Trait
 from onnxmodel.inference.facts import known_values
 from onnxmodel.retyping import roles
 from onnxmodel.retyping.network import Link, Network, Value, keep, reached
-from onnxmodel.retyping.spans import Span, least_of, limits_of, numbers_of
+from onnxmodel.retyping.spans import Limits, Span, least_of, limits_of, numbers_of
 
 _LONG_SUM = 256  # terms; fewer overflow float16 only if they are over 256 themselves
+_FEW_STEPS = 8
 _POWERS = frozenset({"Div", "Mul", "Pow", "Reciprocal", "Sqrt"})
 _CARRIERS = roles.KEEPS_THE_SCALE | roles.SUMS | _POWERS
 _GROWING = frozenset({"ReduceL2", "ReduceLogSum", "ReduceLogSumExp", "ReduceSumSquare"})
@@ -28,6 +29,8 @@ def keep_statistics(
     limits = limits_of(network.new)
     divisors = _divisors(network)
     epsilons = [x for x, span in spans.items() if _is_epsilon(x, span, divisors, limits.smallest)]
+    epsilons += [x for link in network.links if _has_epsilon(link, limits) for x in link.results()]
+    margins = [x for x, span in spans.items() if x in divisors and _is_nearly_one(span, limits)]
     found: dict[Value, None] = {}
 
     def follow(start: Iterable[Value], reason: str) -> None:
@@ -44,6 +47,7 @@ def keep_statistics(
         reached(start, step)
 
     follow(epsilons, f"a constant is too small for {network.new}")
+    follow(margins, f"a constant is too near to 1 for {network.new}")
     if limits.span.high < 1e6:
         growing = (link for link in network.links if _may_grow(link, divisors))
         reason = f"a sum, a square or an exponential may not fit in {network.new}"
@@ -66,7 +70,10 @@ def _divisors(network: Network) -> Collection[Value]:
 def _poles(link: Link) -> tuple[int, ...]:
     if link.operator == "Pow":
         return (0,) if _exponent(link) < 1 else ()
-    return {"Div": (1,), "Log": (0,), "Reciprocal": (0,), "Sqrt": (0,)}.get(link.operator, ())
+    if link.operator == "Div":
+        return (1,)
+    # The poles of `Atanh` are at -1 and 1, where the same care is needed.
+    return (0,) if link.operator in ("Atanh", "Log", "Reciprocal", "Sqrt") else ()
 
 
 def _exponent(power: Link) -> float:
@@ -82,6 +89,17 @@ def _is_epsilon(value: Value, span: Span, divisors: Collection[Value], smallest:
     # A bias that training left at nearly 0 does no harm by becoming 0.
     is_bias = span.low != span.high and all(link.operator == "Add" for link in value.readers)
     return 0 < span.peak < smallest and not is_bias
+
+
+def _has_epsilon(link: Link, limits: Limits) -> bool:
+    """Whether an attribute is one. A normalization adds its own in float32, so that is safe."""
+    numbers = link.float_attributes() if link.operator in ("Clip", "Gemm", "Pad") else {}
+    return any(0 < abs(number) < limits.smallest for number in numbers.values())
+
+
+def _is_nearly_one(span: Span, limits: Limits) -> bool:
+    """Whether it is 1 less an epsilon, as in the bound of `log(1 - clip(p, 0, 0.9999))`."""
+    return span.low == span.high and 0 < abs(span.peak - 1) < _FEW_STEPS * limits.step
 
 
 def _may_grow(link: Link, divisors: Collection[Value]) -> bool:

@@ -13,17 +13,60 @@ from collections.abc import Collection, Iterable, Mapping
 from onnxmodel.errors import BuildError
 from onnxmodel.retyping import roles
 from onnxmodel.retyping.network import Link, Network, Value, keep, keep_whole, reached
-from onnxmodel.retyping.spans import Span, limits_of
+from onnxmodel.retyping.spans import Span, limits_of, numbers_of, span_of
 
 _SLICE_BOUNDS = (1, 2, 4)
+_SIZABLE = 256  # two such factors overflow float16
+_HUGE_FACTOR = 1_000_000  # as in a hash; it overflows int32 on a number in the thousands
+
+
+def foreseen_peaks(network: Network, spans: Mapping[Value, Span]) -> dict[Value, float]:
+    """How large values get through constants that each fit, as two masks of -50000 do.
+
+    What is not known counts as 1, so that only constants make a value large.
+    """
+    limit = limits_of(network.new).span.high
+    peaks = {
+        x: span.peak for x, span in spans.items() if _is_notable(span.peak) and span.peak <= limit
+    }
+    for link in network.links:
+        operands = link.operands()[:1] if link.operator == "CastLike" else link.operands()
+        if not any(x in peaks for x in operands):
+            continue
+        sizes = [spans[x].peak if x in spans else peaks.get(x, 1.0) for x in operands]
+        if link.operator in roles.ADDITIONS:
+            peak = sum(sizes)
+        elif link.operator == "Mul":
+            peak = math.prod(sizes)
+        elif link.operator == "Div" and operands[1] in spans:
+            peak = sizes[0] / (sizes[1] or 1)
+        elif link.operator in roles.MOVES or link.operator == "Neg":
+            peak = max(peaks.get(x, 0) for x in operands)
+        else:
+            continue
+        if _is_notable(peak):
+            peaks.update((x, peak) for x in link.results() if x not in spans)
+    return peaks
+
+
+def _is_notable(peak: float) -> bool:
+    """Small factors are followed too, since they make room for large ones."""
+    return peak >= _SIZABLE or 0 < peak <= 1 / _SIZABLE
 
 
 def keep_large_floats(
-    network: Network, spans: Mapping[Value, Span], statistics: Collection[Value]
+    network: Network,
+    spans: Mapping[Value, Span],
+    foreseen: Mapping[Value, float],
+    statistics: Collection[Value],
 ) -> Collection[Value]:
     """Returns the values that may be too large."""
     limits = limits_of(network.new)
     peaks = {value: span.peak for value, span in _beyond(network, spans).items()}
+    peaks.update((value, peak) for value, peak in foreseen.items() if peak > limits.span.high)
+    for link in network.links:
+        if (peak := _peak_of_attributes(link)) > limits.span.high:
+            peaks.update((value, peak) for value in link.results() if value not in spans)
 
     def peak_of(value: Value) -> float:
         """What is not known counts as 1, so that only constants make a value large."""
@@ -61,17 +104,43 @@ def keep_large_integers(
                 continue
             slots = [use.slot for use in link.inputs if use and use.value is value]
             keep((port for port in link.ports() if port.slot in slots), reason)
-            if link.operator in roles.ARITHMETIC:
+            if link.operator in roles.ARITHMETIC and not _is_small_remainder(link, spans):
                 is_cast = link.operator in roles.TAKES_ANY_TYPE
                 results = (x for x in link.results() if is_cast or x.slot in slots)
                 yield from (result for result in results if result not in spans)
 
-    reason = f"a constant is too large for {network.new}"
-    large = reached(sources, step)
+    reason = f"a constant makes the values too large for {network.new}"
+    products = [x for link in network.links if _may_wrap(link, spans) for x in link.results()]
+    large = reached([*sources, *products], step)
     for value in large:
         if value.tensor is None:
             keep_whole(value, reason)
     return large
+
+
+def _may_wrap(link: Link, spans: Mapping[Value, Span]) -> bool:
+    """Whether it gives a product of unknown numbers and a constant that leaves little room."""
+    if not any(x not in spans for x in link.results()):
+        return False
+    source = link.input(0) if link.operator == "Cast" else None
+    products = (x for x in (source.makers if source else [link]) if x.operator == "Mul")
+    factors = (numbers_of(use.value) for product in products for use in product.inputs if use)
+    return any(x is not None and span_of(x).peak >= _HUGE_FACTOR for x in factors)
+
+
+def _is_small_remainder(link: Link, spans: Mapping[Value, Span]) -> bool:
+    divisor = link.input(1) if link.operator == "Mod" else None
+    return divisor is not None and divisor in spans and spans[divisor].peak < 2**31
+
+
+def _peak_of_attributes(link: Link) -> float:
+    """The largest number that a node's attributes put into its results, as an old `Pad` does."""
+    numbers = link.float_attributes()
+    if link.operator == "Clip":
+        return max(numbers.get("min", 0), -numbers.get("max", 0))
+    if not numbers or roles.has_modest_results(link.node.op_type):
+        return 0
+    return max((abs(x) for x in numbers.values() if math.isfinite(x)), default=0)
 
 
 def _beyond(network: Network, spans: Mapping[Value, Span]) -> dict[Value, Span]:

@@ -15,6 +15,7 @@ from onnxmodel.operator_table.current import current_table
 from onnxmodel.retyping import fewest_casts, large_numbers, reasons
 from onnxmodel.retyping.applying import CASTS_EVERY_TYPE_SINCE, applied, standard_opset
 from onnxmodel.retyping.epsilons_and_sums import keep_statistics
+from onnxmodel.retyping.masks import keep_added_masks
 from onnxmodel.retyping.measuring import measured
 from onnxmodel.retyping.network import Network, Value, keep, keep_whole
 from onnxmodel.retyping.opening import opened
@@ -115,7 +116,7 @@ def _check_opset(opset: int, new: DataType) -> None:
 
 def _spans(network: Network) -> dict[Value, Span]:
     """The span of each value whose numbers are known. Weights are read only if they may not fit."""
-    if limits_of(network.new).holds(limits_of(network.old).span):
+    if limits_of(network.new).covers(limits_of(network.old)):
         return {}
     numbers = ((value, numbers_of(value)) for value in network.values())
     return {value: span_of(tensor) for value, tensor in numbers if tensor is not None}
@@ -149,9 +150,14 @@ def _keep_delicate_floats(
     if network.new.bits == 16:
         _keep_quantized_groups(network)
         counts = keep_exact_arithmetic(network, keep_io)
-    if limits_of(network.new).holds(limits_of(network.old).span):
+    if limits_of(network.new).covers(limits_of(network.old)):
         return ()
-    return large_numbers.keep_large_floats(network, spans, keep_statistics(network, spans, counts))
+    statistics = keep_statistics(network, spans, counts)
+    foreseen = large_numbers.foreseen_peaks(network, spans)
+    large = large_numbers.keep_large_floats(network, spans, foreseen, statistics)
+    if network.new.bits == 16:
+        keep_added_masks(network, foreseen, keep_io)
+    return large
 
 
 def _keep_quantized_groups(network: Network) -> None:

@@ -11,6 +11,7 @@ from onnxmodel.edit.workspace import Workspace
 from onnxmodel.inference.definitions import Trait
 from onnxmodel.inference.facts import MOST_VALUES, Fact
 from onnxmodel.ir.data_types import DataType
+from onnxmodel.ir.enums import AttributeType
 from onnxmodel.ir.graph import Node
 from onnxmodel.ir.tensor import Tensor
 
@@ -119,6 +120,11 @@ class Link:
     def results(self) -> list[Value]:
         """The outputs of the old type."""
         return [value for value in self.outputs if value and value.is_old]
+
+    def float_attributes(self) -> dict[str, float]:
+        """Such as the bounds of an old `Clip`. One that a function's caller gives is not known."""
+        given = (x for x in self.node.attributes if not x.ref_attr_name)
+        return {x.name: self.node.get(x.name) for x in given if x.type is AttributeType.FLOAT}
 
     def ports(self) -> list[Port]:
         """Those of the old type."""

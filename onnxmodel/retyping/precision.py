@@ -44,10 +44,23 @@ def keep_exact_arithmetic(network: Network, keep_io: bool) -> Collection[Value]:
         # Such as the scales of a `Resize`, which its signature already keeps.
         fixed = (use for use in link.inputs[1:] if use and use.is_old and use.slot.reason)
         needed += [x.value for x in fixed if link.operator == "Resize" and x.value not in rounded]
+    for link in filter(_is_a_counter, network.links):
+        keep(link.ports(), reason)
+        keep((port for x in link.operands() for made in x.makers for port in made.ports()), reason)
     reached(needed, back)
     for value in _with_offsets(network, counts):
         keep([value, *(port for link in value.makers for port in link.ports())], reason)
     return counts
+
+
+def _is_a_counter(link: Link) -> bool:
+    """Whether it adds one number to a loop's state. In float16, counting stops at 2048."""
+    operands = link.operands()
+    if link.operator not in ("Add", "Sub") or len(operands) != 2:
+        return False
+    steps = [x for x in operands if x.tensor is not None and x.tensor.size == 1]
+    carriers = (x for x in link.results()[0].readers if x.node.op_type in ("Loop", "Scan"))
+    return bool(steps) and any(x in operands for each in carriers for x in each.results())
 
 
 def _with_offsets(network: Network, counts: Collection[Value]) -> Iterable[Value]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 from onnxmodel.analysis.functions import function_key
 from onnxmodel.edit.editor import name_in
@@ -52,7 +52,7 @@ def _ports(body: Body, step: int) -> list[Port]:
 
 def what_stayed(network: Network) -> Iterator[str]:
     """A line for each reason, with the first few nodes that it holds for."""
-    nodes: dict[str, dict[int, Node]] = {}
+    told: dict[int, tuple[Node, str]] = {}  # a loop or a call has several links, and is told once
     for link in network.links:
         stayed = [port.slot.reason for port in link.ports() if not port.is_new]
         # A `Resize` is converted, though its scales are always float32.
@@ -60,11 +60,14 @@ def what_stayed(network: Network) -> Iterator[str]:
             value.is_new for value in link.results()
         )
         if stayed and not is_converted:
-            reason = next(filter(None, stayed), "converting would only add casts")
-            nodes.setdefault(reason, {})[id(link.node)] = link.node
+            _, earlier = told.get(id(link.node), (None, ""))
+            told[id(link.node)] = link.node, earlier or next(filter(None, stayed), "")
+    nodes: dict[str, list[Node]] = {}
+    for node, reason in told.values():
+        nodes.setdefault(reason or "converting would only add casts", []).append(node)
     for reason, each in nodes.items():
         count = "1 node keeps" if len(each) == 1 else f"{len(each):,} nodes keep"
-        yield f"{count} {network.old}, as {reason}: {_some(each.values(), len(each))}"
+        yield f"{count} {network.old}, as {reason}: {_some(each)}"
     defaults = [x for x in network.inputs if x.is_old and not x.is_new and x.default]
     if defaults:
         yield (
@@ -73,9 +76,9 @@ def what_stayed(network: Network) -> Iterator[str]:
         )
 
 
-def _some(nodes: Iterable[Node], count: int) -> str:
-    shown = []
-    for node, _ in zip(nodes, range(_MOST_NAMED), strict=False):
+def _some(nodes: list[Node]) -> str:
+    shown, count = [], len(nodes)
+    for node in nodes[:_MOST_NAMED]:
         name = node.name or name_in(next(filter(None, node.outputs), ""))
         shown.append(f"{text.name(node.op_type)} {text.name(name)}")
     return ", ".join(shown) + (f" and {count - len(shown):,} more" if count > len(shown) else "")

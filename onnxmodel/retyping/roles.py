@@ -25,6 +25,8 @@ MEASURES = names("OptionalHasElement SequenceLength Shape Size")
 TAKES_ANY_TYPE = MEASURES | names("Cast CastLike")
 """Their first input may have any type, whatever the other ports have."""
 
+ADDITIONS = names("Add Sub Sum")
+
 SUMS = names("CumSum GlobalAveragePool ReduceL1 ReduceMean ReduceSum")
 
 KEEPS_THE_SCALE = MOVES | names("Abs Add Clip Max Min Neg ReduceMax ReduceMin Relu Resize Sub Sum")
@@ -36,6 +38,8 @@ ARITHMETIC = (
     | names("Ceil Div Exp Floor Log Mod Mul Pow Range Reciprocal ReduceProd Round Sqrt")
 )
 """What sizes, positions and angles are worked out with."""
+
+SOFTMAXES = names("LogSoftmax Softmax")
 
 PERIODIC = names("Cos Sin Tan")
 

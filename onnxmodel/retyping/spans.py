@@ -33,10 +33,20 @@ class Span(NamedTuple):
 
 
 class Limits(NamedTuple):
-    """What a data type holds. Below `smallest`, it loses digits, and some devices give 0."""
+    """What a data type holds.
+
+    Attributes:
+        smallest: Below this it loses digits, and some devices give 0.
+        step: The gap between 1 and the next number.
+    """
 
     span: Span
     smallest: float
+    step: float
+
+    def covers(self, other: Limits) -> bool:
+        """Whether it has every number of another type."""
+        return self.holds(other.span) and self.step <= other.step
 
     def holds(self, span: Span) -> bool:
         return self.span.low <= span.low and span.high <= self.span.high
@@ -50,9 +60,9 @@ class Limits(NamedTuple):
 @functools.cache
 def limits_of(dtype: DataType) -> Limits:
     if dtype in (DataType.INT32, DataType.INT64):
-        return Limits(Span(-(2 ** (dtype.bits - 1)), 2 ** (dtype.bits - 1) - 1), 0)
+        return Limits(Span(-(2 ** (dtype.bits - 1)), 2 ** (dtype.bits - 1) - 1), 0, 1)
     info = ml_dtypes.finfo(dtype.numpy())  # type: ignore[no-untyped-call]
-    return Limits(Span(float(info.min), float(info.max)), float(info.tiny))
+    return Limits(Span(float(info.min), float(info.max)), float(info.tiny), float(info.eps))
 
 
 def numbers_of(value: Value) -> Tensor | None:

@@ -103,6 +103,33 @@ TRAPS = {
         ),
         {"x": normal(4102, 2)},
     ),
+    "mask that fits": (lambda op, x, m: op.Softmax(x + op.Where(m > 0, F(0), F(-1e4))), MASKED),
+    "lowest float16 as a mask": (
+        lambda op, x, m: op.Softmax(x + op.Where(m > 0, F(0), F(-65504))),
+        MASKED,
+    ),
+    "two masks that each fit": (
+        lambda op, x, m: op.Softmax(x + (mask := op.Where(m > 0, F(0), F(-5e4))) + mask),
+        MASKED,
+    ),
+    "mask that is fed": (
+        lambda op, x, m: op.Softmax(op.Tanh(x) + op.Unsqueeze(m, [1])),
+        {"x": normal(2, 3, 4), "mask": F([[0, 0, -1e9, -1e9], [-1e9] * 4])},
+    ),
+    "two factors that each fit": (lambda op, x: x * 300 * 400 / 6e4, {"x": normal(2, 4) + 3}),
+    "bound just below 1": (
+        lambda op, p: op.Log(1 - op.Clip(p, F(0), F(0.9999))),
+        {"p": F([[0.5, 1]])},
+    ),
+    "number just above 1": (lambda op, p: op.Log(1.0001 - p), {"p": F([[0.5, 1]])}),
+    "bounds of atanh": (
+        lambda op, x: op.Atanh(op.Clip(x, F(-0.99999), F(0.99999))),
+        {"x": F([[-1, 0.5, 1]])},
+    ),
+    "factor in an attribute": (
+        lambda op, x: op.Gemm(x, x, alpha=1e6, transB=1) / 6e4,
+        {"x": normal(2, 4)},
+    ),
     "bounds": (lambda op, x: op.Clip(x, LOWEST, -LOWEST), {"x": normal(2, 4)}),
     "a weight with an outlier": (
         lambda op, x: op.Sigmoid(x @ np.diag(F([1e5, 1, 1, 1]))),
@@ -121,7 +148,7 @@ def test_a_trap_gives_the_same_results_and_the_rest_is_converted(name):
     model = model_of(trap, feeds)
     result = half(model)
     assert_agrees(model, result, feeds)
-    assert dtypes(result, "Gemm") == ["float16"]
+    assert dtypes(result, "Gemm")[-1] == "float16"
     for tensor in om.walk(result, om.Tensor):
         assert np.isfinite(tensor.numpy()).all()
 
@@ -137,6 +164,71 @@ def test_the_lowest_float32_stays_finite_in_bfloat16():
     result = om.convert_dtype(model_of(*TRAPS["added mask"]), "float32", "bfloat16")
     assert all(np.isfinite(x.numpy().astype(F)).all() for x in om.walk(result, om.Tensor))
     assert dtypes(result, "Softmax") == ["bfloat16"]
+
+
+@pytest.mark.parametrize(
+    "trap",
+    [
+        lambda op, x: op.Log(op.Clip(x, min=1e-12)),
+        lambda op, x: op.Pad(x, pads=[0, 1, 0, 1], value=-1e30) * F(0),
+    ],
+)
+def test_the_attributes_of_old_operators_count_as_constants(trap):
+    g = om.GraphBuilder(opset=10)
+    g.output(trap(g.op, g.input("x", "float32", [2, 8])), "y")
+    assert_agrees(g.model(), half(g.model()), ZERO_ROW)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "bound"), [("float16", "bfloat16", 0.9995), ("float64", "float32", 1 - 1e-12)]
+)
+def test_a_bound_just_below_one_stays_in_each_type_with_fewer_digits(old, new, bound):
+    g = om.GraphBuilder(opset=18)
+    g.output(g.op.Log(1 - g.op.Min(g.input("p", old, [2]), np.array(bound, old))), "y")
+    assert dtypes(om.convert_dtype(g.model(), old, new), "Min") == [old]
+
+
+def test_a_loop_counts_beyond_2048_and_is_reported_once():
+    g = om.GraphBuilder(opset=18)
+    x = g.input("x", "float32", [2])
+    _, total = g.op.Loop(3000, True, x, x, body=lambda i, going, a, b: (going, a, b + 1))
+    g.output(total, "y", shape=[2])
+    lines = []
+    assert_agrees(g.model(), half(g.model(), report=lines.append), {"x": F([0, 1])})
+    assert "".join(lines).count("Loop Loop") == 1
+
+
+@pytest.mark.parametrize("dtype", ["int64", "float32"])
+def test_a_hash_does_not_wrap_around(dtype):
+    g = om.GraphBuilder()
+    x = g.input("x", dtype, [1])
+    g.output((x * 1_000_003).astype("int64") % 97 + 1, "y")
+    result = om.convert_dtype(g.model(), "int64", "int32")
+    assert_agrees(g.model(), result, {"x": np.array([123_456], dtype)})
+    assert dtypes(result, "Add") == ["int32"]
+
+
+@pytest.mark.parametrize("place", range(6))
+def test_converting_again_adds_no_cast_and_converting_back_leaves_none(place):
+    g = om.GraphBuilder(opset=18)
+    x = g.op.Relu(g.input("x", "float32", [2, 8]))
+    g.output(g.op.Tanh(PLACES[place](g, x, lambda v: g.op.Sigmoid(v))), "y", shape=[2, 8])
+    once = half(g.model())
+    again, back = half(once), om.convert_dtype(once, "float16", "float32")
+    assert (count(again, "Cast"), count(back, "Cast")) == (2, 0)
+    for result in (again, back):
+        assert_agrees(g.model(), result, ZERO_ROW)
+
+
+def test_outputs_keep_their_names_when_their_casts_are_dropped():
+    g = om.GraphBuilder(opset=18)
+    x = g.input("x", "float16", [2])
+    wide = g.op.Relu(g.op.Cast(x, to=1))
+    for name, value in {"a": wide, "b": wide, "c": g.op.Cast(x, to=1)}.items():
+        g.output(g.op.Cast(value, to=10), name)
+    result = half(g.model())
+    assert [x.name for x in result.graph.outputs] == ["a", "b", "c"]
+    assert_agrees(g.model(), result, {"x": np.float16([-1, 2])})
 
 
 def test_boxes_that_are_parted_by_class_keep_their_digits():
@@ -218,7 +310,7 @@ def test_a_run_finds_values_that_vanish_and_passes_over_infinite_and_empty_ones(
 def test_a_run_finds_integers_that_overflow():
     g = om.GraphBuilder()
     x = g.input("x", "int64", [1])
-    g.output(x * 1_000_003 % 97 + 1, "y")
+    g.output(x * 100_003 % 97 + 1, "y")
     feeds = {"x": np.array([123_456])}
     result = om.convert_dtype(g.model(), "int64", "int32", feeds=feeds)
     assert_agrees(g.model(), result, feeds)
