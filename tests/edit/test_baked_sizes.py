@@ -93,6 +93,15 @@ CASES = {
         last=[2],
     ),
     "a GatherND": static("y = GatherND(x, i)", i=[[[0, 3], [-1, 1]]]),
+    "an assignment to a part": static(
+        "u = ReduceMax<keepdims = 0>(x, k)  y = ScatterND(x, i, u)", k=[1], i=[[0, 2]]
+    ),
+    "an assignment of a constant": static(
+        "y = ScatterND(x, i, u)", i=[[[0, 3], [-1, 1]]], u=noise(1, 2, 6)
+    ),
+    "an assignment into a constant": static(
+        "y = ScatterND(w, i, x)", i=[[[0, 4], [0, 0], [0, 1], [0, 3]]], w=noise(1, 5, 6)
+    ),
     "a GatherElements": static("y = GatherElements<axis = 1>(x, i)", i=[[[3, 0, 1, 2, 0, 1]]]),
     "an Einsum": static(
         'a = Einsum<equation = "bij,bkj->bik">(x, x)  y = Reshape(a, s)', s=[1, 16]
@@ -128,6 +137,7 @@ def test_a_batch_of_three_gives_three_single_runs(name, size):
         ("n = Size(a)  f = Cast<to = 1>(n)  y = Div(a, f)", {}),
         (f"{TOKENS_FIRST}  c = Reshape(a, s)  y = Add(b, c)", {"s": [4, 6]}),
         (f"{TOKENS_FIRST}  y = Add(b, w)", {"s": [4, 6], "w": noise(4, 6)}),
+        ("y = ScatterND(a, i, u)", {"i": [[0, 1], [0, 2]], "u": noise(2, 6)}),
         ("y = local.Odd(a)", {}),
         (
             """y = If(c) <then_branch = t () => (float[1, 4, 6] p) { p = Neg(a) },
@@ -201,6 +211,24 @@ def test_an_open_size_stays_open():
     batched = om.set_dims(model, BATCH, reshapes=True)
     assert batched.graph.outputs[0].shape == ("batch", "S", 2, 3)
     assert_rows_agree(model, batched, {"x": noise(3, 5, 6)})
+
+
+def test_an_output_has_the_new_symbol_where_inference_loses_it():
+    # The length is computed in a way that does not cancel against the input's.
+    text = """g (float[1, S, 6] x) => (float[1, T, 6] y) {
+        n = Shape<start = 1, end = 2>(x)  m = Min(n, most)  s = Concat<axis = 0>(m, six)
+        a = Reshape(x, s)  t = Concat<axis = 0>(one, m, six)  y = Reshape(a, t) }"""
+    model = parse(text, one=np.array([1]), six=np.array([6]), most=np.array([99]))
+    batched = om.set_dims(model, BATCH, reshapes=True)
+    assert batched.graph.outputs[0].shape == ("batch", "T", 6)
+    assert_rows_agree(model, batched, {"x": noise(3, 5, 6)})
+
+
+def test_indices_with_the_batch_on_a_later_axis_are_refused():
+    text = """m = ReduceMax<keepdims = 0>(x, last)  i = ArgMax<axis = 1>(m)  t = Transpose(i)
+        a = Reshape(x, s)  y = Gather(a, t)"""
+    with pytest.raises(om.BuildError, match="no axis for the rows"):
+        om.set_dims(static(text, s=[4, 6], last=[2]), BATCH, reshapes=True)
 
 
 def test_a_batch_that_was_not_one_is_freed():

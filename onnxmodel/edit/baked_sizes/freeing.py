@@ -28,7 +28,7 @@ from onnxmodel.ir.graph import Graph, Node, ValueInfo
 from onnxmodel.ir.model import Model
 from onnxmodel.ir.record import patch, replace
 from onnxmodel.ir.traversal import walk
-from onnxmodel.ir.types import TensorType
+from onnxmodel.ir.types import TensorType, plain
 from onnxmodel.ops.ir_versions import FREE_INITIALIZERS_SINCE
 
 _NOT_KNOWN = "too little is known of its shapes"
@@ -68,7 +68,8 @@ def freed(model: Model, changes: Sequence[NewSize], table: OperatorTable) -> Mod
                 refusals.append((index, str(error) if is_told else _NOT_KNOWN))
                 break
         else:
-            return patch(model, graph=_rewritten(model, trace))
+            outputs = _named_outputs(model.graph, trace, changes)
+            return patch(model, graph=patch(_rewritten(model, trace), outputs=outputs))
     index, reason = max(refusals)
     node = model.graph.nodes[index]
     raise BuildError(f"cannot trace the new size through {_label(node)}: {reason}", node=node)
@@ -168,10 +169,38 @@ def _mended(trace: Trace, rows: Rows, site: Site, moves: bool) -> tuple[Node, Pl
         raise UntracedError("inline the functions first" if is_call else "its operator is unknown")
     if targets.is_reshaping(trace, site, moves):
         return targets.reshaped(trace, site, moves)
+    if site.is_standard and operands.writes_into_the_batch(trace, site):
+        if node.inputs[1] in rows.counted:
+            raise UntracedError("its indices are computed from the size; simplify the model first")
+        return operands.writing_each_row(trace, site)
     if site.is_standard and operands.picks_from_the_batch(trace, site):
         is_baked = node.inputs[1] not in rows.counted
         return operands.picking_each_row(trace, site) if is_baked else node, None
     return operands.mended(trace, site), None
+
+
+def _named_outputs(graph: Graph, trace: Trace, changes: Sequence[NewSize]) -> tuple[ValueInfo, ...]:
+    """The outputs, with each open axis that is a new size named so. Inference may see less."""
+    new_names = {
+        shape[change.axis]: change.new
+        for change in changes
+        if (shape := trace.context.fact(change.input).shape)
+    }
+
+    def named(info: ValueInfo) -> ValueInfo:
+        traced = trace.context.fact(info.name).shape
+        if not isinstance(info.type, TensorType) or traced is None:
+            return info
+        dims = info.type.shape or (None,) * len(traced)
+        if len(dims) != len(traced):
+            return info
+        shape = [
+            declared.with_extent(dim, new_names.get(size)) if plain(dim) is None else dim
+            for dim, size in zip(dims, traced, strict=True)
+        ]
+        return replace(info, type=replace(info.type, shape=shape))
+
+    return tuple(map(named, graph.outputs))
 
 
 def _rewritten(model: Model, trace: Trace) -> Graph:

@@ -6,8 +6,9 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from onnxmodel.edit.baked_sizes.trace import Layout, Trace, UntracedError, mentions, quotient
+from onnxmodel.edit.baked_sizes.trace import Layout, Plan, Trace, UntracedError, mentions, quotient
 from onnxmodel.inference.definitions import Trait
+from onnxmodel.inference.facts import Dims
 from onnxmodel.inference.node_site import Site, axes_in, axis_in
 from onnxmodel.inference.sizes import Size
 from onnxmodel.ir.data_types import DataType
@@ -169,12 +170,12 @@ def picks_from_the_batch(trace: Trace, site: Site) -> bool:
 
 def picking_each_row(trace: Trace, site: Site) -> Node:
     """The node with indices that were written for the one row moved to each row's own part."""
-    is_nd, (data, indices) = site.node.op_type == "GatherND", site.node.inputs
+    is_nd, (data, indices) = site.node.op_type != "Gather", site.node.inputs[:2]
     axis = axis_in(site.get("axis", 0), len(site.shape(0)))
     size, (batch, *others) = site.shape(0)[axis], trace.layout(data, axis)
     rows = site.shape(1)[:-1] if is_nd else site.shape(1)
     is_outermost = not others and batch.outer == 1 and trace.old(batch.size) == 1
-    if not is_outermost or not rows or rows[0] not in (1, batch.size):
+    if not is_outermost or not _has_rows_first(trace, rows, batch.size):
         raise UntracedError("it picks from the batch, with indices that have no axis for the rows")
     if site.fact(1).dtype is not DataType.INT64:
         indices = trace.op("Cast", indices, to=int(DataType.INT64))
@@ -192,6 +193,35 @@ def picking_each_row(trace: Trace, site: Site) -> Node:
     elif known is None or (known < 0).any():
         indices = trace.op("Mod", indices, step)  # from the end of a row, not of the batch
     return trace.with_input(site.node, 1, trace.op("Add", indices, offsets))
+
+
+def _has_rows_first(trace: Trace, shape: Dims, batch: Size) -> bool:
+    """Whether the first axis is the batch or can become it, and no other has a part in it."""
+    is_elsewhere = any(mentions(size, trace.batches) for size in shape[1:])
+    return bool(shape) and shape[0] in (1, batch) and not is_elsewhere
+
+
+def writes_into_the_batch(trace: Trace, site: Site) -> bool:
+    """Whether a node assigns to a part of each row, as in `y[..., :2] = centers`."""
+    found = (size for fact in site.facts for size in fact.shape or ())
+    return site.node.op_type == "ScatterND" and any(mentions(x, trace.batches) for x in found)
+
+
+def writing_each_row(trace: Trace, site: Site) -> tuple[Node, Plan]:
+    """The `ScatterND` with data, indices and updates for each row."""
+    shapes = [site.shape(0), site.shape(1)[:-1], site.shape(2)]
+    batch = next((x[0] for x in shapes if x and mentions(x[0], trace.batches)), 0)
+    if trace.old(batch) != 1 or not all(_has_rows_first(trace, x, batch) for x in shapes):
+        raise UntracedError("its data, indices and updates do not all have the rows first")
+    node = site.node
+    for place in (0, 2):
+        if shapes[place][0] == 1:
+            layout = trace.plain_layout(batch)
+            wider = _repeated(trace, node.inputs[place], 0, batch, layout, broadcasts=False)
+            node = trace.with_input(node, place, wider)
+    shape = (batch, *shapes[0][1:])
+    layouts = [trace.layout(node.inputs[0], axis) for axis in range(len(shape))]
+    return picking_each_row(trace, trace.site(node)), Plan(shape, layouts)
 
 
 def _scalar(trace: Trace, size: Size) -> str:

@@ -26,7 +26,7 @@ def why_pinned(trace: Trace, node: Node, wanted: Numbers) -> str:
             if not (reason := _clash(trace, node, numbers)):
                 break
         if reason and not _clash(trace, node, trace.numbers):
-            return reason
+            return f"{reason}, if {trace.numbers[symbol]} becomes {numbers[symbol]}"
     return ""
 
 
