@@ -215,12 +215,14 @@ def test_an_open_size_stays_open():
 
 def test_an_output_has_the_new_symbol_where_inference_loses_it():
     # The length is computed in a way that does not cancel against the input's.
-    text = """g (float[1, S, 6] x) => (float[1, T, 6] y) {
-        n = Shape<start = 1, end = 2>(x)  m = Min(n, most)  s = Concat<axis = 0>(m, six)
-        a = Reshape(x, s)  t = Concat<axis = 0>(one, m, six)  y = Reshape(a, t) }"""
-    model = parse(text, one=np.array([1]), six=np.array([6]), most=np.array([99]))
+    text = """g (float[1, S, 6] x) => (float[1, 2, T, 3] y) {
+        n = Shape<start = 1, end = 2>(x)  m = Min(n, most)  s = Concat<axis = 0>(one, m, heads)
+        a = Reshape(x, s)  b = Transpose<perm = [0, 2, 1, 3]>(a)
+        t = Concat<axis = 0>(two, m, three)  y = Reshape(b, t) }"""
+    lists = {"one": [1], "two": [1, 2], "three": [3], "heads": [-1, 3], "most": [99]}
+    model = parse(text, **{name: np.array(x) for name, x in lists.items()})
     batched = om.set_dims(model, BATCH, reshapes=True)
-    assert batched.graph.outputs[0].shape == ("batch", "T", 6)
+    assert batched.graph.outputs[0].shape == ("batch", 2, "T", 3)
     assert_rows_agree(model, batched, {"x": noise(3, 5, 6)})
 
 
