@@ -7,7 +7,8 @@ chains could each be one node shorter, at the price of all fused attentions and 
 - The positions: `Shape`, `Gather`, `Unsqueeze`, and a `Slice` of a stored row that is looked up
   in a table.
 
-It also runs a node on integers only while that stands alone between quantizing nodes.
+For a GPT-2, it counts on a `Reshape` after each `Gemm` that reads a reshaped layer norm, and fails
+without one. And it runs a node on integers only while that stands alone between quantizing nodes.
 """
 
 from __future__ import annotations
@@ -38,6 +39,15 @@ def touches_quantizing(workspace: Workspace, step: int) -> bool:
     readers = [x for key in node.outputs if key for x in editor.readers(key, _MOST_READERS)]
     definitions = (workspace.context.definition(editor.nodes[x]) for x in (*makers, *readers))
     return any(x is not None and Trait.QUANTIZING in x.traits for x in definitions)
+
+
+def is_product_of_a_norm(workspace: Workspace, key: str) -> bool:
+    """Whether a `Gemm` makes a value of a reshaped layer norm, which may end in an `Add`."""
+    for op_types in ["Gemm"], ["Reshape"], ["LayerNormalization", "Add"]:
+        if (source := workspace.source(key, *op_types)) is None:
+            return False
+        key = source.node.inputs[0]
+    return True
 
 
 def _widens_a_mask(workspace: Workspace, step: int) -> bool:

@@ -169,7 +169,7 @@ def nodes_left(path):
 
 @pytest.mark.corpus
 def test_the_exports_have_few_nodes_left():
-    assert sum(map(nodes_left, oracle.corpus("exports/*.onnx"))) <= 943
+    assert sum(map(nodes_left, oracle.corpus("exports/*.onnx"))) <= 948
 
 
 @pytest.mark.real
@@ -177,10 +177,10 @@ def test_the_exports_have_few_nodes_left():
     ("name", "most"),
     [
         ("MiniLM", 323),
-        ("MiniLM-quantized", 456),
+        ("MiniLM-quantized", 458),
         ("Piper", 1679),
         ("Kokoro", 2011),
-        ("Kokoro-quantized", 3149),
+        ("Kokoro-quantized", 3150),
     ],
 )
 def test_the_real_models_have_few_nodes_left(name, most):

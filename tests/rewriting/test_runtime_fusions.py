@@ -34,6 +34,23 @@ def test_the_optimizer_for_transformers_finds_as_much_in_minilm():
     assert found == fused(model)
 
 
+@pytest.mark.corpus
+@pytest.mark.parametrize(("name", "kind"), [("gpt2", "gpt2"), ("vit", "vit"), ("wav2vec2", "bert")])
+def test_the_optimizer_for_transformers_finds_as_much_in_an_export(name, kind):
+    from onnxruntime.transformers.optimizer import optimize_by_fusion
+
+    def fused(model):
+        found = optimize_by_fusion(om.to_proto(model), kind).get_fused_operator_statistics()
+        return collections.Counter(found)
+
+    (path,) = oracle.corpus(f"exports/{name}-script.onnx")
+    model = om.load(path)
+    # As after training, no gain is all ones and no bias all zeros.
+    vectors = {key: t for key, t in om.weights(model).items() if len(t.shape) == 1 and t.size > 8}
+    model = om.set_weights(model, {key: noise(t.size) for key, t in vectors.items()})
+    assert collections.Counter() < fused(model) <= fused(om.simplify(model))
+
+
 @pytest.mark.parametrize(("last", "left"), [("Sub(one, c)", 2), ("Add(one, c)", 1)])
 def test_a_mask_keeps_both_its_unsqueezes(last, left):
     text = f"""g (int64[n, m] mask) => (float[n, 1, 1, m] y) {{

@@ -43,7 +43,7 @@ class Pass:
         if site.signature is None or not site.is_standard or site.signature.domain:
             return False
         is_listed = self.operators is None or site.node.op_type in self.operators
-        return is_listed or site.has_trait(self.traits)
+        return is_listed or (self.traits is not Trait.NONE and site.has_trait(self.traits))
 
     def visit(self, step: int, site: Site) -> bool:
         """Say whether the node was changed or erased. `UnknownError` says that it was not."""
