@@ -23,6 +23,7 @@ nav:
   - Tools:
       - running.md
       - checking.md
+      - reviewing.md
       - drawing.md
       - command-line.md
   - Other libraries:
