@@ -29,6 +29,7 @@ def in_folder(part):
 
 def setting():
     packages = "onnx protobuf numpy onnx-ir spox onnx-shape-inference onnxslim onnxscript onnxsim"
+    packages += " onnxruntime"
     versions = ", ".join(f"{name} {importlib.metadata.version(name)}" for name in packages.split())
     processor = re.search("model name.*: (.*)", Path("/proc/cpuinfo").read_text())
     machine = f"{os.cpu_count()} cores of {processor[1] if processor else platform.machine()}"
@@ -54,9 +55,9 @@ def main():
     results = [r for group in peers.GROUPS if group.__name__ in chosen for r in in_folder(group)]
     blocks = [setting(), report.peer_table(results), *tables]
     print(text := "\n\n".join(blocks))
+    print(*report.misses(results), sep="\n", file=sys.stderr)
     if options.write:
         fill(DOCS / "performance.md", text)
-        fill(DOCS / "comparison.md", report.comparison_table(results))
         (DOCS / "performance.svg").write_text(report.chart(results))
 
 

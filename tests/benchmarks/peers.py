@@ -158,7 +158,7 @@ def simplifying(folder):
     sides["sim"] = analyses.simplify_onnxsim
     real = [take_turns(on_file(path, sides), 3) for path in real_paths()]
     on_all = [
-        Job("ours", "slim", "Load and simplify", "onnxslim", 5, 2),
+        Job("ours", "slim", "Load and simplify", "onnxslim", 8, 2),
         Job("ours", "script", "Load and simplify", "onnxscript", 5, 2),
     ]
     on_real = [Job("ours", "sim", "Load and simplify a real model", "onnxsim", 1)]

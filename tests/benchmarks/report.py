@@ -2,7 +2,6 @@
 
 import html
 import math
-import re
 
 
 def table(head, rows):
@@ -23,7 +22,17 @@ def ratio(value):
 def _target(result):
     mean, worst = result.job.mean, result.job.worst
     wanted = [str(mean)] * bool(mean) + [f"worst {worst}"] * bool(worst)
-    return ", ".join(wanted) + " (missed)" * result.is_missed
+    return ", ".join(wanted)
+
+
+def misses(results):
+    """For whoever runs the benchmark. The manual compares with peers, not with our own aims."""
+    return [
+        f"missed: {x.job.title}, beside {x.job.peer}: {ratio(x.mean)}, worst {ratio(x.worst)}; "
+        f"the target is {_target(x)}"
+        for x in results
+        if x.is_missed
+    ]
 
 
 def _peer_row(result):
@@ -32,30 +41,18 @@ def _peer_row(result):
     else:
         worst, detail = "", " against ".join(map(seconds, result.times[0]))
     mean = f"**{ratio(result.mean)}**"
-    return [result.job.title, result.job.peer, mean, worst, _target(result), detail]
+    return [result.job.title, result.job.peer, mean, worst, detail]
 
 
 def peer_table(results):
     ordered = sorted(results, key=lambda result: not _target(result))
-    head = ["Job", "Peer", "Times faster", "Worst", "Target", "Each model, or the times"]
+    head = ["Job", "Peer", "Times faster", "Worst", "Each model, or the times"]
     return table(head, map(_peer_row, ordered))
-
-
-def comparison_table(results):
-    """The jobs that have a target, with a column for each of the three libraries like ours."""
-    libraries = ["onnx", "onnx-ir", "spox"]
-    rows = {}
-    for result in filter(_target, results):
-        library = re.split("[.']", result.job.peer)[0]  # as in onnx.save and onnx's JSON
-        if library in libraries:
-            rows.setdefault(result.job.title, {})[library] = ratio(result.mean)
-    lines = [[title, *(row.get(name, "") for name in libraries)] for title, row in rows.items()]
-    return table(["Times faster than", *libraries], lines)
 
 
 def heap_table(found):
     rows = [[name, *(f"{size:.0f} MiB" for size in sizes)] for name, sizes in found.items()]
-    return table(["Heap (target: under 32 MiB)", "onnxmodel", "onnx"], rows)
+    return table(["Heap", "onnxmodel", "onnx"], rows)
 
 
 def growth_table(found):
