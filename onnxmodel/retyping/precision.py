@@ -12,7 +12,7 @@ from onnxmodel.inference.definitions import Trait
 from onnxmodel.inference.facts import known_values
 from onnxmodel.ir.data_types import facts_of
 from onnxmodel.retyping import roles
-from onnxmodel.retyping.network import Link, Network, Port, Value, keep, reached
+from onnxmodel.retyping.network import Link, Network, Port, Value, keep, keep_whole, reached
 
 _REASON = "{} would round sizes, positions or angles"
 _DECIDING_BY_PLACE = roles.PERIODIC | {"Ceil", "Floor", "NonMaxSuppression", "Round"}
@@ -50,7 +50,23 @@ def keep_exact_arithmetic(network: Network, keep_io: bool) -> Collection[Value]:
     reached(needed, back)
     for value in _with_offsets(network, counts):
         keep([value, *(port for link in value.makers for port in link.ports())], reason)
+    _keep_phases(network)
     return counts
+
+
+def _keep_phases(network: Network) -> None:
+    """`atan(y / x)` is an angle however small the two are, but NaN once both have become 0."""
+    reason = _REASON.format(network.new)
+
+    def back(value: Value) -> Iterable[Value]:
+        keep_whole(value, reason)  # with the tests of its sign, which choose the quadrant
+        for link in value.makers:
+            keep(link.ports(), reason)
+            yield from link.operands() if link.operator in roles.MOVES else ()
+
+    ratios = (x for link in network.links if link.operator == "Atan" for x in link.operands())
+    divisions = (link for x in ratios for link in x.makers if link.operator == "Div")
+    reached((x for link in divisions for x in link.operands() if x.tensor is None), back)
 
 
 def _is_a_counter(link: Link) -> bool:

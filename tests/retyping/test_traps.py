@@ -97,6 +97,10 @@ TRAPS = {
         lambda op, x: op.Sin(op.CumSum(x, np.int64(1)) * F(6.28)),
         {"x": np.full((1, 4000), 0.25, F)},
     ),
+    "phase of a faint signal": (
+        lambda op, x: op.Atan(op.Sinh(x)[:1] / op.Sinh(x)[1:]),
+        {"x": F([[1e-9, 2], [3e-9, 1]])},
+    ),
     "size by a scale": (
         lambda op, x: op.Tanh(
             op.Slice(x, [0], op.Floor(op.Shape(x, end=1).astype("float32") * 0.5).astype("int64"))
