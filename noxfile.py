@@ -219,20 +219,25 @@ def installed(session: nox.Session, source: str) -> None:
 
 @nox.session
 def typescript(session: nox.Session) -> None:
-    """Types made from the strict schema compile a script and the writer's output. Needs npm."""
+    """Types made from the schemas compile two scripts and the writer's output. Needs npm."""
     folder = scratch(session)
     session.install("-e", ".[testing]")
     with (folder / "schema.json").open("w") as out:
         session.run("onnxmodel", "schema", "--strict", stdout=out, stderr=None)
     with (folder / "samples.ts").open("w") as out:
         session.run("python", "-m", "tests.typescript.samples", stdout=out, stderr=None)
-    shutil.copy(ROOT / "tests/typescript/script.ts", folder)
+    with (folder / "complete.json").open("w") as out:
+        session.run("onnxmodel", "schema", "--complete", stdout=out, stderr=None)
+    for script in ("script.ts", "tool.ts"):
+        shutil.copy(ROOT / "tests/typescript" / script, folder)
     session.chdir(folder)
     tools = ("typescript@5.9.3", "json-schema-to-typescript@15.0.4")
     session.run("npm", "install", "--prefix", ".", "--no-audit", "--no-fund", *tools, external=True)
     session.run("npx", "--no", "json2ts", "schema.json", "onnxmodel.ts", external=True)
-    flags = ("--strict", "--noEmit", "--lib", "es2022", "--skipLibCheck")
-    session.run("npx", "--no", "--", "tsc", *flags, "script.ts", "samples.ts", external=True)
+    session.run("npx", "--no", "json2ts", "complete.json", "complete.ts", external=True)
+    flags = ("--strict", "--target", "es2022", "--module", "commonjs", "--skipLibCheck")
+    session.run("npx", "--no", "--", "tsc", *flags, "script.ts", "tool.ts", external=True)
+    session.run("node", "tool.js", external=True)
 
 
 @nox.session

@@ -98,6 +98,7 @@ __all__ = [
     "SparseTensor",
     "SparseTensorType",
     "StrayValue",
+    "Summary",
     "Tensor",
     "TensorAnnotation",
     "TensorError",
@@ -194,7 +195,7 @@ if _typing.TYPE_CHECKING:
     from onnxmodel.running.verification import Verification
     from onnxmodel.running.verifying import verify
     from onnxmodel.views.drawing.entry import draw
-    from onnxmodel.views.summary import summary
+    from onnxmodel.views.summary import Summary, summary
 else:
     # Imported on first use, so that a program that only loads models starts quickly.
     _LAZY = {
@@ -217,6 +218,7 @@ else:
         "convert_opset": "converting",
         "convert_dtype": "retyping.models",
         "summary": "views.summary",
+        "Summary": "views.summary",
         "inline_functions": "rewriting.functions",
         "rewrite": "rewriting.patterns",
         "find": "rewriting.patterns",

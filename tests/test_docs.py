@@ -62,8 +62,9 @@ def test_the_examples_run(page, pytester, monkeypatch):
             assert code in (page.parent / "examples/onnxmodel-msgpack/pyproject.toml").read_text(
                 "utf-8"
             )
-        elif language == "ts":  # `nox -s typescript` compiles that file
-            assert code in (oracle.ROOT / "tests/typescript/script.ts").read_text("utf-8")
+        elif language == "ts":  # `nox -s typescript` compiles those files
+            scripts = (oracle.ROOT / "tests/typescript").glob("*.ts")
+            assert any(code in script.read_text("utf-8") for script in scripts)
         elif re.search("^jq ", code, re.M) and (systems.WINDOWS or not shutil.which("jq")):
             continue  # CI installs jq; no later block relies on one of these
         elif "-m venv" in code:  # too slow to repeat here; CI runs these two

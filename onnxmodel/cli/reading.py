@@ -95,9 +95,12 @@ def check(
 
 @click.command()
 @click.option("--strict", is_flag=True, help="Only what is written, for generating types.")
-def schema(strict: bool) -> None:
+@click.option("--complete", is_flag=True, help="What convert --complete writes.")
+def schema(strict: bool, complete: bool) -> None:
     """Print the JSON Schema of the readable format."""
     codec: Any = om.get_codec(codec_that(Ability.HAS_SCHEMA))
+    if complete:  # which is strict as it is
+        codec = codec.complete()
     print_json(codec.schema(strict=True) if strict else codec.schema())
 
 

@@ -51,10 +51,13 @@ class Transfer:
         model: om.Model = read(self.source, self.source_codec, self.data, mmap=self.mmap)
         return model
 
-    def write(self, obj: om.Message) -> None:
+    def write(self, obj: om.Message, codec: om.Codec | None = None) -> None:
+        """`codec` goes before the one that was named."""
         file = sys.stdout.buffer if self.target == "-" else self.target
         with _progress_bar() as progress:
-            om.save(obj, file, self.codec, external_data=self._placement, progress=progress)
+            om.save(
+                obj, file, codec or self.codec, external_data=self._placement, progress=progress
+            )
         if isinstance(self._placement, om.ExternalData):
             caveats.nothing_to_move(obj, self._placement)
         elif self._placement is None and self.target == "-":

@@ -13,7 +13,7 @@ from onnxmodel.cli.shared import Dims, dim_option, read, read_anywhere
 from onnxmodel.cli.transfer import Transfer, byte_size, transfer_options
 from onnxmodel.cli.verifying import Gate, gate_options
 from onnxmodel.codec.built_in import Ability, codec_that
-from onnxmodel.codec.registry import codec_for
+from onnxmodel.codec.registry import codec_for, new_built_in
 from onnxmodel.codec.table import ROOTS
 from onnxmodel.ir.elements.storage import external_problem
 from onnxmodel.views.changes import changes
@@ -43,6 +43,7 @@ def _resized(obj: Any, dims: Dims, reshapes: bool) -> Any:
 )
 @click.option("--hash", "hashes", is_flag=True, help="With --no-weights, add each one's SHA-256.")
 @click.option("--weights-from", metavar="MODEL", help="Refill the outline IN from this model.")
+@click.option("--complete", is_flag=True, help="Write readable JSON that has every key, for tools.")
 @click.option("--shapes", is_flag=True, help="Add every value's type and shape.")
 @dim_option("Fix a symbol, as in batch=1, or rename it. May be repeated.")
 @_reshapes_option
@@ -63,6 +64,7 @@ def convert(
     no_weights: bool,
     hashes: bool,
     weights_from: str | None,
+    complete: bool,
     shapes: bool,
     dims: Dims,
     reshapes: bool,
@@ -80,6 +82,7 @@ def convert(
     looks_whole = transfer.target != "-" and not transfer.target.lower().endswith("json")
     if no_weights and looks_whole and not transfer.codec:
         raise click.UsageError("an export without weights is not a whole model; name it .json")
+    codec = _complete_codec(transfer.codec, looks_whole) if complete else None
     is_changed = shapes or dims or inline_functions or opset is not None or retyping.pairs
     if (is_changed or gate.verify) and cls != "Model":
         flags = "--shapes, --dim, --dtype, --opset, --verify and --inline-functions"
@@ -103,7 +106,18 @@ def convert(
     if no_weights:
         obj = om.strip_weights(obj, hash=hashes)
         transfer.codec = transfer.codec or codec_that(Ability.WRITES_OUTLINES)
-    transfer.write(obj)
+    transfer.write(obj, codec)
+
+
+def _complete_codec(named: str | None, has_other_suffix: bool) -> om.Codec:
+    readable = codec_that(Ability.MAKES_PLAIN_DATA)
+    if named not in (None, readable):
+        raise click.UsageError(f"--complete is a form of the {readable} codec, not of {named}")
+    if has_other_suffix and not named:
+        raise click.UsageError("--complete writes JSON; name the file .json")
+    backend: Any = new_built_in(readable)
+    codec: om.Codec = backend.complete()
+    return codec
 
 
 def _input(

@@ -13,8 +13,9 @@ from typing import NamedTuple
 from onnxmodel.codec.base import Codec
 from onnxmodel.codec.source import BINARY_START, JSON_START, Source
 
-_HEAD = 99  # bytes; a signature lies within this much of a file's start
+_HEAD = 512  # bytes; a signature lies within this much of a file's start
 _FORMAT_KEY = rb'"format"\s*:\s*"onnxmodel'
+_SCHEMA_ENTRY = rb'(?:"\$schema"\s*:\s*"[^"]*"\s*,\s*)?'  # which editors put first
 
 
 class Ability(enum.Enum):
@@ -30,7 +31,7 @@ class Ability(enum.Enum):
     """It reads from a `Window`, and does not look at the weights in it."""
 
     MAKES_PLAIN_DATA = enum.auto()
-    """It has `to_dict` and `from_dict`."""
+    """It has `to_dict` and `from_dict`, and `complete()` gives a codec for the complete form."""
 
     HAS_SCHEMA = enum.auto()
     """Its `schema()` gives the format's JSON Schema."""
@@ -53,7 +54,7 @@ BUILT_IN = {
     "readable": BuiltIn(
         "json.readable",
         "ReadableCodec",
-        signature=JSON_START + rb"\s*" + _FORMAT_KEY,
+        signature=JSON_START + rb"\s*" + _SCHEMA_ENTRY + _FORMAT_KEY,
         mark=_FORMAT_KEY,
         abilities=(Ability.WRITES_OUTLINES, Ability.MAKES_PLAIN_DATA, Ability.HAS_SCHEMA),
     ),

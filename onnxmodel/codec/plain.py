@@ -16,6 +16,7 @@ R = TypeVar("R", bound=Record)
 class _PlainCodec(Protocol):
     def to_dict(self, obj: Record) -> dict[str, Any]: ...
     def from_dict(self, tree: object, cls: type[Record]) -> Record: ...
+    def complete(self) -> _PlainCodec: ...
 
 
 def _backend() -> _PlainCodec:
@@ -23,16 +24,27 @@ def _backend() -> _PlainCodec:
     return cast(_PlainCodec, new_built_in(codec_that(Ability.MAKES_PLAIN_DATA)))
 
 
-def to_dict(obj: Record) -> dict[str, Any]:
+def to_dict(obj: Record, *, complete: bool = False) -> dict[str, Any]:
     """Return the readable form of any object of the model, as `json.loads` would give it.
 
     It holds only dicts, lists, valid Unicode, finite floats, integers within 53 bits, booleans
     and `None`. As with `dumps`, an external tensor keeps only its reference.
 
+    Args:
+        obj: A model, or any part of one.
+        complete: Whether to give the form for tools, in which every key is there, all text is a
+            string, and each graph has the `types` of its values by name.
+
     Raises:
-        EncodeError: The object does not pass `Codec.check_limits`.
+        EncodeError: The object does not pass `Codec.check_limits`, or `complete` is asked of a
+            model that has no graph.
+
+    Example:
+        >>> node = om.Node("Relu", ["x"], ["y"])
+        >>> "attributes" in om.to_dict(node), om.to_dict(node, complete=True)["attributes"]
+        (False, [])
     """
-    return _backend().to_dict(obj)
+    return (_backend().complete() if complete else _backend()).to_dict(obj)
 
 
 @overload

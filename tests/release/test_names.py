@@ -13,7 +13,8 @@ DeviceGroup Difference Dim EncodeError Entry ExternalData ExternalDataError Func
 GraphBuilder GraphIndex LossWarning MapType MapValue Message Model Node NodeDeviceConfiguration
 Omitted OnnxModelError OpaqueType Operator OpsetImport OptionalType OptionalValue Problem RunError
 Segment SequenceType SequenceValue ShapeWarning ShardedDim ShardingSpec SimpleShardedDim
-SparseTensor SparseTensorType StrayValue Tensor TensorAnnotation TensorError TensorType TrainingInfo
+SparseTensor SparseTensorType StrayValue Summary Tensor TensorAnnotation TensorError TensorType
+TrainingInfo
 Value ValueInfo ValueKind ValueType Verification check codec_names configure_converter convert_dtype
 convert_opset
 diff draw dumps extract find from_dict from_proto get_codec get_operator has infer_shapes

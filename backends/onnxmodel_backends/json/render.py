@@ -74,7 +74,7 @@ def _indented(value: Any, newline: str, text: Text) -> str:
         inner, lines = newline + "  ", []
         for key, item in value.items():
             spelled = quote(item) if item.__class__ is str else _indented(item, inner, text)
-            lines.append(f'"{key}": {spelled}')
+            lines.append(f"{quote(key)}: {spelled}")
         return f"{{{inner}{(',' + inner).join(lines)}{newline}}}"
     elif kind is not Inline and isinstance(value, Blob):
         return text.hole(value)

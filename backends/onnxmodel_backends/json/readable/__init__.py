@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import re
 from collections.abc import Iterable
 from typing import Any
@@ -19,7 +20,9 @@ from onnxmodel.ir.record import Message, Record
 from onnxmodel.ir.tensor import Omitted
 from onnxmodel_backends.json import JsonCodec, parse, render, scalars
 from onnxmodel_backends.json.readable import plain, reader, schema, strict_schema, writer
-from onnxmodel_backends.json.readable.forms import FORMAT, VERSION
+from onnxmodel_backends.json.readable.complete import filling, thinning, words
+from onnxmodel_backends.json.readable.complete import schema as complete_schema
+from onnxmodel_backends.json.readable.forms import FORMAT, SCHEMA_KEY, VERSION
 
 _PARTS = (StrayValue, Omitted)  # classes that are no message of ONNX
 _BASES = (Record, Message)
@@ -27,34 +30,46 @@ _BASES = (Record, Message)
 
 class ReadableCodec(JsonCodec):
     name = "readable"
+    _is_complete = False
+
+    def complete(self) -> ReadableCodec:
+        """A codec that writes the complete form. Either codec reads both forms."""
+        other = copy.copy(self)
+        other._is_complete = True
+        return other
 
     def _read(self, source: Source, cls: type[Message]) -> Any:
         with paused_collector():
             return from_document(parse.parse(source.buffer), cls)
 
     def _pieces(self, obj: Message) -> Iterable[bytes]:
-        return _text(obj).chunks()
+        return _text(obj, self._is_complete).chunks()
 
     def size(self, obj: Message) -> int:
-        return len(_text(obj))
+        return len(_text(obj, self._is_complete))
 
     def to_dict(self, obj: Record) -> Any:
         with paused_collector():
-            return plain.as_plain(_document(obj))
+            return plain.as_plain(_document(obj, self._is_complete))
 
     def from_dict(self, tree: object, cls: type[Record]) -> Any:
         with paused_collector():
             try:
-                document = {"format": FORMAT} | scalars.read_object(plain.as_parsed(tree))
+                document = scalars.read_object(plain.as_parsed(tree))
             except RecursionError:
                 raise DecodeError(wire.TOO_DEEP) from None
-            obj = from_document(document, _named_class(document) if cls in _BASES else cls)
+            named = _named_class(document) if cls in _BASES else cls
+            is_complete = thinning.is_complete(document, _root(named))
+            document.setdefault("format", words.FORMAT if is_complete else FORMAT)
+            obj = from_document(document, named)
         if not isinstance(obj, cls):
             raise DecodeError(f"expected a {cls.__name__}, found a {type(obj).__name__}")
         return obj
 
     def schema(self, *, strict: bool = False) -> dict[str, Any]:
         """The JSON Schema of what is read, or with `strict` of what is written."""
+        if self._is_complete:
+            return complete_schema.document()
         return strict_schema.document() if strict else schema.document()
 
 
@@ -81,18 +96,20 @@ def _check_limits(obj: Record) -> None:
         Codec.check_limits(obj)
 
 
-def _document(obj: Record) -> dict[str, Any]:
+def _document(obj: Record, is_complete: bool) -> dict[str, Any]:
     root = _root(type(obj))
     _check_limits(obj)
     head = {"format": FORMAT} | ({} if root is Model else {"class": root.__name__})
     fields: dict[str, Any] = writer.converter.unstructure(obj, root)
+    if is_complete:
+        head["format"], fields = words.FORMAT, filling.filled(fields, root)
     return head | fields
 
 
-def _text(obj: Message) -> render.Text:
+def _text(obj: Message, is_complete: bool) -> render.Text:
     layout_of(type(obj))  # only a message makes a file
     with paused_collector():
-        return render.text_of(_document(obj))
+        return render.text_of(_document(obj, is_complete))
 
 
 def _named_class(document: dict[str, Any]) -> type[Record]:
@@ -109,10 +126,14 @@ def from_document(tree: Any, cls: type[Record]) -> Any:
         raise DecodeError(
             f'the key "format": "{FORMAT}" is missing; for standard JSON use the json codec'
         )
-    _check_version(document.pop("format"))
+    if (format := document.pop("format")) != words.FORMAT:
+        _check_version(format)
+    scalars.within(SCHEMA_KEY, scalars.read_text, document.pop(SCHEMA_KEY, ""))
     if (found := document.pop("class", "Model")) != root.__name__ and found != "Model":
         raise under_part(scalars.unexpected(f'"{root.__name__}"', found), "class")
     try:
+        if format == words.FORMAT:
+            document = thinning.thinned(document, root)
         obj = reader.converter.structure(document, root)
         _check_limits(obj)
     except RecursionError:

@@ -20,6 +20,7 @@ from onnxmodel_backends.json.render import Inline, base64
 
 VERSION = 1
 FORMAT = f"onnxmodel/{VERSION}"
+SCHEMA_KEY = "$schema"  # by which an editor finds the schema; it says nothing of the model
 SAFE_INTEGER = 2**53 - 1
 
 Extent = NewType("Extent", object)

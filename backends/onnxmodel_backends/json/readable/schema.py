@@ -12,7 +12,7 @@ from onnxmodel.ir.elements import storage
 from onnxmodel.ir.model import Model
 from onnxmodel.ir.record import Record
 from onnxmodel.ir.tensor import Omitted, Tensor
-from onnxmodel_backends.json.readable.forms import FORMAT, FORMS, Extent, closed
+from onnxmodel_backends.json.readable.forms import FORMAT, FORMS, SCHEMA_KEY, Extent, closed
 from onnxmodel_backends.json.readable.keys import KINDS, SHORTHANDS, VALUE_HINTS, Axis, keys
 
 Schema = dict[str, Any]
@@ -73,7 +73,7 @@ def document() -> Schema:
     nested = {"type": "array", "items": {"$ref": "#/$defs/values"}}
     definitions["values"] = {"anyOf": [{"type": ["number", "boolean"]}, _of(str), nested]}
     definitions |= {cls.__name__: _definition(cls, {}) for cls in (*ROOTS, StrayValue, Omitted)}
-    head: Schema = {"format": {}, "class": {}}
+    head: Schema = {"format": {}, "class": {}, SCHEMA_KEY: {"type": "string"}}
     return {
         "$schema": DIALECT,
         "title": "An ONNX model, or another message, in onnxmodel's readable format",
