@@ -25,6 +25,7 @@ nav:
       - checking.md
       - reviewing.md
       - drawing.md
+      - python-code.md
       - command-line.md
   - Other libraries:
       - comparison.md

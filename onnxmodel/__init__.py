@@ -151,6 +151,7 @@ __all__ = [
     "summary",
     "to_dict",
     "to_proto",
+    "to_python",
     "transform",
     "use_codec",
     "use_operators",
@@ -195,6 +196,7 @@ if _typing.TYPE_CHECKING:
     from onnxmodel.running.verification import Verification
     from onnxmodel.running.verifying import verify
     from onnxmodel.views.drawing.entry import draw
+    from onnxmodel.views.python_code.entry import to_python
     from onnxmodel.views.summary import Summary, summary
 else:
     # Imported on first use, so that a program that only loads models starts quickly.
@@ -214,6 +216,7 @@ else:
         "prune": "edit.pruning",
         "load_tensors": "files.safetensors.loading",
         "restore_weights": "files.restoring",
+        "to_python": "views.python_code.entry",
         "draw": "views.drawing.entry",
         "convert_opset": "converting",
         "convert_dtype": "retyping.models",

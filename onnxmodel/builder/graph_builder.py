@@ -22,6 +22,7 @@ from onnxmodel.builder.operators import Operators
 from onnxmodel.builder.ports import Ports, output_type, stated_type
 from onnxmodel.builder.runtime_operators import RuntimeOperators
 from onnxmodel.builder.scope import State, StoredArray
+from onnxmodel.builder.tracing.bodies import DescribedBody
 from onnxmodel.builder.tracing.functions import LocalFunction
 from onnxmodel.builder.value import Operand, Value
 from onnxmodel.builder.versions import DEFAULT_OPSET, Opsets
@@ -200,6 +201,9 @@ class GraphBuilder:
         is_as_given = not literals.is_literal(data) and (not wanted or wanted is tensor.dtype)
         if wanted and wanted is not tensor.dtype:
             tensor = operands.converted(tensor, wanted)
+        if state.scope.is_described and isinstance(tensor, Tensor):
+            own_name = state.check_free(name) if name else state.fresh("const")
+            return state.own_constant(tensor, own_name)
         value = state.constant(tensor, state.claim(name) if name else None)
         state.scope.unit.declared.add(value.name)
         if is_as_given:
@@ -303,25 +307,75 @@ class GraphBuilder:
         call = Call(self._state, op_type, definition.signature.domain, definition)
         return call.run([*inputs], keywords, name, outputs, output_types)
 
-    @overload
-    def function(self, fn: Body, /, *, name: str | None = ..., domain: str = ...) -> Body: ...
+    def subgraph(
+        self,
+        name: str,
+        *,
+        inputs: Mapping[str, ValueType | None] | None = None,
+        output_types: Sequence[ValueType | None] | None = None,
+    ) -> Callable[[Body], Body]:
+        """Choose the names and types of a subgraph. Use it as a decorator of the Python function.
+
+        Such a subgraph keeps what `initializer` adds inside it, may return its own inputs as
+        they are, and may use the names of another such subgraph that has ended.
+
+        Args:
+            name: The subgraph's name.
+            inputs: The name and the declared type of each input. `None` declares no type.
+            output_types: The declared type of each result.
+
+        Raises:
+            BuildError: The name is empty. Or, at the operator's call, the inputs or the types
+                do not fit what the subgraph takes and returns.
+
+        Example:
+            >>> g = om.GraphBuilder()
+            >>> x, flag = g.input("x", "float32", [2]), g.input("flag", "bool", [])
+            >>> @g.subgraph("negated", output_types=[om.TensorType("float32", [2])])
+            ... def negated():
+            ...     return -x
+            >>> g.output(g.op.If(flag, then_branch=negated, else_branch=lambda: x), "y")
+            >>> g.model().graph.nodes[0].get("then_branch").name
+            'negated'
+        """
+        if not name or not isinstance(name, str):
+            raise BuildError(f"a subgraph needs a name as text, not {name!r:.60}")
+        return lambda fn: DescribedBody(fn, name, inputs, output_types)
+
     @overload
     def function(
-        self, /, *, name: str | None = ..., domain: str = ...
+        self,
+        fn: Body,
+        /,
+        *,
+        name: str | None = ...,
+        domain: str = ...,
+        inputs: Sequence[str] | None = ...,
+    ) -> Body: ...
+    @overload
+    def function(
+        self, /, *, name: str | None = ..., domain: str = ..., inputs: Sequence[str] | None = ...
     ) -> Callable[[Body], Body]: ...
     def function(
-        self, fn: Body | None = None, /, *, name: str | None = None, domain: str = "local"
+        self,
+        fn: Body | None = None,
+        /,
+        *,
+        name: str | None = None,
+        domain: str = "local",
+        inputs: Sequence[str] | None = None,
     ) -> Any:
         """Turn a Python function into a function of the model. Use it as a decorator.
 
         Its positional parameters are inputs. Its keyword-only ones are attributes, typed by
         their annotation or their default. It runs once, now; calling the result adds a node.
+        `inputs` gives the inputs other names than the parameters have.
         """
         if fn is None:
-            return functools.partial(self.function, name=name, domain=domain)
+            return functools.partial(self.function, name=name, domain=domain, inputs=inputs)
         if canonical_domain(domain) in STANDARD_DOMAINS:
             raise BuildError("a function needs a domain of its own, such as 'local'")
-        return LocalFunction(self._state, fn, name or fn.__name__, domain)
+        return LocalFunction(self._state, fn, name or fn.__name__, domain, inputs)
 
     def inline(self, model: Model, /, *inputs: Operand, **named_inputs: Operand | None) -> Any:
         """Copy a model's nodes in, fed by these inputs. Return its output, or a tuple of them.

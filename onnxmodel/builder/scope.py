@@ -85,6 +85,9 @@ class Scope:
         self.sizes: dict[tuple[str, int | None], Value] = {}  # made by `dim`, to be used again
         self.open = True
         self.is_removed = False
+        # Only a subgraph from `GraphBuilder.subgraph` has constants and names of its own.
+        self.is_described = False
+        self.initializers: list[Tensor] = []
 
     def declare(self, name: str, known: Known) -> None:
         """With `infer=True`, write a type that the last inference could not find by itself."""
@@ -178,9 +181,16 @@ class State:
     def check_free(self, name: str) -> str:
         if not convert.text(name):
             raise BuildError("a value's name cannot be empty")
-        if name in self.scope.unit.values:
+        if name in self.scope.unit.values and not self._is_left_by_sibling(name):
             raise BuildError(f"the name {name!r} is already in use")
         return name
+
+    def _is_left_by_sibling(self, name: str) -> bool:
+        """Two described subgraphs may use one name, as long as neither is inside the other."""
+        value = self.scope.unit.values[name]
+        if value is None or not self.scope.is_described:
+            return False
+        return value._scope.is_described and not value._scope.open
 
     def claim(self, name: str) -> str:
         """A constant's name. A replacement may ask for that of a weight which is about to go."""
@@ -209,6 +219,11 @@ class State:
         self.scope.unit.constants[name] = named
         stated = TensorType(tensor.dtype, tensor.shape)
         return self.define(name, facts.of_constant(named), stated, self.scope.root)
+
+    def own_constant(self, tensor: Tensor, name: str) -> Value:
+        """Add a constant to the subgraph that is being built."""
+        self.scope.initializers.append(named := replace(tensor, name=name))
+        return self.define(name, facts.of_constant(named), TensorType(tensor.dtype, tensor.shape))
 
     def check_reach(self, value: Value) -> None:
         """Refuse a value that the current scope cannot read, and bring any other up to date."""

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import contextlib
 import inspect
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any, NamedTuple
+
+from attrs import frozen
 
 from onnxmodel.builder.calling import literals, operands
 from onnxmodel.builder.scope import State
@@ -19,6 +21,7 @@ from onnxmodel.inference.facts import UNKNOWN, Fact
 from onnxmodel.inference.node_site import Site, UnknownError, vagueness
 from onnxmodel.inference.sizes import Speller
 from onnxmodel.ir.graph import Graph, Node, ValueInfo
+from onnxmodel.ir.types import ValueType
 
 
 class Input(NamedTuple):
@@ -26,6 +29,19 @@ class Input(NamedTuple):
 
     fact: Fact
     stated: Known
+
+
+@frozen
+class DescribedBody:
+    """A subgraph's Python function, with what `GraphBuilder.subgraph` was told about it."""
+
+    function: Callable[..., Any]
+    name: str
+    inputs: Mapping[str, ValueType | None] | None
+    output_types: Sequence[ValueType | None] | None
+
+    def __call__(self, *inputs: Value) -> Any:
+        return self.function(*inputs)
 
 
 def several(result: Any) -> list[Any]:
@@ -55,13 +71,15 @@ def subgraph(
     state: State, name: str, body: Callable[..., Any], given: Sequence[Input] | None
 ) -> Graph:
     """Run a Python function to build a subgraph. `given` is `None` for a custom operator's."""
-    parameters = inspect.signature(body)
+    parameters = inspect.signature(body.function if isinstance(body, DescribedBody) else body)
     if given is None:
         given = [Input(UNKNOWN, None)] * len(parameters.parameters)
     try:
         parameters.bind(*given)
     except TypeError:
         raise BuildError(f"{name} must be a function of {len(given)} arguments") from None
+    if isinstance(body, DescribedBody):
+        return _described(state, name, body, given)
     with state.entering(state.scope) as scope:
         inputs = [state.define(state.fresh(f"{name}_input"), x.fact, x.stated) for x in given]
         outputs = finish_results(state, body(*inputs), inputs)
@@ -73,6 +91,47 @@ def subgraph(
         value_infos=scope.written_infos({value.name for value in inputs}),
         quantization_annotations=scope.annotations,
     )
+
+
+def _described(state: State, key: str, body: DescribedBody, given: Sequence[Input]) -> Graph:
+    with state.entering(state.scope) as scope:
+        scope.is_described = True
+        if body.inputs is None:
+            ports = [ValueInfo(state.fresh(f"{key}_input"), x.stated) for x in given]
+        else:
+            ports = _declared(f"the inputs of {key}", body.inputs.values(), [*body.inputs], given)
+        inputs = [
+            state.define(state.check_free(port.name), x.fact, x.stated)
+            for port, x in zip(ports, given, strict=True)
+        ]
+        outputs = finish_results(state, body(*inputs), ())
+    results = [*map(_port, outputs)]
+    if body.output_types is not None:
+        names, found = [x.name for x in outputs], [Input(x._fact, None) for x in outputs]
+        results = _declared(f"the results of {key}", body.output_types, names, found)
+    return Graph(
+        scope.nodes,
+        body.name,
+        ports,
+        results,
+        scope.initializers,
+        value_infos=scope.written_infos({value.name for value in inputs}),
+        quantization_annotations=scope.annotations,
+    )
+
+
+def _declared(
+    what: str, types: Collection[Known], names: Sequence[str], found: Sequence[Input]
+) -> list[ValueInfo]:
+    """Ports with the types that the caller states, which must fit those that were found."""
+    if len(types) != len(found):
+        raise BuildError(f"{what} are {len(found)}, but {len(types)} are described")
+    for name, known, actual in zip(names, types, found, strict=True):
+        if not isinstance(known, ValueType | None):
+            raise BuildError(f"{what} need types such as TensorType, not {known!r:.60}")
+        if pair := data_types.clash(actual.fact.type, known):
+            raise BuildError(f"among {what}, {name!r} is {pair[0]}, not {pair[1]}")
+    return [*map(ValueInfo, names, types)]
 
 
 def _port(value: Value) -> ValueInfo:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from onnxmodel.analysis.functions import function_key
@@ -37,13 +37,24 @@ def register(state: State, function: Function) -> None:
 class LocalFunction:
     """A function of the model. Calling it adds a node."""
 
-    def __init__(self, state: State, fn: Callable[..., Any], name: str, domain: str) -> None:
+    def __init__(
+        self,
+        state: State,
+        fn: Callable[..., Any],
+        name: str,
+        domain: str,
+        inputs: Sequence[str] | None = None,
+    ) -> None:
         self._state = state
         parameters = inspect.signature(fn).parameters.values()
         if any(p.kind in (p.VAR_POSITIONAL, p.VAR_KEYWORD) for p in parameters):
             raise BuildError("an ONNX function cannot take *args or **kwargs")
         self._kinds, self._required, defaults = keyword_attributes(fn, node_parts.attribute)
         input_names = [p.name for p in parameters if p.kind is not p.KEYWORD_ONLY]
+        if inputs is not None:
+            if isinstance(inputs, str) or len(inputs) != len(input_names):
+                raise BuildError(f"inputs takes a name for each of {input_names}; got {inputs!r}")
+            input_names = list(inputs)
         self._function = self._built(fn, name, domain, input_names, defaults)
         register(state, self._function)
         state.callables[domain, name] = self
@@ -59,7 +70,7 @@ class LocalFunction:
         """Run the Python function once, on values of no type."""
         state = self._state
         with state.entering(None) as scope:
-            inputs = [state.define(key, UNKNOWN) for key in input_names]
+            inputs = [state.define(state.check_free(key), UNKNOWN) for key in input_names]
             references = {key: AttributeRef(key, kind) for key, kind in self._kinds.items()}
             outputs = bodies.finish_results(state, fn(*inputs, **references), inputs)
         # A function has no initializers.
