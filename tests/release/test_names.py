@@ -20,7 +20,9 @@ convert_opset
 diff draw dumps extract find from_dict from_proto get_codec get_operator has infer_shapes
 inline_functions load load_tensors loads merge minimize operator prune random_feeds register_codec
 register_operator rename replace restore_weights rewrite run save set_dims set_weights simplify sort
-split strip_weights summary to_dict to_proto transform use_codec use_operators verify walk weights
+split strip_weights summary to_dict to_proto
+to_python
+transform use_codec use_operators verify walk weights
 """
 TEST_KIT = [
     "CodecConformance",

@@ -9,7 +9,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import onnxmodel as om
-from onnxmodel.testing import runnable_models, samples, strategies
+from onnxmodel.ops.opsets import newest_opset
+from onnxmodel.testing import samples, strategies
+from onnxmodel.testing.runnable import runnable_models
 from tests import models, oracle
 from tests.models import info, model_of
 
@@ -89,7 +91,11 @@ def test_any_part_comes_back(part):
 def test_any_tensor_is_an_initializer_and_a_constant_of_the_builder(tensor):
     outputs = [info(name, tensor.shape, tensor.dtype) for name in "wc"]
     constant = om.Node("Constant", [], ["c"], {"value": tensor})
-    built(model_of([constant], [], outputs, [om.replace(tensor, name="w")]))
+    model = model_of([constant], [], outputs, [om.replace(tensor, name="w")])
+    model = om.replace(model, opset_imports={"": newest_opset("")})
+    if tensor.dtype.bits == 6:  # which no opset lets a Constant hold
+        model = om.replace(model, graph=om.replace(model.graph, nodes=[], outputs=outputs[:1]))
+    built(model)
 
 
 @settings(max_examples=40)
@@ -178,7 +184,7 @@ def test_subgraphs_and_functions_are_python_functions():
     g = om.GraphBuilder()
 
     @g.function
-    def Scaled(x, *, alpha: float, axes: list[int] | None = None, gain=2.0):
+    def Scaled(x, *, alpha: float, axis: int | None = None, gain=2.0):
         return g.op.LeakyRelu(x, alpha=alpha) * gain
 
     def inner(i, going, total):
@@ -190,7 +196,7 @@ def test_subgraphs_and_functions_are_python_functions():
     with g.scope("a"):
         g.output(g.op.Loop(3, True, g.input("x", "float32", [2]), body=outer), "y", shape=[2])
     code = built(g.model())
-    assert "def Scaled(x, *, alpha: float, axes: int | None = None, gain: float = 2.0):" in code
+    assert "def Scaled(x, *, alpha: float, axis: int | None = None, gain: float = 2.0):" in code
     assert code.count("@g.subgraph(") == 2
     assert "om.replace" not in code
 
