@@ -164,6 +164,8 @@ def _round(
     staying = kept.staying(workspace) | steps_in_patterns(workspace)
     passes, editor = [kind(workspace, budget, staying) for kind in kinds], workspace.editor
     for_operator: dict[Definition | None, list[Pass]] = {}
+    for each in passes:
+        each.start()
     for step in workspace.sweep():
         is_pending = step not in staying
         while is_pending and editor.has(step):
@@ -173,6 +175,8 @@ def _round(
             is_pending = _visit(for_operator[site.definition], step, site)
         if editor.has(step) and len(editor.nodes[step].outputs) > WIDE:
             settle_outputs(workspace, step, drops_copies=NoOps in kinds)
+    for each in passes:
+        each.finish()
 
 
 def _visit(passes: list[Pass], step: int, site: Site) -> bool:

@@ -45,6 +45,12 @@ class Pass:
         is_listed = self.operators is None or site.node.op_type in self.operators
         return is_listed or (self.traits is not Trait.NONE and site.has_trait(self.traits))
 
+    def start(self) -> None:
+        """Do what is best done before any node is visited."""
+
+    def finish(self) -> None:
+        """Do what would otherwise take one more round."""
+
     def visit(self, step: int, site: Site) -> bool:
         """Say whether the node was changed or erased. `UnknownError` says that it was not."""
         raise NotImplementedError

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Container, Hashable
 
 from onnxmodel.edit.editor import name_in
 from onnxmodel.edit.workspace import Workspace
 from onnxmodel.errors import OnnxModelError
-from onnxmodel.inference.node_site import Site
+from onnxmodel.inference.node_site import Site, UnknownError
 from onnxmodel.ir.elements import storage
 from onnxmodel.ir.tensor import Tensor
 from onnxmodel.rewriting.simplifying.base import Pass, Scoped
@@ -35,6 +36,14 @@ class EqualWeights(Pass):
                 self._met.add(key)
                 is_changed |= self._is_stored(key, fact.tensor) and self._merge(key, fact.tensor)
         return is_changed
+
+    def finish(self) -> None:
+        """A fusion gives new weights to a node that has had its visit."""
+        for key in [key for key in self.workspace.initializers if key not in self._met]:
+            for step in self.editor.readers(key, 1):
+                if step not in self.staying:
+                    with contextlib.suppress(UnknownError):
+                        self.visit(step, self.workspace.site(step))
 
     def _is_stored(self, key: str, tensor: Tensor) -> bool:
         step = self.workspace.producers.get(key)

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Container, Hashable, Iterator, Sequence
 
 from onnxmodel.edit.editor import Block
 from onnxmodel.edit.workspace import Workspace, compact
 from onnxmodel.inference.facts import Dims, Fact, known_values
-from onnxmodel.inference.node_site import Site
+from onnxmodel.inference.node_site import ShapeError, Site, UnknownError
+from onnxmodel.inference.operator_typing import MALFORMED
 from onnxmodel.inference.sizes import Expr, Size
 from onnxmodel.ir.data_types import DataType
 from onnxmodel.ops import signatures
@@ -34,6 +36,18 @@ class ShapeArithmetic(Pass):
         for key, block in workspace.homes.items():
             if key not in workspace.producers:
                 self._note_tensor(block, key)
+
+    def start(self) -> None:
+        """Most sizes are computed for a `Reshape`. Once that has numbers, they need no visit."""
+        workspace, editor = self.workspace, self.editor
+        for step in reversed(
+            [x for x in workspace.sweep() if editor.nodes[x].op_type == "Reshape"]
+        ):
+            if editor.has(step) and step not in self.staying:
+                site = workspace.site(step)
+                if site.is_standard and len(site.facts) == 2 and len(site.node.outputs) == 1:
+                    with contextlib.suppress(UnknownError, ShapeError, *MALFORMED):
+                        fix_sizes(workspace, step, site, workspace.fact(site.node.outputs[0]))
 
     def visit(self, step: int, site: Site) -> bool:
         node, block = site.node, self.editor.homes[step]
