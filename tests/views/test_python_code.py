@@ -74,6 +74,11 @@ def test_every_field_comes_back():
         checked(model)
 
 
+def test_graphs_nest_deeper_than_python_recurses():
+    graph = run(om.to_python(samples.nested_ifs(1000))).graph
+    assert len([*om.walk(graph, om.Graph)]) == 1001
+
+
 @settings(max_examples=60)
 @given(strategies.models())
 def test_any_model_comes_back(model):

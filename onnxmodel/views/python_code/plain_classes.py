@@ -16,6 +16,7 @@ from onnxmodel.ir.internals import slots_of
 from onnxmodel.ir.metadata import Entry, OpsetImport
 from onnxmodel.ir.record import Record, clear, replace
 from onnxmodel.ir.tensor import Tensor
+from onnxmodel.ir.traversal import walk
 from onnxmodel.views.python_code.expressions import (
     Code,
     float32,
@@ -48,13 +49,16 @@ class PlainClasses:
         self.file = file
         self.parts: list[Code] = []
         self.uses_base64 = False
+        self._graphs: dict[int, Code] = {}  # by id; each keeps its graph alive
 
     def code(self, value: Any) -> Code:
         if isinstance(value, Tensor):
             return self._tensor(value)
+        if isinstance(value, Graph):
+            return self._graph(value)
         if isinstance(value, Record):
             code = self._record(value)
-            return self._apart(code) if isinstance(value, Graph) or code.depth > _DEEPEST else code
+            return self._apart(code) if code.depth > _DEEPEST else code
         if isinstance(value, tuple):
             return self._items(value)
         if isinstance(value, enum.Enum):
@@ -68,6 +72,14 @@ class PlainClasses:
     def operand(self, tensor: Tensor) -> Code:
         """A tensor for the builder, which takes arrays and numbers too. Those have no name."""
         return self._stored(tensor) or as_array(tensor, may_be_literal=True) or self._whole(tensor)
+
+    def _graph(self, graph: Graph) -> Code:
+        """Inner graphs are written first, so that deep nesting needs no deep recursion."""
+        if id(graph) not in self._graphs:
+            for inner in reversed([*walk(graph, Graph)]):
+                if id(inner) not in self._graphs:
+                    self._graphs[id(inner)] = self._apart(self._record(inner))
+        return self._graphs[id(graph)]
 
     def _apart(self, code: Code) -> Code:
         name = f"{type(code.value).__name__.upper()}_{len(self.parts) + 1}"
