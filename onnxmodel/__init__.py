@@ -62,12 +62,14 @@ __all__ = [
     "DecodeError",
     "DeviceConfiguration",
     "DeviceGroup",
+    "DiffSummary",
     "Difference",
     "Dim",
     "EncodeError",
     "Entry",
     "ExternalData",
     "ExternalDataError",
+    "Finding",
     "Function",
     "Graph",
     "GraphBuilder",
@@ -115,6 +117,7 @@ __all__ = [
     "convert_dtype",
     "convert_opset",
     "diff",
+    "diff_summary",
     "draw",
     "dumps",
     "extract",
@@ -169,6 +172,8 @@ if _typing.TYPE_CHECKING:
     from onnxmodel.codec.plain import from_dict, to_dict
     from onnxmodel.comparing.difference import Difference
     from onnxmodel.comparing.entry import diff
+    from onnxmodel.comparing.summing.entry import DiffSummary, diff_summary
+    from onnxmodel.comparing.summing.parts import Finding
     from onnxmodel.converters import configure_converter
     from onnxmodel.converting import convert_opset
     from onnxmodel.edit.dims import set_dims
@@ -210,6 +215,9 @@ else:
         "configure_converter": "converters",
         "diff": "comparing.entry",
         "Difference": "comparing.difference",
+        "diff_summary": "comparing.summing.entry",
+        "DiffSummary": "comparing.summing.entry",
+        "Finding": "comparing.summing.parts",
         "set_dims": "edit.dims",
         "extract": "edit.extraction",
         "GraphIndex": "edit.index",

@@ -21,7 +21,7 @@ Pair = tuple[int | None, int | None, bool]
 _MOST_TO_MATCH = 200  # the matcher is quadratic, so longer stretches go by position
 
 
-def _identity(item: Any) -> Hashable:
+def identity_of(item: Any) -> Hashable:
     if isinstance(item, Node):
         return item.outputs
     names = ("domain", "name", "overload", "key", "tensor_name")
@@ -29,7 +29,7 @@ def _identity(item: Any) -> Hashable:
 
 
 def _by_identity(
-    a: Sequence[Any], b: Sequence[Any], identity: Callable[[Any], Hashable] = _identity
+    a: Sequence[Any], b: Sequence[Any], identity: Callable[[Any], Hashable] = identity_of
 ) -> list[tuple[int, int]]:
     places: dict[Hashable, list[int]] = collections.defaultdict(list)
     for j in reversed(range(len(b))):
@@ -94,7 +94,7 @@ def by_name_alone(a: Sequence[Any], b: Sequence[Any], others: Container[str]) ->
         if isinstance(item, Node):
             shared = (name for name in item.outputs if name and name not in others)
             return next(shared, item.outputs)
-        return _identity(item)
+        return identity_of(item)
 
     partner = dict(_by_identity(a, b, identity))
     taken = set(partner.values())

@@ -39,7 +39,7 @@ class Coverage:
         if any(tensor.omitted and not tensor.omitted.sha256 for tensor in (a, b)):
             self.unhashed.append((a, b))
             return False
-        if path := _shared_file(a, b):
+        if path := shared_file(a, b):
             self.shared_files[path] = None
         return True
 
@@ -74,7 +74,7 @@ def _reason_unread(tensor: Tensor) -> str:
     return str(error or "").partition("; ")[0]  # what follows is advice for `load`
 
 
-def _shared_file(a: Tensor, b: Tensor) -> str:
+def shared_file(a: Tensor, b: Tensor) -> str:
     """The data file of both, unless they come from one model file, which is its own equal."""
     ours, theirs = link_of(a), link_of(b)
     if not (isinstance(ours, FileBlob) and isinstance(theirs, FileBlob)):

@@ -65,11 +65,17 @@ def compare(
         raise TypeError(
             f"expected objects of the model, got {type(a).__name__} and {type(b).__name__}"
         )
-    if not (rtol >= 0 and atol >= 0):
-        raise ValueError("rtol and atol must be zero or more")
-    tolerance, skipped = bulk.Tolerance(rtol, atol), _fields(ignore)
+    tolerance, skipped = checked_options(rtol, atol, ignore)
     with paused_collector():
         return _walk(a, b, tolerance, skipped, names)
+
+
+def checked_options(
+    rtol: float, atol: float, ignore: Iterable[str]
+) -> tuple[bulk.Tolerance, set[tuple[str, str]]]:
+    if not (rtol >= 0 and atol >= 0):
+        raise ValueError("rtol and atol must be zero or more")
+    return bulk.Tolerance(rtol, atol), _fields(ignore)
 
 
 def _walk(

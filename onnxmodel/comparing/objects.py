@@ -78,14 +78,14 @@ class Comparison:
 
     def objects(self, path: str, a: Any, b: Any) -> Differences:
         found = self._fields(path, a, b)
-        name = self._name(a)
+        name = self.name_of(a)
         return (within(self.shown(a), name, each) for each in found) if name else found
 
     def shown(self, obj: Any) -> Any:
         """An object as the caller knows it."""
         return obj
 
-    def _name(self, obj: Any) -> str:
+    def name_of(self, obj: Any) -> str:
         obj = self.shown(obj)
         if isinstance(obj, Node):
             return obj.name or next(filter(None, obj.outputs), "")
@@ -121,7 +121,7 @@ class Comparison:
 
     def _of_item(self, path: str, a: Any, b: Any, kind: Kind, detail: str = "") -> Difference:
         item = b if a is None else a
-        message, name = f"{kind} {detail or short_repr(self.shown(item), 2)}", self._name(item)
+        message, name = f"{kind} {detail or short_repr(self.shown(item), 2)}", self.name_of(item)
         if not detail and name and repr(name) not in message:  # it was cut short
             message += f", named {full_name(name)}"
         return Difference(path, self.shown(a), self.shown(b), message, kind=kind, name=name)
@@ -156,7 +156,7 @@ class Comparison:
         yield Difference(path, a, b, message, count, error)
 
     def tensors(self, path: str, a: Tensor, b: Tensor) -> Differences:
-        if self._skips_values(a) or self._skips_values(b):
+        if self.skips_values(a) or self.skips_values(b):
             return
         are_there = self.coverage.add(a, b)
         if problem := storage.value_problem(a) or storage.value_problem(b):
@@ -172,7 +172,7 @@ class Comparison:
         else:
             yield from self._of_other_form(path, a, b)
 
-    def _skips_values(self, tensor: Tensor) -> bool:
+    def skips_values(self, tensor: Tensor) -> bool:
         """`raw_data` stands for all values, and another field for those that it holds."""
         fields = "raw_data", "omitted" if tensor.omitted else storage.value_field(tensor)
         return any(("Tensor", name) in self.skipped for name in fields)

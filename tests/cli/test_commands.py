@@ -274,7 +274,7 @@ def test_diff_by_structure_sums_up_and_gives_data(run):
     assert "did you mean 'nodes'" in run("diff w.onnx renamed.onnx --ignore node")[2]
     status, printed, _ = run("diff w.onnx other.onnx --summary")
     assert (status, printed.splitlines()[2:4]) == (1, ["opsets:", "  ai.onnx: 21 -> 20"])
-    assert "  in 'w0', 1024 of 1024 values differ, by at most 3\n" in printed
+    assert "  w{0,1}: 2048 of 2048 values differ, by at most 3\n" in printed
     (added,) = (
         x for x in json.loads(run("diff w.onnx other.onnx --json")[1]) if x["kind"] == "added"
     )

@@ -81,13 +81,14 @@ def summed_up(a, b, flags=""):
 def test_a_summary_compares_across_float_types_and_counts_the_rest():
     ones = holding(np.ones(200_000, np.float32))
     halves = np.ones(200_000, np.float16)
-    assert "no comparable one differs" in summed_up(ones, holding(halves))
+    assert "the same in 1 compared pair" in summed_up(ones, holding(halves))
     halves[[0, -1]] = np.inf
     assert "'w', 2 of 200000 values differ, by at most inf" in summed_up(ones, holding(halves))
     quantized = holding(np.zeros(200_000, np.int8), name="w_quantized")
     printed = summed_up(ones, quantized)
     assert "not compared: 1 of the first's weights, and 1" in printed
-    assert "no comparable one differs" not in printed
+    assert "compared pair" not in printed
+    assert "weights: the same" not in printed
     assert json.loads(summed_up(ones, quantized, "--json"))["uncompared"] == [1, 1]
 
 

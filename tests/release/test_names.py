@@ -9,7 +9,8 @@ from tests import oracle
 
 NAMES = """
 Attribute AttributeType BuildError Codec DataLocation DataType DecodeError DeviceConfiguration
-DeviceGroup Difference Dim EncodeError Entry ExternalData ExternalDataError Function Graph
+DeviceGroup DiffSummary Difference Dim EncodeError Entry ExternalData ExternalDataError Finding
+Function Graph
 GraphBuilder GraphIndex LossWarning MapType MapValue Message Model Node NodeDeviceConfiguration
 Omitted OnnxModelError OpaqueType Operator OpsetImport OptionalType OptionalValue Problem RunError
 Segment SequenceType SequenceValue ShapeWarning ShardedDim ShardingSpec SimpleShardedDim
@@ -17,7 +18,8 @@ SparseTensor SparseTensorType StrayValue Summary Tensor TensorAnnotation TensorE
 TrainingInfo
 Value ValueInfo ValueKind ValueType Verification check codec_names configure_converter convert_dtype
 convert_opset
-diff draw dumps extract find from_dict from_proto get_codec get_operator has infer_shapes
+diff diff_summary
+draw dumps extract find from_dict from_proto get_codec get_operator has infer_shapes
 inline_functions load load_tensors loads merge minimize operator prune random_feeds register_codec
 register_operator rename replace restore_weights rewrite run save set_dims set_weights simplify sort
 split strip_weights summary to_dict to_proto
