@@ -26,6 +26,7 @@ nav:
       - reviewing.md
       - drawing.md
       - python-code.md
+      - bug-reports.md
       - command-line.md
   - Other libraries:
       - comparison.md

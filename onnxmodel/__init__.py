@@ -111,6 +111,7 @@ __all__ = [
     "ValueKind",
     "ValueType",
     "Verification",
+    "anonymize",
     "check",
     "codec_names",
     "configure_converter",
@@ -176,6 +177,7 @@ if _typing.TYPE_CHECKING:
     from onnxmodel.comparing.summing.parts import Finding
     from onnxmodel.converters import configure_converter
     from onnxmodel.converting import convert_opset
+    from onnxmodel.edit.anonymizing import anonymize
     from onnxmodel.edit.dims import set_dims
     from onnxmodel.edit.extraction import extract
     from onnxmodel.edit.index import GraphIndex
@@ -218,6 +220,7 @@ else:
         "diff_summary": "comparing.summing.entry",
         "DiffSummary": "comparing.summing.entry",
         "Finding": "comparing.summing.parts",
+        "anonymize": "edit.anonymizing",
         "set_dims": "edit.dims",
         "extract": "edit.extraction",
         "GraphIndex": "edit.index",

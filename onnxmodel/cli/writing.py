@@ -25,6 +25,9 @@ _reshapes_option = click.option(
     is_flag=True,
     help="With --dim, free a size that is baked into constants, such as a batch of 1.",
 )
+_anonymize_option = click.option(
+    "--anonymize", is_flag=True, help="Take away names, text and large weights, for a bug report."
+)
 
 
 def _resized(obj: Any, dims: Dims, reshapes: bool) -> Any:
@@ -49,6 +52,7 @@ def _resized(obj: Any, dims: Dims, reshapes: bool) -> Any:
 @_reshapes_option
 @click.option("--opset", type=int, metavar="N", help="Convert to this version of ai.onnx.")
 @click.option("--inline-functions", is_flag=True, help="Put each function's nodes at its calls.")
+@_anonymize_option
 @dtype_options
 @gate_options
 @click.option(
@@ -70,6 +74,7 @@ def convert(
     reshapes: bool,
     opset: int | None,
     inline_functions: bool,
+    anonymize: bool,
     cls: str,
     **files: Any,
 ) -> None:
@@ -84,9 +89,11 @@ def convert(
         raise click.UsageError("an export without weights is not a whole model; name it .json")
     codec = _complete_codec(transfer.codec, looks_whole) if complete else None
     is_changed = shapes or dims or inline_functions or opset is not None or retyping.pairs
-    if (is_changed or gate.verify) and cls != "Model":
-        flags = "--shapes, --dim, --dtype, --opset, --verify and --inline-functions"
+    if (is_changed or anonymize or gate.verify) and cls != "Model":
+        flags = "--shapes, --dim, --dtype, --opset, --anonymize, --verify and --inline-functions"
         raise click.UsageError(f"{flags} need a Model, not a {cls}")
+    if gate.verify and anonymize:
+        raise click.UsageError("--anonymize changes the results, so --verify would always fail")
     if gate.verify and no_weights:
         raise click.UsageError("--verify cannot run a model without its weights")
     if transfer.source == weights_from == "-":
@@ -98,6 +105,8 @@ def convert(
         obj = om.convert_opset(obj, opset)
     obj = _resized(obj, dims, reshapes)
     obj = retyping.applied(obj, gate.feeds)
+    if anonymize:
+        obj = om.anonymize(obj)
     if shapes:
         obj = om.infer_shapes(obj)
     if gate.verify and obj is original:
@@ -152,14 +161,36 @@ def _refuse_whole_model(obj: om.Message, transfer: Transfer) -> None:
     "-i", "--input", "inputs", multiple=True, metavar="NAME", help="A value to start from."
 )
 @click.option("-o", "--output", "outputs", multiple=True, metavar="NAME", help="A value to end at.")
+@click.option("--around", metavar="NODE", help="Keep what is near this node or value instead.")
+@click.option(
+    "--radius",
+    type=click.IntRange(min=0),
+    metavar="N",
+    help="Steps to keep before and after --around; 2 by default.",
+)
+@_anonymize_option
 @click.option("--infer", is_flag=True, help="Write the shapes of inner values too.")
 @transfer_options
-def extract(inputs: tuple[str, ...], outputs: tuple[str, ...], infer: bool, **files: Any) -> None:
-    """Write the part of a model between some of its values. -i and -o may be repeated."""
+def extract(
+    inputs: tuple[str, ...],
+    outputs: tuple[str, ...],
+    around: str | None,
+    radius: int | None,
+    anonymize: bool,
+    infer: bool,
+    **files: Any,
+) -> None:
+    """Write the part of a model between some values, or around a node. -i and -o may repeat."""
+    if around is None and radius is not None:
+        raise click.UsageError("--radius needs --around")
+    if around is not None and (inputs or outputs):
+        raise click.UsageError("--around chooses the inputs and outputs itself; drop -i and -o")
     transfer = Transfer(**files)
     model = transfer.read_model()
-    part = om.extract(om.infer_shapes(model) if infer else model, inputs or None, outputs or None)
-    transfer.write(part)
+    if infer:
+        model = om.infer_shapes(model)
+    part = om.extract(model, inputs or None, outputs or None, around=around, radius=radius)
+    transfer.write(om.anonymize(part) if anonymize else part)
 
 
 @click.command()

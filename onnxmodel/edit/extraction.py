@@ -13,7 +13,9 @@ from onnxmodel.edit.editor import Editor
 from onnxmodel.edit.editor.error_places import located_in
 from onnxmodel.edit.editor.ordering import first_reader
 from onnxmodel.edit.pruning import keep_live, without_unused_functions
+from onnxmodel.edit.sorting import sort
 from onnxmodel.edit.stale_shapes import Doubt
+from onnxmodel.edit.surroundings import ports_around, similar_name
 from onnxmodel.edit.weights import weights
 from onnxmodel.errors import BuildError
 from onnxmodel.inference import declared, sizes
@@ -21,31 +23,71 @@ from onnxmodel.inference.annotation import Annotator, refreshed
 from onnxmodel.inference.definitions import OperatorTable
 from onnxmodel.inference.model_typing import type_model
 from onnxmodel.ir.class_tools import convert
+from onnxmodel.ir.data_types import DataType
 from onnxmodel.ir.graph import Graph, ValueInfo
 from onnxmodel.ir.model import Model
 from onnxmodel.ir.record import patch
 from onnxmodel.ir.sharing import changed, each
 from onnxmodel.operator_table.current import current_table
-from onnxmodel.ops import signatures
 from onnxmodel.ops.ir_versions import FREE_INITIALIZERS_SINCE
 
 Ports = Iterable[str | ValueInfo] | None
-_MOST_SEARCHED = 20_000  # among more names, looking for a similar one takes too long
+_RADIUS = 2
 
 
-def extract(model: Model, inputs: Ports = None, outputs: Ports = None) -> Model:
+def extract(
+    model: Model,
+    inputs: Ports = None,
+    outputs: Ports = None,
+    *,
+    around: str | None = None,
+    radius: int | None = None,
+) -> Model:
     """Return the model that computes `outputs` from `inputs`, which are values of the main graph.
 
     Without `outputs` the model's own are used, and without `inputs` those of its own that
     are needed. A value's type and shape are inferred; to state them, pass a `ValueInfo` in
     place of a name. Training info is left behind.
 
+    Args:
+        model: The model.
+        inputs: The values to start from.
+        outputs: The values to end at.
+        around: In place of those two, the name of a node or of a value that it makes. The part
+            has the nodes near it, and those that compute their constants and shapes.
+        radius: How many steps before and after `around` to keep; 2 by default.
+
     Raises:
-        BuildError: A name is unknown, or the outputs need a value that `inputs` lacks.
+        BuildError: A name is unknown, the outputs need a value that `inputs` lacks, or the
+            arguments do not go together.
+
+    Example:
+        >>> g = om.GraphBuilder()
+        >>> g.output(g.op.Exp(g.op.Relu(-g.input("x", "float32", [2]))), "y")
+        >>> [node.op_type for node in om.extract(g.model(), around="y", radius=1).graph.nodes]
+        ['Relu', 'Exp']
     """
     if not isinstance(model, Model):
         raise TypeError(f"expected a Model, got {type(model).__name__}")
-    return extracted(model, current_table(), inputs, outputs)
+    if around is None:
+        if radius is not None:
+            raise BuildError("radius needs around, which names the node to count from")
+        return extracted(model, current_table(), inputs, outputs)
+    if inputs is not None or outputs is not None:
+        raise BuildError("around chooses the inputs and outputs itself; give it or them")
+    return _part_around(model, convert.text(around), _RADIUS if radius is None else radius)
+
+
+def _part_around(model: Model, name: str, radius: int) -> Model:
+    if convert.int64(radius) < 0:
+        raise BuildError(f"radius must be at least 0, got {radius}")
+    describer = Describer(sort(model), current_table(), "cut elsewhere, with another radius")
+
+    def holds_sizes(value: str) -> bool:
+        return describer.annotator.context.fact(value).dtype in (DataType.INT32, DataType.INT64)
+
+    inputs, outputs = ports_around(describer.graph, name, radius, holds_sizes)
+    return part_of(describer, inputs, outputs, keeps_inputs=True)
 
 
 def extracted(
@@ -143,11 +185,7 @@ class Describer:
     def all(self, ports: Iterable[str | ValueInfo]) -> list[ValueInfo]:
         named = {x.name if isinstance(x, ValueInfo) else x: x for x in convert.items(ports)}
         if unknown := [name for name in named if name not in self.names]:
-            hint = (
-                signatures.nearest(unknown[0], self.names)
-                if len(self.names) < _MOST_SEARCHED
-                else ""
-            )
+            hint = similar_name(unknown[0], self.names)
             raise BuildError(f"the main graph has no value named {scopes.listing(unknown)}{hint}")
         return [x if isinstance(x, ValueInfo) else self._one(x) for x in named.values()]
 

@@ -16,7 +16,8 @@ Omitted OnnxModelError OpaqueType Operator OpsetImport OptionalType OptionalValu
 Segment SequenceType SequenceValue ShapeWarning ShardedDim ShardingSpec SimpleShardedDim
 SparseTensor SparseTensorType StrayValue Summary Tensor TensorAnnotation TensorError TensorType
 TrainingInfo
-Value ValueInfo ValueKind ValueType Verification check codec_names configure_converter convert_dtype
+Value ValueInfo ValueKind ValueType Verification anonymize
+check codec_names configure_converter convert_dtype
 convert_opset
 diff diff_summary
 draw dumps extract find from_dict from_proto get_codec get_operator has infer_shapes
