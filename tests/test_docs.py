@@ -62,6 +62,8 @@ def test_the_examples_run(page, pytester, monkeypatch):
             assert code in (page.parent / "examples/onnxmodel-msgpack/pyproject.toml").read_text(
                 "utf-8"
             )
+        elif language == "yaml":
+            assert "onnxmodel-check" in code  # the tests of that command run it
         elif language == "ts":  # `nox -s typescript` compiles those files
             scripts = (oracle.ROOT / "tests/typescript").glob("*.ts")
             assert any(code in script.read_text("utf-8") for script in scripts)

@@ -11,14 +11,15 @@ from onnxmodel.checking.functions import check_function, check_functions
 from onnxmodel.checking.graphs import BodyChecker
 from onnxmodel.checking.problem import Findings, Problem, repeats, under
 from onnxmodel.collector import paused_collector
-from onnxmodel.errors import BuildError
+from onnxmodel.errors import BuildError, warn
 from onnxmodel.inference.annotation import reported
 from onnxmodel.inference.definitions import OperatorTable
 from onnxmodel.inference.model_typing import type_model
 from onnxmodel.ir.graph import Graph
 from onnxmodel.ir.model import Function, Model, TrainingInfo
 from onnxmodel.ir.record import Message
-from onnxmodel.ir.traversal import survey
+from onnxmodel.ir.tensor import Tensor
+from onnxmodel.ir.traversal import survey, walk
 from onnxmodel.operator_table.current import current_table
 from onnxmodel.ops.ir_versions import NEWEST_IR
 from onnxmodel.ops.opsets import OPSET_IMPORTS_SINCE, opsets_of
@@ -32,6 +33,7 @@ def check(obj: Message, *, shapes: bool = False) -> list[Problem]:
 
     It is meant for a model. Any other object gets the rules that need no more than itself.
     No weights are read, except for sparse indices and the padding of inline float6 values.
+    An outline is checked but for the weights that it leaves out, which a warning counts.
 
     With `shapes`, types and shapes are followed through a model's nodes, and each clash is a
     problem too. That reads the small constants that shapes depend on.
@@ -45,7 +47,19 @@ def check(obj: Message, *, shapes: bool = False) -> list[Problem]:
         found = [*_structure(obj, table), *contents]
         if shapes and isinstance(obj, Model) and obj.graph is not None:
             found += _clashes(obj, table, [path for path, _ in found])
+    _warn_of_omitted(obj)
     return [Problem(path, message) for path, message in found]
+
+
+def clashes(model: Model) -> list[Problem]:
+    """Only what `shapes=True` adds, for a model whose other rules have been checked."""
+    return [Problem(path, message) for path, message in _clashes(model, current_table(), [])]
+
+
+def _warn_of_omitted(obj: Message) -> None:
+    if count := sum(tensor.omitted is not None for tensor in walk(obj, Tensor)):
+        weights = "1 weight" if count == 1 else f"{count:,} weights"
+        warn(f"this is an outline, so the values of {weights} were not checked", UserWarning)
 
 
 def _clashes(model: Model, table: OperatorTable, faulty: list[str]) -> Findings:

@@ -21,7 +21,9 @@ _REFERENCE_KEYS = ("location", "offset", "length", "checksum")
 
 def dense(tensor: Tensor) -> Findings:
     """The rules for a tensor whose data type is known."""
-    if tensor.segment is not None:
+    if tensor.omitted is not None:
+        yield from _omitted(tensor, tensor.omitted.size)
+    elif tensor.segment is not None:
         yield from _segment(tensor, tensor.segment)
     else:
         yield from _values(tensor)
@@ -33,6 +35,16 @@ def dense(tensor: Tensor) -> Findings:
         for index, entry in enumerate(tensor.external_data):
             if problem := _entry_problem(entry.key, entry.value, tensor):
                 yield f"external_data[{index}]", f"tensor {tensor.name!r}: {problem}"
+
+
+def _omitted(tensor: Tensor, size: int) -> Findings:
+    """An outline keeps a weight's size, which an edit to its type or shape must still fit."""
+    needed = storage.raw_size(tensor.dtype, tensor.shape)
+    if min(tensor.shape, default=0) < 0:
+        yield "", f"tensor {tensor.name!r}: its shape has a negative dimension"
+    elif tensor.dtype.bits and size != needed:
+        what = f"{tensor.dtype}{list(tensor.shape[:16])}"
+        yield "", f"tensor {tensor.name!r}: {size} bytes were left out, but {what} needs {needed}"
 
 
 def _values(tensor: Tensor) -> Findings:

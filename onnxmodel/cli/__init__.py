@@ -4,21 +4,18 @@ from __future__ import annotations
 
 import collections
 import contextlib
-import errno
 import io
-import os
 import sys
 import warnings
 from typing import Any
 
 import click
 
-from onnxmodel import OnnxModelError, __version__
-from onnxmodel.cli import comparing, reading, showing, streams, verifying, writing
-from onnxmodel.cli.messages import report
+from onnxmodel import __version__
+from onnxmodel.cli import checking, comparing, reading, showing, streams, verifying, writing
+from onnxmodel.cli.messages import FAILURES, describe, report
 
 _FAILED, _INTERRUPTED, _PIPE_CLOSED = 2, 130, 141
-_FAILURES = click.ClickException, OnnxModelError, OSError, ImportError, MemoryError, RecursionError
 
 
 def _warn_of_repeats(command: click.Command, ctx: click.Context, args: list[str]) -> None:
@@ -66,22 +63,9 @@ def commands() -> None:
     """Convert, inspect and compare ONNX models. A file named - is standard input or output."""
 
 
-_OTHERS = showing.show, comparing.diff, verifying.verify
+_OTHERS = checking.check, showing.show, comparing.diff, verifying.verify
 for _command in (*writing.COMMANDS, *reading.COMMANDS, *_OTHERS):
     commands.add_command(_command)
-
-
-def _describe(error: BaseException) -> str:
-    if isinstance(error, click.ClickException):
-        return error.format_message()
-    if isinstance(error, OSError) and error.filename:
-        path = error.filename2 or error.filename
-        # Windows reports a folder in place of a file as a matter of permissions.
-        is_folder = sys.platform == "win32" and os.path.isdir(path)
-        return f"{path}: {os.strerror(errno.EISDIR) if is_folder else error.strerror}"
-    if isinstance(error, RecursionError):
-        return "the model is nested too deeply for this command"
-    return str(error) or "out of memory"
 
 
 def main() -> None:
@@ -95,8 +79,8 @@ def main() -> None:
             status = commands.main(prog_name="onnxmodel", standalone_mode=False)
         except click.Abort:
             status = _INTERRUPTED
-        except _FAILURES as error:
-            report("error", _describe(error))
+        except FAILURES as error:
+            report("error", describe(error))
             status = _FAILED
     streams.flush_or_drop()
     sys.exit(status or 0)

@@ -22,6 +22,9 @@ FLAGS = {
     "pass dims that do": "pass --dim with sizes that do",
     "reshapes=True": "--reshapes",
     "inline the functions first": "convert with --inline-functions first",
+    "load it with type=Tensor": "read it with convert --type Tensor",
+    "load_tensors reads its tensors": "in Python, onnxmodel.load_tensors reads them",
+    "the outline with restore_weights": "the outline with convert --weights-from",
     "'alignment' must": "--alignment must",
 }
 

@@ -64,11 +64,15 @@ def _extent(text: str) -> int | str | None:
     return text if text.replace(".", "_").isidentifier() and not text.startswith(".") else None
 
 
+def refuse_url(path: str) -> None:
+    if urls.is_url(path):
+        raise click.UsageError("only info, show and convert --no-weights take a URL")
+
+
 def read(
     path: str, codec: str | None, data: str | None = None, cls: Any = Model, **options: Any
 ) -> Any:
-    if urls.is_url(path):
-        raise click.UsageError("only info, show and convert --no-weights take a URL")
+    refuse_url(path)
     with _naming(path):
         file = sys.stdin.buffer if path == "-" else path
         obj = load(file, codec, type=cls, external_data=data, **options)

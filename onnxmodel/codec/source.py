@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import re
 from typing import Any
 
+from onnxmodel.codec.foreign_files import what_it_is
 from onnxmodel.errors import DecodeError
 from onnxmodel.ir.blob import Blob, MemoryBlob
 from onnxmodel.ir.tensor import Tensor
@@ -15,13 +15,6 @@ BINARY_START = b"\x08"
 """How a binary model starts: with the tag of its IR version."""
 JSON_START = rb"(\xef\xbb\xbf)?\s*\{"
 """A pattern for how an object starts in JSON, with or without a byte order mark."""
-
-_IMPOSTORS = (
-    (rb"version https://git-lfs", "a Git LFS pointer, not the file itself; run 'git lfs pull'"),
-    (rb"(?i)<(!doctype|html|head|body|\?xml|!--|h1)", "an HTML or XML page; download it again"),
-    (rb"PK\x03\x04", "a zip archive, such as a PyTorch checkpoint; unpack or export it first"),
-    (rb"\x1f\x8b", "compressed with gzip; decompress it first"),
-)
 
 
 class Source:
@@ -56,9 +49,6 @@ class Source:
 
     def explain(self, error: DecodeError, binary: bool) -> DecodeError:
         """Name the real cause of `error` if the input is a well-known other thing."""
-        head = self.buffer[:512].removeprefix(b"\xef\xbb\xbf").lstrip()
-        json = [(rb'\{\s*"', "JSON; name the file .json or use the json codec")] if binary else []
-        for pattern, what in (*_IMPOSTORS, *json):
-            if re.match(pattern, head):
-                return DecodeError(f"this is {what}", offset=0 if binary else None)
+        if what := what_it_is(self.buffer[:512], binary):
+            return DecodeError(f"this is {what}", offset=0 if binary else None)
         return error

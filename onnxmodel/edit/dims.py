@@ -108,6 +108,14 @@ def _inferred(obj: T, dims: Mapping[str, Change | Extent], table: OperatorTable)
     return cast(T, changed(model, graph=changed(graph, outputs=outputs)))
 
 
+def takes_dim(model: Model, name: str, change: Change | Extent) -> bool:
+    """Whether the model has the symbol, input or output that this entry of `dims` names."""
+    graph = model.graph or Graph()
+    if is_by_place(change):
+        return any(info.name == name for info in (*graph.inputs, *graph.outputs))
+    return name in symbols_of(walk(graph, ValueInfo))
+
+
 def is_by_place(change: object) -> bool:
     return isinstance(change, Iterable) and not isinstance(change, str)
 

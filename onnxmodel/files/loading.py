@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import mmap as memory_map
 import os
+import re
 from collections.abc import Iterator
 from typing import Any, BinaryIO, NamedTuple, TypeVar, overload
 
@@ -19,18 +20,21 @@ from onnxmodel.files.external.data_file import SMALL_FILE, DataFile, FileBlob, o
 from onnxmodel.files.external.linking import check_checksums, link, warn_of_missing_checksums
 from onnxmodel.files.external.locations import StrPath, anchored, refuse_url
 from onnxmodel.files.reading.outline_source import OutlineSource, outline
-from onnxmodel.files.safetensors import file_format as safetensors
 from onnxmodel.files.system.descriptor import Descriptor, open_stream
 from onnxmodel.files.system.identity import stamp
 from onnxmodel.files.system.locking import locked
 from onnxmodel.ir.blob import Blob, MemoryBlob, Origin
+from onnxmodel.ir.elements import storage
 from onnxmodel.ir.model import Model
 from onnxmodel.ir.record import Message
+from onnxmodel.ir.tensor import Tensor
 
 M = TypeVar("M", bound=Message)
 
 _ATTEMPTS = 10
 _TINY = 1024  # bytes; such data is copied, which costs less than a system call for each use
+# Dimensions, one by one or packed, and then a data type. A model has text in that second field.
+_TENSOR_START = rb"(?s)((\x08[\x80-\xff]*[\0-\x7f])*|\x0a.+?)\x10"
 
 
 class _MappedSource(Source):
@@ -112,7 +116,8 @@ def load(
             those that have none.
 
     Raises:
-        DecodeError: The file is not a `type` in this codec, or is an empty model.
+        DecodeError: The file is not a `type` in this codec, or is an empty model. The
+            message names what it is instead, such as a checkpoint or a lone tensor.
         ExternalDataError: A checksum is wrong, or cannot be verified.
     """
     request = _Request(codec, type, external_data, mmap or not weights, weights, verify_checksums)
@@ -270,16 +275,33 @@ def decode_file(source: Source, name: str, codec: str | Codec | None, cls: type[
         raise DecodeError("the file is empty; was its download or export cut short?", offset=0)
     chosen = codec_for(name, codec_by_content(source) if codec is None else codec)
     try:
-        return _decode(chosen, source, cls)
+        obj = _decode(chosen, source, cls)
     except DecodeError:
+        if cls is Model:
+            _refuse_lone_tensor(source)
         # Earlier versions wrote binary under an installed codec's suffix, and to fsspec's files.
         if codec is None and not chosen.binary and source.buffer[:1] == BINARY_START:
             with contextlib.suppress(DecodeError):
                 return _decode(get_codec("pure"), source, cls)
-        if safetensors.has_suffix(name) and source.buffer[8:9] == b"{":
-            advice = "load_tensors reads its tensors"
-            raise DecodeError(f"the file is a safetensors checkpoint; {advice}") from None
         raise
+    # A tensor with no name parses as a model, of fields that a model does not have.
+    if isinstance(obj, Model) and obj.unknown_fields and obj.graph is None:
+        _refuse_lone_tensor(source)
+    return obj
+
+
+def _refuse_lone_tensor(source: Source) -> None:
+    """Test data for a model lies beside it in such files, as in `input_0.pb`."""
+    if not re.match(_TENSOR_START, source.buffer[:128]):
+        return
+    try:
+        tensor = _decode(get_codec("pure"), source, Tensor)
+    except DecodeError:
+        return
+    is_elsewhere = tensor.omitted or tensor.data_location
+    if not tensor.unknown_fields and (is_elsewhere or not storage.value_problem(tensor)):
+        what = f"a lone tensor, {tensor.dtype}{list(tensor.shape[:16])}, and not a model"
+        raise DecodeError(f"this is {what}; load it with type=Tensor") from None
 
 
 def _decode(codec: Codec, source: Source, cls: type[M]) -> M:

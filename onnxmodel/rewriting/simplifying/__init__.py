@@ -27,6 +27,7 @@ from onnxmodel.inference.node_site import ShapeError, Site, UnknownError
 from onnxmodel.inference.operator_typing import MALFORMED
 from onnxmodel.ir.graph import Node
 from onnxmodel.ir.model import Model
+from onnxmodel.ir.tensor import Tensor
 from onnxmodel.ir.traversal import walk
 from onnxmodel.operator_table.current import current_table
 from onnxmodel.ops import signatures, special
@@ -96,8 +97,8 @@ def simplify(model: Model, *, skip: Iterable[str] = (), grow: int = 0) -> Model:
             than the nodes that compute them, such as a mask.
 
     Raises:
-        BuildError: A pass is unknown, `grow` is negative, or the graph has a cycle or a missing
-            value.
+        BuildError: A pass is unknown, `grow` is negative, the graph has a cycle or a missing
+            value, or the model is an outline.
     """
     if not isinstance(model, Model):
         raise TypeError(f"expected a Model, got {type(model).__name__}")
@@ -109,10 +110,19 @@ def simplify(model: Model, *, skip: Iterable[str] = (), grow: int = 0) -> Model:
     for name in sorted(skipped.difference(PASS_NAMES)):
         hint = signatures.nearest(name, PASS_NAMES) or f"; there are {', '.join(PASS_NAMES)}"
         raise BuildError(f"there is no pass {name!r}{hint}")
+    _refuse_outline(model)
     if _is_trained(model):
         skipped.update(PASSES)
     with paused_collector():
         return _within(model, int(grow), skipped, current_table())
+
+
+def _refuse_outline(model: Model) -> None:
+    if any(tensor.omitted is not None for tensor in walk(model, Tensor)):
+        raise BuildError(
+            "this is an outline, and simplify needs the weights, which it folds and merges by "
+            "their values; simplify the whole model, or refill the outline with restore_weights"
+        )
 
 
 def _is_trained(model: Model) -> bool:

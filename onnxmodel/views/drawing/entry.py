@@ -13,7 +13,7 @@ from onnxmodel.inference.annotation import with_every_shape
 from onnxmodel.ir.graph import Graph
 from onnxmodel.ir.model import Function, Model
 from onnxmodel.operator_table.current import current_table
-from onnxmodel.views.drawing import folding, languages, narrowing
+from onnxmodel.views.drawing import effort, folding, languages, narrowing
 from onnxmodel.views.drawing.scene import Scene
 from onnxmodel.views.drawing.tracing import trace
 
@@ -22,13 +22,13 @@ _MERMAID_CHARACTERS, _MERMAID_EDGES = 50_000, 500
 _NOTEBOOK_BOXES = 2000  # Graphviz can take minutes over more, and a cell should not hang
 _DRAW_LESS = "draw less with depth= or around="
 _NO_GRAPHVIZ = (
-    "SVG needs Graphviz, and its program 'dot' is not on the PATH; install it, as with "
+    "needs Graphviz, and its program 'dot' is not on the PATH; install it, as with "
     "'apt install graphviz' or from graphviz.org, or use the DOT or Mermaid source"
 )
 
 
 class Drawing:
-    """A picture of a model, in three forms. A notebook shows it."""
+    """A picture of a model, in four forms. A notebook shows it."""
 
     def __init__(self, scene: Scene, marked: set[int]) -> None:
         self._scene, self._marked = scene, marked
@@ -52,21 +52,42 @@ class Drawing:
 
     @functools.cached_property
     def svg(self) -> str:
-        """The picture, laid out by Graphviz. Without that, it raises `OnnxModelError`."""
+        """The picture, laid out by Graphviz. It warns first if that may take minutes.
+
+        Raises:
+            OnnxModelError: Graphviz is not installed, or fails.
+        """
+        return self._laid_out("svg").decode()
+
+    @functools.cached_property
+    def png(self) -> bytes:
+        """The same picture as the bytes of a PNG file. It warns if Graphviz had to shrink it.
+
+        Raises:
+            OnnxModelError: Graphviz is not installed, or fails.
+        """
+        return self._laid_out("png")
+
+    def _laid_out(self, form: str) -> bytes:
         program = shutil.which("dot")
         if program is None:
-            raise OnnxModelError(_NO_GRAPHVIZ)
-        done = subprocess.run([program, "-Tsvg"], input=self.dot.encode(), capture_output=True)
+            raise OnnxModelError(f"{form.upper()} {_NO_GRAPHVIZ}")
+        if effort.is_slow(self._scene):
+            size = f"{len(self._scene.boxes):,} boxes and {len(self._scene.edges):,} edges"
+            warn(f"Graphviz may take minutes over these {size}; {_DRAW_LESS}", UserWarning)
+        done = subprocess.run([program, f"-T{form}"], input=self.dot.encode(), capture_output=True)
         if done.returncode:
             reason = done.stderr.decode(errors="replace").strip()[-300:]
             raise OnnxModelError(f"Graphviz failed with code {done.returncode}: {reason}")
-        return done.stdout.decode()
+        if b"too large for" in done.stderr:
+            warn(f"the picture was shrunk to fit a PNG; use SVG, or {_DRAW_LESS}", UserWarning)
+        return done.stdout
 
     def __repr__(self) -> str:
         return f"<Drawing of {len(self._scene.boxes)} boxes and {len(self._scene.edges)} edges>"
 
     def _repr_mimebundle_(self, include: object = None, exclude: object = None) -> dict[str, str]:
-        if len(self._scene.boxes) > _NOTEBOOK_BOXES:
+        if len(self._scene.boxes) > _NOTEBOOK_BOXES or effort.is_slow(self._scene):
             return self._notice(f"too large to show unasked; use .svg, or {_DRAW_LESS}")
         try:
             return {"image/svg+xml": self.svg}
@@ -85,7 +106,7 @@ def draw(
     depth: int | None = None,
     radius: int = _RADIUS,
 ) -> Drawing:
-    """Return a drawing, which has `.dot`, `.mermaid` and `.svg`, and shows in a notebook.
+    """Return a drawing, which has `.dot`, `.mermaid`, `.svg` and `.png`. A notebook shows it.
 
     Args:
         model: A model, whose shapes are inferred, or a graph or function, with those it declares.
