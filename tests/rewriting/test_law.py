@@ -172,14 +172,22 @@ def test_the_exports_have_few_nodes_left():
     assert sum(map(nodes_left, oracle.corpus("exports/*.onnx"))) <= 948
 
 
+@pytest.mark.corpus
+def test_the_awkward_exports_have_few_nodes_left():
+    paths = [path for path in oracle.exports() if path.parent.name == "awkward"]
+    if not paths:
+        pytest.skip("they do not lie beside the corpus")
+    assert sum(counts(simplified(om.load(path))).total() for path in paths) <= 746
+
+
 @pytest.mark.real
 @pytest.mark.parametrize(
     ("name", "most"),
     [
         ("MiniLM", 323),
         ("MiniLM-quantized", 458),
-        ("Piper", 1679),
-        ("Kokoro", 2011),
+        ("Piper", 1669),
+        ("Kokoro", 2010),
         ("Kokoro-quantized", 3150),
     ],
 )

@@ -113,6 +113,21 @@ def test_quantized_groups_stay_whole(build, tmp_path):
     assert fused_by_the_session(result, tmp_path) == before
 
 
+@pytest.mark.parametrize(
+    "build",
+    [
+        lambda g, x: quantized(g, x) @ weight(g, 3, 4) + noise(4),
+        lambda g, x: g.op.Gemm(quantized(g, x), weight(g, 3, 4)) - noise(4),
+        lambda g, x: quantized(g, g.op.Transpose(x) + g.op.Transpose(x * x)),
+        lambda g, x: quantized(g, g.op.Sigmoid(y := quantized(g, x))) + g.op.Sigmoid(y),
+    ],
+)
+def test_a_node_beside_quantizing_ones_is_not_fused_or_merged(build):
+    g = om.GraphBuilder(opset=18)
+    g.output(build(g, g.input("x", "float32", ["n", 3])), "y")
+    assert om.simplify(model := g.model(), grow=2**20, skip=["equal_weights"]) is model
+
+
 @pytest.mark.corpus
 def test_the_exports_are_fused_as_before(tmp_path):
     for path in oracle.exports():
