@@ -1,4 +1,7 @@
-"""Every example in the README and the manual runs. A page's blocks share one folder, in order."""
+"""Every example in the README and the manual runs. A page's blocks share one folder, in order.
+
+A `text` block holds what the `python` or `sh` block before it prints.
+"""
 
 import contextlib
 import doctest
@@ -19,13 +22,43 @@ PAGES = [oracle.ROOT / "README.md", *sorted((oracle.ROOT / "docs").glob("*.md"))
 BLOCK = re.compile(r"^```(\w*)\n(.*?)^```", re.S | re.M)
 
 
+def run_shell(command, **options):
+    """What a terminal would show: standard output and standard error, in their order."""
+    done = subprocess.run(
+        command,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        env=os.environ | {"PYTHONUNBUFFERED": "1", "PYTHONIOENCODING": "utf-8"},
+        encoding="utf-8",
+        **options,
+    )
+    assert done.returncode == 0, f"{command}\n{done.stdout}"
+    return done.stdout
+
+
 def run_script(code):
-    """Windows lacks `sh` and git, so there its own shell runs the lines that are our commands."""
+    """What the script printed, or None if the system cannot run it as it is written."""
     if not systems.WINDOWS:
-        subprocess.run(["sh", "-ec", f"git init -q\n{code}"], check=True)
-        return
-    for line in re.findall("^onnxmodel .*", code, re.M):
-        subprocess.run(f"{sys.executable} -m {line}", shell=True, check=True)
+        return run_shell(["sh", "-ec", f"git init -q 2> /dev/null\n{code}"])
+    # Windows lacks `sh` and git, so there its own shell runs the lines that are our commands.
+    ours = re.findall("^onnxmodel .*", code, re.M)
+    printed = "".join(run_shell(f"{sys.executable} -m {line}", shell=True) for line in ours)
+    needs_sh = ours != code.splitlines() or re.search("[$'|]", code)
+    return None if needs_sh else printed
+
+
+def lacks_a_tool(code):
+    """CI installs these tools. A block that uses one prepares nothing for a block without it."""
+    programs = {"jq": r"\bjq ", "git-lfs": r"\bgit lfs "}
+    return any(
+        re.search(use, code) and (systems.WINDOWS or not shutil.which(program))
+        for program, use in programs.items()
+    )
+
+
+def assert_printed(expected, printed):
+    """`...` in the manual stands for any text."""
+    assert doctest.OutputChecker().check_output(expected, printed, doctest.ELLIPSIS), printed
 
 
 def cases():
@@ -42,6 +75,7 @@ def test_the_examples_run(page, pytester, monkeypatch):
     monkeypatch.setenv("PATH", os.path.dirname(sys.executable), prepend=os.pathsep)
     om.save(samples.ordinary_model(), "model.onnx")
     scope = {"__name__": "example"}
+    printed = ""  # by the last block, or None if that was left out
     for language, code in BLOCK.findall(page.read_text("utf-8")):
         if language == "python" and re.search("^(def test_|class Test)", code, re.M):
             options = ["--hypothesis-seed=0"]
@@ -55,7 +89,8 @@ def test_the_examples_run(page, pytester, monkeypatch):
                 exec(compile(code, page.name, "exec"), scope)
             printed = out.getvalue()
         elif language == "text":  # what the block before it printed
-            assert doctest.OutputChecker().check_output(code, printed, doctest.ELLIPSIS), printed
+            if printed is not None:
+                assert_printed(code, printed)
         elif language == "json":
             assert om.check(om.loads(code, "readable")) == []
         elif language == "toml":
@@ -67,13 +102,21 @@ def test_the_examples_run(page, pytester, monkeypatch):
         elif language == "ts":  # `nox -s typescript` compiles those files
             scripts = (oracle.ROOT / "tests/typescript").glob("*.ts")
             assert any(code in script.read_text("utf-8") for script in scripts)
-        elif re.search("^jq ", code, re.M) and (systems.WINDOWS or not shutil.which("jq")):
-            continue  # CI installs jq; no later block relies on one of these
+        elif lacks_a_tool(code):
+            printed = None
         elif "-m venv" in code:  # too slow to repeat here; CI runs these two
             assert code in (oracle.ROOT / ".ci/run").read_text("utf-8")
         else:
             assert language == "sh"
-            run_script(code)
+            printed = run_script(code)
+
+
+def test_a_text_that_a_script_did_not_print_fails(pytester):
+    om.save(samples.ordinary_model(), "model.onnx")
+    printed = run_script("onnxmodel info model.onnx\n")
+    assert_printed("...MatMul...\n", printed)
+    with pytest.raises(AssertionError):
+        assert_printed("...Conv...\n", printed)
 
 
 def test_the_quick_start_runs(tmp_path):
