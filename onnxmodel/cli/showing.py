@@ -28,6 +28,7 @@ _BY_SUFFIX = {
     ".mermaid": "mermaid",
     ".svg": "svg",
     ".png": "png",
+    ".py": "python",
 }
 
 
@@ -64,7 +65,7 @@ def show(
     radius: int | None,
     depth: int | None,
 ) -> None:
-    """Print a listing, or a drawing as DOT, Mermaid, SVG or PNG. MODEL may be a URL."""
+    """Print a listing, Python code, or a drawing (DOT, Mermaid, SVG, PNG). MODEL may be a URL."""
     form = form or _form_of(output)
     _check_output(output, model, form)
     if radius is not None and around is None:
@@ -82,6 +83,11 @@ def show(
         _write_listing(Listing(hashes).model(listed), output)
         if hashes:
             warn_of_missing_hashes(loaded)
+        return
+    if form == "python":
+        if hashes:
+            report("warning", "--hash has no effect on Python code")
+        _write_code(with_every_shape(loaded, current_table()) if shapes else loaded, output)
         return
     if hashes:
         report("warning", "--hash has no effect on a drawing")
@@ -114,6 +120,14 @@ def _write_listing(lines: Iterable[str], output: str) -> None:
         print_lines(lines)  # in the terminal's encoding, since a person reads it
     else:
         _write("".join(f"{line}\n" for line in lines), output)
+
+
+def _write_code(model: om.Model, output: str) -> None:
+    code = om.to_python(model)
+    if code.startswith("import base64"):
+        advice = "to have it read them from a file, convert the model to a local .onnx first"
+        report("warning", f"large tensors stand in the code; {advice}")
+    _write(code, output)
 
 
 def _write(content: str | bytes, output: str) -> None:
