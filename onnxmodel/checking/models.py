@@ -51,9 +51,11 @@ def check(obj: Message, *, shapes: bool = False) -> list[Problem]:
     return [Problem(path, message) for path, message in found]
 
 
-def clashes(model: Model) -> list[Problem]:
-    """Only what `shapes=True` adds, for a model whose other rules have been checked."""
-    return [Problem(path, message) for path, message in _clashes(model, current_table(), [])]
+def more_clashes(model: Model, known: list[Problem]) -> list[Problem]:
+    """The clashes at nodes that have none of the `known` problems."""
+    paths = {problem.path for problem in known}
+    found = _clashes(model, current_table(), list(paths))
+    return [Problem(path, message) for path, message in found if path not in paths]
 
 
 def _warn_of_omitted(obj: Message) -> None:

@@ -12,7 +12,7 @@ import click
 import onnxmodel as om
 from onnxmodel.checking import policy
 from onnxmodel.checking.finite import non_finite_weights
-from onnxmodel.checking.models import clashes
+from onnxmodel.checking.models import more_clashes
 from onnxmodel.cli import caveats, messages
 from onnxmodel.cli.advice import with_flags
 from onnxmodel.cli.shared import (
@@ -88,8 +88,7 @@ def _only_at(dims: Dims, model: om.Model, known: list[om.Problem]) -> list[om.Pr
         sized = with_dims(model, dims, current_table())
     except om.BuildError as error:
         return [om.Problem("", f"the sizes of --dim cannot be set: {error}")]
-    reported = {problem.path for problem in known}
-    return [x for x in clashes(sized) if x.path not in reported]
+    return more_clashes(sized, known)
 
 
 def _misfits(dims: Dims, model: om.Model) -> Iterator[om.Problem]:

@@ -69,10 +69,10 @@ def test_dim_finds_what_fails_at_one_size(run, dim, found):
     assert (code, printed.split(":")[0], errors) == (int(bool(found)), found, "")
 
 
-def test_a_clash_at_every_size_is_reported_once(run):
-    om.save(parse("g (float[n, 3] x) => (float[n] y) { y = MatMul(x, x) }"), "a.onnx")
-    om.save(parse("g (float[n, 3] x, float[4] b) => (float[n, 3] y) { y = Add(x, b) }"), "b.onnx")
-    assert run("check b.onnx --dim n=2")[:2] == run("check b.onnx --shapes")[:2]
+@pytest.mark.parametrize("node", ["Add(x, b)", "Add(x)", "Concat(x, b)", "Add<no = 1>(x, b)"])
+def test_a_problem_at_every_size_is_reported_once(run, node):
+    om.save(parse(f"g (float[n, 3] x, float[4] b) => (float[n, 3] y) {{ y = {node} }}"), "a.onnx")
+    assert run("check a.onnx --dim n=2") == run("check a.onnx --shapes")
     assert run("check a.onnx --dim n=2")[0] == 1
 
 

@@ -66,6 +66,13 @@ def masked_layers(count, mask):
     return g.model()
 
 
+@needs_graphviz
+def test_a_png_that_was_shrunk_says_so(run):
+    om.save(masked_layers(600, mask=False), "long.onnx")
+    code, _, warning = run("show long.onnx -o a.png")
+    assert (code, "shrunk to fit a PNG" in warning) == (0, True)
+
+
 @pytest.mark.parametrize("mask", [True, False])
 def test_long_edges_give_a_warning_before_graphviz_starts(run, monkeypatch, mask):
     said = []
