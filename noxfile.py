@@ -14,10 +14,10 @@ nox.options.error_on_missing_interpreters = True
 
 ROOT = Path(__file__).parent
 # Sessions inherit the environment, so the HF_HUB_* settings reach the tests that download.
-PYTEST = ("pytest", "-q", "-n", "auto", "--maxprocesses", "4")
+PYTEST = ("pytest", "-q", "-n", "auto", "--maxprocesses", "4", "--dist", "worksteal")
 # Other environments leave the slow tests to `tests`.
 QUICK = ("-m", "not (corpus or real or large or torch or slow)")
-# uv compiles nothing as it installs, and tests start many processes.
+# Tests start many processes, each of which would otherwise compile the source again.
 CACHED = {"PYTHONDONTWRITEBYTECODE": None}
 
 
@@ -49,7 +49,7 @@ def types(session: nox.Session) -> None:
 def tests(session: nox.Session) -> None:
     """The tests that need no download. Arguments go to pytest."""
     session.install("-e", ".[dev]")
-    session.run(*PYTEST, *session.posargs)
+    session.run(*PYTEST, *session.posargs, env=CACHED)
 
 
 @nox.session(python=["3.12", "3.13", "3.14"], venv_backend="uv")
@@ -116,7 +116,7 @@ def public(session: nox.Session) -> None:
     if not Path(os.environ.get("ONNXMODEL_CORPUS", "unset")).is_dir():
         session.error("set ONNXMODEL_CORPUS; docs/development.md says what it holds")
     session.install("-e", ".[dev]")
-    session.run(*PYTEST, "-m", "corpus or real")
+    session.run(*PYTEST, "-m", "corpus or real", env=CACHED)
 
 
 @nox.session

@@ -1,6 +1,7 @@
 """The tests' outside references: onnx, onnxruntime, and public models."""
 
 import functools
+import gc
 import os
 import subprocess
 import sys
@@ -51,11 +52,14 @@ def generated_cases():
         warnings.simplefilter("ignore")
         cases = collect_testcases(None)
     assert len(cases) == 2228
+    gc.freeze()  # they stay for good, and each later collection would pass over them
     return cases
 
 
-def session(model, optimized=False):
+def session(model, optimized=False, threads=1):
+    """With more threads, each of the many small sessions would start a pool that spins."""
     options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads
     if not optimized:
         options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     source = om.dumps(model) if isinstance(model, om.Model) else str(model)

@@ -170,7 +170,7 @@ def verifying(folder):
     om.save(om.simplify(om.load(path)), changed := folder / "simplified.onnx")
 
     def by_hand():
-        sessions = (oracle.session(each, optimized=True) for each in (path, changed))
+        sessions = (oracle.session(each, optimized=True, threads=0) for each in (path, changed))
         return np.allclose(*(session.run(None, oracle.MINILM_FEEDS)[0] for session in sessions))
 
     sides = {"ours": lambda: om.verify(om.load(path), om.load(changed)), "hand": by_hand}

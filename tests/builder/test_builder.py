@@ -82,7 +82,7 @@ MISTAKES = {
     "g.call('Op', x, domain='d', a=[])": "empty list has no type",
     "g.inline(models.branching(), x)": "needs the inputs 'c'",
     "g.inline(models.branching(), i, True)": "is float32, not int64",
-    "g.inline(om.replace(models.adder(), opset_imports={'': 5}))": "changed at opset 6",
+    "g.inline(om.replace(models.adder(), opset_imports={'': 99}))": "opsets 1 to 29, not 99",
     "g.model()": "no outputs",
     "om.GraphBuilder(opset=99)": "opsets 1 to 29",
 }

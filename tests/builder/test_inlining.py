@@ -79,8 +79,7 @@ def test_a_model_of_ir_2_has_opset_1():
     older = model_of(
         [om.Node("Relu", ["x"], ["y"])], [info("x")], [info("y")], ir_version=2, opset_imports={}
     )
-    with pytest.raises(om.BuildError, match="Relu changed at opset 6"):
-        built(lambda g, x: g.inline(older, x), X)
+    assert np.array_equal(computed(lambda g, x: g.inline(older, x), X), np.maximum(X, 0))
     assert computed(lambda g, x: g.inline(old, x), X, opset=10) == 1
 
 
