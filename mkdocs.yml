@@ -33,6 +33,7 @@ nav:
       - from-onnx-helper.md
   - Reference:
       - api.md
+      - compatibility.md
       - performance.md
       - architecture.md
       - development.md
@@ -47,10 +48,12 @@ plugins:
           options:
             filters: ["!^_"]
             heading_level: 3
-            show_if_no_docstring: true
             show_root_heading: true
             show_signature_annotations: true
             show_source: false
             show_labels: false
             members_order: source
             show_attribute_values: false
+            docstring_options:
+              returns_multiple_items: false
+              returns_named_value: false

@@ -29,6 +29,19 @@ def configure_converter(converter: C) -> C:
 
     Objects take the form of `to_dict`, which each of cattrs' presets can write. No data file
     goes with the result, so the weights of external tensors are put in it.
+
+    Args:
+        converter: A converter of cattrs, such as one of its presets. It is changed in place.
+
+    Returns:
+        The same converter.
+
+    Examples:
+        >>> import cattrs.preconf.json
+        >>> converter = om.configure_converter(cattrs.preconf.json.make_converter())
+        >>> text = converter.dumps([om.Node("Relu", ["x"], ["y"])])
+        >>> converter.loads(text, list[om.Node])[0].op_type
+        'Relu'
     """
     converter.register_unstructure_hook_func(_is_record, _unstructure)
     converter.register_structure_hook_func(_is_record, from_dict)

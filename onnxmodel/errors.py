@@ -15,7 +15,15 @@ def join_path(outer: str, inner: str) -> str:
 
 
 class OnnxModelError(Exception):
-    """The base of every error that onnxmodel raises about a model or a file."""
+    """The base of every error that onnxmodel raises about a model or a file.
+
+    Examples:
+        >>> try:
+        ...     om.loads(b"not a model")
+        ... except om.OnnxModelError as error:
+        ...     print(type(error).__name__)
+        DecodeError
+    """
 
 
 class PlacedError(OnnxModelError, ValueError):
@@ -42,15 +50,47 @@ class PlacedError(OnnxModelError, ValueError):
 
 
 class DecodeError(PlacedError):
-    """The input is not what was asked for. Has `reason`, `path` and, for binary, `offset`."""
+    """The input is damaged, or is not what was asked for. It is a `ValueError` too.
+
+    Attributes:
+        reason (str): What was found.
+        path (str): The field, such as `graph.nodes[12].attributes[0]`; empty at the root.
+        offset (int | None): The byte offset in binary input, or `None`.
+
+    Examples:
+        >>> try:
+        ...     om.from_dict({"op_type": 5}, om.Node)
+        ... except om.DecodeError as error:
+        ...     print(error.path)
+        op_type
+    """
 
 
 class EncodeError(PlacedError):
-    """The object cannot be written as asked. Has `reason` and `path`."""
+    """The object cannot be written as asked. It is a `ValueError` too.
+
+    Attributes:
+        reason (str): What stands in the way.
+        path (str): The field, such as `graph.initializers[0]`; empty at the root.
+        offset (None): Always `None`, since nothing has been written.
+
+    Examples:
+        >>> stripped = om.strip_weights(om.Tensor.from_numpy(np.ones(512), "w"))
+        >>> om.dumps(stripped)
+        Traceback (most recent call last):
+        onnxmodel.errors.EncodeError: ...
+    """
 
 
 class ExternalDataError(OnnxModelError):
-    """A tensor's bytes cannot be read from, or written to, a file."""
+    """A tensor's bytes cannot be read from, or written to, a file.
+
+    Examples:
+        >>> place = {"location": "w.data"}
+        >>> om.Tensor("float32", [2], external_data=place, data_location="external").numpy()
+        Traceback (most recent call last):
+        onnxmodel.errors.ExternalDataError: ...
+    """
 
 
 class MissingDataError(ExternalDataError, FileNotFoundError):
@@ -61,7 +101,13 @@ class MissingDataError(ExternalDataError, FileNotFoundError):
 
 
 class TensorError(OnnxModelError, ValueError):
-    """What a tensor stores does not give values of its type and shape."""
+    """What a tensor stores does not give values of its type and shape.
+
+    Examples:
+        >>> om.Tensor("float32", [3], float_data=[1, 2]).numpy()
+        Traceback (most recent call last):
+        onnxmodel.errors.TensorError: ...
+    """
 
 
 class BuildError(OnnxModelError, ValueError):
@@ -71,6 +117,11 @@ class BuildError(OnnxModelError, ValueError):
         node: The `Node` that it is about, or `None`.
         path: Where that node is in the model that was passed, such as `graph.nodes[12]`. It is
             `None` for a node that is in no model yet.
+
+    Examples:
+        >>> om.GraphBuilder().model()
+        Traceback (most recent call last):
+        onnxmodel.errors.BuildError: the graph has no outputs; call output() first
     """
 
     # Errors that were pickled by an earlier release have neither.
@@ -89,7 +140,7 @@ class RunError(OnnxModelError, ValueError):
         node: The `Node` that it is about, or `None`.
         path: Where that node is, such as `graph.nodes[12]`, or `None`.
 
-    Example:
+    Examples:
         >>> g = om.GraphBuilder()
         >>> g.output(g.input("x", "float32", ["n"]).reshape(2, 2), "y")
         >>> try:
@@ -109,11 +160,31 @@ class MissingRuntimeError(OnnxModelError, ImportError):
 
 
 class LossWarning(UserWarning):
-    """A format cannot hold part of an object, or a data type cannot hold a literal's effect."""
+    """A format cannot hold part of an object, or a data type cannot hold a literal's effect.
+
+    Examples:
+        >>> import warnings
+        >>> with warnings.catch_warnings(record=True, action="always") as caught:
+        ...     text = om.dumps(om.Node("Relu", unknown_fields=bytes([248, 7, 1])), "json")
+        >>> caught[0].category.__name__
+        'LossWarning'
+    """
 
 
 class ShapeWarning(UserWarning):
-    """The operands of a node under construction have shapes that do not fit together."""
+    """The operands of a node under construction have shapes that do not fit together.
+
+    With `GraphBuilder(infer=True)` it is a `BuildError` instead.
+
+    Examples:
+        >>> import warnings
+        >>> g = om.GraphBuilder()
+        >>> x = g.input("x", "float32", [2])
+        >>> with warnings.catch_warnings(record=True, action="always") as caught:
+        ...     y = x + g.input("z", "float32", [3])
+        >>> caught[0].category.__name__
+        'ShapeWarning'
+    """
 
 
 class UnknownCodecError(OnnxModelError, LookupError, ValueError):

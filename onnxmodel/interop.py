@@ -22,18 +22,47 @@ def _onnx() -> Any:
 
 
 def to_proto(obj: Message, *, inline: bool = False) -> Any:
-    """Return the `onnx` message for an object of the model.
+    """Convert an object to the class that the `onnx` package has for it.
 
-    An external tensor keeps its reference, unless `inline` asks for its data.
+    Args:
+        obj: A model, or any other message.
+        inline: Whether to put in the values of external tensors. Otherwise they keep their
+            references.
+
+    Returns:
+        A new `ModelProto` for a `Model`, a `NodeProto` for a `Node`, and so on.
+
+    Raises:
+        ImportError: The `onnx` package is not installed.
+        EncodeError: The object is too large or too deep for one message.
+        ExternalDataError: With `inline`, a weight cannot be read.
+
+    Examples:
+        >>> proto = om.to_proto(om.Node("Relu", ["x"], ["y"]))
+        >>> type(proto).__name__, proto.input
+        ('NodeProto', ['x'])
     """
     cls = functools.reduce(getattr, layout_of(type(obj)).name.split("."), _onnx())
     return cls.FromString(dumps(obj, "pure", external_data=False if inline else None))
 
 
 def from_proto(proto: Any, *, external_data: StrPath | None = None) -> Any:
-    """Return the object for an `onnx` message. `external_data` is as for `load`.
+    """Convert a message of the `onnx` package to an object of this library.
 
-    A `TensorShapeProto` has no class of its own, and gives a shape tuple.
+    Args:
+        proto: A `ModelProto`, or any other message of that package.
+        external_data: The data file, or the folder of the data files, for external tensors.
+
+    Returns:
+        A `Model` for a `ModelProto`, and so on. A `TensorShapeProto` gives a shape tuple.
+
+    Raises:
+        TypeError: It is not such a message.
+
+    Examples:
+        >>> import onnx
+        >>> om.from_proto(onnx.helper.make_node("Relu", ["x"], ["y"])).inputs
+        ('x',)
     """
     name = getattr(getattr(proto, "DESCRIPTOR", None), "full_name", "").partition(".")[2]
     if name not in LAYOUTS or isinstance(proto, type):

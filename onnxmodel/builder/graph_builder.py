@@ -60,6 +60,13 @@ class GraphBuilder:
             attributes by name. `name=` names the node, and `outputs=` gives the number or
             the names of its outputs, and `metadata_props=` its metadata.
         ort: The same for onnxruntime's own operators.
+
+    Examples:
+        >>> g = om.GraphBuilder()
+        >>> x = g.input("x", "float32", ["batch", 2])
+        >>> g.output(g.op.Relu(x) + 1, "y")
+        >>> [node.op_type for node in g.model().graph.nodes]
+        ['Relu', 'Add']
     """
 
     def __init__(
@@ -87,7 +94,26 @@ class GraphBuilder:
 
     @classmethod
     def from_model(cls, model: Model, *, infer: bool = False) -> Self:
-        """Open a model to change it. `model()` keeps all that the changes do not touch."""
+        """Open a model to change it. `model()` keeps all that the changes do not touch.
+
+        Args:
+            model: The model, which itself stays as it is.
+            infer: As for a new builder.
+
+        Returns:
+            A builder, in which `g["name"]` is any value of the main graph.
+
+        Raises:
+            BuildError: It is not a `Model`, or has no graph.
+
+        Examples:
+            >>> g = om.GraphBuilder()
+            >>> g.output(g.op.Relu(g.input("x", "float32", [2])), "y")
+            >>> opened = om.GraphBuilder.from_model(g.model())
+            >>> opened.output(opened.op.Softmax(opened["y"]), "scores")
+            >>> [info.name for info in opened.model().graph.outputs]
+            ['y', 'scores']
+        """
         if not isinstance(model, Model):
             raise BuildError(f"expected a Model to open, got {type(model).__name__}")
         builder = cls(infer=infer)
@@ -110,10 +136,13 @@ class GraphBuilder:
         Args:
             name: One step of the path, such as `"layers.0"`.
 
+        Returns:
+            The context manager for the `with` statement.
+
         Raises:
             BuildError: The name is empty, or is not text.
 
-        Example:
+        Examples:
             >>> g = om.GraphBuilder()
             >>> x = g.input("x", "float32", [4])
             >>> with g.scope("layers.0"), g.scope("mlp"):
@@ -145,19 +174,65 @@ class GraphBuilder:
         return value if value is not None and value._scope is main else None
 
     def replace(self, old: Value, new: Operand) -> None:
-        """Make all that reads `old` read `new`, which must have the same data type.
+        """Make all that reads `old` read `new`.
 
-        Readers that `new` itself depends on are left alone, so `g.replace(v, g.op.Relu(v))`
-        inserts a node. An output keeps its name. What is left unread is dropped from the model.
+        Readers that `new` itself depends on are left alone, so `g.replace(v, g.op.Relu(v))` inserts
+        a node. An output keeps its name. What is left unread is dropped from the model.
+
+        Args:
+            old: A value of the main graph.
+            new: A value, an array or a number to take its place.
+
+        Raises:
+            BuildError: The two have different data types, or a subgraph or function is being built.
+
+        Examples:
+            >>> g = om.GraphBuilder()
+            >>> h = g.op.Neg(g.input("x", "float32", [2]), outputs="h")
+            >>> g.output(g.op.Relu(h), "y")
+            >>> g.replace(h, g.op.Abs(h))
+            >>> [node.op_type for node in g.model().graph.nodes]
+            ['Neg', 'Abs', 'Relu']
         """
         self._changing("a replacement").replace(old, new)
 
     def remove_input(self, name: str) -> None:
-        """Remove an input that nothing reads. One with an initializer becomes a constant."""
+        """Remove an input that nothing reads. One with an initializer becomes a constant.
+
+        Args:
+            name: The input's name.
+
+        Raises:
+            BuildError: There is no such input, or it is still read and has no initializer.
+
+        Examples:
+            >>> g = om.GraphBuilder()
+            >>> g.output(g.op.Relu(g.input("x", "float32", [2])), "y")
+            >>> unused = g.input("mask", "bool", [2])
+            >>> g.remove_input("mask")
+            >>> [info.name for info in g.model().graph.inputs]
+            ['x']
+        """
         self._changing("an input").remove_input(name)
 
     def remove_output(self, name: str) -> None:
-        """Remove an output. Its value can still be used, and is dropped if it is not."""
+        """Remove an output. Its value can still be used, and is dropped if it is not.
+
+        Args:
+            name: The output's name.
+
+        Raises:
+            BuildError: There is no such output.
+
+        Examples:
+            >>> g = om.GraphBuilder()
+            >>> h = g.op.Neg(g.input("x", "float32", [2]), outputs="h")
+            >>> g.output(g.op.Relu(h), "y")
+            >>> g.output(h)
+            >>> g.remove_output("y")
+            >>> [node.op_type for node in g.model().graph.nodes]
+            ['Neg']
+        """
         self._changing("an output").remove_output(name)
 
     def _changing(self, what: str) -> Draft:
@@ -178,7 +253,25 @@ class GraphBuilder:
     def input(
         self, name: str, dtype: DataTypeLike | ValueType, shape: ShapeLike | None = None
     ) -> Value:
-        """Add an input: a tensor of `dtype` and `shape`, or anything else given as a type."""
+        """Add an input to the main graph.
+
+        Args:
+            name: What callers feed it by.
+            dtype: A tensor's element type, such as `"float32"`, or a whole type such as a
+                `SequenceType`.
+            shape: For each axis a number, a symbol such as `"batch"`, or `None` if it is unknown.
+                `[]` is a scalar.
+
+        Returns:
+            The value, to pass to operators.
+
+        Raises:
+            BuildError: The name is empty or taken, or the type is not valid.
+
+        Examples:
+            >>> om.GraphBuilder().input("x", "float32", ["batch", 4]).shape
+            ('batch', 4)
+        """
         state = self._at_top("an input")
         info = ValueInfo(state.check_free(name), stated_type(dtype, shape))
         self._ports.inputs[name] = info
@@ -190,7 +283,24 @@ class GraphBuilder:
         name: str | None = None,
         dtype: DataTypeLike | None = None,
     ) -> Value:
-        """Add a constant with a name or a type of your choice. Operators take plain ones too."""
+        """Add a constant with a name or a type of your choice. Operators take plain ones too.
+
+        Args:
+            data: An array, a tensor, a number or a list.
+            name: Its name. By default the tensor's own, or else a new one.
+            dtype: A type to convert it to.
+
+        Returns:
+            The value, to pass to operators.
+
+        Raises:
+            BuildError: The name is taken, or the data cannot be a tensor of that type.
+
+        Examples:
+            >>> w = om.GraphBuilder().initializer([1, 2], "w", "float16")
+            >>> w.name, w.constant
+            ('w', array([1., 2.], dtype=float16))
+        """
         state = self._state
         wanted = None if dtype is None else data_types.known_dtype(dtype)
         if literals.is_literal(data):
@@ -232,6 +342,22 @@ class GraphBuilder:
 
         `dtype` and `shape` are needed only where they cannot be inferred, as after a custom
         operator, or to give the dimensions names of your own.
+
+        Args:
+            value: A value of this builder, or a constant.
+            name: What callers know it by. By default, the value's own name.
+            dtype: Its element type, or a whole type.
+            shape: Its shape.
+
+        Raises:
+            BuildError: The name is taken, or the value's type is unknown or is not the one stated.
+
+        Examples:
+            >>> g = om.GraphBuilder()
+            >>> x = g.input("x", "float32", [2])
+            >>> g.output(x * 2, "y")
+            >>> [(info.name, info.shape) for info in g.model().graph.outputs]
+            [('y', (2,))]
         """
         state = self._at_top("an output")
         value = operands.as_value(state, value)
@@ -252,7 +378,7 @@ class GraphBuilder:
         attributes: Mapping[str, Any] | None = None,
         **keywords: Any,
     ) -> Any:
-        """Add a node of any operator, and return its output, or a tuple if it has several.
+        """Add a node of any operator, by its name. For a standard one, `g.op` is shorter.
 
         Args:
             op_type: The operator.
@@ -264,6 +390,21 @@ class GraphBuilder:
             output_types: The type of each output, which a custom operator does not tell.
             attributes: Attributes whose names clash with these arguments.
             **keywords: The other attributes, and a standard operator's inputs by name.
+
+        Returns:
+            The node's output, or a tuple if it has several.
+
+        Raises:
+            BuildError: The standard domain has no such operator, or the inputs or attributes do not
+                fit it.
+
+        Examples:
+            >>> g = om.GraphBuilder()
+            >>> x = g.input("x", "float32", [2])
+            >>> y = g.call("Blur", x, domain="com.example", output_types=[x.type], radius=3)
+            >>> g.output(y, "y")
+            >>> g.model().opsets["com.example"]
+            1
         """
         state, domain = self._state, canonical_domain(domain)
         if attributes:
@@ -324,11 +465,14 @@ class GraphBuilder:
             inputs: The name and the declared type of each input. `None` declares no type.
             output_types: The declared type of each result.
 
+        Returns:
+            The decorator. Pass the function that it gives to `If`, `Loop` or `Scan`.
+
         Raises:
             BuildError: The name is empty. Or, at the operator's call, the inputs or the types
                 do not fit what the subgraph takes and returns.
 
-        Example:
+        Examples:
             >>> g = om.GraphBuilder()
             >>> x, flag = g.input("x", "float32", [2]), g.input("flag", "bool", [])
             >>> @g.subgraph("negated", output_types=[om.TensorType("float32", [2])])
@@ -367,9 +511,29 @@ class GraphBuilder:
     ) -> Any:
         """Turn a Python function into a function of the model. Use it as a decorator.
 
-        Its positional parameters are inputs. Its keyword-only ones are attributes, typed by
-        their annotation or their default. It runs once, now; calling the result adds a node.
-        `inputs` gives the inputs other names than the parameters have.
+        Args:
+            fn: Builder code, which runs once, now. Its positional parameters are inputs. Its
+                keyword-only ones are attributes, typed by their annotation or their default.
+            name: The function's name in the model. By default, that of `fn`.
+            domain: Its domain.
+            inputs: Other names for the inputs than the parameters have.
+
+        Returns:
+            A function that adds one node each time it is called. Without `fn`, a decorator that
+            gives one.
+
+        Raises:
+            BuildError: The domain is a standard one, or `fn` does not make a valid function.
+
+        Examples:
+            >>> g = om.GraphBuilder()
+            >>> x = g.input("x", "float32", [2])
+            >>> @g.function
+            ... def Twice(value):
+            ...     return value + value
+            >>> g.output(Twice(x), "y")
+            >>> [node.op_type for node in g.model().graph.nodes]
+            ['Twice']
         """
         if fn is None:
             return functools.partial(self.function, name=name, domain=domain, inputs=inputs)
@@ -378,15 +542,47 @@ class GraphBuilder:
         return LocalFunction(self._state, fn, name or fn.__name__, domain, inputs)
 
     def inline(self, model: Model, /, *inputs: Operand, **named_inputs: Operand | None) -> Any:
-        """Copy a model's nodes in, fed by these inputs. Return its output, or a tuple of them.
+        """Copy another model's nodes in. This is how models are chained.
 
-        `prefix="encoder"` makes its names `encoder/...`, and `prefix=None` keeps those that are
-        free. If the model has an input called `prefix`, pass that by position to choose one.
+        Args:
+            model: The model to copy.
+            *inputs: What feeds its inputs, in their order.
+            **named_inputs: The same by name. `prefix="encoder"` makes the copy's names
+                `encoder/...`, and `prefix=None` keeps those that are free. If the model has an
+                input called `prefix`, pass that by position to choose one.
+
+        Returns:
+            Its output, or a tuple if it has several.
+
+        Raises:
+            BuildError: The inputs do not fit the model's, or its opsets cannot be made to agree
+                with the builder's.
+
+        Examples:
+            >>> g = om.GraphBuilder()
+            >>> g.output(g.op.Relu(g.input("x", "float32", [2])), "y")
+            >>> outer = om.GraphBuilder()
+            >>> outer.output(outer.inline(g.model(), -outer.input("a", "float32", [2])), "b")
+            >>> [node.op_type for node in outer.model().graph.nodes]
+            ['Neg', 'Relu']
         """
         return copying.inline(self._state, model, inputs, named_inputs)
 
     def graph(self) -> Graph:
-        """Return the graph so far. Building can go on afterwards."""
+        """Return the graph so far. Building can go on afterwards.
+
+        Returns:
+            The main graph, without the opset imports and functions that `model` adds.
+
+        Raises:
+            BuildError: A subgraph or function is being built.
+
+        Examples:
+            >>> g = om.GraphBuilder()
+            >>> g.output(g.op.Relu(g.input("x", "float32", [2])), "y")
+            >>> g.graph().nodes[0].op_type
+            'Relu'
+        """
         state = self._at_top("the finished graph")
         with paused_collector():
             if self._draft:
@@ -397,7 +593,24 @@ class GraphBuilder:
         """Return the model so far, with its opset imports and the lowest IR version that fits.
 
         An opened model keeps its own, and gains only what the changes need.
-        Keyword arguments set other fields of the `Model`, or override these.
+
+        Args:
+            **fields: Other fields of the `Model`, such as `producer_name`. They may override those
+                two.
+
+        Returns:
+            The model. Building can go on afterwards.
+
+        Raises:
+            BuildError: There is no output yet, or a subgraph or function is being built. With
+                `infer`, also if shapes clash.
+
+        Examples:
+            >>> g = om.GraphBuilder()
+            >>> g.output(g.op.Relu(g.input("x", "float32", [2])), "y")
+            >>> model = g.model(producer_name="me")
+            >>> model.producer_name, model.opsets
+            ('me', {'': 21})
         """
         state = self._at_top("the finished graph")
         self._check_has_outputs()

@@ -49,8 +49,15 @@ class Value:
     themselves with `is`. Indexing follows numpy for integers, slices, `None`, `...` and one
     array of indices.
 
+    You get values from a builder, and never make one yourself.
+
     Attributes:
         name: Its name in the graph, until `GraphBuilder.output` gives it another.
+
+    Examples:
+        >>> x = om.GraphBuilder().input("x", "float32", ["batch", 4])
+        >>> (x[:, :2] * 0.5).shape
+        ('batch', 2)
     """
 
     __slots__ = ("_scope", "_stated", "name")
@@ -119,10 +126,13 @@ class Value:
         Args:
             *axes: Every axis, one by one or as a list. Without any, they are reversed.
 
+        Returns:
+            The transposed value.
+
         Raises:
             BuildError: They are not an order of all its axes.
 
-        Example:
+        Examples:
             >>> om.GraphBuilder().input("x", "float32", ["n", 2, 3]).transpose(0, -1, 1).shape
             ('n', 3, 2)
         """
@@ -135,21 +145,53 @@ class Value:
             *shape: Numbers, symbols and scalar values, one by one or as a list; or a vector value.
                 One may be -1.
 
+        Returns:
+            The reshaped value.
+
         Raises:
             BuildError: A symbol is unknown, or there is a 0 below opset 14.
 
-        Example:
+        Examples:
             >>> om.GraphBuilder().input("x", "float32", ["n", 6]).reshape("n", 2, -1).shape
             ('n', 2, 3)
         """
         return rearranging.reshaped(self, shape)
 
     def astype(self, dtype: DataTypeLike) -> Value:
-        """Return it cast to a data type."""
+        """Return it cast to a data type.
+
+        Args:
+            dtype: The new element type, such as `"float16"`.
+
+        Returns:
+            The output of a new `Cast` node.
+
+        Raises:
+            BuildError: The type is unknown, or the opset cannot cast to it.
+
+        Examples:
+            >>> print(om.GraphBuilder().input("x", "float32", [2]).astype("int64").dtype)
+            int64
+        """
         return self._apply("Cast", self, to=dtype)
 
     def dim(self, axis: int) -> Value:
-        """Return the size of an axis, as an int64 scalar."""
+        """Return the size of an axis as a value, for computing with sizes that are not known yet.
+
+        Args:
+            axis: The axis. A negative one counts from the end.
+
+        Returns:
+            An int64 scalar.
+
+        Raises:
+            BuildError: It has no such axis.
+
+        Examples:
+            >>> x = om.GraphBuilder().input("x", "float32", ["n", 4])
+            >>> x.reshape(x.dim(0) * 2, 2).shape
+            ('2*n', 2)
+        """
         from onnxmodel.builder.expressions.dimensions import size_of
 
         return size_of(self._scope.state, self, axis)

@@ -29,14 +29,32 @@ _UP_TO_NODE = re.compile(r".*nodes\[\d+\](?=\.(inputs|outputs|attributes)(\[\d+\
 
 
 def check(obj: Message, *, shapes: bool = False) -> list[Problem]:
-    """Return every problem found, each with its path. The list is empty if `obj` is sound.
+    """Test a model against ONNX's rules, and list every problem found.
 
-    It is meant for a model. Any other object gets the rules that need no more than itself.
-    No weights are read, except for sparse indices and the padding of inline float6 values.
-    An outline is checked but for the weights that it leaves out, which a warning counts.
+    No weights are read, except for sparse indices and the padding of inline float6 values. An
+    outline, as `strip_weights` gives, is checked but for the weights that it leaves out, which a
+    warning counts.
 
-    With `shapes`, types and shapes are followed through a model's nodes, and each clash is a
-    problem too. That reads the small constants that shapes depend on.
+    Args:
+        obj: A model. Any other object gets the rules that need no more than itself.
+        shapes: Follow types and shapes through the nodes, and report each clash too. That reads the
+            small constants that shapes depend on.
+
+    Returns:
+        The problems, each with its path. The list is empty if `obj` is sound; an invalid model
+        raises nothing.
+
+    Raises:
+        TypeError: `obj` is not an object of the model, or `shapes` is asked of one that is not a
+            `Model`.
+
+    Examples:
+        >>> g = om.GraphBuilder()
+        >>> g.output(g.op.Relu(g.input("x", "float32", [2])), "y")
+        >>> om.check(g.model(), shapes=True)
+        []
+        >>> print(om.check(om.replace(g.model(), opset_imports={}))[0])
+        opset_imports: the model imports no opset
     """
     if shapes and not isinstance(obj, Model):
         raise TypeError(f"shapes=True needs a Model, for its opsets; got {type(obj).__name__}")

@@ -14,7 +14,17 @@ Findings = Iterator[tuple[str, str]]
 
 @frozen
 class Problem:
-    """One broken rule: `message` says what is wrong with the field at `path`."""
+    """One broken rule: `message` says what is wrong with the field at `path`.
+
+    Attributes:
+        path: The field, such as `graph.nodes[12].inputs[0]`; empty for the object itself.
+        message: What is wrong, in words.
+
+    Examples:
+        >>> (problem,) = om.check(om.Model(ir_version=10, opset_imports={"": 21}))
+        >>> problem.path, problem.message
+        ('graph', 'the model has no graph')
+    """
 
     path: str
     message: str

@@ -60,6 +60,20 @@ class Codec(abc.ABC):
             of the input, which for a large file is mapped and not read. The file may change
             later, so the result must not depend on the view; constructors copy what they get.
         max_depth: How deep ONNX's messages may nest. A subgraph takes three levels.
+
+    Examples:
+        >>> import zlib
+        >>> class Zipped(om.Codec):
+        ...     name = "zipped"
+        ...     def encode(self, obj):
+        ...         return zlib.compress(om.dumps(obj, "pure"))
+        ...     def decode(self, data, type):
+        ...         try:
+        ...             return om.loads(zlib.decompress(data), "pure", type=type)
+        ...         except zlib.error as error:
+        ...             raise om.DecodeError(str(error)) from None
+        >>> om.loads(om.dumps(om.Model(ir_version=10), Zipped()), Zipped()).ir_version
+        10
     """
 
     name: str
@@ -70,26 +84,91 @@ class Codec(abc.ABC):
 
     @abc.abstractmethod
     def encode(self, obj: Message) -> bytes:
-        """Return the bytes of `obj`, or raise `EncodeError`."""
+        """Turn an object into bytes.
+
+        Args:
+            obj: A model, or any other message.
+
+        Returns:
+            Its bytes in this codec's format.
+
+        Raises:
+            EncodeError: The object cannot be written.
+
+        Examples:
+            >>> om.get_codec("pure").encode(om.Model(ir_version=10)).hex()
+            '080a'
+        """
 
     @abc.abstractmethod
     def decode(self, data: Bytes, type: type[M]) -> M:
-        """Return the object of class `type` that `data` holds, or raise `DecodeError`."""
+        """Turn bytes into an object.
+
+        Args:
+            data: What `encode` gave.
+            type: The class that the bytes hold.
+
+        Returns:
+            An object of that class.
+
+        Raises:
+            DecodeError: The bytes are damaged, or hold something else.
+
+        Examples:
+            >>> om.get_codec("pure").decode(bytes.fromhex("080a"), om.Model).ir_version
+            10
+        """
 
     def write(self, obj: Message, stream: Writable) -> None:
-        """Write the bytes of `obj` to a binary stream."""
+        """Write the bytes of `obj` to a binary stream.
+
+        Args:
+            obj: A model, or any other message.
+            stream: Anything with a `write` method that takes bytes. It is left open.
+
+        Raises:
+            EncodeError: The object cannot be written.
+
+        Examples:
+            >>> import io
+            >>> stream = io.BytesIO()
+            >>> om.get_codec("pure").write(om.Model(ir_version=10), stream)
+            >>> stream.getvalue().hex()
+            '080a'
+        """
         write_all(stream, self.encode(obj))
 
     def size(self, obj: Message) -> int:
-        """Return `len(self.encode(obj))`. The binary codecs count without serializing."""
+        """Count the bytes that `encode` would give. The binary codecs do so without serializing.
+
+        Args:
+            obj: A model, or any other message.
+
+        Returns:
+            The number of bytes.
+
+        Examples:
+            >>> om.get_codec("pure").size(om.Model(ir_version=10))
+            2
+        """
         return len(self.encode(obj))
 
     @staticmethod
     def check_limits(obj: Message) -> None:
-        """Raise `EncodeError` if no runtime could read `obj` back from the binary format.
+        """Refuse an object that no runtime could read back from the binary format.
 
-        That is, if it nests deeper than `max_depth`, or its unknown fields are malformed.
         `to_dict`, `from_dict` and the built-in codecs check this themselves.
+
+        Args:
+            obj: A model, or any other message.
+
+        Raises:
+            EncodeError: It nests deeper than `max_depth`, or its unknown fields are malformed.
+
+        Examples:
+            >>> om.Codec.check_limits(om.Node("Relu", unknown_fields=bytes([255])))
+            Traceback (most recent call last):
+            onnxmodel.errors.EncodeError: ...
         """
         limits.check_limits(obj)
 

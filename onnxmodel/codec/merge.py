@@ -19,6 +19,21 @@ def merge(a: M, b: M) -> M:
 
     Fields that `b` has replace those of `a`, repeated fields are joined, and messages are
     merged in turn. To chain two models, see `GraphBuilder.inline` instead.
+
+    Args:
+        a: The object to start from.
+        b: An object of the same class, whose fields win.
+
+    Returns:
+        The merged object.
+
+    Raises:
+        TypeError: The two are of different classes.
+
+    Examples:
+        >>> merged = om.merge(om.Node("Add", ["a"]), om.Node("Sum", ["b"]))
+        >>> merged.op_type, merged.inputs
+        ('Sum', ('a', 'b'))
     """
     layout = layout_of(type(a))
     if layout is not layout_of(type(b)):

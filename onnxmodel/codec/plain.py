@@ -35,11 +35,14 @@ def to_dict(obj: Record, *, complete: bool = False) -> dict[str, Any]:
         complete: Whether to give the form for tools, in which every key is there, all text is a
             string, and each graph has the `types` of its values by name.
 
+    Returns:
+        The object's fields by name.
+
     Raises:
         EncodeError: The object does not pass `Codec.check_limits`, or `complete` is asked of a
             model that has no graph.
 
-    Example:
+    Examples:
         >>> node = om.Node("Relu", ["x"], ["y"])
         >>> "attributes" in om.to_dict(node), om.to_dict(node, complete=True)["attributes"]
         (False, [])
@@ -52,12 +55,21 @@ def from_dict(tree: Mapping[str, object]) -> Model: ...
 @overload
 def from_dict(tree: Mapping[str, object], type: type[R]) -> R: ...
 def from_dict(tree: Mapping[str, object], type: type[Record] = Model) -> Record:
-    """Return the object of class `type` that `to_dict` gave `tree` for.
+    """Make an object from plain data, as `to_dict` gives it.
 
-    It also takes the forms for typing by hand, `bytes` in place of base64, and a part of a
-    tree. With `type=om.Message` the tree says which class it is.
+    Args:
+        tree: The data, or a part of it. It may use the shorter forms for typing by hand, and
+            `bytes` in place of base64.
+        type: The class to make. With `om.Message`, the tree says which class it is.
+
+    Returns:
+        The object.
 
     Raises:
         DecodeError: The tree is not a `type`. The error has the path.
+
+    Examples:
+        >>> om.from_dict({"op_type": "Relu", "inputs": ["x"]}, om.Node).inputs
+        ('x',)
     """
     return _backend().from_dict(tree, type)

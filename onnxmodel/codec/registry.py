@@ -62,7 +62,15 @@ def _entry_points() -> dict[str, Any]:
 
 
 def codec_names() -> list[str]:
-    """Return the names of the built-in, registered and installed codecs."""
+    """List the codecs that `get_codec` knows.
+
+    Returns:
+        The names of the built-in, registered and installed codecs.
+
+    Examples:
+        >>> {"pure", "json", "readable"} <= set(om.codec_names())
+        True
+    """
     return list(dict.fromkeys([*BUILT_IN, *_codecs, *_entry_points()]))
 
 
@@ -84,7 +92,22 @@ def _find(name: str) -> Codec:
 
 
 def get_codec(name: str | Codec | None = None) -> Codec:
-    """Return the codec of that name, or with no name the current default."""
+    """Look up a codec.
+
+    Args:
+        name: One of `codec_names()`, or a codec itself. Without it, the current default.
+
+    Returns:
+        The codec.
+
+    Raises:
+        LookupError: No codec has that name.
+        TypeError: It is neither a name nor a codec.
+
+    Examples:
+        >>> om.get_codec("json").binary
+        False
+    """
     if name is None:
         return _default.get() or get_codec("pure")
     if not isinstance(name, str):
@@ -93,10 +116,26 @@ def get_codec(name: str | Codec | None = None) -> Codec:
 
 
 def register_codec(codec: Any, *, replace: bool = False) -> None:
-    """Make a codec known by its name and its suffixes.
+    """Make a codec known by its name and its suffixes, in the whole process.
 
-    It may be a `Codec` or any object with `name`, `encode` and `decode`. Taking a name
-    that is in use needs `replace=True`.
+    Args:
+        codec: A `Codec`, or any object with `name`, `encode` and `decode`.
+        replace: Whether it may take a name that is in use.
+
+    Raises:
+        ValueError: The name is in use.
+        TypeError: The object lacks one of the three.
+
+    Examples:
+        >>> class Hex(om.Codec):
+        ...     name, suffixes = "hex", (".hex",)
+        ...     def encode(self, obj):
+        ...         return om.dumps(obj, "pure").hex().encode()
+        ...     def decode(self, data, type):
+        ...         return om.loads(bytes.fromhex(data.decode()), "pure", type=type)
+        >>> om.register_codec(Hex())
+        >>> om.dumps(om.Model(ir_version=10), "hex")
+        b'080a'
     """
     codec = _complete(codec)
     if not replace and (codec.name in BUILT_IN or _codecs.get(codec.name, codec) is not codec):
@@ -109,6 +148,20 @@ def use_codec(codec: str | Codec) -> Iterator[Codec]:
     """Make `codec` the default inside a `with` block, for this thread or task only.
 
     The default serves `loads`, `dumps`, and every suffix that no codec claims.
+
+    Args:
+        codec: A codec or its name.
+
+    Yields:
+        The codec, for `with ... as`.
+
+    Raises:
+        LookupError: No codec has that name.
+
+    Examples:
+        >>> with om.use_codec("json"):
+        ...     om.loads('{"producerName": "me"}').producer_name
+        'me'
     """
     chosen = get_codec(codec)
     token = _default.set(chosen)

@@ -24,6 +24,12 @@ class Difference:
         max_error: For those, the largest absolute difference; NaN if one of a pair is NaN.
         kind: `added`, `removed`, `moved`, `values` for the elements of a tensor, or `changed`.
         name: The node, tensor or value that it is in. A node with no name goes by its first output.
+
+    Examples:
+        >>> a, b = om.Tensor.from_numpy([1.0, 2.0]), om.Tensor.from_numpy([1.0, 2.5])
+        >>> (difference,) = om.diff(a, b)
+        >>> difference.kind, difference.count, difference.max_error
+        ('values', 1, 0.5)
     """
 
     path: str

@@ -44,6 +44,18 @@ def diff(
         names: With `False`, nodes and values are matched by what they compute and where they
             sit. Their names and their order then make no difference.
         ignore: Fields to skip wherever they stand, such as `value_infos` or `Node.doc_string`.
+
+    Returns:
+        A `Difference` for each, or an empty list.
+
+    Raises:
+        TypeError: `a` or `b` is not an object of the model.
+        ValueError: A tolerance is negative, or there is no such field to ignore.
+
+    Examples:
+        >>> for difference in om.diff(om.Node("Relu", ["x"]), om.Node("Tanh", ["x"])):
+        ...     print(difference.path, difference.a, difference.b)
+        op_type Relu Tanh
     """
     found, coverage = compare(a, b, rtol, atol, names=names, ignore=ignore)
     for remark in coverage.remarks():

@@ -47,8 +47,17 @@ def convert_opset(model: Model, opset: int) -> Model:
         model: The model. If it has that opset already, it is returned itself.
         opset: The opset to convert to, higher or lower.
 
+    Returns:
+        A model that computes the same, and imports that opset.
+
     Raises:
         BuildError: An opset is unknown or not stated, or a node has no equal form in the new one.
+
+    Examples:
+        >>> g = om.GraphBuilder()
+        >>> g.output(g.op.Relu(g.input("x", "float32", [2])), "y")
+        >>> om.convert_opset(g.model(), 13).opsets
+        {'': 13}
     """
     if not isinstance(model, Model):
         raise TypeError(f"expected a Model, got {type(model).__name__}")

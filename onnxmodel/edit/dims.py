@@ -52,7 +52,7 @@ def set_dims(obj: T, dims: Mapping[str, Change | Extent], *, reshapes: bool = Fa
         BuildError: A name or an axis is unknown, or an input's initializer no longer fits. With
             `reshapes`, a size cannot be traced through a node, which the error names.
 
-    Example:
+    Examples:
         >>> g = om.GraphBuilder()
         >>> g.output(g.op.Reshape(g.input("x", "float32", [1, 2, 2]), [1, 4]), "y")
         >>> om.set_dims(g.model(), {"x": {0: "batch"}}, reshapes=True).graph.outputs[0].shape

@@ -43,27 +43,33 @@ def extract(
     around: str | None = None,
     radius: int | None = None,
 ) -> Model:
-    """Return the model that computes `outputs` from `inputs`, which are values of the main graph.
+    """Cut out the part of a model that computes some values from some others.
 
-    Without `outputs` the model's own are used, and without `inputs` those of its own that
-    are needed. A value's type and shape are inferred; to state them, pass a `ValueInfo` in
-    place of a name. Training info is left behind.
+    A value's type and shape are inferred; to state them, pass a `ValueInfo` in place of a name.
+    Training info is left behind.
 
     Args:
-        model: The model.
-        inputs: The values to start from.
-        outputs: The values to end at.
-        around: In place of those two, the name of a node or of a value that it makes. The part
-            has the nodes near it, and those that compute their constants and shapes.
+        model: The whole model.
+        inputs: The values of the main graph where the part starts. By default, those of the model's
+            own inputs that are needed.
+        outputs: The values where it ends. By default, the model's own outputs.
+        around: In place of those two, the name of a node or of a value that it makes. The part has
+            the nodes near it, and those that compute their constants and shapes.
         radius: How many steps before and after `around` to keep; 2 by default.
 
-    Raises:
-        BuildError: A name is unknown, the outputs need a value that `inputs` lacks, or the
-            arguments do not go together.
+    Returns:
+        A model with only the nodes and weights that lie between.
 
-    Example:
+    Raises:
+        BuildError: A name or a value's type is unknown, the outputs need a value that `inputs`
+            lacks, or the arguments do not go together.
+
+    Examples:
         >>> g = om.GraphBuilder()
-        >>> g.output(g.op.Exp(g.op.Relu(-g.input("x", "float32", [2]))), "y")
+        >>> h = g.op.Neg(g.input("x", "float32", [2]), outputs="h")
+        >>> g.output(g.op.Exp(g.op.Relu(h)), "y")
+        >>> [node.op_type for node in om.extract(g.model(), outputs=["h"]).graph.nodes]
+        ['Neg']
         >>> [node.op_type for node in om.extract(g.model(), around="y", radius=1).graph.nodes]
         ['Relu', 'Exp']
     """

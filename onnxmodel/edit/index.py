@@ -11,7 +11,21 @@ from onnxmodel.ir.model import Function, Model
 
 
 class GraphIndex:
-    """Answers questions about one graph's values in constant time, after one pass over it."""
+    """Answers questions about one graph's values in constant time, after one pass over it.
+
+    `"name" in index` tells whether the graph has a value.
+
+    Args:
+        obj: A graph, a function, or a model for its main graph.
+
+    Examples:
+        >>> g = om.GraphBuilder()
+        >>> h = g.op.Neg(g.input("x", "float32", [2]), outputs="h")
+        >>> g.output(g.op.Relu(h), "y")
+        >>> index = om.GraphIndex(g.model())
+        >>> "h" in index, index.producer("h").op_type
+        (True, 'Neg')
+    """
 
     def __init__(self, obj: Model | Graph | Function) -> None:
         body = scopes.body_of(obj)
@@ -32,10 +46,43 @@ class GraphIndex:
         return name
 
     def producer(self, name: str) -> Node | MaybeNone:
-        """Return the node that makes a value; `None` for an input, initializer or outer value."""
+        """Find the node that makes a value.
+
+        Args:
+            name: The value's name.
+
+        Returns:
+            The node; `None` for an input, an initializer or a value of an outer graph.
+
+        Raises:
+            BuildError: The graph has no such value.
+
+        Examples:
+            >>> g = om.GraphBuilder()
+            >>> g.output(g.op.Relu(g.input("x", "float32", [2])), "y")
+            >>> index = om.GraphIndex(g.model())
+            >>> index.producer("y").op_type, index.producer("x")
+            ('Relu', None)
+        """
         index = self._producers.get(self._known(name))
         return None if index is None else self._nodes[index]
 
     def consumers(self, name: str) -> tuple[Node, ...]:
-        """Return the nodes that read a value, counting those whose subgraphs do."""
+        """Find the nodes that read a value, counting those whose subgraphs do.
+
+        Args:
+            name: The value's name.
+
+        Returns:
+            The nodes, each once, in the graph's order.
+
+        Raises:
+            BuildError: The graph has no such value.
+
+        Examples:
+            >>> g = om.GraphBuilder()
+            >>> g.output(g.op.Relu(g.input("x", "float32", [2])), "y")
+            >>> [node.op_type for node in om.GraphIndex(g.model()).consumers("x")]
+            ['Relu']
+        """
         return tuple(self._consumers[self._known(name)])

@@ -19,8 +19,20 @@ def prune(obj: Editable) -> Editable:
 
     Subgraphs and function bodies are pruned too. Inputs stay, and so does what training uses.
 
+    Args:
+        obj: A model, a graph or a function.
+
+    Returns:
+        The same without its unused parts.
+
     Raises:
         BuildError: What is left has a cycle, or a value that nothing defines.
+
+    Examples:
+        >>> nodes = [om.Node("Relu", ["x"], ["y"]), om.Node("Neg", ["x"], ["unused"])]
+        >>> graph = om.Graph(nodes, inputs=[om.ValueInfo("x")], outputs=[om.ValueInfo("y")])
+        >>> [node.op_type for node in om.prune(graph).nodes]
+        ['Relu']
     """
     pruned = edit_all(obj, _prune)
     return cast(Editable, without_unused_functions(pruned)) if isinstance(pruned, Model) else pruned

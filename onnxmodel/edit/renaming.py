@@ -20,8 +20,21 @@ def rename(obj: Editable, names: Mapping[str, str]) -> Editable:
     Names may be swapped. A subgraph's own value that merely hides an outer one keeps its
     name, and so do the values inside a model's functions.
 
+    Args:
+        obj: A model, a graph or a function.
+        names: The new name for each old one.
+
+    Returns:
+        A copy with the new names.
+
     Raises:
         BuildError: An old name does not exist, or a new one is empty or taken.
+
+    Examples:
+        >>> g = om.GraphBuilder()
+        >>> g.output(g.op.Relu(g.input("x", "float32", [2])), "y")
+        >>> om.rename(g.model(), {"x": "image"}).graph.nodes[0].inputs
+        ('image',)
     """
     names = {old: convert.text(new) for old, new in names.items()}
     targets = set(names.values())

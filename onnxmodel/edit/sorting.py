@@ -12,8 +12,20 @@ def sort(obj: Editable) -> Editable:
     Nodes that are in order stay as they are. If any move, a subgraph's value is renamed where
     an outer value of its name could be made before it.
 
+    Args:
+        obj: A model, a graph or a function.
+
+    Returns:
+        The same with its nodes in order.
+
     Raises:
         BuildError: There is a cycle, or a value that nothing defines.
+
+    Examples:
+        >>> nodes = [om.Node("Relu", ["h"], ["y"]), om.Node("Neg", ["x"], ["h"])]
+        >>> graph = om.Graph(nodes, inputs=[om.ValueInfo("x")], outputs=[om.ValueInfo("y")])
+        >>> [node.op_type for node in om.sort(graph).nodes]
+        ['Neg', 'Relu']
     """
     return edit_all(obj, _sort)
 

@@ -35,7 +35,7 @@ def split(model: Model, at: Iterable[str | Iterable[str]]) -> list[Model]:
         BuildError: A name is unknown, a part would be empty, or the type of a value that crosses
             a cut is not known.
 
-    Example:
+    Examples:
         >>> g = om.GraphBuilder()
         >>> x = g.input("x", "float32", [2])
         >>> g.output(g.op.Exp(x), "hidden")

@@ -22,7 +22,24 @@ _DESCRIPTION = ("name", "doc_string", "metadata_props", "unknown_fields")
 
 
 def weights(model: Model) -> dict[str, Tensor]:
-    """Return the main graph's dense initializers by name, in their order. None is read."""
+    """List the main graph's dense initializers. None of their values is read.
+
+    Args:
+        model: The model.
+
+    Returns:
+        A new dict of the tensors by name, in their order.
+
+    Raises:
+        TypeError: `model` is not a `Model`.
+
+    Examples:
+        >>> g = om.GraphBuilder()
+        >>> w = g.initializer(np.ones((16, 16), "float32"), "w")
+        >>> g.output(g.input("x", "float32", ["batch", 16]) @ w, "y")
+        >>> om.weights(g.model())["w"].shape
+        (16, 16)
+    """
     if not isinstance(model, Model):
         raise TypeError(f"expected a Model, got {type(model).__name__}")
     if model.graph is None:
@@ -41,8 +58,23 @@ def set_weights(model: Model, values: Mapping[str, Tensor | npt.ArrayLike]) -> M
     It takes all that a safetensors file of the model holds: the keys of the other stored
     tensors too, and packed bytes for a type which that format lacks.
 
+    Args:
+        model: The model.
+        values: An array or a `Tensor` for each name, of the type and shape that the old one has.
+
+    Returns:
+        The changed model.
+
     Raises:
         BuildError: A name is unknown, or a value has another type or shape.
+
+    Examples:
+        >>> g = om.GraphBuilder()
+        >>> w = g.initializer(np.ones((16, 16), "float32"), "w")
+        >>> g.output(g.input("x", "float32", ["batch", 16]) @ w, "y")
+        >>> zeroed = om.set_weights(g.model(), {"w": np.zeros((16, 16), "float32")})
+        >>> float(om.weights(zeroed)["w"].numpy().max())
+        0.0
     """
     current = weights(model)
     if not isinstance(values, Mapping):

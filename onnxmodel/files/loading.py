@@ -115,10 +115,21 @@ def load(
         verify_checksums: Read each data file that has a checksum, and compare. A warning names
             those that have none.
 
+    Returns:
+        The model, or the object of class `type`.
+
     Raises:
-        DecodeError: The file is not a `type` in this codec, or is an empty model. The
-            message names what it is instead, such as a checkpoint or a lone tensor.
-        ExternalDataError: A checksum is wrong, or cannot be verified.
+        OSError: The file cannot be opened.
+        DecodeError: The file is not a `type` in this codec, or is an empty model.
+        ExternalDataError: A checksum is wrong, or cannot be verified. A missing data file is an
+            error only when its values are used.
+
+    Examples:
+        >>> g = om.GraphBuilder()
+        >>> g.output(g.op.Relu(g.input("x", "float32", [2])), "y")
+        >>> om.save(g.model(), "relu.onnx")
+        >>> om.load("relu.onnx").graph.nodes[0].op_type
+        'Relu'
     """
     request = _Request(codec, type, external_data, mmap or not weights, weights, verify_checksums)
     if isinstance(file, str | os.PathLike):
@@ -156,10 +167,28 @@ def loads(
     external_data: StrPath | None = None,
     verify_checksums: bool = False,
 ) -> Any:
-    """Read a model, or any other message, from bytes. The arguments are as for `load`.
+    """Read a model, or any other message, from bytes.
 
     Weights stay views of a `bytes` object; a buffer that could change is copied once.
-    The text formats also take a `str`.
+
+    Args:
+        data: The bytes. The text formats also take a `str`.
+        codec: A codec or its name. By default binary ONNX, or what `use_codec` chose.
+        type: The class that the bytes hold.
+        external_data: The data file, or the folder of the data files, for external tensors.
+        verify_checksums: Read each data file that has a checksum, and compare.
+
+    Returns:
+        The model, or the object of class `type`.
+
+    Raises:
+        DecodeError: The data is not a `type` in this codec.
+        TypeError: A binary codec is given a `str`.
+        ExternalDataError: A checksum is wrong, or cannot be verified.
+
+    Examples:
+        >>> om.loads('{"opType": "Relu"}', "json", type=om.Node).op_type
+        'Relu'
     """
     chosen = get_codec(codec)
     if isinstance(data, str):

@@ -28,6 +28,14 @@ class ExternalData:
         max_file_size: Start another file (`location.1`, `location.2`, ...) rather than pass
             this size. A larger tensor gets a file of its own.
         checksum: Record each file's SHA-1 in the tensors that it holds.
+
+    Examples:
+        >>> g = om.GraphBuilder()
+        >>> w = g.initializer(np.ones((16, 16), "float32"), "w")
+        >>> g.output(g.input("x", "float32", ["batch", 16]) @ w, "y")
+        >>> om.save(g.model(), "model.onnx", external_data=om.ExternalData("weights.bin"))
+        >>> om.summary(om.load("model.onnx")).data_files[0]["location"]
+        'weights.bin'
     """
 
     location: str | None = field(default=None, converter=_location)

@@ -32,9 +32,24 @@ def restore_weights(outline: M, source: Message) -> M:
     A small tensor that the outline has only a reference for is taken from `source` too. If the
     outline lacks nothing, it is returned as it is, with a warning.
 
+    Args:
+        outline: What `strip_weights` gave, or an edited copy of it.
+        source: A model, or any other message, that has the values.
+
+    Returns:
+        The outline with its values.
+
     Raises:
         TensorError: A tensor is not in `source`, differs there, or has several namesakes.
         ExternalDataError: A data file of `source` is needed and cannot be read.
+
+    Examples:
+        >>> g = om.GraphBuilder()
+        >>> w = g.initializer(np.ones((16, 16), "float32"), "w")
+        >>> g.output(g.input("x", "float32", ["batch", 16]) @ w, "y")
+        >>> model = g.model()
+        >>> om.restore_weights(om.strip_weights(model, hash=True), model) == model
+        True
     """
     wanted = list(placed_tensors(outline))
     stock = _Stock(placed_tensors(source), {placed.place for placed in wanted})

@@ -51,10 +51,26 @@ def dumps(
     *,
     external_data: Literal[False, "keep"] | None = None,
 ) -> bytes:
-    """Return the bytes of a model, or of any other message.
+    """Write a model, or any other message, to bytes.
 
-    An external tensor's reference is written as it stands, unless `external_data=False`
-    asks for everything inline.
+    Args:
+        obj: What to write.
+        codec: A codec or its name. By default binary ONNX, or what `use_codec` chose.
+        external_data: `False` puts the values of external tensors inline. Otherwise their
+            references are written as they stand.
+
+    Returns:
+        The bytes. Those of a text format are UTF-8.
+
+    Raises:
+        EncodeError: The object is too large or too deep, or the format refuses a part of it.
+        ExternalDataError: A weight cannot be read.
+        TensorError: A lazy tensor cannot be computed.
+
+    Examples:
+        >>> model = om.Model(producer_name="me")
+        >>> om.loads(om.dumps(model)) == model
+        True
     """
     _check(obj, external_data)
     with scheduled(obj) as ready:
@@ -92,6 +108,14 @@ def save(
         ExternalDataError: A weight cannot be read, or a location is not allowed.
         TensorError: A lazy tensor cannot be computed. Nothing has been changed.
         TimeoutError: Another program keeps the folder locked. Nothing has been changed.
+
+    Examples:
+        >>> g = om.GraphBuilder()
+        >>> w = g.initializer(np.ones((16, 16), "float32"), "w")
+        >>> g.output(g.input("x", "float32", ["batch", 16]) @ w, "y")
+        >>> om.save(g.model(), "model.onnx", external_data=True)
+        >>> om.summary(om.load("model.onnx")).data_files[0]["location"]
+        'model.onnx.data'
     """
     _check(obj, external_data)
     meter = Meter(progress)

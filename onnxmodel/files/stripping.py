@@ -17,13 +17,31 @@ M = TypeVar("M", bound=Message)
 
 
 def strip_weights(obj: M, *, threshold: int = 1024, hash: bool = False) -> M:
-    """Replace the values of each tensor of `threshold` bytes or more by an `Omitted`.
+    """Leave out the values of large tensors, to get a model that is small enough to read.
 
-    Only the `readable` codec writes the result; the others refuse it, so that it cannot pass
-    for a whole model. No weights are read unless `hash` asks for their SHA-256.
+    The result is called an outline. Only the `readable` codec writes it; the others refuse it, so
+    that it cannot pass for a whole model. `restore_weights` makes it whole again.
 
-    With `hash`, the outline vouches for all its values, so smaller external tensors are copied
-    into it. A warning names the tensors that get neither a hash nor their values.
+    Args:
+        obj: A model, or any other message.
+        threshold: Tensors of at least this many bytes lose their values.
+        hash: Whether to keep the SHA-256 of those values; without it, no weight is read. The
+            outline then vouches for all its values, so smaller external tensors are copied into it.
+            A warning names the tensors that get neither a hash nor their values.
+
+    Returns:
+        A copy in which each such tensor has an `Omitted` in place of its values.
+
+    Raises:
+        ExternalDataError: With `hash`, a large weight's file cannot be read.
+        TensorError: With `hash`, a large tensor has no values.
+
+    Examples:
+        >>> g = om.GraphBuilder()
+        >>> w = g.initializer(np.ones((16, 16), "float32"), "w")
+        >>> g.output(g.input("x", "float32", ["batch", 16]) @ w, "y")
+        >>> om.weights(om.strip_weights(g.model()))["w"].omitted.size
+        1024
     """
     outline = outline_of(obj, threshold=threshold, hash=hash)
     if hash:

@@ -36,7 +36,19 @@ def _stray_value_tuple(value: Iterable[StrayValue]) -> tuple[StrayValue, ...]:
 
 @frozen(eq=False, repr=False, getstate_setstate=False)
 class StrayValue(Record):
-    """A value that a file gives an attribute beside the one that its type calls for."""
+    """A value that a file gives an attribute beside the one that its type calls for.
+
+    Only faulty files have these. They are kept so that saving such a file loses nothing.
+
+    Attributes:
+        value: The extra value.
+        type: Its type, which is not the attribute's.
+
+    Examples:
+        >>> axis = om.Attribute("axis", 1, stray_values=[om.StrayValue(0.5, "float")])
+        >>> om.loads(om.dumps(axis), type=om.Attribute).stray_values[0].value
+        0.5
+    """
 
     value: AttributeValue = field(converter=convert.unchanged)
     type: AttributeType = field(converter=_type)
@@ -55,12 +67,19 @@ class Attribute(Message):
     """A named constant of a node: `Attribute("alpha", 0.1)`.
 
     Attributes:
-        value: A `float`, `int`, `str`, `Tensor`, `SparseTensor`, `Graph` or type, or a tuple
-            of one of them. Arrays become tensors, and floats are rounded to float32.
+        name: The attribute's name.
+        value: A `float`, `int`, `str`, `Tensor`, `SparseTensor`, `Graph` or type, or a tuple of one
+            of them. Arrays become tensors, and floats are rounded to float32.
         type: Follows from the value unless it is given. An empty list needs it.
-        ref_attr_name: In a function, the function's attribute that supplies the value.
-            `value` is then `None`.
+        ref_attr_name: In a function, the function's attribute that supplies the value. `value` is
+            then `None`.
+        doc_string: Free text for people to read.
         stray_values: Values of other types that a faulty file holds as well.
+
+    Examples:
+        >>> perm = om.Attribute("perm", [1, 0])
+        >>> perm.value, perm.type.name
+        ((1, 0), 'INTS')
     """
 
     name: str = field(default="", converter=convert.text)

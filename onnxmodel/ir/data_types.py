@@ -36,6 +36,42 @@ class DataType(OpenCode):
     Back come `int(t)`, `t.name`, `str(t)` and `t.numpy()`. Unknown codes are kept.
 
     As in numpy, a data type equals each of those spellings. It hashes as its code.
+
+    Attributes:
+        UNDEFINED: No type is stated.
+        FLOAT: `float32`.
+        UINT8: An unsigned integer of 8 bits.
+        INT8: A signed integer of 8 bits.
+        UINT16: An unsigned integer of 16 bits.
+        INT16: A signed integer of 16 bits.
+        INT32: A signed integer of 32 bits.
+        INT64: A signed integer of 64 bits, as shapes and most indices are.
+        STRING: Text.
+        BOOL: True or false.
+        FLOAT16: A float of 16 bits, up to 65504.
+        DOUBLE: `float64`.
+        UINT32: An unsigned integer of 32 bits.
+        UINT64: An unsigned integer of 64 bits.
+        COMPLEX64: A complex number of two float32.
+        COMPLEX128: A complex number of two float64.
+        BFLOAT16: A float of 16 bits with the range of float32.
+        FLOAT8E4M3FN: A float of 8 bits, 4 of them the exponent, with no infinity.
+        FLOAT8E4M3FNUZ: The same with no negative zero.
+        FLOAT8E5M2: A float of 8 bits, 5 of them the exponent.
+        FLOAT8E5M2FNUZ: The same with no infinity and no negative zero.
+        UINT4: An unsigned integer of 4 bits.
+        INT4: A signed integer of 4 bits.
+        FLOAT4E2M1: A float of 4 bits.
+        FLOAT8E8M0: A power of two in 8 bits, for scales.
+        UINT2: An unsigned integer of 2 bits.
+        INT2: A signed integer of 2 bits.
+        FLOAT6E2M3: A float of 6 bits, 2 of them the exponent.
+        FLOAT6E3M2: A float of 6 bits, 3 of them the exponent.
+
+    Examples:
+        >>> dtype = om.DataType("float32")
+        >>> int(dtype), dtype.name, str(dtype), dtype == np.float32
+        (1, 'FLOAT', 'float32', True)
     """
 
     _facts: Facts
@@ -98,7 +134,18 @@ class DataType(OpenCode):
         return self._facts.bits
 
     def numpy(self) -> np.dtype[Any]:
-        """The numpy dtype: `object` for strings, and from `ml_dtypes` where numpy has none."""
+        """Give the same type as numpy spells it.
+
+        Returns:
+            The dtype: `object` for strings, and one of `ml_dtypes` where numpy has none.
+
+        Raises:
+            ValueError: The type is undefined or unknown.
+
+        Examples:
+            >>> om.DataType.DOUBLE.numpy()
+            dtype('float64')
+        """
         if not self._facts.numpy_name:
             raise ValueError(f"the data type {self} has no numpy dtype")
         return _to_numpy(self)

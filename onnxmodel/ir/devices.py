@@ -29,7 +29,18 @@ def _sharding_spec_tuple(value: Iterable[ShardingSpec]) -> tuple[ShardingSpec, .
 
 @frozen(eq=False, repr=False, getstate_setstate=False)
 class DeviceConfiguration(Message):
-    """A named set of devices that nodes can refer to."""
+    """A named set of devices that nodes can refer to.
+
+    Attributes:
+        name: What nodes call it.
+        num_devices: How many devices there are.
+        devices: The name of each, or empty.
+
+    Examples:
+        >>> pair = om.DeviceConfiguration("pair", 2, ["gpu0", "gpu1"])
+        >>> om.Model(configurations=[pair]).configurations[0].devices
+        ('gpu0', 'gpu1')
+    """
 
     name: str = field(default="", converter=convert.text)
     num_devices: int = field(default=0, converter=convert.int32)
@@ -38,7 +49,16 @@ class DeviceConfiguration(Message):
 
 @frozen(eq=False, repr=False, getstate_setstate=False)
 class SimpleShardedDim(Message):
-    """An extent (a number or a symbol) cut into `num_shards` parts."""
+    """An extent (a number or a symbol) cut into `num_shards` parts.
+
+    Attributes:
+        dim: The size that is cut, or `None`.
+        num_shards: The number of parts.
+
+    Examples:
+        >>> om.SimpleShardedDim("batch", num_shards=2).dim
+        'batch'
+    """
 
     dim: ExtentField = field(default=None, converter=extent)
     num_shards: int = field(default=0, converter=convert.int64)
@@ -46,7 +66,17 @@ class SimpleShardedDim(Message):
 
 @frozen(eq=False, repr=False, getstate_setstate=False)
 class ShardedDim(Message):
-    """How one axis is cut."""
+    """How one axis is cut.
+
+    Attributes:
+        axis: The axis of the tensor.
+        simple_shardings: How it is cut. There are several if a reshape has joined several axes into
+            this one.
+
+    Examples:
+        >>> om.ShardedDim(0, [om.SimpleShardedDim(8, 2)]).simple_shardings[0].num_shards
+        2
+    """
 
     axis: int = field(default=0, converter=convert.int64)
     simple_shardings: tuple[SimpleShardedDim, ...] = field(
@@ -56,7 +86,16 @@ class ShardedDim(Message):
 
 @frozen(eq=False, repr=False, getstate_setstate=False)
 class DeviceGroup(Message):
-    """The devices that one key in `ShardingSpec.devices` stands for."""
+    """The devices that one key in `ShardingSpec.devices` stands for.
+
+    Attributes:
+        key: The number that stands for the group.
+        devices: The numbers of its devices.
+
+    Examples:
+        >>> om.DeviceGroup(key=-1, devices=[0, 1]).devices
+        (0, 1)
+    """
 
     key: int = field(default=0, converter=convert.int64)
     devices: tuple[int, ...] = field(default=(), converter=convert.int64s)
@@ -64,7 +103,19 @@ class DeviceGroup(Message):
 
 @frozen(eq=False, repr=False, getstate_setstate=False)
 class ShardingSpec(Message):
-    """How one input or output of a node is spread over devices."""
+    """How one input or output of a node is spread over devices.
+
+    Attributes:
+        tensor_name: The input or output.
+        devices: For each part, the number of a device or the key of a group.
+        device_groups: The groups that `devices` refers to.
+        sharded_dims: How each axis is cut. Those that are not listed stay whole.
+
+    Examples:
+        >>> halves = om.ShardedDim(0, [om.SimpleShardedDim(8, 2)])
+        >>> om.ShardingSpec("x", devices=[0, 1], sharded_dims=[halves]).devices
+        (0, 1)
+    """
 
     tensor_name: str = field(default="", converter=convert.text)
     devices: tuple[int, ...] = field(default=(), converter=convert.int64s)
@@ -74,7 +125,18 @@ class ShardingSpec(Message):
 
 @frozen(eq=False, repr=False, getstate_setstate=False)
 class NodeDeviceConfiguration(Message):
-    """A node's place in one of the model's device configurations."""
+    """A node's place in one of the model's device configurations.
+
+    Attributes:
+        configuration_id: The name of the `DeviceConfiguration`.
+        sharding_specs: How the node's inputs and outputs are spread.
+        pipeline_stage: The stage of a pipeline in which the node runs.
+
+    Examples:
+        >>> place = om.NodeDeviceConfiguration("pair", pipeline_stage=1)
+        >>> om.Node("Relu", device_configurations=[place]).device_configurations[0].pipeline_stage
+        1
+    """
 
     configuration_id: str = field(default="", converter=convert.text)
     sharding_specs: tuple[ShardingSpec, ...] = field(default=(), converter=_sharding_spec_tuple)

@@ -49,7 +49,29 @@ class OpenCode(NamedCode):
 
 
 class AttributeType(NamedCode):
-    """The kind of value that an attribute holds."""
+    """The kind of value that an attribute holds.
+
+    Attributes:
+        UNDEFINED: No type is stated.
+        FLOAT: A float32.
+        INT: An int64.
+        STRING: Text.
+        TENSOR: A `Tensor`.
+        GRAPH: A `Graph`, such as a branch of `If`.
+        FLOATS: A tuple of floats.
+        INTS: A tuple of integers.
+        STRINGS: A tuple of texts.
+        TENSORS: A tuple of tensors.
+        GRAPHS: A tuple of graphs.
+        SPARSE_TENSOR: A `SparseTensor`.
+        SPARSE_TENSORS: A tuple of sparse tensors.
+        TYPE_PROTO: A `ValueType`.
+        TYPE_PROTOS: A tuple of types.
+
+    Examples:
+        >>> om.Attribute("axes", [], "ints").type is om.AttributeType.INTS
+        True
+    """
 
     UNDEFINED = 0
     FLOAT = 1
@@ -69,14 +91,36 @@ class AttributeType(NamedCode):
 
 
 class DataLocation(NamedCode):
-    """Whether a tensor's values are in the model or in another file."""
+    """Whether a tensor's values are in the model or in another file.
+
+    Attributes:
+        DEFAULT: In the model.
+        EXTERNAL: In the file that the tensor's `external_data` names.
+
+    Examples:
+        >>> om.Tensor.from_numpy([1.0]).data_location is om.DataLocation.DEFAULT
+        True
+    """
 
     DEFAULT = 0
     EXTERNAL = 1
 
 
 class ValueKind(OpenCode):
-    """What a `SequenceValue` or an `OptionalValue` holds."""
+    """What a `SequenceValue` or an `OptionalValue` holds.
+
+    Attributes:
+        UNDEFINED: No kind is stated.
+        TENSOR: A `Tensor`.
+        SPARSE_TENSOR: A `SparseTensor`.
+        SEQUENCE: A `SequenceValue`.
+        MAP: A `MapValue`.
+        OPTIONAL: An `OptionalValue`.
+
+    Examples:
+        >>> om.SequenceValue.from_python([np.ones(2)]).elem_type is om.ValueKind.TENSOR
+        True
+    """
 
     UNDEFINED = 0
     TENSOR = 1

@@ -48,7 +48,18 @@ def _tensor_annotation_tuple(value: Iterable[TensorAnnotation]) -> tuple[TensorA
 
 @frozen(eq=False, repr=False, getstate_setstate=False)
 class ValueInfo(Message):
-    """The name and type of a value."""
+    """The name and type of a value.
+
+    Attributes:
+        name: The value's name.
+        type: Its type, or `None` if that is not declared.
+        doc_string: Free text for people to read.
+        metadata_props: Notes of your own, as `Entry` pairs. A dict may be passed.
+
+    Examples:
+        >>> om.ValueInfo("x", om.TensorType("float32", ["batch", 4])).shape
+        ('batch', 4)
+    """
 
     name: str = field(default="", converter=convert.text)
     type: TypeField = field(default=None, converter=optional_type)
@@ -73,6 +84,23 @@ class Node(Message):
     """One call of an operator: `Node("LeakyRelu", ["x"], ["y"], {"alpha": 0.1})`.
 
     An empty name in `inputs` or `outputs` stands for an optional one that is left out.
+
+    Attributes:
+        op_type: The operator's name.
+        inputs: The names of the values that it reads.
+        outputs: The names of the values that it makes.
+        attributes: The operator's settings. A dict of names and values may be passed.
+        name: The node's own name, which may be empty.
+        domain: The operator's domain; empty for the standard one.
+        overload: Which of the model's functions it calls, where several share a name.
+        doc_string: Free text for people to read.
+        metadata_props: Notes of your own, as `Entry` pairs. A dict may be passed.
+        device_configurations: How it is spread over devices.
+
+    Examples:
+        >>> node = om.Node("Softmax", ["x"], ["y"], {"axis": 1})
+        >>> node.inputs, node.get("axis")
+        (('x',), 1)
     """
 
     op_type: str = field(default="", converter=convert.text)
@@ -89,7 +117,21 @@ class Node(Message):
     )
 
     def get(self, name: str, default: Any = None) -> Any:
-        """Return the value of the attribute `name`, or `default` if the node has none."""
+        """Look up one attribute's value.
+
+        Args:
+            name: The attribute's name.
+            default: What to return if the node lacks it. The operator's own default is not looked
+                up.
+
+        Returns:
+            The value, or `default`.
+
+        Examples:
+            >>> node = om.Node("Flatten", ["x"], ["y"], {"axis": 2})
+            >>> node.get("axis"), node.get("alpha", 1.0)
+            (2, 1.0)
+        """
         for candidate in self.attributes:
             if candidate.name == name:
                 return candidate.value
@@ -98,8 +140,22 @@ class Node(Message):
     def with_attributes(self, /, **changes: Any) -> Self:
         """Return a copy with some attributes set, and the others as they are.
 
-        `None` removes an attribute. One that the node has keeps its place and its doc string,
-        and its type if the value fits that. Pass an `Attribute` to state all of these.
+        An attribute that the node has keeps its place and its doc string, and its type if the value
+        fits that. Pass an `Attribute` to state its type and doc string yourself.
+
+        Args:
+            **changes: The new values by name. `None` removes an attribute.
+
+        Returns:
+            The changed node.
+
+        Raises:
+            TypeError: A value is of no type that an attribute can have.
+
+        Examples:
+            >>> node = om.Node("Gemm", ["a", "b"], ["y"], {"transA": 1})
+            >>> [(x.name, x.value) for x in node.with_attributes(transA=None, transB=1).attributes]
+            [('transB', 1)]
         """
         if not changes:
             return self
@@ -142,7 +198,17 @@ def _changed(old: Attribute, value: Any) -> Attribute:
 
 @frozen(eq=False, repr=False, getstate_setstate=False)
 class TensorAnnotation(Message):
-    """Names the tensors that hold a quantized tensor's scale and zero point."""
+    """Names the tensors that hold a quantized tensor's scale and zero point.
+
+    Attributes:
+        tensor_name: The quantized tensor.
+        quant_parameter_tensor_names: Pairs of a role, such as `SCALE_TENSOR`, and a tensor's name.
+
+    Examples:
+        >>> note = om.TensorAnnotation("w", {"SCALE_TENSOR": "w_scale"})
+        >>> dict(note.quant_parameter_tensor_names)
+        {'SCALE_TENSOR': 'w_scale'}
+    """
 
     tensor_name: str = field(default="", converter=convert.text)
     quant_parameter_tensor_names: tuple[Entry, ...] = field(default=(), converter=entries)
@@ -150,7 +216,27 @@ class TensorAnnotation(Message):
 
 @frozen(eq=False, repr=False, getstate_setstate=False)
 class Graph(Message):
-    """Nodes in the order they run, with the values that enter and leave."""
+    """Nodes in the order they run, with the values that enter and leave.
+
+    Attributes:
+        nodes: The operator calls.
+        name: The graph's name.
+        inputs: The name and type of each value that it is given.
+        outputs: The name and type of each value that it returns.
+        initializers: Its named constants, such as weights. One with an input's name is that input's
+            default.
+        sparse_initializers: Its named constants that are stored sparse.
+        value_infos: The declared types of the values between the nodes.
+        quantization_annotations: Where the scales and zero points of quantized tensors are.
+        doc_string: Free text for people to read.
+        metadata_props: Notes of your own, as `Entry` pairs. A dict may be passed.
+
+    Examples:
+        >>> x, y = (om.ValueInfo(name, om.TensorType("float32", [2])) for name in "xy")
+        >>> graph = om.Graph([om.Node("Relu", ["x"], ["y"])], "main", inputs=[x], outputs=[y])
+        >>> om.check(graph)
+        []
+    """
 
     nodes: tuple[Node, ...] = field(default=(), converter=node_tuple)
     name: str = field(default="", converter=convert.text)

@@ -14,7 +14,16 @@ from onnxmodel.ir.record import Message
 
 @frozen(eq=False, repr=False, getstate_setstate=False)
 class Entry(Message, TextPair):
-    """A key and its value. It unpacks as a pair, so `dict(model.metadata_props)` works."""
+    """A key and its value. It unpacks as a pair, so `dict(model.metadata_props)` works.
+
+    Attributes:
+        key: What the entry is about.
+        value: Its text.
+
+    Examples:
+        >>> dict(om.Model(metadata_props=[om.Entry("author", "Ada")]).metadata_props)
+        {'author': 'Ada'}
+    """
 
     key: str = field(default="", converter=convert.text)
     value: str = field(default="", converter=convert.text)
@@ -25,7 +34,16 @@ class Entry(Message, TextPair):
 
 @frozen(eq=False, repr=False, getstate_setstate=False)
 class OpsetImport(Message, NumberPair):
-    """A domain and its version. It unpacks as a pair, so `dict(model.opset_imports)` works."""
+    """A domain and its version. It unpacks as a pair, so `dict(model.opset_imports)` works.
+
+    Attributes:
+        domain: A family of operators. The standard one is `""` or `"ai.onnx"`.
+        version: The version of that family, which ONNX calls its opset.
+
+    Examples:
+        >>> dict([om.OpsetImport("", 21), om.OpsetImport("ai.onnx.ml", 3)])
+        {'': 21, 'ai.onnx.ml': 3}
+    """
 
     domain: str = field(default="", converter=convert.text)
     version: int = field(default=0, converter=convert.int64)

@@ -42,8 +42,28 @@ def _graph(value: Graph | None) -> Graph | None:
 class Function(Message):
     """An operator defined by nodes.
 
-    `attribute_names` lists the attributes that have no default, and `attribute_defaults`
-    those that have one.
+    A node calls it by its name, domain and overload. `GraphBuilder.function` makes one from Python
+    code.
+
+    Attributes:
+        name: The `op_type` of the nodes that call it.
+        inputs: The names that its nodes know the inputs by.
+        outputs: The names of the values that it returns.
+        nodes: Its body.
+        domain: The domain of the nodes that call it.
+        overload: Tells apart functions of one name and domain.
+        opset_imports: The version of each domain that its nodes use. A dict may be passed.
+        attribute_names: Its attributes that have no default.
+        attribute_defaults: Its attributes that have one. A dict may be passed.
+        value_infos: The declared types of its values.
+        doc_string: Free text for people to read.
+        metadata_props: Notes of your own, as `Entry` pairs. A dict may be passed.
+
+    Examples:
+        >>> body = [om.Node("Add", ["x", "x"], ["y"])]
+        >>> twice = om.Function("Twice", ["x"], ["y"], body, domain="local", opset_imports={"": 21})
+        >>> om.check(twice)
+        []
     """
 
     name: str = field(default="", converter=convert.text)
@@ -78,7 +98,21 @@ class Function(Message):
 
 @frozen(eq=False, repr=False, getstate_setstate=False)
 class TrainingInfo(Message):
-    """Graphs that set up and update a model's initializers, and where their outputs go."""
+    """Graphs that set up and update a model's initializers, and where their outputs go.
+
+    Attributes:
+        initialization: The graph that computes starting values, or `None`.
+        algorithm: The graph that does one step of training, or `None`.
+        initialization_bindings: Pairs of an initializer's name and the output of `initialization`
+            that sets it.
+        update_bindings: Pairs of an initializer's name and the output that replaces it after each
+            step.
+
+    Examples:
+        >>> step = om.Graph([om.Node("Sub", ["w", "change"], ["new_w"])], "step")
+        >>> dict(om.TrainingInfo(algorithm=step, update_bindings={"w": "new_w"}).update_bindings)
+        {'w': 'new_w'}
+    """
 
     initialization: Graph | None = None
     algorithm: Graph | None = None
@@ -88,7 +122,27 @@ class TrainingInfo(Message):
 
 @frozen(eq=False, repr=False, getstate_setstate=False)
 class Model(Message):
-    """A graph with its versions: `Model(graph, opset_imports={"": 21}, ir_version=10)`."""
+    """A graph with its versions: `Model(graph, opset_imports={"": 21}, ir_version=10)`.
+
+    Attributes:
+        graph: The main graph, or `None`.
+        ir_version: The version of the ONNX file format.
+        opset_imports: The version of each domain whose operators it uses. A dict may be passed.
+        producer_name: The program that made it.
+        producer_version: That program's version.
+        domain: The model's own namespace, such as `"com.example"`.
+        model_version: The model's own version.
+        doc_string: Free text for people to read.
+        metadata_props: Notes of your own, as `Entry` pairs. A dict may be passed.
+        functions: The operators that the model defines for itself.
+        training_infos: The graphs that train it.
+        configurations: The sets of devices that it can be spread over.
+
+    Examples:
+        >>> graph = om.Graph([om.Node("Relu", ["x"], ["y"])], "main")
+        >>> om.Model(graph, opset_imports={"": 21}, ir_version=10).opsets
+        {'': 21}
+    """
 
     graph: Graph | MaybeNone = field(default=None, converter=_graph)
     ir_version: int = field(default=0, converter=convert.int64, kw_only=True)

@@ -150,9 +150,18 @@ def _defer_init(cls: type[Record]) -> None:
 class Message(Record):
     """The base of every object that a codec can write on its own.
 
+    Objects never change: `replace` gives a changed copy. They compare by content, and can be hashed
+    and pickled. A constructor takes each field by its name, turns lists into tuples, and raises
+    `TypeError` or `ValueError` for a value that does not fit.
+
     Attributes:
         unknown_fields: Fields that this version of the IR has no place for, in the
             binary encoding. They are written back, and are part of equality.
+
+    Examples:
+        >>> node = om.Node("Relu", ["x"], ["y"])
+        >>> isinstance(node, om.Message), node == om.Node("Relu", ("x",), ("y",))
+        (True, True)
     """
 
     unknown_fields: bytes = field(default=b"", converter=convert.binary, kw_only=True)
@@ -215,7 +224,22 @@ def _slot(obj: Record, name: str) -> Slot:
 def replace(obj: R, /, **changes: Any) -> R:
     """Return a copy with some fields changed; the rest is shared.
 
-    The new values are checked and converted as the constructor would.
+    Args:
+        obj: Any object of the model.
+        **changes: New values by field name. They are checked and converted as the constructor
+            would.
+
+    Returns:
+        An object of the same class.
+
+    Raises:
+        TypeError: There is no such field, or a value has the wrong type.
+        ValueError: A value is out of the field's range.
+
+    Examples:
+        >>> node = om.Node("Relu", ["x"], ["y"])
+        >>> om.replace(node, op_type="Tanh").op_type, node.op_type
+        ('Tanh', 'Relu')
     """
     if not changes:
         return obj
@@ -242,6 +266,20 @@ def has(obj: Record, name: str) -> bool:
 
     A default that was passed to a constructor, or that stood in the file, is written out.
     A repeated field counts when it has items.
+
+    Args:
+        obj: Any object of the model.
+        name: One of its fields.
+
+    Returns:
+        Whether a binary file would hold the field.
+
+    Raises:
+        TypeError: There is no such field.
+
+    Examples:
+        >>> om.has(om.Node("Relu"), "name"), om.has(om.Node("Relu", name=""), "name")
+        (False, True)
     """
     slot = _slot(obj, name)
     value = getattr(obj, slot.storage)

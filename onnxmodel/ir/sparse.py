@@ -21,7 +21,15 @@ if TYPE_CHECKING:
 class SparseTensor(Message):
     """A tensor that lists only the elements that are not zero (or the empty string).
 
-    `indices` has one flat position, or one row of coordinates, for each of `values`.
+    Attributes:
+        values: Those elements, as a tensor of rank 1.
+        indices: One flat position, or one row of coordinates, for each of `values`.
+        shape: The shape of the dense tensor.
+
+    Examples:
+        >>> values, indices = om.Tensor.from_numpy([5.0]), om.Tensor.from_numpy([2])
+        >>> om.SparseTensor(values, indices, [4]).numpy().tolist()
+        [0.0, 0.0, 5.0, 0.0]
     """
 
     values: Tensor | None = None
@@ -40,7 +48,22 @@ class SparseTensor(Message):
 
     @classmethod
     def from_numpy(cls, array: npt.ArrayLike, name: str = "") -> SparseTensor:
-        """List the elements of a dense array that have any bit set, so `-0.0` is kept."""
+        """List the elements of a dense array that have any bit set, so `-0.0` is kept.
+
+        Args:
+            array: The dense values.
+            name: The tensor's name.
+
+        Returns:
+            A sparse tensor with flat positions as its indices.
+
+        Raises:
+            TypeError: ONNX lacks the array's type.
+
+        Examples:
+            >>> om.SparseTensor.from_numpy([[0, 7], [0, 9]]).indices.numpy().tolist()
+            [1, 3]
+        """
         import numpy as np
 
         dense = Tensor.from_numpy(array, copy=False).numpy()
@@ -53,7 +76,19 @@ class SparseTensor(Message):
         return cls(Tensor.from_numpy(flat[kept], name), indices, dense.shape)
 
     def numpy(self) -> npt.NDArray[Any]:
-        """Return the dense array, read-only."""
+        """Read the values, with the zeros filled in.
+
+        Returns:
+            The dense array, read-only.
+
+        Raises:
+            TensorError: The values, indices and shape do not fit together, or the array is too
+                large.
+
+        Examples:
+            >>> om.SparseTensor.from_numpy([0, 7, 0]).numpy().tolist()
+            [0, 7, 0]
+        """
         import numpy as np
 
         positions = self._positions()

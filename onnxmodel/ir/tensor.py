@@ -32,7 +32,16 @@ STORAGE_FIELDS = (*storage.DATA_FIELDS, *PLACE_FIELDS, "omitted")
 
 @frozen(eq=False, repr=False, getstate_setstate=False)
 class Segment(Message):
-    """The part of a larger tensor that a tensor holds."""
+    """The part of a larger tensor that a tensor holds.
+
+    Attributes:
+        begin: Where the part starts in the larger tensor.
+        end: Where it ends.
+
+    Examples:
+        >>> om.Tensor("float32", [100], segment=om.Segment(0, 50)).segment.end
+        50
+    """
 
     begin: int = field(default=0, converter=convert.int64)
     end: int = field(default=0, converter=convert.int64)
@@ -40,7 +49,16 @@ class Segment(Message):
 
 @frozen(eq=False, repr=False, getstate_setstate=False)
 class Omitted(Record):
-    """What `strip_weights` leaves of a tensor's values: their size in bytes, and maybe a hash."""
+    """What `strip_weights` leaves of a tensor's values: their size in bytes, and maybe a hash.
+
+    Attributes:
+        size: How many bytes were left out.
+        sha256: Their hash in hexadecimal, or empty.
+
+    Examples:
+        >>> om.strip_weights(om.Tensor.from_numpy(np.ones(512, "float32"))).omitted.size
+        2048
+    """
 
     size: int = field(default=0, converter=convert.int64)
     sha256: str = field(default="", converter=convert.text)
@@ -69,10 +87,34 @@ class _TypedField:
 class Tensor(Message):
     """A dense tensor. Make one with `from_numpy` or `lazy`, and read it with `numpy`.
 
-    The other fields show how the values are stored: `raw_data` reads as a `memoryview` or
-    `None`, and the typed fields (`float_data` and so on) as flat read-only arrays. Tensors
-    are equal when their values are, wherever those are stored. Passing data to
-    `replace` drops the storage that was there before.
+    Tensors are equal when their values are, wherever those are stored. The fields from `raw_data`
+    to `omitted` show how they are stored, and few programs need them. Passing data to `replace`
+    drops the storage that was there before.
+
+    Attributes:
+        dtype: The type of its elements.
+        shape: The size of each axis; empty for a scalar.
+        name: The name by which nodes read it, if it is an initializer.
+        raw_data: The values as little-endian bytes, or `None`.
+        float_data: The values of a float32 or complex64 tensor that has no `raw_data`. Like the
+            next four fields, it reads as a flat, read-only array.
+        int32_data: The same for int32, bool and the types of 16 bits or fewer.
+        int64_data: The same for int64.
+        double_data: The same for float64 and complex128.
+        uint64_data: The same for uint32 and uint64.
+        string_data: The values of a tensor of strings, as bytes.
+        external_data: For values in another file, entries such as `location`, `offset` and
+            `length`.
+        data_location: Whether the values are in another file.
+        omitted: What `strip_weights` left in place of the values, or `None`.
+        segment: Which part of a larger tensor this is, or `None`.
+        doc_string: Free text for people to read.
+        metadata_props: Notes of your own, as `Entry` pairs. A dict may be passed.
+
+    Examples:
+        >>> w = om.Tensor.from_numpy([[1, 2, 3]], "w", dtype="float32")
+        >>> w.shape, w.nbytes, w.numpy().tolist()
+        ((1, 3), 12, [[1.0, 2.0, 3.0]])
     """
 
     dtype: DataType = field(default=DataType.UNDEFINED, converter=data_type)
@@ -116,6 +158,7 @@ class Tensor(Message):
 
     @property
     def raw_data(self) -> memoryview | None:
+        """The values as little-endian bytes, or `None` if they are stored in another way."""
         return None if self._raw_data is None else self._raw_data.view()
 
     @property
@@ -141,16 +184,26 @@ class Tensor(Message):
         dtype: DataTypeLike | None = None,
         copy: bool = True,
     ) -> Tensor:
-        """Make a tensor with the values of an array, converted to `dtype` if that is given.
+        """Make a tensor with the values of an array.
 
-        The array may be anything with `__array__` or DLPack, such as a parameter of torch.
-        `copy=False` shares the array's memory where its layout allows, and is the caller's
-        promise never to change the array. Floats of 8 bits or fewer saturate.
+        Args:
+            array: A list, or anything with `__array__` or DLPack, such as a parameter of torch.
+            name: The tensor's name.
+            dtype: A type to convert the values to. Floats of 8 bits or fewer saturate.
+            copy: `False` shares the array's memory where its layout allows, and is your promise
+                never to change the array.
+
+        Returns:
+            The tensor.
 
         Raises:
             OverflowError: A number is outside an integer `dtype`, or `dtype` has nothing
                 that could stand for it.
             TypeError: The array is not on the CPU, or ONNX lacks its type.
+
+        Examples:
+            >>> om.Tensor.from_numpy([1, 2], "w", dtype="float16").numpy()
+            array([1., 2.], dtype=float16)
         """
         from onnxmodel.ir.elements import arrays, casting
 
@@ -176,11 +229,14 @@ class Tensor(Message):
             shape: Its shape.
             name: The tensor's name.
 
+        Returns:
+            A tensor like any other. `fn` has not been called yet.
+
         Raises:
             TypeError: `fn` cannot be called, or `dtype` is not a type of numbers.
             ValueError: A dimension is negative.
 
-        Example:
+        Examples:
             >>> eye = om.Tensor.lazy(lambda: np.eye(2, dtype="float32"), "float32", [2, 2])
             >>> eye.numpy().tolist()
             [[1.0, 0.0], [0.0, 1.0]]
@@ -205,11 +261,14 @@ class Tensor(Message):
             dtype: The new type.
             strict: Whether a finite number that would become infinite is such an error too.
 
+        Returns:
+            The converted tensor, or this one if it has that type already.
+
         Raises:
             TypeError: Either type is not one of numbers, or imaginary parts would be lost.
             TensorError: This tensor has no values.
 
-        Example:
+        Examples:
             >>> om.Tensor.from_numpy([0.5, 2.0]).astype("float16").numpy()
             array([0.5, 2. ], dtype=float16)
         """
@@ -231,11 +290,14 @@ class Tensor(Message):
         Args:
             *axes: The new order, as numbers or as one list. By default the axes are reversed.
 
+        Returns:
+            The transposed tensor.
+
         Raises:
             ValueError: `axes` does not name each axis once.
             TensorError: This tensor has no values.
 
-        Example:
+        Examples:
             >>> om.Tensor.from_numpy(np.zeros((2, 3, 4))).transpose(0, 2, 1).shape
             (2, 4, 3)
         """
@@ -259,11 +321,18 @@ class Tensor(Message):
         return patch(emptied, dtype=dtype, shape=shape, _raw_data=data, _external=None)
 
     def numpy(self) -> npt.NDArray[Any]:
-        """Return the values as a read-only array, which is a view wherever the layout allows.
+        """Read the values.
+
+        Returns:
+            A read-only array, which is a view wherever the layout allows. Copy it to change it.
 
         Raises:
             TensorError: The data does not fit the type and shape, or cannot be computed.
             ExternalDataError: The file with the data is missing, unsafe or changed.
+
+        Examples:
+            >>> om.Tensor("float32", [2], float_data=[1, 2]).numpy()
+            array([1., 2.], dtype=float32)
         """
         from onnxmodel.ir.elements import arrays
 

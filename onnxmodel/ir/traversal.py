@@ -64,9 +64,25 @@ def _holds_objects(name: str, items: tuple[Any, ...]) -> bool:
 
 
 def walk(root: Record, cls: type[T], *, nested: bool = True) -> Iterator[T]:
-    """Yield every `cls` in `root`, at any depth, each before those inside it.
+    """Find every object of a class, at any depth: in subgraphs and functions too.
 
-    `root` itself counts. With `nested=False`, what is found is not searched further.
+    Args:
+        root: A model, or any part of one. It counts itself.
+        cls: The class to look for, such as `Node` or `Tensor`.
+        nested: With `False`, what is found is not searched further.
+
+    Returns:
+        An iterator that gives each object before those inside it.
+
+    Raises:
+        TypeError: `root` is not an object of the model, or `cls` is not one of its classes.
+
+    Examples:
+        >>> g = om.GraphBuilder()
+        >>> h = g.op.Neg(g.input("x", "float32", [2]), outputs="h")
+        >>> g.output(g.op.Relu(h), "y")
+        >>> [node.op_type for node in om.walk(g.model(), om.Node)]
+        ['Neg', 'Relu']
     """
     return _walk(root, cls, _routes_from(root, cls), nested)
 
@@ -129,11 +145,26 @@ def survey(
 def transform(
     root: R, cls: type[T], fn: Callable[[T], T | Iterable[T] | None], *, nested: bool = True
 ) -> R:
-    """Return `root` with every `cls` in it replaced by what `fn` returns for it.
+    """Replace every object of a class, at any depth, by what a function returns for it.
 
-    `fn` returns one object, several (in a repeated field), or `None` to remove it. Inner
-    objects go first, and parts that did not change are shared with `root`. With
-    `nested=False`, only the outermost are passed to `fn`.
+    Args:
+        root: A model, or any part of one.
+        cls: The class to replace, such as `Node` or `Tensor`.
+        fn: Gets each object, inner ones first. It returns one object, several (in a field that is a
+            tuple), or `None` to remove it.
+        nested: With `False`, only the outermost are passed to `fn`.
+
+    Returns:
+        The new root. Parts that did not change are shared with the old one.
+
+    Raises:
+        TypeError: `cls` is not a class of the model, or what `fn` returns does not fit the field.
+
+    Examples:
+        >>> graph = om.Graph([om.Node("Relu", ["x"], ["y"])])
+        >>> named = om.transform(graph, om.Node, lambda node: om.replace(node, name="first"))
+        >>> named.nodes[0].name
+        'first'
     """
     routes = _routes_from(root, cls)
 

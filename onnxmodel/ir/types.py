@@ -31,7 +31,17 @@ def extent(value: SupportsIndex | str | None) -> int | str | None:
 
 @frozen(eq=False, repr=False, getstate_setstate=False)
 class Dim(Message):
-    """A dimension with a denotation. In a shape, any other is a plain `int`, `str` or `None`."""
+    """A dimension with a denotation. In a shape, any other is a plain `int`, `str` or `None`.
+
+    Attributes:
+        value: A number, a symbol, or `None` if the size is unknown.
+        denotation: What the axis means, such as `"DATA_BATCH"`.
+
+    Examples:
+        >>> shape = om.TensorType("float32", [om.Dim("n", "DATA_BATCH"), om.Dim(4)]).shape
+        >>> shape[0].denotation, shape[1]
+        ('DATA_BATCH', 4)
+    """
 
     value: ExtentField = field(default=None, converter=extent)
     denotation: str = field(default="", converter=convert.text)
@@ -69,6 +79,13 @@ class ValueType(Message):
     """The base of the six kinds of type.
 
     A plain `ValueType` is a type of no known kind: an empty one, or one from a later IR.
+
+    Attributes:
+        denotation: What the value means, such as `"IMAGE"`, or empty.
+
+    Examples:
+        >>> isinstance(om.TensorType("float32", [2]), om.ValueType)
+        True
     """
 
     denotation: str = field(default="", converter=convert.text, kw_only=True)
@@ -109,26 +126,66 @@ class TensorType(ShapedType):
 
     Attributes:
         dtype (DataType): The element type.
-        shape (tuple | None): `None` if the rank is unknown, or else a tuple of `int`,
-            `str` (a symbol), `None` (unknown) and `Dim`.
+        shape (tuple | None): `None` if the rank is unknown, or else a tuple of `int`, `str` (a
+            symbol), `None` (unknown) and `Dim`.
+        kind_unknown_fields: Like `unknown_fields`, for the inner message that files keep this kind
+            of type in.
+        shape_unknown_fields: The same for the shape's message.
+
+    Examples:
+        >>> om.TensorType("float32", ["batch", None, 4]).shape
+        ('batch', None, 4)
     """
 
 
 @frozen(eq=False, repr=False, getstate_setstate=False)
 class SparseTensorType(ShapedType):
-    """A sparse tensor, with the same fields as `TensorType`."""
+    """A sparse tensor, with the same fields as `TensorType`.
+
+    Attributes:
+        dtype (DataType): The element type.
+        shape (tuple | None): The shape of the dense tensor, or `None` if the rank is unknown.
+        kind_unknown_fields: Like `unknown_fields`, for the inner message that files keep this kind
+            of type in.
+        shape_unknown_fields: The same for the shape's message.
+
+    Examples:
+        >>> om.SparseTensorType("float32", [1000, 1000]).shape
+        (1000, 1000)
+    """
 
 
 @frozen(eq=False, repr=False, getstate_setstate=False)
 class SequenceType(KindedType):
-    """A sequence of values of one type."""
+    """A sequence of values of one type.
+
+    Attributes:
+        elem_type: The type of each item.
+        kind_unknown_fields: Like `unknown_fields`, for the inner message that files keep this kind
+            of type in.
+
+    Examples:
+        >>> om.SequenceType(om.TensorType("float32", ["n"])).elem_type.shape
+        ('n',)
+    """
 
     elem_type: TypeField = field(default=None, converter=optional_type)
 
 
 @frozen(eq=False, repr=False, getstate_setstate=False)
 class MapType(KindedType):
-    """A map from integers or strings to values of one type."""
+    """A map from integers or strings to values of one type.
+
+    Attributes:
+        key_type: The type of the keys.
+        value_type: The type of the values.
+        kind_unknown_fields: Like `unknown_fields`, for the inner message that files keep this kind
+            of type in.
+
+    Examples:
+        >>> print(om.MapType("int64", om.TensorType("float32", [])).key_type)
+        int64
+    """
 
     key_type: DataType = field(default=DataType.UNDEFINED, converter=data_type)
     value_type: TypeField = field(default=None, converter=optional_type)
@@ -136,14 +193,35 @@ class MapType(KindedType):
 
 @frozen(eq=False, repr=False, getstate_setstate=False)
 class OptionalType(KindedType):
-    """A value that may be absent."""
+    """A value that may be absent.
+
+    Attributes:
+        elem_type: The type that it has when it is there.
+        kind_unknown_fields: Like `unknown_fields`, for the inner message that files keep this kind
+            of type in.
+
+    Examples:
+        >>> om.OptionalType(om.TensorType("float32", [4])).elem_type.shape
+        (4,)
+    """
 
     elem_type: TypeField = field(default=None, converter=optional_type)
 
 
 @frozen(eq=False, repr=False, getstate_setstate=False)
 class OpaqueType(KindedType):
-    """A type that only a runtime understands."""
+    """A type that only a runtime understands.
+
+    Attributes:
+        domain: Whose type it is.
+        name: Its name in that domain.
+        kind_unknown_fields: Like `unknown_fields`, for the inner message that files keep this kind
+            of type in.
+
+    Examples:
+        >>> om.ValueInfo("state", om.OpaqueType("com.example", "Handle")).type.name
+        'Handle'
+    """
 
     domain: str = field(default="", converter=convert.text)
     name: str = field(default="", converter=convert.text)

@@ -38,7 +38,21 @@ def _optional_value_tuple(value: Iterable[OptionalValue]) -> tuple[OptionalValue
 
 @frozen(eq=False, repr=False, getstate_setstate=False)
 class SequenceValue(Message):
-    """A list of values. `elem_type` says which of the other fields holds them."""
+    """A list of values. `elem_type` says which of the other fields holds them.
+
+    Attributes:
+        elem_type: The kind of its items.
+        name: The value's name.
+        tensors: The items, if they are tensors.
+        sparse_tensors: The items, if they are sparse tensors.
+        sequences: The items, if they are sequences.
+        maps: The items, if they are maps.
+        optionals: The items, if they are optionals.
+
+    Examples:
+        >>> om.SequenceValue("tensor", tensors=[om.Tensor.from_numpy([0.5])]).to_python()
+        [array([0.5])]
+    """
 
     elem_type: ValueKind = field(default=ValueKind.UNDEFINED, converter=value_kind)
     name: str = field(default="", converter=convert.text, kw_only=True)
@@ -56,7 +70,22 @@ class SequenceValue(Message):
 
     @classmethod
     def from_python(cls, items: Iterable[Any], name: str = "") -> SequenceValue:
-        """Make a sequence of arrays, lists or dicts. If any item is `None`, all are optionals."""
+        """Make a sequence from Python's values.
+
+        Args:
+            items: Arrays, lists or dicts, all of one kind. If any is `None`, all become optionals.
+            name: The value's name.
+
+        Returns:
+            The sequence.
+
+        Raises:
+            TypeError: The items are of several kinds.
+
+        Examples:
+            >>> om.SequenceValue.from_python([np.zeros(2), np.ones(3)]).tensors[1].shape
+            (3,)
+        """
         given = convert.items(items)
         if any(item is None for item in given):
             given = tuple(OptionalValue.from_python(item) for item in given)
@@ -68,13 +97,37 @@ class SequenceValue(Message):
         return cls(kind, **_named(name), **{f"{kind}s": values})  # type: ignore[arg-type]
 
     def to_python(self) -> list[Any]:
-        """Return a list of arrays, lists, dicts or `None`s."""
+        """Read the items as Python's values.
+
+        Returns:
+            A list of arrays, lists, dicts or `None`s.
+
+        Raises:
+            TensorError: It holds another kind than `elem_type` says, or a tensor cannot be read.
+
+        Examples:
+            >>> om.SequenceValue.from_python([np.ones(2), None]).to_python()
+            [array([1., 1.]), None]
+        """
         return [_to_python(item) for item in _contents(self, "s") or ()]
 
 
 @frozen(eq=False, repr=False, getstate_setstate=False)
 class MapValue(Message):
-    """A map: `keys` or `string_keys`, as `key_type` says, with one of `values` for each."""
+    """A map: `keys` or `string_keys`, as `key_type` says, with one of `values` for each.
+
+    Attributes:
+        key_type: The type of the keys: strings, or a type of integers.
+        name: The value's name.
+        keys: The keys, if they are integers.
+        string_keys: The keys, if they are strings.
+        values: The value of each key, in the same order.
+
+    Examples:
+        >>> values = om.SequenceValue.from_python([np.ones(1)])
+        >>> om.MapValue("int64", keys=[7], values=values).to_python()
+        {7: array([1.])}
+    """
 
     key_type: DataType = field(default=DataType.UNDEFINED, converter=data_type)
     name: str = field(default="", converter=convert.text, kw_only=True)
@@ -84,7 +137,22 @@ class MapValue(Message):
 
     @classmethod
     def from_python(cls, items: Mapping[Any, Any], name: str = "") -> MapValue:
-        """Make a map from a dict whose keys are all integers or all strings."""
+        """Make a map from a dict.
+
+        Args:
+            items: The keys are all integers or all strings. The values are arrays, lists or dicts.
+            name: The value's name.
+
+        Returns:
+            The map.
+
+        Raises:
+            TypeError: The keys or the values are of several kinds.
+
+        Examples:
+            >>> om.MapValue.from_python({"cat": 0.9, "dog": 0.1}).string_keys
+            ('cat', 'dog')
+        """
         keys, values = list(items), SequenceValue.from_python(items.values())
         if keys and isinstance(keys[0], str | bytes):
             return cls(DataType.STRING, string_keys=keys, values=values, **_named(name))
@@ -92,7 +160,18 @@ class MapValue(Message):
         return cls(key_type, keys=keys, values=values, **_named(name))
 
     def to_python(self) -> dict[Any, Any]:
-        """Return a dict."""
+        """Read the map as Python's values.
+
+        Returns:
+            A dict of arrays, lists, dicts or `None`s.
+
+        Raises:
+            TensorError: There are not as many keys as values, or a value cannot be read.
+
+        Examples:
+            >>> om.MapValue.from_python({"cat": np.ones(2)}).to_python()
+            {'cat': array([1., 1.])}
+        """
         keys = self.string_keys if self.key_type is DataType.STRING else self.keys
         values = self.values.to_python() if self.values else []
         if len(keys) != len(values):
@@ -102,7 +181,21 @@ class MapValue(Message):
 
 @frozen(eq=False, repr=False, getstate_setstate=False)
 class OptionalValue(Message):
-    """A value or nothing. `elem_type` says which of the other fields would hold it."""
+    """A value or nothing. `elem_type` says which of the other fields would hold it.
+
+    Attributes:
+        elem_type: The kind of the value.
+        name: The value's name.
+        tensor: The value if it is a tensor, or else `None`.
+        sparse_tensor: The same for a sparse tensor.
+        sequence: The same for a sequence.
+        map: The same for a map.
+        optional: The same for another optional.
+
+    Examples:
+        >>> om.OptionalValue("tensor").to_python() is None
+        True
+    """
 
     elem_type: ValueKind = field(default=ValueKind.UNDEFINED, converter=value_kind)
     name: str = field(default="", converter=convert.text, kw_only=True)
@@ -114,7 +207,22 @@ class OptionalValue(Message):
 
     @classmethod
     def from_python(cls, item: Any, name: str = "") -> OptionalValue:
-        """Make an optional from an array, a list, a dict or `None`."""
+        """Make an optional from a Python value.
+
+        Args:
+            item: An array, a list, a dict or `None`.
+            name: The value's name.
+
+        Returns:
+            The optional, which is empty for `None`.
+
+        Raises:
+            TypeError: ONNX has no type for the item.
+
+        Examples:
+            >>> om.OptionalValue.from_python(np.ones(2)).tensor.shape
+            (2,)
+        """
         if item is None:
             return cls(ValueKind.UNDEFINED, **_named(name))
         value = _from_python(item)
@@ -122,7 +230,18 @@ class OptionalValue(Message):
         return cls(kind, **_named(name), **{str(kind): value})
 
     def to_python(self) -> Any:
-        """Return an array, a list, a dict or `None`."""
+        """Read what it holds as a Python value.
+
+        Returns:
+            An array, a list or a dict, or `None` if it is empty.
+
+        Raises:
+            TensorError: It holds another kind than `elem_type` says, or a tensor cannot be read.
+
+        Examples:
+            >>> om.OptionalValue.from_python(np.ones(2)).to_python()
+            array([1., 1.])
+        """
         value = _contents(self, "")
         return None if value is None else _to_python(value)
 

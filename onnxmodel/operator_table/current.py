@@ -48,7 +48,7 @@ def register_operator(operator: Operator, *, replace: bool = False) -> None:
     Raises:
         ValueError: That place is taken, and `replace` is false.
 
-    Example:
+    Examples:
         >>> @om.operator("com.example.registered")
         ... def Same(x):
         ...     return om.TensorType(x.dtype, x.shape)
@@ -70,10 +70,13 @@ def use_operators(*operators: Operator) -> Iterator[None]:
     Args:
         *operators: What `operator` returned. They go before registered ones.
 
+    Yields:
+        Nothing; use it in a plain `with`.
+
     Raises:
         TypeError: One is not a declared operator.
 
-    Example:
+    Examples:
         >>> @om.operator("com.example")
         ... def Same(x):
         ...     return om.TensorType(x.dtype, x.shape)
@@ -103,7 +106,7 @@ def get_operator(name: str, opset: int | None = None, *, domain: str | None = No
     Raises:
         BuildError: There is no such operator, or none in that opset.
 
-    Example:
+    Examples:
         >>> conv = om.get_operator("Conv", opset=21)
         >>> conv.since, [operand.name for operand in conv.inputs]
         (11, ['X', 'W', 'B'])

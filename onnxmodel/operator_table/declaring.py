@@ -51,7 +51,7 @@ class Operator:
 
     Calling it adds a node to the graph of its operands, with the arguments of a method of `g.op`.
 
-    Example:
+    Examples:
         >>> g = om.GraphBuilder()
         >>> relu = om.get_operator("Relu", opset=21)
         >>> relu(g.input("x", "float32", ["batch", 4])).shape
@@ -148,7 +148,7 @@ def operator(
     Raises:
         BuildError: The standard has that operator, or the parameters do not describe one.
 
-    Example:
+    Examples:
         >>> @om.operator("com.example", version=1)
         ... def Halve(x, *, axis: int = -1):
         ...     shape = list(x.shape)

@@ -60,7 +60,7 @@ def convert_dtype(
             opset is too old for the new type.
         RunError: The run with `feeds` fails.
 
-    Example:
+    Examples:
         >>> g = om.GraphBuilder()
         >>> x = g.input("x", "float32", ["n", 4])
         >>> g.output(g.op.Softmax(x @ np.ones((4, 2), "float32"), name="last"), "y")

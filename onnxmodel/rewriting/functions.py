@@ -39,9 +39,22 @@ def inline_functions(model: Model, names: Iterable[str] | None = None) -> Model:
         model: The model. If it has no such functions, it is returned itself.
         names: The functions to inline, each as `name` or as `domain.name`. By default, all.
 
+    Returns:
+        A model that computes the same without those functions.
+
     Raises:
         BuildError: A name is unknown, a function calls itself or needs another opset than its
             caller has, or the result would have more than five million nodes.
+
+    Examples:
+        >>> g = om.GraphBuilder()
+        >>> x = g.input("x", "float32", [2])
+        >>> @g.function
+        ... def Twice(value):
+        ...     return value + value
+        >>> g.output(Twice(x), "y")
+        >>> [node.op_type for node in om.inline_functions(g.model()).graph.nodes]
+        ['Add']
     """
     if not isinstance(model, Model):
         raise TypeError(f"expected a Model, got {type(model).__name__}")

@@ -45,7 +45,7 @@ def minimize(
     Raises:
         RunError: The model does not fail at the start, or a feed is wrong or missing.
 
-    Example:
+    Examples:
         >>> g = om.GraphBuilder()
         >>> g.output(g.op.Relu(g.op.Log(-g.input("x", "float32", [1]))) + 1, "y")
         >>> def makes_nan(model, feeds):

@@ -69,7 +69,7 @@ def run(
         BuildError: One of `outputs` is unknown.
         ImportError: onnxruntime is not installed.
 
-    Example:
+    Examples:
         >>> g = om.GraphBuilder()
         >>> g.output(g.op.Neg(g.input("x", "float32", [2]), outputs="h") * 2, "y")
         >>> om.run(g.model(), {"x": [1, 2]}, outputs=["h", "y"])

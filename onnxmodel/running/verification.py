@@ -33,7 +33,7 @@ class Verification:
         notes: What else there is to know, such as an output whose type has changed.
         omissions: What was not looked at, such as a size at which the first model fails.
 
-    Example:
+    Examples:
         >>> g = om.GraphBuilder()
         >>> g.output(g.input("x", "float32", [4]) * 1, "y")
         >>> result = om.verify(g.model(), om.simplify(g.model()))

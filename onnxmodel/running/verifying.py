@@ -69,7 +69,7 @@ def verify(
         RunError: The first model does not run, or no valid feeds can be told for it.
         ImportError: onnxruntime is not installed.
 
-    Example:
+    Examples:
         >>> def model(gain):
         ...     g = om.GraphBuilder()
         ...     g.output(g.op.Tanh(g.input("x", "float32", ["batch", 4]) * gain), "y")

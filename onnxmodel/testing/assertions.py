@@ -63,7 +63,7 @@ def assert_equal(
         AssertionError: It lists the differences. It is raised too if the data files of both
             cannot be read. Other weights that were left out give a warning, as in `diff`.
 
-    Example:
+    Examples:
         >>> a, b = om.Model(producer_version="1"), om.Model(producer_version="2")
         >>> om.testing.assert_equal(a, b, ignore=["producer_version"])
     """
@@ -87,7 +87,7 @@ def assert_same_results(
         AssertionError: They differ, or the runs prove nothing. It holds the report of `verify`.
         RunError: The first model does not run.
 
-    Example:
+    Examples:
         >>> g = om.GraphBuilder()
         >>> g.output(g.input("x", "float32", ["batch", 4]) * 1, "y")
         >>> om.testing.assert_same_results(g.model(), om.simplify(g.model()))

@@ -38,11 +38,19 @@ def _require(condition: bool, message: str) -> None:
 class CodecConformance:
     """Subclass this under a name that starts with `Test`, and set `codec`.
 
+    pytest then runs each of the tests below on your codec.
+
     Attributes:
         codec: The codec, or its name.
         lossless: Set it if the codec must never emit a `LossWarning`, and must keep what
             equality ignores: which defaults are written out, and how tensors are stored.
         examples: How many random objects to try. They are the same on every run.
+
+    Examples:
+        >>> class TestMyCodec(om.testing.CodecConformance):
+        ...     codec = "pure"
+        ...     lossless = True
+        ...     examples = 10
     """
 
     codec: Any
@@ -90,18 +98,23 @@ class CodecConformance:
         )
 
     def test_an_ordinary_model_survives_with_no_warning(self) -> None:
+        """A usual model comes back equal, with no `LossWarning`."""
         self._round_trip(samples.ordinary_model(), may_lose=False)
 
     def test_every_field_survives_or_is_warned_of(self) -> None:
+        """Each field of each class comes back, or a `LossWarning` says that it will not."""
         self._round_trip_all(samples.every_field())
 
     def test_defaults_that_are_written_out_survive(self) -> None:
+        """The same holds for fields that are set to their defaults."""
         self._round_trip_all(samples.written_defaults())
 
     def test_awkward_values_survive_or_are_warned_of(self) -> None:
+        """The same holds for values that formats often get wrong."""
         self._round_trip_all(samples.awkward())
 
     def test_random_objects_survive_or_are_warned_of(self) -> None:
+        """The same holds for random objects, as many as `examples` says."""
         from hypothesis import HealthCheck, given, settings
 
         from onnxmodel.testing.strategies import messages
@@ -119,6 +132,7 @@ class CodecConformance:
         survives()
 
     def test_write_and_size_agree_with_encode(self) -> None:
+        """`write` gives the bytes of `encode`, and `size` their length."""
         model, stream = samples.ordinary_model(), io.BytesIO()
         self._codec.write(model, stream)
         _require(
@@ -127,6 +141,7 @@ class CodecConformance:
         _require(self._codec.size(model) == stream.tell(), "size is not the length of the encoding")
 
     def test_the_result_does_not_change_with_the_input_buffer(self) -> None:
+        """A decoded model stays as it is when its buffer is overwritten."""
         model = samples.ordinary_model()
         buffer = bytearray(self._codec.encode(model))
         results = [self._codec.decode(buffer, Model), self._codec.decode(memoryview(buffer), Model)]
@@ -135,6 +150,7 @@ class CodecConformance:
             assert_equal(result, model)
 
     def test_damaged_input_gives_a_model_or_a_decode_error(self) -> None:
+        """Input that is cut short or altered raises nothing but `DecodeError`."""
         data, chance = self._codec.encode(samples.ordinary_model()), random.Random(0)
         for _ in range(300):
             at = chance.randrange(len(data))
@@ -143,11 +159,13 @@ class CodecConformance:
                     _require(isinstance(self._codec.decode(damaged, Model), Model), "not a Model")
 
     def test_nesting_has_the_official_limit(self) -> None:
+        """31 nested subgraphs survive, and 32 are an `EncodeError`."""
         self._round_trip(samples.nested_ifs(31))
         with pytest.raises(EncodeError):
             self._codec.encode(samples.nested_ifs(32))
 
     def test_files_with_external_data_survive(self, tmp_path: Path) -> None:
+        """A model that is saved with a data file loads equal."""
         model, path = samples.ordinary_model(), tmp_path / "model"
         save(model, path, self._codec, external_data=ExternalData(threshold=0))
         assert_equal(load(path, self._codec), model)

@@ -39,6 +39,13 @@ def golden(request: pytest.FixtureRequest) -> Callable[..., None]:
 
     It also takes `rtol`, `atol`, `names` and `ignore`, as `assert_equal` does. A hash knows no
     tolerance, so with `rtol` or `atol` the file holds every weight's values.
+
+    Returns:
+        The function to call. This is a pytest fixture, so your test gets it as a parameter.
+
+    Examples:
+        >>> def test_the_export_has_not_changed(golden):
+        ...     golden(om.Model(producer_name="me"), "model.json", ignore=["producer_version"])
     """
     # The option does not exist where the fixture is imported rather than loaded as a plug-in.
     updates = request.config.getoption(_OPTION, default=False)

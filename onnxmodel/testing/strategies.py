@@ -38,8 +38,20 @@ _UNKNOWN += [bytes.fromhex("fb070805fc07"), b"\xf0\x07" + wire.varint(-1)]
 def messages(cls: type[M] | None = None, *, plain: bool = False) -> st.SearchStrategy[M]:
     """Objects of a class, or of any class, that reach every field. They need not pass `check`.
 
-    With `plain` they have nothing that standard JSON would lose: no unknown fields, NaN
-    payloads or text that is not UTF-8.
+    Args:
+        cls: The class, such as `Node`. By default, any.
+        plain: Leave out what standard JSON would lose: unknown fields, NaN payloads and text that
+            is not UTF-8.
+
+    Returns:
+        A strategy for Hypothesis.
+
+    Examples:
+        >>> from hypothesis import given
+        >>> from onnxmodel.testing.strategies import messages
+        >>> @given(messages(om.Node))
+        ... def test_a_node_survives(node):
+        ...     assert om.loads(om.dumps(node), type=om.Node) == node
     """
     if cls is None:
         return st.one_of([_message(layout, _DEPTH, plain) for layout in ROOTS.values()])
@@ -51,13 +63,41 @@ def messages(cls: type[M] | None = None, *, plain: bool = False) -> st.SearchStr
 
 
 def models(*, plain: bool = False) -> st.SearchStrategy[Model]:
-    """`messages(Model)`."""
+    """Models that reach every field, as from `messages(Model)`. They need not pass `check`.
+
+    Args:
+        plain: Leave out what standard JSON would lose.
+
+    Returns:
+        A strategy for Hypothesis.
+
+    Examples:
+        >>> from hypothesis import given
+        >>> from onnxmodel.testing.strategies import models
+        >>> @given(models())
+        ... def test_a_model_survives(model):
+        ...     assert om.loads(om.dumps(model)) == model
+    """
     return messages(Model, plain=plain)
 
 
 @st.composite
 def tensors(draw: st.DrawFn, dtype: DataTypeLike | None = None) -> Tensor:
-    """Small tensors whose data fits their shape, of one data type or of any."""
+    """Small tensors whose data fits their shape.
+
+    Args:
+        dtype: Their data type. By default, any.
+
+    Returns:
+        A strategy for Hypothesis.
+
+    Examples:
+        >>> from hypothesis import given
+        >>> from onnxmodel.testing.strategies import tensors
+        >>> @given(tensors("float32"))
+        ... def test_a_tensor_can_be_read(tensor):
+        ...     assert tensor.numpy().shape == tensor.shape
+    """
     chosen = draw(st.sampled_from(list(DataType)[1:])) if dtype is None else DataType(dtype)
     shape = tuple(draw(st.lists(st.integers(0, 3), max_size=3)))
     count, size = math.prod(shape), storage.raw_size(chosen, shape)

@@ -31,14 +31,35 @@ class Summary:
     """A model at a glance. `str` gives what `info` prints, and `attrs.asdict` its JSON.
 
     Attributes:
-        inputs: The `name` and `type` of each that has no default.
+        name: The main graph's name.
+        ir_version: The version of the ONNX file format.
         opsets: The version of each domain that is imported.
-        domains: How many nodes are of each domain, be it imported or not.
+        producer: The name and version of the program that made the model.
+        inputs: The `name` and `type` of each that has no default.
+        outputs: The `name` and `type` of each.
+        nodes: How many nodes there are, with those of subgraphs and functions.
+        functions: How many functions the model defines.
+        operators: How many nodes are of each operator, most first.
         parameters: The elements of all stored tensors.
+        parameter_bytes: Their size in bytes.
+        largest_tensors: The `name`, `type` and `bytes` of the five largest.
+        bytes_by_type: The bytes stored of each data type.
+        metadata: The model's `metadata_props`.
+        doc_string: The model's own description.
         data_files: The `location` of each, its `tensors` and their `bytes`, and whether all of
             those were `present` on loading; `None` if the model's folder is not known.
+        domains: How many nodes are of each domain, be it imported or not.
         macs: Multiply-accumulates by operator, as numbers or as expressions in the inputs' symbols.
+        total_macs: Their sum.
         uncounted: By operator, the nodes that `macs` leaves out, since their work is not known.
+
+    Examples:
+        >>> g = om.GraphBuilder()
+        >>> w = g.initializer(np.ones((16, 16), "float32"), "w")
+        >>> g.output(g.input("x", "float32", ["batch", 16]) @ w, "y")
+        >>> facts = om.summary(g.model())
+        >>> facts.operators, facts.total_macs
+        ({'MatMul': 1}, '256*batch')
     """
 
     name: str
@@ -76,8 +97,19 @@ def summary(model: Model, dims: Mapping[str, int | str] | None = None) -> Summar
         model: The model. None of its large weights is read.
         dims: Sizes for some of its symbols, such as `{"batch": 1}`.
 
+    Returns:
+        The facts. Print them, or read them as attributes.
+
     Raises:
         BuildError: The model has no such symbol.
+
+    Examples:
+        >>> g = om.GraphBuilder()
+        >>> w = g.initializer(np.ones((16, 16), "float32"), "w")
+        >>> g.output(g.input("x", "float32", ["batch", 16]) @ w, "y")
+        >>> facts = om.summary(g.model(), dims={"batch": 2})
+        >>> facts.parameters, facts.total_macs
+        (256, 512)
     """
     if not isinstance(model, Model):
         raise TypeError(f"expected a Model, got {type(model).__name__}")

@@ -49,24 +49,49 @@ class DiffSummary(Facts):
         atol: The absolute one.
         names: Whether nodes and values were matched by name.
         without_names: How many changes `names=False` would leave, if fewer than half; else `None`.
+
+    Examples:
+        >>> g = om.GraphBuilder()
+        >>> g.output(g.op.Relu(g.input("x", "float32", [2])), "y")
+        >>> changes = om.diff_summary(g.model(), g.model(producer_name="me"))
+        >>> changes.changed, changes.unchecked
+        (['metadata'], {})
     """
 
     def passes(self, *parts: str) -> bool:
         """Tell whether the parts were compared in full and are the same, as `--fail-on` does.
 
         Args:
-            parts: Any of `interface`, `opsets`, `nodes`, `weights` and `metadata`.
+            *parts: Any of `interface`, `opsets`, `nodes`, `weights` and `metadata`.
+
+        Returns:
+            `False` if one of them has changed, or could not be compared in full.
 
         Raises:
             ValueError: There is no such part, or none is given.
 
-        Example:
-            `assert om.diff_summary(old, new).passes("interface", "opsets")`
+        Examples:
+            >>> g = om.GraphBuilder()
+            >>> g.output(g.op.Relu(g.input("x", "float32", [2])), "y")
+            >>> changes = om.diff_summary(g.model(), om.rename(g.model(), {"x": "image"}))
+            >>> changes.passes("opsets", "weights"), changes.passes("interface")
+            (True, False)
         """
         return not any(x in self.changed or x in self.unchecked for x in checked_parts(parts))
 
     def markdown(self) -> str:
-        """Return a comment for a pull request. All text from the models is in code blocks."""
+        """Write the summary as a comment for a pull request.
+
+        Returns:
+            Markdown, in which all text from the models is in code blocks.
+
+        Examples:
+            >>> g = om.GraphBuilder()
+            >>> g.output(g.op.Relu(g.input("x", "float32", [2])), "y")
+            >>> changes = om.diff_summary(g.model(), om.rename(g.model(), {"x": "image"}))
+            >>> "image" in changes.markdown()
+            True
+        """
         return layout.as_markdown(self)
 
     def __str__(self) -> str:
@@ -96,12 +121,18 @@ def diff_summary(
             inputs and outputs still count, since callers use them.
         ignore: Fields to skip, as in `diff`.
 
+    Returns:
+        The summary. Print it, or ask its `passes`.
+
     Raises:
         TypeError: `a` or `b` is not a model.
         ValueError: A tolerance is negative, or there is no such field.
 
-    Example:
-        `print(om.diff_summary(model, om.simplify(model)))`
+    Examples:
+        >>> g = om.GraphBuilder()
+        >>> g.output(g.op.Relu(g.input("x", "float32", [2])), "y")
+        >>> om.diff_summary(g.model(), om.convert_opset(g.model(), 22)).changed
+        ['opsets']
     """
     return sum_up(a, b, rtol, atol, names=names, ignore=ignore)[0]
 

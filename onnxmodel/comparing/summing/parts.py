@@ -34,8 +34,12 @@ class Finding:
         after: The second model's.
         names: The nodes, tensors or values. A node with no name goes by its first output.
 
-    Example:
-        `Finding("nodes", "Softmax", "axis", "-1", "1", ("layer.0/Softmax", "layer.1/Softmax"))`
+    Examples:
+        >>> g = om.GraphBuilder()
+        >>> g.output(g.op.Relu(g.input("x", "float32", [2])), "y")
+        >>> (finding,) = om.diff_summary(g.model(), g.model(model_version=2)).findings
+        >>> finding.part, finding.what, finding.before, finding.after
+        ('metadata', 'model_version', '0', '2')
     """
 
     part: str

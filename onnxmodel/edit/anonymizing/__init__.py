@@ -41,11 +41,14 @@ def anonymize(model: Model) -> Model:
     Args:
         model: A model, or its outline.
 
+    Returns:
+        The model to share.
+
     Raises:
         BuildError: The model has no graph.
         TensorError: A small constant cannot be read.
 
-    Example:
+    Examples:
         >>> g = om.GraphBuilder()
         >>> g.output(g.input("salary", "float32", ["staff", 64]) @ np.eye(64, dtype="f4"), "bonus")
         >>> [(x.name, x.shape) for x in om.anonymize(g.model()).graph.inputs]

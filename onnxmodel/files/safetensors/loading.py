@@ -46,13 +46,16 @@ def load_tensors(path: StrPath) -> dict[str, Tensor]:
         path: A safetensors file, the `.json` index of several, or a folder. A folder stands for
             its index, or else its `model.safetensors`, or else all its safetensors files.
 
+    Returns:
+        The tensors by name.
+
     Raises:
         FileNotFoundError: The path or a shard does not exist, or the folder has no checkpoint.
         DecodeError: A header or the index is damaged, two files have the same name in them, or
             a folder has several checkpoints.
         ExternalDataError: Later, from a tensor whose file has changed since.
 
-    Example:
+    Examples:
         >>> import pathlib, tempfile
         >>> folder = pathlib.Path(tempfile.mkdtemp())
         >>> graph = om.Graph(initializers=[om.Tensor.from_numpy(np.ones((16, 32)), "w")])

@@ -43,8 +43,19 @@ def find(model: Model, pattern: Callable[..., Any]) -> list[Match]:
             its keyword-only ones any attribute or constant, and `**attributes` all the other
             attributes of the node that it is passed to.
 
+    Returns:
+        The matches, or an empty list.
+
     Raises:
         BuildError: The pattern is not valid.
+
+    Examples:
+        >>> g = om.GraphBuilder()
+        >>> h = g.op.Neg(g.input("x", "float32", [2]), outputs="h")
+        >>> g.output(g.op.Relu(h), "y")
+        >>> (match,) = om.find(g.model(), lambda op, value: op.Relu(value))
+        >>> match["value"], match.nodes[0].op_type
+        ('h', 'Relu')
     """
     found: list[Match] = []
     wanted = Pattern(pattern, current_table())
@@ -66,9 +77,20 @@ def rewrite(model: Model, pattern: Callable[..., Any], replacement: Callable[...
             constants. It returns what stands for the pattern's results, or `None` to decline.
             With a keyword-only parameter `match`, it also gets what `find` would give.
 
+    Returns:
+        The changed model. The new nodes are not matched again.
+
     Raises:
         BuildError: The pattern is not valid, or a replacement is not, has another type or shape,
             or would make a cycle.
+
+    Examples:
+        >>> g = om.GraphBuilder()
+        >>> x = g.input("x", "float32", [2])
+        >>> g.output(x + g.op.Neg(g.input("z", "float32", [2])), "y")
+        >>> fused = om.rewrite(g.model(), lambda op, a, b: a + op.Neg(b), lambda op, a, b: a - b)
+        >>> [node.op_type for node in fused.graph.nodes]
+        ['Sub']
     """
     wanted, imports = Pattern(pattern, current_table()), dict[str, int]()
     called, refilled = Replacement(replacement, wanted), set[str]()

@@ -96,9 +96,19 @@ def simplify(model: Model, *, skip: Iterable[str] = (), grow: int = 0) -> Model:
         grow: The bytes by which the file may grow. They pay for constants that take more room
             than the nodes that compute them, such as a mask.
 
+    Returns:
+        The simpler model.
+
     Raises:
         BuildError: A pass is unknown, `grow` is negative, the graph has a cycle or a missing
             value, or the model is an outline.
+
+    Examples:
+        >>> g = om.GraphBuilder()
+        >>> x = g.input("x", "float32", [2])
+        >>> g.output(g.op.Relu(g.op.Identity(x) * 1), "y")
+        >>> [node.op_type for node in om.simplify(g.model()).graph.nodes]
+        ['Relu']
     """
     if not isinstance(model, Model):
         raise TypeError(f"expected a Model, got {type(model).__name__}")

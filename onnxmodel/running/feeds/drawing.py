@@ -64,7 +64,7 @@ def random_feeds(
         RunError: No valid value can be told for an input, which it names, or a feed is wrong.
         BuildError: `dims` names something that the inputs lack.
 
-    Example:
+    Examples:
         >>> g = om.GraphBuilder()
         >>> g.output(g.op.Gather([0.5, 1.5, 2.5], g.input("ids", "int64", ["batch", 8])), "y")
         >>> ids = om.random_feeds(g.model(), dims={"batch": 4})["ids"]

@@ -33,8 +33,19 @@ def runnable_models(
         opset: The models' opset, from 7 on.
         ops: The only operators to use, apart from `Identity`, and no functions.
 
+    Returns:
+        A strategy for Hypothesis. The inputs are arrays by name, as `run` takes them.
+
     Raises:
         ValueError: No models can be made of this opset, or with one of `ops`.
+
+    Examples:
+        >>> from hypothesis import given
+        >>> from onnxmodel.testing.strategies import runnable_models
+        >>> @given(runnable_models())
+        ... def test_pruning_keeps_a_model_valid(case):
+        ...     model, feeds = case
+        ...     assert om.check(om.prune(model)) == []
     """
     if not _OLDEST_OPSET <= opset <= newest_opset(""):
         raise ValueError(f"the opset must be from {_OLDEST_OPSET} to {newest_opset('')}: {opset}")

@@ -115,8 +115,18 @@ def draw(
             `/encoder/layer.0`, into one box.
         radius: How many steps before and after `around` to draw.
 
+    Returns:
+        The drawing. `.dot` is source for Graphviz and `.mermaid` for Mermaid. `.svg` and `.png` are
+        the picture; they raise `OnnxModelError` if Graphviz is not installed.
+
     Raises:
         BuildError: Nothing has the name `around`, or `depth` or `radius` is out of range.
+
+    Examples:
+        >>> g = om.GraphBuilder()
+        >>> g.output(g.op.Relu(g.input("x", "float32", [2])), "y")
+        >>> om.draw(g.model()).dot.startswith("digraph")
+        True
     """
     if not isinstance(model, Model | Graph | Function):
         raise TypeError(f"expected a Model, a Graph or a Function, got {type(model).__name__}")

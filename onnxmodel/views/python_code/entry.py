@@ -32,12 +32,15 @@ def to_python(model: Model, *, weights: str | os.PathLike[str] | None = None) ->
         weights: The model file for the code to read, named as it is given here. By default it
             is the one that the model was loaded from, if there is one.
 
+    Returns:
+        The source code.
+
     Raises:
         TypeError: It is not a `Model`, or holds an object of a subclass of your own.
         OSError, DecodeError: `weights` cannot be loaded.
         ValueError: The model has large tensors, and `weights` holds none of them.
 
-    Example:
+    Examples:
         >>> g = om.GraphBuilder()
         >>> g.output(g.op.Relu(g.input("x", "float32", [4])), "y")
         >>> print(om.to_python(g.model()))
