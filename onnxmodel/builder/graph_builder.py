@@ -555,8 +555,8 @@ class GraphBuilder:
             Its output, or a tuple if it has several.
 
         Raises:
-            BuildError: The inputs do not fit the model's, or its opsets cannot be made to agree
-                with the builder's.
+            BuildError: The inputs do not fit the model's, or it cannot be converted to the
+                builder's opset.
 
         Examples:
             >>> g = om.GraphBuilder()

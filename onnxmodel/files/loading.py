@@ -120,7 +120,8 @@ def load(
 
     Raises:
         OSError: The file cannot be opened.
-        DecodeError: The file is not a `type` in this codec, or is an empty model.
+        DecodeError: The file is not a `type` in this codec, or is an empty model. The message names
+            what it is instead, such as a checkpoint or a lone tensor.
         ExternalDataError: A checksum is wrong, or cannot be verified. A missing data file is an
             error only when its values are used.
 
