@@ -4,37 +4,37 @@ extra_css: [site.css]
 exclude_docs: __pycache__/
 nav:
   - index.md
-  - Objects and codecs:
-      - object-model.md
-      - formats.md
-      - tensors.md
-  - Build, test and export:
+  - tutorial.md
+  - recipes.md
+  - "Guides: build and change":
       - building.md
       - language-models.md
       - editing.md
-      - testing.md
-      - json.md
-  - Shapes and rewriting:
       - shapes.md
       - rewriting.md
       - opsets.md
       - data-types.md
       - operators.md
-  - Tools:
+  - "Guides: load, save and export":
+      - object-model.md
+      - formats.md
+      - tensors.md
+      - json.md
+      - drawing.md
+      - python-code.md
+      - from-onnx-helper.md
+  - "Guides: test and review":
+      - testing.md
       - running.md
       - checking.md
       - reviewing.md
-      - drawing.md
-      - python-code.md
       - bug-reports.md
-      - command-line.md
-  - Other libraries:
-      - comparison.md
-      - from-onnx-helper.md
   - Reference:
       - api.md
       - compatibility.md
+      - command-line.md
       - performance.md
+      - comparison.md
       - architecture.md
       - development.md
 validation:

@@ -5,6 +5,7 @@ A `text` block holds what the `python` or `sh` block before it prints.
 
 import contextlib
 import doctest
+import importlib.util
 import io
 import os
 import re
@@ -41,14 +42,16 @@ def run_script(code):
     if not systems.WINDOWS:
         return run_shell(["sh", "-ec", f"git init -q 2> /dev/null\n{code}"])
     # Windows lacks `sh` and git, so there its own shell runs the lines that are our commands.
-    ours = re.findall("^onnxmodel .*", code, re.M)
+    ours = re.findall("^onnxmodel [^|\n]*$", code, re.M)
     printed = "".join(run_shell(f"{sys.executable} -m {line}", shell=True) for line in ours)
-    needs_sh = ours != code.splitlines() or re.search("[$'|]", code)
+    needs_sh = ours != code.splitlines() or re.search("[$']", code)
     return None if needs_sh else printed
 
 
 def lacks_a_tool(code):
     """CI installs these tools. A block that uses one prepares nothing for a block without it."""
+    if "import duckdb" in code:
+        return importlib.util.find_spec("duckdb") is None
     programs = {"jq": r"\bjq ", "git-lfs": r"\bgit lfs "}
     return any(
         re.search(use, code) and (systems.WINDOWS or not shutil.which(program))
@@ -73,11 +76,16 @@ def cases():
 def test_the_examples_run(page, pytester, monkeypatch):
     monkeypatch.syspath_prepend(oracle.ROOT / "docs/examples")
     monkeypatch.setenv("PATH", os.path.dirname(sys.executable), prepend=os.pathsep)
+    for role in "AUTHOR", "COMMITTER":  # git makes no commit without them
+        monkeypatch.setenv(f"GIT_{role}_NAME", "Reader")
+        monkeypatch.setenv(f"GIT_{role}_EMAIL", "reader@example.com")
     om.save(samples.ordinary_model(), "model.onnx")
     scope = {"__name__": "example"}
     printed = ""  # by the last block, or None if that was left out
     for language, code in BLOCK.findall(page.read_text("utf-8")):
-        if language == "python" and re.search("^(def test_|class Test)", code, re.M):
+        if language in ("python", "sh") and lacks_a_tool(code):
+            printed = None
+        elif language == "python" and re.search("^(def test_|class Test)", code, re.M):
             options = ["--hypothesis-seed=0"]
             if "(golden)" in code:
                 options += ["-p", "onnxmodel.testing", "--update-golden"]
@@ -102,8 +110,6 @@ def test_the_examples_run(page, pytester, monkeypatch):
         elif language == "ts":  # `nox -s typescript` compiles those files
             scripts = (oracle.ROOT / "tests/typescript").glob("*.ts")
             assert any(code in script.read_text("utf-8") for script in scripts)
-        elif lacks_a_tool(code):
-            printed = None
         elif "-m venv" in code:  # too slow to repeat here; CI runs these two
             assert code in (oracle.ROOT / ".ci/run").read_text("utf-8")
         else:
@@ -117,6 +123,12 @@ def test_a_text_that_a_script_did_not_print_fails(pytester):
     assert_printed("...MatMul...\n", printed)
     with pytest.raises(AssertionError):
         assert_printed("...Conv...\n", printed)
+
+
+@pytest.mark.parametrize("contents", ["README.md", "docs/index.md", "mkdocs.yml"])
+def test_each_table_of_contents_has_every_page(contents):
+    listed = re.findall(r"[\w-]+\.md", (oracle.ROOT / contents).read_text("utf-8"))
+    assert {page.name for page in PAGES} - {"README.md", "index.md", *listed} == set()
 
 
 def test_the_quick_start_runs(tmp_path):
