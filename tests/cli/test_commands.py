@@ -196,6 +196,17 @@ def test_long_work_shows_a_bar_on_a_terminal_only(tmp_path):
     os.close(screen)
 
 
+def test_the_manual_runs_its_commands_on_the_model_that_the_readme_makes(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    saved = []
+    for page in ("README.md", "docs/command-line.md"):
+        blocks = re.findall(r"```python\n(.*?)```", (oracle.ROOT / page).read_text("utf-8"), re.S)
+        exec(blocks[0], {})
+        saved.append((tmp_path / "model.onnx").read_bytes())
+        (tmp_path / "model.onnx").unlink()
+    assert saved[0] == saved[1]
+
+
 @systems.needs_shell
 def test_git_shows_readable_diffs_with_the_documented_setting(tmp_path):
     page = (oracle.ROOT / "docs/command-line.md").read_text("utf-8")
