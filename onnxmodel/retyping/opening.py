@@ -105,12 +105,12 @@ class _Opening:
         if key not in body.values:
             fact = body.space.fact(key)
             is_old = constraints.holds(fact, self.network.old)
-            body.values[key] = Value(fact, is_old, space=body.space, key=key)
+            body.values[key] = Value(fact=fact, is_old=is_old, space=body.space, key=key)
         return body.values[key]
 
     def _use(self, body: Body, key: str) -> Use:
         value = self._value(body, key)
-        value.uses.append(use := Use(value.fact, value.is_old, value=value))
+        value.uses.append(use := Use(fact=value.fact, is_old=value.is_old, value=value))
         return use
 
     def _open_ports(self, body: Body) -> None:

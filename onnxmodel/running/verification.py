@@ -67,7 +67,7 @@ class Verification:
         yield from (f"  {text.name(name)}: {errors}" for name, errors in self.outputs.items())
         yield from str(self.cause).split("\n") if self.cause else ()
         if any(self.dims):
-            yield f"sizes: {'; '.join(map(spelled_sizes, self.dims))}"
+            yield f"sizes: {'; '.join(dict.fromkeys(map(spelled_sizes, self.dims)))}"
         yield f"tolerance: {self.tolerance}"
         yield from (f"note: {note}" for note in (*self.notes, *self.omissions))
 

@@ -46,7 +46,7 @@ def run(folder, *arguments):
 def mypy(folder):
     options = ("--check-untyped-defs", "--follow-imports=silent", "--output=json")
     (folder / "mypy.ini").write_text(
-        "[mypy]\n[mypy-onnxruntime,onnxruntime_extensions]\nignore_missing_imports = true"
+        "[mypy]\n[mypy-onnxruntime.*,onnxruntime_extensions,pandas]\nignore_missing_imports = true"
     )
     for line in run(folder, "mypy", *options, ".").splitlines():
         found = json.loads(line)
