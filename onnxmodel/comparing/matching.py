@@ -16,6 +16,7 @@ Label = Callable[[int, int], Hashable]
 _SEVERAL = -1
 _MOST_REFINEMENTS = 4
 _MOST_OPERANDS = 8  # that are looked at for constants, so that a wide node costs no more
+_LONGEST_DETOUR = 3  # nodes in a row that one side may have put on an edge
 
 
 class Matching:
@@ -28,10 +29,13 @@ class Matching:
         # Pairs whose neighbours have yet to be looked at, and choices that only order can settle.
         self._pending: collections.deque[tuple[int, int]] = collections.deque()
         self._ties: collections.deque[Iterator[tuple[int, int]]] = collections.deque()
-        # The fine hashes take in attributes and weights; the coarse ones only operators.
+        # The sources of paired operands that are of two kinds, as where one side has a new Cast.
+        self._mismatches: collections.deque[tuple[int, int]] = collections.deque()
+        # The fine hashes take in attributes and weights; the coarse ones operators and inputs.
         self._fine = [side.fingerprints([x.detail for x in side.vertices]) for side in self.sides]
         self._coarse = [
-            side.fingerprints([hash(x.kind) for x in side.vertices]) for side in self.sides
+            side.fingerprints([x.detail if x.is_input else hash(x.kind) for x in side.vertices])
+            for side in self.sides
         ]
         self._pair_twins()
         self._run()
@@ -65,7 +69,8 @@ class Matching:
         def operators(side: int, i: int) -> Hashable:
             return self._coarse[side].of(i)
 
-        for label in (whole, before, after, operators):
+        # A place counts for more than values, so weights that trade places differ as weights.
+        for label in (whole, operators, before, after):
             self._pair_unique(self._everything(), label)
         self._spread()
         self._pair_unique(self._everything(), self._detail)
@@ -137,7 +142,7 @@ class Matching:
     def _spread(self) -> None:
         """Pair the readers and the sources of each new pair, until no more pairs follow."""
         first, second = self.sides
-        while self._pending or self._break_a_tie():
+        while self._pending or self._pass_a_detour() or self._break_a_tie():
             i, j = self._pending.popleft()
             a, b = first.vertices[i], second.vertices[j]
             theirs = second.readers(j)
@@ -145,8 +150,33 @@ class Matching:
                 self._pair_readers(uses, theirs.get(port, ()))
             for x, y in zip(a.reads, b.reads, strict=False):
                 i, j = first.makers.get(x, -1), second.makers.get(y, -1)
-                if min(i, j) >= 0 and self._kind(0, i) == self._kind(1, j):
+                if min(i, j) < 0:
+                    continue
+                if self._kind(0, i) == self._kind(1, j):
                     self._pair(i, j)
+                else:
+                    self._mismatches.append((i, j))
+
+    def _pass_a_detour(self) -> bool:
+        """Make one pair by looking past nodes that only one side has on an edge, if any is left."""
+        while self._mismatches and not self._pending:
+            i, j = self._mismatches.popleft()
+            choices = [(x, j) for x in self._behind(0, i)] + [(i, y) for y in self._behind(1, j)]
+            alike = ((x, y) for x, y in choices if self._kind(0, x) == self._kind(1, y))
+            if pair := next(alike, None):
+                self._pair(*pair)
+        return bool(self._pending)
+
+    def _behind(self, side: int, i: int) -> Iterator[int]:
+        """The vertices that lead to `i`, nearest first, through unpaired nodes of one input."""
+        structure = self.sides[side]
+        for _ in range(_LONGEST_DETOUR):
+            reads = structure.vertices[i].reads
+            is_paired = self._in_first(side, i) is not None
+            if is_paired or len(reads) != 1 or reads[0] not in structure.makers:
+                return
+            i = structure.makers[reads[0]]
+            yield i
 
     def _pair_readers(self, *uses: Sequence[tuple[int, int]]) -> None:
         places = [dict(side) for side in uses]

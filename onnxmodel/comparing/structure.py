@@ -29,13 +29,13 @@ class Vertex:
         makes: The keys of its outputs.
     """
 
-    __slots__ = ("detail", "is_node", "kind", "makes", "reads")
+    __slots__ = ("detail", "is_input", "is_node", "kind", "makes", "reads")
 
     def __init__(
         self, kind: Hashable, detail: Hashable, reads: Sequence[str], makes: Sequence[str]
     ) -> None:
         self.kind, self.detail, self.reads, self.makes = kind, hash((kind, detail)), reads, makes
-        self.is_node = False
+        self.is_node = self.is_input = False
 
 
 class Fingerprints(NamedTuple):
@@ -98,6 +98,7 @@ class Structure:
         for place, key in enumerate(inputs):
             label = place if self.inputs_by_place or block.parent else name_in(key)
             self.vertices.append(Vertex(("input", bool(block.parent)), label, (), [key]))
+            self.vertices[-1].is_input = True
         overridable = set(inputs)
         constants = scopes.constants(shell) if isinstance(shell, Graph) else ()
         for tensor, outline in zip(constants, _distinct_outlines(constants), strict=True):

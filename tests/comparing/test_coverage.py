@@ -98,7 +98,8 @@ def test_a_summary_does_not_call_other_inputs_the_same():
     assert "moved to index" in summed_up(a, b)
     assert "inputs: ignored" in summed_up(a, om.replace(b, domain="b"), "--ignore inputs")
     a, b = (holding(np.zeros(size, np.uint8)) for size in (2**20, 2**20 + 1))
-    assert "1048576 != 1048577" in summed_up(a, b)
+    assert "uint8: 1.0 MiB, now 1 B more" in summed_up(a, b)
+    assert "uint8: 1.0 MiB, now 1 B less" in summed_up(b, a)
 
 
 @pytest.mark.parametrize(

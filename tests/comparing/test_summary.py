@@ -311,3 +311,59 @@ def test_minilm_against_its_other_forms(minilm):
     for summary in (half, simple, numbered):
         lines = str(summary).splitlines()
         assert (len(lines) <= 40, max(map(len, lines)) <= 120) == (True, True)
+
+
+def two_branches(first, second, *, transposed, last="Relu"):
+    g = om.GraphBuilder()
+    x = g.input("x", "float32", [2, 2])
+    weights = [g.initializer(np.full((2, 2), value, np.float32)) for value in (first, second)]
+    left, right = (x @ (g.op.Transpose(w) if transposed else w) for w in weights)
+    g.output(g.call(last, left - right), "y")
+    return g.model()
+
+
+@pytest.mark.parametrize("transposed", [False, True])
+def test_weights_that_trade_places_differ_as_weights_without_names(transposed):
+    a, b = (two_branches(*values, transposed=transposed) for values in ((1, 2), (2, 1)))
+    summary = om.diff_summary(a, renumbered(b), names=False)
+    assert [x.max_error for x in summary.weights] == [1, 1]
+    assert "nodes" not in summary.changed
+
+
+@pytest.mark.parametrize("transposed", [False, True])
+def test_another_edit_does_not_get_traded_weights_through_the_gate(transposed):
+    a = two_branches(1, 2, transposed=transposed)
+    b = two_branches(2, 1, transposed=transposed, last="Exp")
+    assert not om.diff_summary(a, b, names=False).passes("weights")
+    assert command(a, b, "--ignore-names --fail-on weights")[0] != 0
+    edited = two_branches(1, 2, transposed=transposed, last="Exp")
+    assert om.diff_summary(a, edited, names=False).passes("weights")
+
+
+def test_to_read_the_transpose_of_another_weight_is_to_read_another_weight():
+    def reading(name):
+        nodes = [om.Node("Transpose", [w], [f"{w}.T"]) for w in ("v", "w")]
+        nodes.append(om.Node("MatMul", ["x", name], ["y"]))
+        weights = [om.Tensor.from_numpy(np.eye(2) * i, w) for i, w in enumerate("vw")]
+        return models.model_of(nodes, [models.info("x")], [models.info("y")], weights)
+
+    assert om.diff_summary(reading("v.T"), reading("w.T")).changed == ["nodes", "weights"]
+    assert om.diff_summary(reading("v.T"), reading("v")).changed == ["nodes"]
+
+
+def test_casts_between_layers_do_not_cut_the_matching_short():
+    def stack(dtype, casts):
+        g = om.GraphBuilder()
+        x = g.input("x", "float32", [2])
+        for layer in range(4):
+            x = g.op.Cast(x, to=dtype) if casts else x
+            x = g.op.Erf(x + np.full(2, layer + 0.1, dtype)) * np.full(2, layer + 0.2, dtype)
+            x = g.op.Cast(x, to="float32") if casts else x
+            x = g.op.Sqrt(x)
+        g.output(x, "y")
+        return g.model()
+
+    summary = om.diff_summary(stack("float32", False), stack("float16", True), names=False)
+    of_nodes = [(x.subject, x.what, len(x.names)) for x in summary.findings if x.part == "nodes"]
+    assert of_nodes == [("Cast", "added", 8)]
+    assert (summary.compared, summary.uncompared) == (8, [0, 0])

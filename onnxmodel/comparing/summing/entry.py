@@ -171,9 +171,13 @@ def _summary(
     findings = sorted(found.grouped(of_ports), key=lambda x: PARTS.index(x.part))
     missed = [gaps.uncompared(*each) for each in zip((a, b), comparison.compared, strict=True)]
     operators = _changes(_operators(a), _operators(b), absent=0)
+    compared = comparison.compared[0].total()
+    unchecked = gaps.unchecked(a, comparison, missed)
+    if not names:
+        unchecked = gaps.unplaced_weights(findings, compared) | unchecked
     summary = DiffSummary(
         changed=list(dict.fromkeys(x.part for x in findings)),
-        unchecked=gaps.unchecked(a, comparison, missed),
+        unchecked=unchecked,
         findings=findings,
         inputs=interface.changes(a, b, "inputs", skipped),
         outputs=interface.changes(a, b, "outputs", skipped),
@@ -181,7 +185,7 @@ def _summary(
         operators=sorted(operators, key=lambda change: -abs(change.b - change.a)),
         bytes_by_type=_changes(_bytes_by_type(a), _bytes_by_type(b), absent=0),
         weights=sorted(found.weights, key=_badness, reverse=True),
-        compared=comparison.compared[0].total(),
+        compared=compared,
         uncompared=list(map(len, missed)),
         kinds=dict(kinds),
         left_out={key: found.left_out[key] for key in ("value_info", "order")},

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import collections
 import itertools
-from collections.abc import Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from typing import Any
 
 from attrs import evolve
@@ -51,7 +51,7 @@ class Findings:
         self.comparison = comparison
         self.weights: list[Difference] = []
         self.left_out = collections.Counter[str]()
-        self._stored = _stored_names(a), _stored_names(b)
+        self._origins = _origins(a), _origins(b)
         self._found: list[Finding] = []
 
     def add(self, difference: Difference) -> None:
@@ -135,8 +135,12 @@ class Findings:
             sides = (before, after) if before != after else ("", "")
             what = f"{step.field.removesuffix('s')} {index}"
             yield Finding("nodes", subject, what, *sides, (name,))
-            if step.field == "inputs" and a in self._stored[0] and b in self._stored[1]:
+            if step.field == "inputs" and self._are_other_weights(a, b):
                 yield Finding("weights", "tensor", "exchanged", names=(given_a,))
+
+    def _are_other_weights(self, a: str, b: str) -> bool:
+        ours, theirs = self._origins
+        return a in ours and b in theirs and ours[a] != theirs[b]
 
 
 def is_of_names(finding: Finding) -> bool:
@@ -250,7 +254,18 @@ def _node_name(node: Node) -> str:
     return node.name or next(filter(None, node.outputs), "")
 
 
-def _stored_names(model: Model) -> set[str]:
-    names = {x.name for graph in walk(model, Graph) for x in scopes.constants(graph)}
-    constants = (node for node in walk(model, Node) if node.op_type == "Constant")
-    return names.union(*(node.outputs for node in constants))
+def _origins(model: Model) -> dict[str, Hashable]:
+    """For each value that is stored, or made of stored ones alone, a label of which those are.
+
+    A weight and its `Transpose` have one label, since to read either is to read that weight.
+    """
+    stored = [x.name for graph in walk(model, Graph) for x in scopes.constants(graph)]
+    stored += [x for node in walk(model, Node) if node.op_type == "Constant" for x in node.outputs]
+    origins: dict[str, Hashable] = {name: name for name in stored}
+    for node in walk(model, Node):
+        sources = frozenset(origins.get(name) for name in node.inputs if name)
+        if sources and None not in sources:
+            label = next(iter(sources)) if len(sources) == 1 else hash(sources)
+            for name in filter(None, node.outputs):
+                origins.setdefault(name, label)
+    return origins

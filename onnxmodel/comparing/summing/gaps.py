@@ -6,6 +6,7 @@ import collections
 from collections.abc import Iterator
 
 from onnxmodel.comparing.summing import phrases
+from onnxmodel.comparing.summing.parts import Finding
 from onnxmodel.comparing.summing.tracing import Tracing
 from onnxmodel.ir.attribute import Attribute
 from onnxmodel.ir.graph import Graph, Node
@@ -48,6 +49,18 @@ def unchecked(a: Model, comparison: Tracing, missed: list[list[Tensor]]) -> dict
     if constant := _unseen_constant(a, comparison, missed[0]):
         reasons.setdefault("nodes", f"the tensor in {phrases.name(constant)} was not compared")
     return reasons
+
+
+def unplaced_weights(findings: list[Finding], compared: int) -> dict[str, str]:
+    """With no names, two branches that trade their weights look like two that trade their readers.
+
+    So once a value has another reader, equal weights are not known to be in their old places.
+    """
+    if compared < 2 or any(x.part == "weights" for x in findings):
+        return {}
+    if any(x.part == "nodes" and x.what.startswith(("input ", "connection")) for x in findings):
+        return {"weights": "without names, a new connection may be weights that traded places"}
+    return {}
 
 
 def _ignored(skipped: set[tuple[str, str]]) -> Iterator[tuple[str, str]]:

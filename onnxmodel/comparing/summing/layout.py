@@ -11,7 +11,6 @@ from onnxmodel.comparing.difference import Difference
 from onnxmodel.comparing.summing import phrases
 from onnxmodel.comparing.summing.findings import is_of_names
 from onnxmodel.comparing.summing.parts import PARTS, Change, Facts, Finding
-from onnxmodel.comparing.wording import contrast
 from onnxmodel.views import text
 
 _SCREEN = 40  # lines
@@ -245,6 +244,10 @@ def _errors(weights: list[Difference]) -> Iterator[str]:
 def _totals(changes: list[Change], show: Callable[[Any], str]) -> list[str]:
     def sides(change: Change) -> str:
         a, b = show(change.a), show(change.b)
-        return f"{a} -> {b}" if a != b else f"{a}, but {contrast(change.a, change.b)}"
+        if a != b:
+            return f"{a} -> {b}"
+        # Sizes are rounded, which can hide a small change.
+        more = change.b - change.a
+        return f"{a}, now {show(abs(more))} {'more' if more > 0 else 'less'}"
 
     return [f"{phrases.name(change.name)}: {sides(change)}" for change in changes]
