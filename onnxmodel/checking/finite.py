@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from onnxmodel.checking.problem import Problem
-from onnxmodel.errors import ExternalDataError, warn
+from onnxmodel.errors import ExternalDataError
 from onnxmodel.ir.attribute import Attribute
 from onnxmodel.ir.blob import MemoryBlob
 from onnxmodel.ir.data_types import facts_of
@@ -22,7 +22,7 @@ _AT_ONCE = 1 << 18  # elements; a multiple of 8, so that each piece starts on a 
 
 
 def non_finite_weights(model: Model, allows_infinite_scalars: bool) -> Iterator[Problem]:
-    """One problem for each tensor or attribute. A warning counts the tensors that were not read."""
+    """One problem for each tensor or attribute, and one for all tensors that could not be read."""
     unread = []
     for path, item in locate(model, Message):
         if isinstance(item, Attribute) and (numbers := _numbers(item)):
@@ -45,7 +45,8 @@ def non_finite_weights(model: Model, allows_infinite_scalars: bool) -> Iterator[
     if unread:
         more = f" and {len(unread) - 1:,} more" if len(unread) > 1 else ""
         where = f"tensor {unread[0]!r}{more}, whose values are not at hand"
-        warn(f"NaN and infinity were not looked for in {where}", UserWarning)
+        # Not a mere warning, or a gate would pass on weights that it never saw.
+        yield Problem("", f"NaN and infinity could not be looked for in {where}")
 
 
 def _numbers(attribute: Attribute) -> tuple[float, ...]:

@@ -114,10 +114,15 @@ def test_finite_looks_in_constants_and_can_pass_a_mask(run, attribute, is_mask):
 
 
 def test_an_outline_is_checked_and_says_what_was_not(run):
-    code, printed, errors = run("check outline.json --shapes --finite")
+    code, printed, errors = run("check outline.json --shapes")
     assert (code, printed) == (0, "")
     assert "the values of 2 weights were not checked" in errors
-    assert "not looked for in tensor 'w0' and 1 more" in errors
+
+
+def test_weights_that_were_not_read_do_not_pass_as_finite(run):
+    code, printed, _ = run("check outline.json --finite")
+    assert code == 1
+    assert "could not be looked for in tensor 'w0' and 1 more" in printed
 
 
 def test_a_weight_of_an_outline_must_fit_its_size():
