@@ -336,6 +336,7 @@ def test_another_edit_does_not_get_traded_weights_through_the_gate(transposed):
     b = two_branches(2, 1, transposed=transposed, last="Exp")
     assert not om.diff_summary(a, b, names=False).passes("weights")
     assert command(a, b, "--ignore-names --fail-on weights")[0] != 0
+    assert command(a, b, "--ignore-names --summary")[0] == 1
     edited = two_branches(1, 2, transposed=transposed, last="Exp")
     assert om.diff_summary(a, edited, names=False).passes("weights")
 
