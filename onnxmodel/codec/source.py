@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from onnxmodel.codec.foreign_files import what_it_is
+from onnxmodel.codec.foreign_files import HEAD_SIZE, what_it_is
 from onnxmodel.errors import DecodeError
 from onnxmodel.ir.blob import Blob, MemoryBlob
 from onnxmodel.ir.tensor import Tensor
@@ -49,6 +49,6 @@ class Source:
 
     def explain(self, error: DecodeError, binary: bool) -> DecodeError:
         """Name the real cause of `error` if the input is a well-known other thing."""
-        if what := what_it_is(self.buffer[:512], binary):
+        if what := what_it_is(self.buffer[:HEAD_SIZE], binary):
             return DecodeError(f"this is {what}", offset=0 if binary else None)
         return error

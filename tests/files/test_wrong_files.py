@@ -3,6 +3,7 @@
 import gzip
 import io
 import pickle
+import tarfile
 import zipfile
 
 import numpy as np
@@ -24,6 +25,12 @@ def zipped(name):
     return stream.getvalue()
 
 
+def tarred(name):
+    with tarfile.open(fileobj=(stream := io.BytesIO()), mode="w") as archive:
+        archive.addfile(tarfile.TarInfo(name))
+    return stream.getvalue()
+
+
 def tensor(array, name=None):
     return onnx.numpy_helper.from_array(array, name).SerializeToString()
 
@@ -36,6 +43,8 @@ FILES = {
     "torch": (zipped("model/data.pkl"), "is a PyTorch checkpoint.*torch.onnx.export"),
     "old torch": (pickle.dumps(0x1950A86A20F9469CFC6C, 2), "is a PyTorch checkpoint"),
     "zip": (zipped("model.onnx"), "zip archive"),
+    "npz": (zipped("w.npy"), "NumPy arrays; numpy.load"),
+    "tar": (tarred("model.onnx"), "tar archive; unpack"),
     "pickle": (pickle.dumps({"w": 1}), "pickle"),
     "gzip": (gzip.compress(b"model"), "gzip"),
     "tensor": (tensor(LARGE, "input"), r"lone tensor, float32\[300, 1000\].*type=Tensor"),
@@ -53,6 +62,18 @@ def test_the_wrong_file_is_named(kind, any_codec, tmp_path):
         for file in tmp_path / "m.onnx", io.BytesIO(data):
             with pytest.raises(om.DecodeError, match=cause):
                 om.load(file, weights=weights)
+
+
+@pytest.mark.parametrize("kind", ["gguf", "torch", "old torch", "zip", "npz"])
+def test_a_checkpoint_has_one_name_whether_it_is_read_or_in_the_way(kind, tmp_path):
+    (path := tmp_path / "w").write_bytes(FILES[kind][0])
+    with pytest.raises(om.DecodeError) as loading:
+        om.load(path)
+    what = str(loading.value).partition("this is ")[2].partition(";")[0]
+    with pytest.raises(om.DecodeError, match=f"is {what}; only safetensors"):
+        om.load_tensors(path)
+    with pytest.raises(om.ExternalDataError, match=what):
+        om.save(models.adder(), tmp_path / "m.onnx", external_data=om.ExternalData("w"))
 
 
 def test_the_format_of_onnxruntime_is_named(tmp_path):

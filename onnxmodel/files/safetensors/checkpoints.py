@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import os
 
+from onnxmodel.codec.foreign_files import HEAD_SIZE, other_checkpoint
 from onnxmodel.codec.source import BINARY_START
 from onnxmodel.files.safetensors.header import header_at
 from onnxmodel.files.system.descriptor import open_stream
@@ -13,18 +14,6 @@ from onnxmodel.files.writing.old_model import OldModel
 from onnxmodel.ir.model import Model
 
 INDEX_SUFFIX = ".safetensors.index.json"
-_SIGNATURES = {
-    b"PK\x03\x04": "a zip archive, such as a checkpoint of PyTorch",
-    b"\x80\x02\x8a\x0al\xfc\x9c": "a checkpoint of PyTorch",
-    b"GGUF": "a GGUF checkpoint",
-    b"\x93NUMPY": "an array that numpy saved",
-    b"\x89HDF\r\n": "an HDF5 file",
-}
-
-
-def other_format(start: bytes) -> str | None:
-    """What a file that starts so is, if it has weights in a format that we do not read."""
-    return next((kind for mark, kind in _SIGNATURES.items() if start.startswith(mark)), None)
 
 
 def checkpoint_at(path: str, old: OldModel) -> str | None:
@@ -39,8 +28,8 @@ def checkpoint_at(path: str, old: OldModel) -> str | None:
             return None
         return "another program's checkpoint, with tensors that no model at this path uses"
     with contextlib.suppress(OSError), open_stream(path) as stream:
-        start = stream.read(8)
-        if (kind := other_format(start)) and real not in old.references:
+        start = stream.read(HEAD_SIZE)
+        if (kind := other_checkpoint(start)) and real not in old.references:
             return kind
         is_stranger = start[:1] == BINARY_START and not same_entry(path, old.path)
         if is_stranger and real not in old.references and _is_model(path, old):

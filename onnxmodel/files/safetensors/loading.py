@@ -10,11 +10,12 @@ from collections.abc import Iterable
 from pathlib import PureWindowsPath
 from typing import Any
 
+from onnxmodel.codec.foreign_files import HEAD_SIZE, other_checkpoint
 from onnxmodel.errors import DecodeError, MissingDataError
 from onnxmodel.files.external.data_file import DataFile, FileBlob, open_file
 from onnxmodel.files.external.locations import StrPath, refuse_url
 from onnxmodel.files.safetensors import file_format as safetensors
-from onnxmodel.files.safetensors.checkpoints import INDEX_SUFFIX, other_format
+from onnxmodel.files.safetensors.checkpoints import INDEX_SUFFIX
 from onnxmodel.files.safetensors.header import header_at, header_text
 from onnxmodel.files.system.descriptor import Descriptor
 from onnxmodel.files.writing.needed_files import Claim, claim
@@ -156,7 +157,7 @@ def _load_file(path: str, claims: list[Claim]) -> dict[str, Tensor]:
     try:
         return _tensors_of(file, claims)
     except (ValueError, RecursionError) as error:
-        if kind := other_format(bytes(file.read(0, min(8, file.size)))):
+        if kind := other_checkpoint(bytes(file.read(0, min(HEAD_SIZE, file.size)))):
             raise DecodeError(f"{path!r} is {kind}; only safetensors files are read") from None
         raise DecodeError(f"{path!r} is not a whole safetensors file: {error}") from None
 
