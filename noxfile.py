@@ -1,4 +1,4 @@
-"""The project's checks. Plain `nox` runs those that need nothing outside the checkout."""
+"""The project's checks. Plain `nox` runs the linters and the tests, and `.ci/run` the rest too."""
 
 import os
 import shutil
@@ -9,7 +9,7 @@ from pathlib import Path
 
 import nox
 
-nox.options.sessions = ["lint", "types", "tests", "package", "docs"]
+nox.options.sessions = ["lint", "tests"]
 nox.options.error_on_missing_interpreters = True
 
 ROOT = Path(__file__).parent
@@ -48,7 +48,7 @@ def types(session: nox.Session) -> None:
 @nox.session
 def tests(session: nox.Session) -> None:
     """The tests that need no download. Arguments go to pytest."""
-    session.install("-e", ".[dev]")
+    session.install("--no-compile", "-e", ".[dev]")  # most of what is installed is never imported
     session.run(*PYTEST, *session.posargs, env=CACHED)
 
 
@@ -110,7 +110,7 @@ def windows(session: nox.Session) -> None:
     session.run(*piped, *pytest, env=env, external=True)
 
 
-@nox.session
+@nox.session(venv_backend="uv|virtualenv")
 def public(session: nox.Session) -> None:
     """The corpus in the folder that ONNXMODEL_CORPUS names, and the five real models."""
     if not Path(os.environ.get("ONNXMODEL_CORPUS", "unset")).is_dir():
@@ -119,36 +119,36 @@ def public(session: nox.Session) -> None:
     session.run(*PYTEST, "-m", "corpus or real", env=CACHED)
 
 
-@nox.session
+@nox.session(venv_backend="uv|virtualenv")
 def large(session: nox.Session) -> None:
     """Models past 2 GiB. Needs 8 GB of disk."""
     session.install("-e", ".[dev]")
-    session.run("pytest", "-q", "-m", "large")
+    session.run("pytest", "-q", "-m", "large", env=CACHED)
 
 
 @nox.session
 def torch(session: nox.Session) -> None:
     """The tests that need PyTorch or transformers. They download SmolLM2."""
     session.install("-e", ".[dev]", "torch==2.13.0", "transformers")
-    session.run("pytest", "-q", "-m", "torch", *session.posargs)
+    session.run("pytest", "-q", "-m", "torch", *session.posargs, env=CACHED)
 
 
-@nox.session
+@nox.session(venv_backend="uv|virtualenv")
 def overlap(session: nox.Session) -> None:
     """Processes and threads load, edit and save one path, for longer than in `tests`."""
     session.install("-e", ".[dev]")
     seconds = {"ONNXMODEL_OVERLAP_SECONDS": "15"}
-    session.run("pytest", "-q", "tests/files/test_overlap.py", env=seconds)
+    session.run("pytest", "-q", "tests/files/test_overlap.py", env=seconds | CACHED)
 
 
-@nox.session
+@nox.session(venv_backend="uv|virtualenv")
 def rewrites(session: nox.Session) -> None:
     """A long run of random models through the rewrites, against onnxruntime."""
     session.install("-e", ".[dev]")
     session.run(*PYTEST, "tests/rewriting/test_law.py", "--hypothesis-profile=long")
 
 
-@nox.session
+@nox.session(venv_backend="uv|virtualenv")
 def fuzz(session: nox.Session) -> None:
     """A long run of the random and mutated inputs."""
     session.install("-e", ".[dev]")
