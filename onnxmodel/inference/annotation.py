@@ -1,4 +1,10 @@
-"""Writing what is known into a model's value info."""
+"""Writing what is known into a model's value info.
+
+The model is typed first. The `Annotator` then goes through the values in the order in which they
+are made, and merges each fact with what the model declared, one dimension at a time. What was
+worked out replaces what was declared, except for the author's own names. Parts of the model that
+need no change are shared with the result.
+"""
 
 from __future__ import annotations
 
@@ -63,10 +69,8 @@ def _faults(graph: Graph, context: Context) -> Iterator[BuildError]:
         yield BuildError(f"{start} {path} {message}", node=clash.node, path=path)
     for info in (*graph.value_infos, *graph.outputs):
         if declared.contradicts(fact := context.fact(info.name), info.type):
-            found, stated = (
-                declared.describe(fact, context.world.speller),
-                declared.extents(info.type),
-            )
+            found = declared.describe(fact, context.world.speller)
+            stated = declared.extents(info.type)
             error = BuildError(f"{start} {info.name!r} is {found}, but is declared as {stated}")
             if (index := scopes.producers(graph).get(info.name)) is not None:
                 error.node, error.path = graph.nodes[index], f"graph.nodes[{index}]"
@@ -102,6 +106,7 @@ class Annotator:
         self.model, self.context, self.adds, self.only = model, context, adds, only
         self.speller = context.world.speller
         self._types: dict[object, Known] = {}  # a model has few shapes, each many times over
+        # A new symbol must not get a name that the model uses anywhere, even further on.
         types = {id(x.type): x.type for x in walk(scopes.main_graph(model), ValueInfo)}
         extents = (extent for known in types.values() for extent in declared.extents(known) or ())
         self.speller.reserve(extent for extent in extents if isinstance(extent, str))
@@ -125,7 +130,9 @@ class Annotator:
 
     def _recall_names(self, infos: Iterable[ValueInfo], context: Context) -> None:
         """A symbol may first be met at a value that does not show its name, such as an output."""
-        for info in infos if self._has_made_up_names else ():
+        if not self._has_made_up_names:
+            return
+        for info in infos:
             shape, before = context.fact(info.name).shape, declared.extents(info.type)
             if shape and before and len(shape) == len(before):
                 for size, extent in zip(shape, before, strict=True):
@@ -153,12 +160,11 @@ class Annotator:
                     added.append(stated[name])
 
     def _with_subgraphs(self, node: Node, index: int, context: Context) -> Node:
-        attributes = [
-            changed(a, value=self.graph(a.value, inner))
-            if (inner := context.inner.get((index, a.name))) and isinstance(a.value, Graph)
-            else a
-            for a in node.attributes
-        ]
+        attributes = list(node.attributes)
+        for place, attribute in enumerate(node.attributes):
+            inner = context.inner.get((index, attribute.name))
+            if inner and isinstance(attribute.value, Graph):
+                attributes[place] = changed(attribute, value=self.graph(attribute.value, inner))
         return changed(node, attributes=shared(node.attributes, attributes))
 
     def type_of(self, fact: Fact) -> Known:

@@ -1,4 +1,9 @@
-"""Typing a call of a local function, by typing its body with the call's arguments."""
+"""Typing a call of a local function, by typing its body with the call's arguments.
+
+A model calls one function many times with like arguments, so the result is kept in the `World`.
+A size that only a run of the body tells may differ from call to call. Each call therefore gets
+new symbols for those that were made inside.
+"""
 
 from __future__ import annotations
 
@@ -26,7 +31,8 @@ def type_call(site: Site, given: Node, type_body: TypeBody) -> Task[list[Fact]]:
     key = function_key(call)
     function = world.functions[key]
     inputs = [_passed(fact, world.effort) for fact in site.facts]
-    arguments = key, call.attributes, tuple(map(bool, call.inputs)), *(x.key() for x in inputs)
+    are_given = tuple(map(bool, call.inputs))
+    arguments = key, call.attributes, are_given, *(fact.key() for fact in inputs)
     if arguments not in world.calls:
         # A function that calls itself has no answer, and past twice the allowance none is sought.
         if key in world.running or world.effort > 2:
@@ -44,6 +50,7 @@ def type_call(site: Site, given: Node, type_body: TypeBody) -> Task[list[Fact]]:
         site.context.frail.append(given)
     if clash:
         operator_typing.refuse(site, given, clash.reason, is_of_types=clash.is_of_types)
+    # A call that is not valid may have more outputs than its function.
     facts = [*map(Renewal(mark).fact, facts), *[UNKNOWN] * len(call.outputs)]
     return facts[: len(call.outputs)]
 
@@ -63,7 +70,9 @@ def _passed(fact: Fact, effort: float) -> Fact:
     """Less is passed in where that lets calls share their work."""
     if effort > 1:
         return Fact(fact.type)
-    return Fact(fact.type, fact.shape) if fact.tensor and fact.tensor.size > MOST_VALUES else fact
+    if fact.tensor and fact.tensor.size > MOST_VALUES:  # each layer passes weights of its own
+        return Fact(fact.type, fact.shape)
+    return fact
 
 
 def _first_clash(body: Context, function: Function) -> Clash | None:

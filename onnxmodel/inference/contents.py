@@ -1,4 +1,15 @@
-"""Following the elements of small tensors, so that shapes which are computed become known."""
+"""Following the elements of small tensors, so that shapes which are computed become known.
+
+Theory of operation
+-------------------
+Exporters compute a `Reshape`'s target with chains such as `Shape`, `Gather`, `Mul` and `Concat`.
+The elements on the way are numbers, symbolic sizes, or `None` where they are not known. An array
+with any but numbers has numpy's type `object`.
+
+An operator's kernel runs as it is on numbers. It also runs on objects that it only moves, as
+`Gather` and `Concat` do. Arithmetic on objects goes to `kernels.symbolic`, one element at a time.
+Whatever cannot be followed leaves the outputs with their shapes alone.
+"""
 
 from __future__ import annotations
 
@@ -23,6 +34,7 @@ _MOST_SYMBOLIC = 64  # elements; each takes a call of its own
 _SYMBOLIC_TYPES = tuple(map(np.dtype, ("bool", "int32", "int64", "float32", "float64")))
 _REDUCTIONS = {"ReduceSum": "Add", "ReduceProd": "Mul", "ReduceMax": "Max", "ReduceMin": "Min"}
 _LARGEST_FACTOR = 2**31  # with a larger one, a size of ordinary magnitude could overflow
+_LARGEST_NARROW_FACTOR = 2**16  # the same, for int32 and for the exact range of a float
 
 
 def follow(site: Site, outputs: list[Fact]) -> list[Fact]:
@@ -97,7 +109,7 @@ def _settled(array: Array, dtype: np.dtype[Any]) -> Array | None:
     if array.dtype != object:
         return array.astype(dtype, copy=False)
     elements = array.reshape(-1).tolist()
-    if all(element is None for element in elements) and elements:
+    if elements and all(element is None for element in elements):
         return None
     if any(element is None or isinstance(element, Expr | Ratio) for element in elements):
         return array if array.size <= _MOST_SYMBOLIC else None
@@ -112,6 +124,7 @@ def _symbolically(call: Call) -> Array:
         return _reduced(call, _REDUCTIONS[name], arrays[0])
     if name == "Clip":
         return _clipped(call)
+    # An `axis` asks for the broadcasting of opsets before 7, which is not numpy's.
     if name not in symbolic.OPERATORS or call.site.get("axis") is not None:
         raise UnknownError
     if name == "Mod" and call.site.get("fmod"):
@@ -159,7 +172,8 @@ def _checked(element: Any, dtype: np.dtype[Any]) -> Any:
     if size is None:
         return None
     factors = size.terms.values() if isinstance(size, Expr) else [size]
-    if max(map(abs, factors)) >= (_LARGEST_FACTOR if dtype == np.int64 else 2**16):
+    limit = _LARGEST_FACTOR if dtype == np.int64 else _LARGEST_NARROW_FACTOR
+    if max(map(abs, factors)) >= limit:
         return None
     if isinstance(size, Expr):
         return sizes.bounded(size, 0, 1) if dtype.kind == "b" else element
@@ -168,7 +182,8 @@ def _checked(element: Any, dtype: np.dtype[Any]) -> Any:
 
 def _reduced(call: Call, step: str, data: Array) -> Array:
     axes = call.site.reduced_axes(data.ndim)
-    rows = np.moveaxis(data, axes, range(-len(axes), 0)).reshape(math.prod(call.shapes[0]), -1)
+    reduced_last = np.moveaxis(data, axes, range(-len(axes), 0))
+    rows = reduced_last.reshape(math.prod(call.shapes[0]), -1)  # one for each element of the result
     if call.dtype.kind == "f" or not rows.size:
         raise UnknownError
     return _objects(
@@ -177,10 +192,10 @@ def _reduced(call: Call, step: str, data: Array) -> Array:
 
 
 def _clipped(call: Call) -> Array:
+    if call.site.since < 11:  # the bounds were attributes then
+        raise UnknownError
     data = call.arrays[0]
     for place, step in ((1, "Max"), (2, "Min")):
-        if call.site.since < 11:
-            raise UnknownError
         if call.site.has(place):
             data = _each(call, step, [data, call.arrays[place].reshape(())]).reshape(data.shape)
     return np.asarray(data)

@@ -172,6 +172,7 @@ class Context:
             return found
         if scope := self.scope_of(name):
             return scope.facts[name]
+        # The nodes may be out of order. If so, `type_model` sorts them and starts again.
         self.world.missed_a_name |= name != ""
         return UNKNOWN
 
@@ -208,5 +209,6 @@ class Context:
         return patch(node, attributes=tuple(attributes))
 
     def _unless_absent(self, name: str) -> str:
+        """An input that the call leaves out is `""`, unless a subgraph has reused its name."""
         scope = self.scope_of(name) if name in self.absent else None
         return "" if scope and scope.parent is None else name

@@ -40,7 +40,9 @@ def tensor(dtype: Any) -> Known:
 
 
 def dtype_of(known: Known) -> DataType | None:
-    return known.dtype or None if isinstance(known, ShapedType) else None
+    if isinstance(known, ShapedType):
+        return known.dtype or None  # `UNDEFINED` is false
+    return None
 
 
 def known_dtype(value: Any) -> DataType:
@@ -91,7 +93,8 @@ def spell(known: Known) -> str:
     if isinstance(known, SparseTensorType):
         return f"sparse_{_SPELLINGS[known.dtype]}" if known.dtype in _SPELLINGS else ""
     if isinstance(known, SequenceType | OptionalType) and (inner := spell(known.elem_type)):
-        return f"{'seq' if isinstance(known, SequenceType) else 'optional'}({inner})"
+        kind = "seq" if isinstance(known, SequenceType) else "optional"
+        return f"{kind}({inner})"
     if isinstance(known, MapType) and (inner := spell(known.value_type)):
         value = TENSOR_DTYPES[inner].name.lower() if inner in TENSOR_DTYPES else inner
         return f"map({known.key_type.name.lower()},{value})"
@@ -112,6 +115,7 @@ def bind(
     signature: Signature, inputs: Sequence[Known], is_strict: bool = True
 ) -> dict[str, ValueType]:
     """The type that each variable stands for, given the inputs' types."""
+    # Its signature has a variable for the sequence and one for the item, and does not link them.
     inserts = signature.standard_name == "SequenceInsert" and len(inputs) > 1
     if inserts and (pair := clash(inside(inputs[0]), inputs[1])):
         raise BuildError(f"the sequence holds {pair[0]}, not {pair[1]}; add a Cast")
@@ -125,7 +129,7 @@ def bind(
             raise BuildError(
                 f"input {parameter.name} cannot be {show(spelling)}; it takes {allowed}"
             )
-        if parameter.mark == "**":
+        if parameter.mark == "**":  # variadic, and each may have a type of its own
             continue
         first = bound.setdefault(parameter.variable, known)
         if first is not known and spell(first) != spelling and is_strict:
@@ -144,6 +148,7 @@ def remembered(signature: Signature, inputs: Sequence[Known]) -> Known:
 
 
 def remember(signature: Signature, inputs: Sequence[Known], output: Known) -> None:
+    """Keep an output's type for `remembered`, unless an attribute could have chosen it."""
     is_plain = len(inputs) <= _MOST_REMEMBERED and _TENSOR_IDS.issuperset(map(id, inputs))
     variables = (at(signature.inputs, index).variable for index in range(len(inputs)))
     if is_plain and signature.is_standard and signature.outputs[0].variable in variables:

@@ -100,6 +100,7 @@ def filled_in(context: Context, fact: Fact, info: ValueInfo, mark: int) -> Fact:
 
 
 def _filled_size(world: World, size: Size, extent: Extent, info: ValueInfo, mark: int) -> Size:
+    """A declaration counts only for a size that does not follow from those of the inputs."""
     if extent is None or not isinstance(size, sizes.Expr):
         return size
     if not any(symbol.name is None and not symbol.is_blank for symbol in size.symbols):

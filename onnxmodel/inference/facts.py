@@ -192,11 +192,12 @@ class Renewal:
         return Fact(fact.type, shape, values, tensor=fact.tensor, items=items, length=length)
 
     def _element(self, element: Any) -> Any:
-        size = getattr(element, "numerator", element)
+        """An element that has a symbol from inside is unknown, unless a shape has renewed it."""
+        size = getattr(element, "numerator", element)  # that of a `Ratio`
         return self._renewed.get(element) if sizes.is_new_since(size, self.mark) else element
 
 
 def known_values(fact: Fact) -> Array | None:
     """A small value's elements, if inference has worked them all out."""
-    values = fact.values if fact.has_values else None
+    values = fact.values
     return None if values is None or values.dtype == object else values

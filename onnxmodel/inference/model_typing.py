@@ -45,6 +45,7 @@ def type_model(
 
     try:
         with paused_collector():
+            # Nearly every model is in order, so only one that proves not to be pays for sorting.
             context = typed(is_sorted=True)
             if context.world.missed_a_name:
                 context = typed(is_sorted=False)

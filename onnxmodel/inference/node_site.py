@@ -85,6 +85,7 @@ class Site:
                 kind = self.signature.attributes.get(name) if self.signature else None
                 if attribute.ref_attr_name or attribute.type is not kind:
                     raise UnknownError
+                # Only 0 and 1 have a meaning for a flag. A user's namesake need not be one.
                 if name in FLAGS and attribute.value not in (0, 1) and not self._is_users():
                     raise UnknownError
                 return attribute.value

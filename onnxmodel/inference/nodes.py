@@ -36,6 +36,7 @@ def type_node(context: Context, node: Node, definition: Definition | None = None
 
 
 def finish(task: Task[T]) -> T:
+    """Run a task to its result, and with it each task that it yields."""
     stack: list[Task[Any]] = [task]
     result: Any = None
     while stack:
@@ -78,8 +79,11 @@ def type_body(context: Context, body: Body) -> Task[list[Fact]]:
         node, mark, found = body.nodes[index], sizes.moment(), len(clashes)
         started = _start(context, node, index)
         facts = started if isinstance(started, list) else (yield started)
-        _record(context, node, facts, mark if len(clashes) == found else None)
-        if len(clashes) > found:
+        if len(clashes) == found:
+            _record(context, node, facts, mark)
+        else:  # what is declared of a node that clashes cannot be trusted
+            _record(context, node, facts, None)
+        if len(clashes) > found:  # `_record` may have added one
             clashes[found:] = _placed(clashes[found:], f"nodes[{index}]")
     return [context.fact(name) for name in scopes.results(body)]
 

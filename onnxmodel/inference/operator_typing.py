@@ -52,6 +52,7 @@ def type_operator(site: Site, given: Node) -> list[Fact]:
 
 
 def refuse(site: Site, given: Node, reason: str, *, is_of_types: bool) -> list[Fact]:
+    """Record a clash, and give the facts of outputs of which nothing is known."""
     site.context.clashes.append(Clash(given, "", reason, is_of_types))
     if site.context.parent and not is_of_types:  # a run may get by, if it keeps out of here
         site.context.frail.append(given)
@@ -66,7 +67,8 @@ def shape_reason(site: Site, error: ShapeError) -> str:
     if len(present) > _MOST_SHOWN:
         shown.append("...")
     sign = _INFIX.get(site.node.op_type) if site.is_standard else None
-    return f"{(f' {sign} ' if sign else ', ').join(shown)}: {error}"
+    separator = f" {sign} " if sign else ", "
+    return f"{separator.join(shown)}: {error}"
 
 
 def _types(site: Site, definition: Definition, is_strict: bool = True) -> list[Known]:
@@ -95,7 +97,7 @@ def _open_type(site: Site, definition: Definition, index: int, is_strict: bool) 
         return data_types.tensor(only)
     given = (at(definition.signature.inputs, i) for i in range(len(site.facts)) if site.has(i))
     if output.mark != "**" and any(each.variable == output.variable for each in given):
-        return None
+        return None  # it has the type of an input, which is not known
     try:
         known = definition.types(site) if definition.types else None
     except UnknownError:
@@ -108,6 +110,7 @@ def _open_type(site: Site, definition: Definition, index: int, is_strict: bool) 
 
 
 def _facts(types: list[Known], outcomes: list[Outcome]) -> list[Fact]:
+    """Join each output's type with what the rule said of it."""
     facts = []
     for place, known in enumerate(types):
         outcome = outcomes[place] if place < len(outcomes) else None
@@ -117,8 +120,8 @@ def _facts(types: list[Known], outcomes: list[Outcome]) -> list[Fact]:
             facts.append(outcome)
         else:
             shape, values = outcome.shape and checked(outcome.shape), outcome.values
-            extras = {"items": outcome.items, "length": outcome.length}
-            facts.append(Fact(known or outcome.type, shape, values, **extras))  # type: ignore[arg-type]
+            items, length = outcome.items, outcome.length
+            facts.append(Fact(known or outcome.type, shape, values, items=items, length=length))
     return facts
 
 

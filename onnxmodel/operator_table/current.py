@@ -34,6 +34,7 @@ def _table(declared: tuple[Definition, ...], installed: Declared) -> OperatorTab
 
 @functools.lru_cache(maxsize=1)
 def _installed(search_path: tuple[str, ...]) -> Installed:
+    """The argument is only the cache's key: a new `sys.path` may bring new entry points."""
     return Installed()
 
 

@@ -165,7 +165,7 @@ def operator(
     def declare(fn: Callable[..., Any]) -> Operator:
         signature = _signature(fn, canonical_domain(domain), name or fn.__name__, int(version))
         traits = Trait.NONE if pure else Trait.EFFECTS
-        declared = Operator(Definition(signature, Source.USER, False, traits, PythonRule(fn)))
+        declared = Operator(Definition(signature, Source.USER, traits=traits, rule=PythonRule(fn)))
         declared.__doc__ = fn.__doc__
         return declared
 
@@ -198,6 +198,7 @@ def _signature(fn: Callable[..., Any], domain: str, name: str, version: int) -> 
 
 
 def _mark(parameter: inspect.Parameter) -> str:
+    """As signatures mark an input: `""` if required, `"?"` if optional, `"**"` if variadic."""
     if parameter.kind is parameter.VAR_POSITIONAL:
         return "**"
     if parameter.default is not parameter.empty and parameter.default is not None:
@@ -240,7 +241,8 @@ class Declared:
 
     def find(self, domain: str, name: str, opset: int) -> Definition | None:
         versions = self._versions.get((domain, name), {})
-        return versions.get(max((since for since in versions if since <= opset), default=0))
+        newest = max((since for since in versions if since <= opset), default=0)
+        return versions.get(newest)
 
     def names(self, domain: str) -> list[str]:
         return [name for own, name in self._versions if own == domain]

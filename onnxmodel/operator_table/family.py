@@ -3,6 +3,13 @@
 Signatures are generated. All else comes from a `Family`, which first lists its operators, each
 with the newest version that someone has compared with the code in that file. A later version gets
 its signature and nothing more, so that it is never taken for the old one.
+
+    family = Family("Det-22 Gemm-29")
+
+    @family.rule("Det")
+    def _determinant(site): ...
+
+    family.cost("Gemm")(product_cost)  # the same kind of call, for a function that exists
 """
 
 from __future__ import annotations

@@ -50,7 +50,7 @@ def _is_being_imported(target: str) -> bool:
     Another thread's import needs no check, since loading the entry point waits for it.
     """
     parts = target.partition(":")[0].strip().split(".")
-    names = set(itertools.accumulate(parts, "{}.{}".format))
+    names = set(itertools.accumulate(parts, "{}.{}".format))  # `a`, `a.b` and `a.b.c`
     return any(
         frame.f_code.co_name == "<module>" and frame.f_globals.get("__name__") in names
         for frame, _ in traceback.walk_stack(None)

@@ -60,8 +60,8 @@ def _annotated_type(fn: Callable[..., Any], hint: Any) -> AttributeType | None:
     if isinstance(hint, str):
         hint = eval(hint, getattr(fn, "__globals__", {}))  # a postponed annotation
     parts = typing.get_args(hint)
-    if type(None) in parts:
+    if type(None) in parts:  # as in `int | None`
         return _annotated_type(fn, next(part for part in parts if part is not type(None)))
-    if parts and parts[0] in _ANNOTATIONS:
+    if parts and parts[0] in _ANNOTATIONS:  # as in `list[int]`
         return PLURAL[_ANNOTATIONS[parts[0]]]
     return _ANNOTATIONS.get(hint)

@@ -12,7 +12,10 @@ _PLAIN = {"float": DataType.FLOAT, "int": DataType.INT64, "string": DataType.STR
 
 def chosen_type(site: Site, otherwise: DataType | None = None) -> Known:
     """The one that an attribute such as `to` or `dtype` names."""
-    return tensor(next(filter(None, map(site.get, DTYPE_ATTRIBUTES)), otherwise))
+    for name in DTYPE_ATTRIBUTES:
+        if chosen := site.get(name):
+            return tensor(chosen)
+    return tensor(otherwise)
 
 
 def chosen_or_same_type(site: Site) -> Known:

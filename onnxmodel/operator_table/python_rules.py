@@ -56,6 +56,7 @@ class PythonRule:
         return [_any_of(column) for column in zip(*passed, strict=True)]
 
     def _outcomes(self, site: Site) -> Iterator[list[Fact] | Exception]:
+        # Each run still to be made, as its first answers and the gap that it probes.
         pending: list[tuple[list[bool], _Gap | None]] = [([], None)]
         for _ in range(MOST_RUNS):
             run = _Run(site, *pending.pop())
@@ -201,7 +202,7 @@ class _Probe:
 
     def __bool__(self) -> bool:
         self.is_asked = True
-        return self._run.answer(object())
+        return self._run.answer(object())  # a new question each time
 
     def __eq__(self, other: object) -> bool:
         return bool(self)

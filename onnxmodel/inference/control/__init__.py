@@ -30,9 +30,8 @@ def type_control(
     except BuildError as error:
         operator_typing.refuse(site, given, str(error), is_of_types=True)
     except ShapeError as error:
-        operator_typing.refuse(
-            site, given, operator_typing.shape_reason(site, error), is_of_types=False
-        )
+        reason = operator_typing.shape_reason(site, error)
+        operator_typing.refuse(site, given, reason, is_of_types=False)
         if site.node.op_type == "Scan":
             with contextlib.suppress(UnknownError):
                 found = yield from scan.data_types_alone(site, bodies)

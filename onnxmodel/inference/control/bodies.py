@@ -68,6 +68,7 @@ class Bodies:
             check_carried(carried, results, "the condition and each carried value")
             inner = self.contexts["body"]
             if first_clashes is None:  # forgetting may hide these, but the first turn meets them
+                # A path with a dot leads into a subgraph, which that turn may keep out of.
                 first_clashes = [clash for clash in inner.clashes if "." not in clash.path]
             wider = list(map(forgetting.widened, carried, results))
             if all(a is b for a, b in zip(wider, carried, strict=True)):

@@ -29,6 +29,7 @@ def type_if(site: Site, bodies: Bodies) -> Task[list[Fact]]:
         return list(map(facts.either, then, otherwise))
     bodies.excuse("else_branch" if condition else "then_branch")
     taken, other = (then, otherwise) if condition else (otherwise, then)
+    # The branches agree in their types, so the idle one can supply a type that is missing.
     return [a if a.type else Fact(b.type, a.shape) for a, b in zip(taken, other, strict=True)]
 
 

@@ -1,4 +1,12 @@
-"""`Loop`."""
+"""`Loop`.
+
+The body is typed until its carried values settle on what holds at every turn. Then the turns are
+counted, from the limit or, in `turns`, from the condition. That count is the length of each stacked
+output, and gives the final size of a carried value that grows by the same step at each turn.
+
+The node's inputs are the limit, the condition and the carried values. The body takes the turn's
+number in place of the limit. It returns the condition, the carried values and the items to stack.
+"""
 
 from __future__ import annotations
 
@@ -41,7 +49,9 @@ def type_loop(site: Site, bodies: Bodies) -> Task[list[Fact]]:
     runs = sizes.low(turns) > 0
     finals = []
     for given, first, last in zip(site.facts[2:], carried[1:], results[1:], strict=False):
-        final = renewal.fact(Fact(last.type or first.type, (last if runs else first).shape))
+        # After no turn the value is still the given one, which only `first` covers.
+        shape = last.shape if runs else first.shape
+        final = renewal.fact(Fact(last.type or first.type, shape))
         finals.append(_grown(final, (given, first, last), turns, mark))
     stacks = []
     for result, port in zip(results[len(carried) :], body.outputs[len(carried) :], strict=True):
@@ -81,7 +91,9 @@ def _grown(final: Fact, stages: tuple[Fact, Fact, Fact], turns: Size, mark: int)
         if start is None or before is None or after is None:
             return None
         step = after - before
-        if sizes.is_new_since(step, mark) or sizes.high(turns) == sizes.low(turns) >= _ENDLESS:
+        step_varies = sizes.is_new_since(step, mark)
+        is_endless = sizes.high(turns) == sizes.low(turns) >= _ENDLESS
+        if step_varies or is_endless:
             return None
         return sizes.bounded(start + step * turns, 0)
 
@@ -120,6 +132,7 @@ def _counter_shape(body: Graph, place: int) -> Dims:
 
 
 def _start(fact: Fact) -> Fact:
+    """A carried value without its elements, which hold for the first turn only."""
     return Fact(fact.type, fact.shape, length=fact.length)
 
 

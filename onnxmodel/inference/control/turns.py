@@ -46,12 +46,14 @@ def turns_until_false(site: Site, inner: Context, mark: int, starts: Size) -> Si
 
 
 def if_it_starts(count: Size, starts: Size) -> Size:
+    """`count` where `starts` is 1, and 0 where it is 0, with no product if that can be avoided."""
     return count if sizes.is_at_most(sizes.is_positive(count), starts) else count * starts
 
 
 def _last_turn(condition: Size, turn: Symbol, mark: int) -> Size | None:
     """The condition is true before this turn, counted from 0, and false from it on."""
     guesses = (x for x in _guesses(condition, turn) if not sizes.is_new_since(x, mark))
+    # This stands for any number from 0 up, so one test covers all the turns on a side.
     distance = sizes.new_size()
     for guess in list(dict.fromkeys(guesses))[:_MOST_GUESSES]:
         before, after = guess - 1 - distance, guess + distance
@@ -113,7 +115,9 @@ def _is_single(fact: Fact) -> bool:
 def _element(fact: Fact) -> Size:
     """A scalar's value, or else a symbol of which nothing can be proved."""
     value = None if fact.values is None or fact.values.size != 1 else fact.values.item()
-    return value + 0 if isinstance(value, int | Expr) else from_atom(_any_integer())
+    if isinstance(value, int | Expr):
+        return value + 0  # a bool becomes an int
+    return from_atom(_any_integer())
 
 
 def _follow_scalars(body: Graph, scope: Context) -> None:

@@ -102,6 +102,7 @@ def compute(name: str, elements: Sequence[Element], dtype: np.dtype[Any]) -> Ele
 
 
 def _on_ratios(name: str, ratios: list[Ratio]) -> Element:
+    # The denominators are powers of two, so the largest is a multiple of the others.
     common = max(ratio.denominator for ratio in ratios)
     numerators = [ratio.numerator * (common // ratio.denominator) for ratio in ratios]
     if name in _COMPARISONS:

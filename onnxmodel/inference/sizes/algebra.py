@@ -53,7 +53,9 @@ def floor_divide(a: Size, b: Size) -> Size:
     for atom, factor, rest in _compounds(a):
         sides = [rest + factor * part for part in atom.parts] if atom.kind == "min" else []
         if any(isinstance(side, int) for side in sides):  # a limit stays outermost, to meet others
-            return (minimum if factor > 0 else maximum)(*(side // b for side in sides))
+            pick = minimum if factor > 0 else maximum  # a negative factor turns a `min` around
+            return pick(*(side // b for side in sides))
+    # Multiples of `b` come out of the quotient: `(5*n + 3) // 2` is `2*n + 1 + (n + 1) // 2`.
     whole = from_terms({monomial: factor // b for monomial, factor in a.terms.items()})
     rest = from_terms({monomial: factor % b for monomial, factor in a.terms.items()})
     return bounded(whole + _proper_quotient(rest, b), _floor(a.low, b), _floor(a.high, b))
@@ -70,12 +72,14 @@ def _proper_quotient(a: Size, b: int) -> Size:
     if common > 1:
         return floor_divide(from_terms({m: k // common for m, k in a.terms.items()}), b // common)
     for atom, factor, rest in _compounds(a):
+        # Two divisions make one: `(n // 2 + 1) // 3` is `(n + 2) // 6`.
         if atom.kind == "//" and factor == 1 and isinstance(inner := atom.parts[1], int):
             return floor_divide(atom.parts[0] + rest * inner, inner * b)
     return from_atom(Compound("//", (a, b), _floor(a.low, b), _floor(a.high, b)))
 
 
 def _without(monomial: Monomial, factors: Monomial) -> Monomial | None:
+    """A monomial divided by some atoms, or `None` if it lacks one of them."""
     remaining = list(monomial)
     for atom in factors:
         if atom not in remaining:
@@ -134,7 +138,9 @@ def with_halves_joined(size: Size) -> Size:
         if len(monomial) == 1 and isinstance(atom := monomial[0], Compound)
         if atom.kind == "//" and atom.parts[1] == 2
     }
-    for whole, (lower, factor) in halves.items() if len(halves) > 1 else ():
+    if len(halves) < 2:
+        return size
+    for whole, (lower, factor) in halves.items():
         upper, upper_factor = halves.get(whole + 1, (lower, 0))
         if upper_factor == factor:
             rest = from_terms({**terms_of(size), (lower,): 0, (upper,): 0})
@@ -163,6 +169,7 @@ def is_at_most(a: Size, b: Size) -> bool:
 
 
 def _is_natural(size: Size, depth: int) -> bool:
+    """Whether `size >= 0` can be proved, looking into at most `depth` atoms."""
     if low(size) >= 0:
         return True
     if high(size) < 0 or not depth:
@@ -189,6 +196,7 @@ def differs(a: Size, b: Size) -> bool:
     gap = a - b
     if not isinstance(gap, Expr):
         return gap != 0
+    # `2*n + 1` is never 0, since its symbols move it only in steps of 2.
     stride = math.gcd(*(factor for monomial, factor in gap.terms.items() if monomial))
     return gap.low > 0 or gap.high < 0 or gap.terms.get((), 0) % stride != 0
 
@@ -202,6 +210,7 @@ def minimum(a: Size, b: Size) -> Size:
 
 
 def _open_minimum(a: Size, b: Size) -> Size:
+    """The minimum of two sizes of which either may be the smaller."""
     for one, other in ((a, b), (b, a)):
         for atom, factor, rest in _compounds(one):
             if atom.kind == "min" and factor > 0:  # of three candidates, one may never win

@@ -177,13 +177,17 @@ def _product(a: Bound, b: Bound, c: Bound, d: Bound) -> tuple[Bound, Bound]:
     corners = a and c and a * c, a and d and a * d, b and c and b * c, b and d and b * d
     least, most = min(corners), max(corners)
     # Giving up on huge bounds keeps them from growing with each multiplication.
-    return least if abs(least) < 2**64 else -math.inf, most if abs(most) < 2**64 else math.inf
+    if abs(least) >= 2**64:
+        least = -math.inf
+    if abs(most) >= 2**64:
+        most = math.inf
+    return least, most
 
 
 def from_terms(terms: Terms, at_least: Bound = -math.inf, at_most: Bound = math.inf) -> Size:
     """The normal form of a sum of terms, which is also known to lie within these bounds."""
     kept = {monomial: terms[monomial] for monomial in sorted(terms) if terms[monomial]}
-    if not any(kept):
+    if not any(kept):  # no monomial but the empty one, so this is a plain number
         return kept.get((), 0)
     least: Bound = 0
     most: Bound = 0

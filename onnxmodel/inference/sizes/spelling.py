@@ -194,11 +194,14 @@ class Speller:
         if atom.kind == "min":
             return f"min({parts})"
         # Broadcasting gives the largest, unless one is 0.
-        return f"max({parts})" + ("" if min(map(low, atom.parts)) > 0 else f"*min({parts},1)")
+        if min(map(low, atom.parts)) > 0:
+            return f"max({parts})"
+        return f"max({parts})*min({parts},1)"
 
     def _arguments(self, parts: Iterable[Size], plainly: bool = False) -> str:
         spell = self._terms if plainly else self._sum
-        return ",".join(text for _, text in sorted((isinstance(x, int), spell(x)) for x in parts))
+        numbers_last = sorted((isinstance(part, int), spell(part)) for part in parts)
+        return ",".join(text for _, text in numbers_last)
 
     def _operand(self, size: Size) -> str:
         atom = atom_of(size)

@@ -31,13 +31,18 @@ family.uncounted("QOrderedAttention")
 family.types("DecoderMaskedMultiHeadAttention MultiHeadAttention")(first_type)  # of the scores
 
 
+def _past_place(site: Site) -> int:
+    """Which input is the cache. `QAttention` has its scales and zero points in front of it."""
+    return 8 if site.node.op_type == "QAttention" else 4
+
+
 @family.rule("Attention QAttention")
 def _with_projections(site: Site) -> list[Dims]:
     (batch, length, given), (expected, packed) = site.shape(0, rank=3), site.shape(1, rank=2)
     site.agree(given, expected, "the input sizes given and expected")
     _, key_width, value_width = site.get("qkv_hidden_sizes") or [packed // 3] * 3
     heads = site.need("num_heads")
-    past_at = 8 if site.node.op_type == "QAttention" else 4
+    past_at = _past_place(site)
     total = length
     if site.has(past_at):
         past = site.shape(past_at, rank=5)[3]
@@ -85,6 +90,7 @@ def _grouped_types(site: Site) -> list[Known]:
 def _grouped(site: Site) -> list[Dims]:
     batch, length, packed = site.shape(0, rank=3)
     heads, groups = site.need("num_heads"), site.need("kv_num_heads")
+    # With no key, input 0 holds the keys and the values too. Input 6 is the total length.
     width = packed // (heads if site.has(1) else heads + 2 * groups)
     total = site.size(6)
     if site.has(3):  # a past key
@@ -152,7 +158,7 @@ def _cost_with_projections(site: Site) -> Size:
     weights = site.shape(1, rank=2)
     widths: Dims = site.get("qkv_hidden_sizes") or (weights[1] // 3,) * 3
     query_width, _, value_width = widths
-    past_at = 8 if site.node.op_type == "QAttention" else 4
+    past_at = _past_place(site)
     past: Size = 0
     if site.has(past_at) and not site.get("past_present_share_buffer"):
         past = site.shape(past_at, rank=5)[3]

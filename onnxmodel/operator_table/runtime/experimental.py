@@ -5,12 +5,8 @@ from __future__ import annotations
 from onnxmodel.inference.facts import Dims
 from onnxmodel.inference.node_site import Site
 from onnxmodel.operator_table.family import Family
-from onnxmodel.operator_table.runtime.borrowing import (
-    rule_of,
-)
-from onnxmodel.operator_table.standard import (
-    slicing,
-)
+from onnxmodel.operator_table.runtime.borrowing import rule_of
+from onnxmodel.operator_table.standard import slicing
 from onnxmodel.operator_table.standard.elementwise import same_shape
 
 family = Family(

@@ -11,9 +11,7 @@ from onnxmodel.inference.node_site import Site
 from onnxmodel.inference.sizes import new_size
 from onnxmodel.operator_table.family import Family
 from onnxmodel.operator_table.runtime.attention import query_width
-from onnxmodel.operator_table.standard import (
-    linear,
-)
+from onnxmodel.operator_table.standard import linear
 from onnxmodel.ops.opsets import MICROSOFT
 
 family = Family(

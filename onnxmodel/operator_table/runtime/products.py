@@ -11,12 +11,8 @@ from onnxmodel.inference.node_site import Site
 from onnxmodel.ir.data_types import DataType
 from onnxmodel.operator_table.family import Family
 from onnxmodel.operator_table.output_types import chosen_type
-from onnxmodel.operator_table.runtime.borrowing import (
-    zero_point_type,
-)
-from onnxmodel.operator_table.standard import (
-    linear,
-)
+from onnxmodel.operator_table.runtime.borrowing import zero_point_type
+from onnxmodel.operator_table.standard import linear
 from onnxmodel.operator_table.standard.elementwise import same_shape
 from onnxmodel.ops.opsets import MICROSOFT
 

@@ -10,9 +10,7 @@ from onnxmodel.inference.sizes import new_size
 from onnxmodel.ir.data_types import DataType
 from onnxmodel.operator_table.family import Family
 from onnxmodel.operator_table.output_types import chosen_type
-from onnxmodel.operator_table.runtime.borrowing import (
-    zero_point_type,
-)
+from onnxmodel.operator_table.runtime.borrowing import zero_point_type
 from onnxmodel.operator_table.standard.elementwise import broadcast_shapes, same_shape
 from onnxmodel.operator_table.standard.joining import joined
 from onnxmodel.operator_table.standard.reduction import reduced
@@ -61,6 +59,7 @@ def _gather_blocks(site: Site) -> Dims:
 
 @family.rule("QLinearAdd QLinearMul")
 def _quantized_arithmetic(site: Site) -> Dims:
+    # Each quantized operand is followed by its scale and its zero point.
     return broadcast_shapes(site.shape(0), site.shape(3))
 
 

@@ -7,9 +7,7 @@ from onnxmodel.inference.facts import Dims
 from onnxmodel.inference.node_site import Site, with_dim
 from onnxmodel.inference.sizes import Size, new_size
 from onnxmodel.operator_table.family import Family
-from onnxmodel.operator_table.runtime.borrowing import (
-    first_type,
-)
+from onnxmodel.operator_table.runtime.borrowing import first_type
 from onnxmodel.operator_table.standard.recurrent import recurrent_cost, recurrent_outputs
 from onnxmodel.ops.opsets import MICROSOFT
 

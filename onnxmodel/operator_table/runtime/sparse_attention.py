@@ -11,9 +11,7 @@ from onnxmodel.inference.sizes import Size, new_size
 from onnxmodel.ir.data_types import DataType
 from onnxmodel.operator_table.family import Family
 from onnxmodel.operator_table.runtime.attention import query_width
-from onnxmodel.operator_table.runtime.borrowing import (
-    first_type,
-)
+from onnxmodel.operator_table.runtime.borrowing import first_type
 from onnxmodel.operator_table.standard.elementwise import same_shape
 from onnxmodel.ops.opsets import MICROSOFT
 

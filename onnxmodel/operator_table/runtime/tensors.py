@@ -11,14 +11,8 @@ from onnxmodel.inference.facts import Dims, Fact, new_dims
 from onnxmodel.inference.node_site import ShapeError, Site, axis_in
 from onnxmodel.inference.sizes import new_size
 from onnxmodel.operator_table.family import Family
-from onnxmodel.operator_table.runtime.borrowing import (
-    rule_of,
-    with_facts,
-)
-from onnxmodel.operator_table.standard import (
-    constants,
-    indexing,
-)
+from onnxmodel.operator_table.runtime.borrowing import rule_of, with_facts
+from onnxmodel.operator_table.standard import constants, indexing
 from onnxmodel.operator_table.standard.elementwise import broadcast_shapes, same_shape
 from onnxmodel.ops.opsets import MICROSOFT
 

@@ -8,15 +8,8 @@ from onnxmodel.inference.facts import Dims, new_dims
 from onnxmodel.inference.node_site import ShapeError, Site, axis_in, with_dim
 from onnxmodel.inference.sizes import Size
 from onnxmodel.operator_table.family import Family
-from onnxmodel.operator_table.runtime.borrowing import (
-    first_type,
-    rule_of,
-    with_shape,
-)
-from onnxmodel.operator_table.standard import (
-    convolution,
-    images,
-)
+from onnxmodel.operator_table.runtime.borrowing import first_type, rule_of, with_shape
+from onnxmodel.operator_table.standard import convolution, images
 from onnxmodel.operator_table.standard.normalization import per_channel
 from onnxmodel.operator_table.standard.reduction import reduced
 from onnxmodel.ops.opsets import MICROSOFT

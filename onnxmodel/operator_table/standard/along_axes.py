@@ -27,13 +27,14 @@ family.rule("ReverseSequence Trilu")(same_shape)
 @family.rule("Softmax LogSoftmax Hardmax")
 def _along_an_axis(site: Site) -> Dims:
     if site.since >= 13 and not any(a.ref_attr_name for a in site.node.attributes):
-        axis_in(site.get("axis"), len(site.shape(0)))
+        axis_in(site.get("axis"), len(site.shape(0)))  # only to find a clash
     return site.shape(0)
 
 
 @family.rounding("Softmax")
 def _softmax(call: Call) -> Array:
     data, axis = call.arrays[0], call.site.get("axis")
+    # Before opset 13 it works on all the axes from `axis` on, as if they were one.
     axes = axis if call.site.since >= 13 else tuple(range(axis % data.ndim, data.ndim))
     powers = np.exp(data - data.max(axes, keepdims=True))
     return np.asarray(powers / powers.sum(axes, keepdims=True))

@@ -46,6 +46,7 @@ def _cast(call: Call) -> Array:
 
 @family.rounding("Cast")
 def _rounded_cast(call: Call) -> Array:
+    """There is nothing to do: the caller rounds each result to the output's type."""
     data: Array = call.arrays[0]
     return data
 
@@ -55,9 +56,8 @@ def _quantizing(site: Site) -> Dims:
     shape, scales = site.shape(0), site.fact(1).shape
     is_per_axis = scales is not None and len(scales) == 1 and sizes.differs(scales[0], 1)
     if scales and is_per_axis and site.since >= 13 and not site.get("block_size"):
-        site.agree(
-            shape[axis_in(site.get("axis"), len(shape))], scales[0], "the axis and its scales"
-        )
+        axis = axis_in(site.get("axis"), len(shape))
+        site.agree(shape[axis], scales[0], "the axis and its scales")
     return shape
 
 

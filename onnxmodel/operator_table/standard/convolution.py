@@ -115,7 +115,8 @@ def _transposed(site: Site) -> Dims:
 
 @family.rule("AveragePool LpPool MaxPool")
 def _pool(site: Site) -> list[Dims]:
-    return [pooled_shape(site, site.shape(0, rank=len(site.need("kernel_shape")) + 2))] * 2
+    data = site.shape(0, rank=len(site.need("kernel_shape")) + 2)
+    return [pooled_shape(site, data)] * 2  # the second is for `MaxPool`'s indices
 
 
 def pooled_shape(site: Site, data: Dims) -> Dims:
@@ -173,7 +174,11 @@ def _unpool(site: Site) -> Dims:
     if site.has(2):
         return site.sizes(2) if site.fact(2).has_values else new_dims(len(data))
     pairs = zip(data[2:], windows(site, kernel), strict=True)
-    return *data[:2], *((n - 1) * w.stride + w.reach - w.before - w.after for n, w in pairs)
+    dims = [
+        (size - 1) * window.stride + window.reach - window.before - window.after
+        for size, window in pairs
+    ]
+    return *data[:2], *dims
 
 
 @family.rule("CausalConvWithState")
@@ -186,6 +191,7 @@ def _causal(site: Site) -> list[Dims]:
 
 @family.cost("Conv ConvInteger ConvTranspose DeformConv QLinearConv")
 def convolution_cost(site: Site) -> Size:
+    """Each element of the output, or of a `ConvTranspose`'s input, meets one whole filter."""
     weight = site.shape(3 if site.node.op_type == "QLinearConv" else 1)
     places = site.shape(0) if site.node.op_type == "ConvTranspose" else site.result()
     return math.prod(places) * math.prod(weight[1:])

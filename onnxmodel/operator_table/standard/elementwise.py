@@ -179,7 +179,7 @@ def _exactly(call: Call) -> Array:
 @family.kernel("Mod")
 def _mod(call: Call) -> Array:
     a, b = call.arrays
-    truncated = _remainder(a, b)
+    truncated = _remainder(a, b)  # first, since it also gives up on a division by 0
     if not call.site.get("fmod"):
         return np.asarray(np.mod(a, b))
     largest = max(np.abs(x.astype(np.float64)).max(initial=0) for x in (a, b))
@@ -190,7 +190,7 @@ def _mod(call: Call) -> Array:
 
 @family.kernel("Clip")
 def _clip(call: Call) -> Array:
-    data, (least, most) = call.arrays[0], (*call.arrays[1:], None, None)[:2]
+    data, least, most = (*call.arrays, None, None)[:3]
     # A bound that is left out is the limit of the type, which still clips an infinity.
     limits = np.finfo(data.dtype) if exact.is_float(data) else np.iinfo(data.dtype)
     for bound, name, pick in ((least, "min", np.maximum), (most, "max", np.minimum)):
@@ -236,7 +236,7 @@ def _roughly(call: Call) -> Array:
     return _ROUNDED[call.site.node.op_type](*call.arrays)
 
 
-_MOST_ONE_BY_ONE = 2**20
+_MOST_ONE_BY_ONE = 2**20  # numpy has no `erf`, so each element takes a call
 
 
 @family.rounding("Erf")

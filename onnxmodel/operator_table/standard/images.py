@@ -26,9 +26,10 @@ family.mark("Resize Upsample", Trait.JUMPS)
 
 @family.rule("Resize Upsample")
 def _resize(site: Site) -> Dims:
-    if site.since == 1:
+    if site.since == 1:  # the first `Upsample`
         scales = 1.0, 1.0, site.need("height_scale"), site.need("width_scale")
         return tuple(map(_scaled, site.shape(0, rank=4), scales))
+    # Input 3 has the new sizes. It may be there but empty, and then the scales count.
     stated = site.get("axes")
     if site.fact(0).shape is None and not stated and site.has(3) and site.elements(3):
         return _to_sizes(site, new_dims(len(site.elements(3))))
@@ -113,7 +114,8 @@ def _image_sizes(site: Site) -> Dims:
     with contextlib.suppress(UnknownError):
         return site.sizes(1)
     lengths = [len(site.get(name, ())) for name in ("strides", "dilations")]
-    return new_dims(max(*lengths, len(site.get("pads", ())) // 2) or len(site.elements(2)))
+    rank = max(*lengths, len(site.get("pads", ())) // 2)
+    return new_dims(rank or len(site.elements(2)))
 
 
 @family.rule("AffineGrid")

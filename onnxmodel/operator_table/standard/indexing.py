@@ -23,6 +23,8 @@ family = Family(
 family.mark("TopK", Trait.JUMPS)
 family.scalars("NonMaxSuppression", 2, 3, 4)
 
+_DATA_AND_UPDATES = slice(0, 3, 2)  # a scatter's inputs 0 and 2
+
 
 @family.rule("Gather")
 def _gather(site: Site) -> Dims:
@@ -162,12 +164,12 @@ def _scattered(call: Call, index: tuple[Array, ...]) -> Array:
     return result.reshape(data.shape)
 
 
-@family.kernel("Scatter ScatterElements", ALL, slice(0, 3, 2))
+@family.kernel("Scatter ScatterElements", ALL, _DATA_AND_UPDATES)
 def _compute_scatter_elements(call: Call) -> Array:
     return _scattered(call, _along_axis(call))
 
 
-@family.kernel("ScatterND", ALL, slice(0, 3, 2))
+@family.kernel("ScatterND", ALL, _DATA_AND_UPDATES)
 def _compute_scatter_nd(call: Call) -> Array:
     indices = call.arrays[1]
     return _scattered(call, tuple(indices.reshape(-1, indices.shape[-1]).T))

@@ -31,8 +31,12 @@ _ELLIPSIS = "..."
 def matrix_product(site: Site, a: Dims, b: Dims) -> Dims:
     if not a or not b:
         raise ShapeError("a scalar is not a matrix")
-    site.agree(a[-1], b[-2] if len(b) > 1 else b[0], "the inner sizes")
-    columns = b[-1:] if len(b) > 1 else ()
+    columns: Dims
+    if len(b) > 1:
+        inner, columns = b[-2], b[-1:]
+    else:  # a vector leaves no axis in the result
+        inner, columns = b[0], ()
+    site.agree(a[-1], inner, "the inner sizes")
     return *broadcast_shapes(a[:-2], b[:-2]), *a[-2:-1], *columns
 
 
@@ -136,6 +140,7 @@ def _compute_gemm(call: Call) -> Array:
 
 @family.cost("Gemm MatMul MatMulInteger QLinearMatMul")
 def product_cost(site: Site) -> Size:
+    """Each element of the result is a sum along the inner axis of the first operand."""
     shape = site.shape(0)
     rows_at = 0 if site.get("transBatchA") else -2
     is_turned = site.get("transA") and len(shape) > 1

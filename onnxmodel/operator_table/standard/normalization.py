@@ -37,12 +37,17 @@ def per_channel(site: Site, channels: Size, indices: Iterable[int]) -> Size:
 @family.rule("BatchNormalization")
 def _batch_norm(site: Site) -> list[Dims | None]:
     shape = site.fact(0).shape
+    # Inputs 1 to 4 are by channel, and so are the up to four statistics that training gives.
     if site.since < 9:  # the statistics could then be for each position too
         return [shape, *[site.fact(3).shape] * 4]
     if shape is None:
         return [None, *[(per_channel(site, new_size(), range(1, 5)),)] * 4]
-    channels = per_channel(site, shape[1] if len(shape) > 1 else 1, range(1, 5))
-    return [with_dim(shape, 1, channels) if len(shape) > 1 else shape, *[(channels,)] * 4]
+    if len(shape) > 1:
+        channels = per_channel(site, shape[1], range(1, 5))
+        shape = with_dim(shape, 1, channels)
+    else:  # a vector has one channel
+        channels = per_channel(site, 1, range(1, 5))
+    return [shape, *[(channels,)] * 4]
 
 
 @family.rule("GroupNormalization")

@@ -92,7 +92,7 @@ def _exactly(call: Call) -> Array:
     result = reducer.reduce(data, axes)
     if reducer in (np.add, np.multiply):
         exact.require_small_sum(data, reducer.reduce(np.abs(data.astype(np.float64)), axes))
-    elif (data != data).any():
+    elif (data != data).any():  # runtimes differ on NaN
         raise UnknownError
     return np.reshape(result, call.shapes[0])
 

@@ -58,7 +58,8 @@ def _reshape(site: Site) -> Dims:
     elif shape is not None and len(known) == len(dims) - 1:
         # Beside a -1 the rest cannot be empty. A computed size is taken not to be 0.
         written = [size for size in target if size is not None]
-        if -1 in target or (copies and 0 not in written) or all(sizes.low(x) > 0 for x in known):
+        is_not_empty = -1 in target or (copies and 0 not in written)
+        if is_not_empty or all(sizes.low(size) > 0 for size in known):
             dims[dims.index(None)] = _what_is_left(shape, known)
     return tuple(map(as_size, dims))
 
@@ -86,7 +87,7 @@ def _flatten(site: Site) -> Dims:
     shape, axis = site.fact(0).shape, site.get("axis")
     if shape is None:
         return 1 if axis == 0 else new_size(), new_size()
-    if axis != len(shape):
+    if axis != len(shape):  # unlike other operators, it may point past the last axis
         axis = axis_in(axis, len(shape))
     return math.prod(shape[:axis]), math.prod(shape[axis:])
 

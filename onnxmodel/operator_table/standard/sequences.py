@@ -87,7 +87,7 @@ def _split(site: Site) -> Fact:
     size, split = shape[axis], site.fact(1)
     if not site.has(1):
         item = with_dim(shape, axis, 1) if site.get("keepdims") else with_dim(shape, axis)
-        return _alike(item, size)
+        return Fact(None, item, length=size)
     if not site.get("keepdims") and split.shape in (None, ()):
         raise UnknownError  # the specification ignores keepdims then, but onnxruntime does not
     if split.has_values and split.shape:
@@ -97,15 +97,11 @@ def _split(site: Site) -> Fact:
         return Fact(None, with_dim(shape, axis, VARIED))
     count = ceil_divide(size, part)
     if size % part == 0:
-        return _alike(with_dim(shape, axis, part), count)
+        return Fact(None, with_dim(shape, axis, part), length=count)
     if isinstance(count, Expr) or count > MOST_ITEMS:
         return Fact(None, with_dim(shape, axis, VARIED), length=count)
     parts = [*[part] * (count - 1), size % part]
     return facts.sequence_of([Fact(None, with_dim(shape, axis, n)) for n in parts])
-
-
-def _alike(shape: Dims, count: Size) -> Fact:
-    return Fact(None, shape, length=count)
 
 
 @family.rule("ConcatFromSequence")

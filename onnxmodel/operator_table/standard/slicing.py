@@ -29,6 +29,7 @@ family.scalars("Pad", 2)
 
 _FAR = 2**62  # no axis is this long, so an index past it means an end of the axis
 _INT32_MAX = 2**31 - 1
+_DATA_AND_FILL = slice(0, 3, 2)  # a `Pad`'s inputs 0 and 2
 
 
 def is_open_end(end: Size) -> bool:
@@ -42,6 +43,7 @@ def _position(index: Size, size: Size, least: int) -> Size:
         return size if is_open_end(index) else index
     if sizes.high(index) <= -_FAR:
         return least
+    # The sign may be open, so the axis's size is added in just those runs where it is negative.
     return maximum(index + size * sizes.is_positive(-index), least)
 
 
@@ -182,7 +184,7 @@ def _compute_slice(call: Call) -> Array:
     return data
 
 
-@family.kernel("Pad", slice(0, 3, 2), slice(0, 3, 2))
+@family.kernel("Pad", _DATA_AND_FILL, _DATA_AND_FILL)
 def _compute_pad(call: Call) -> Array:
     site, data = call.site, call.arrays[0]
     pads = site.numbers(1, "pads") or []
