@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 from collections.abc import Collection, Mapping
 
 from onnxmodel.analysis.functions import FunctionKey, callees_first, function_key, functions_of
@@ -38,9 +37,8 @@ class Calls:
         """The types, ranks and constants that all the calls agree on."""
         calls = self._seen.get(function_key(function), [])
         columns = zip(*(given for _, given in calls), strict=False)
-        return dict(
-            zip(function.inputs, itertools.starmap(_common, enumerate(columns)), strict=False)
-        )
+        common = (_common(place, facts) for place, facts in enumerate(columns))
+        return dict(zip(function.inputs, common, strict=False))
 
     def sure_attributes(self, owner: Model | Function) -> set[str]:
         """A function's attributes that have a value in every call, given or by default."""

@@ -152,6 +152,7 @@ class MovingNode:
     def set(self, **values: Any) -> None:
         for name, value in values.items():
             is_empty = isinstance(value, list | tuple) and not value
+            # An empty list does not tell its type.
             new = Attribute(name, value, "ints") if is_empty else Attribute(name, value)
             old = self.attributes.get(name)
             self.attributes[name] = replace(new, doc_string=old.doc_string) if old else new

@@ -1,4 +1,9 @@
-"""Taking each node of one main graph or function through the migrations of its operator."""
+"""Taking each node of one main graph or function through the migrations of its operator.
+
+The nodes and constants that migrations make are first only gathered, since a later migration may
+leave some unread, or find that there is no form. Once the node has reached the target, those that
+are still needed go into the workspace in its place.
+"""
 
 from __future__ import annotations
 
@@ -163,6 +168,7 @@ class Converter:
                 self._store(key, step)
         for node in nodes[:-1]:
             space.insert(node, step, ())
+        # `update` keeps a node's subgraphs, so one with new subgraphs is inserted instead.
         if space.editor.nodes[step].op_type in migrations.WRAP_THEIR_BODY:
             space.insert(nodes[-1], step, ())
             space.take_out(step)

@@ -43,9 +43,8 @@ def _adopt(moving: MovingNode, target: int) -> None:
         moving.converter.require_covered(moving.given, moving.opset)
         return
     ahead = [version for version in versions if moving.opset < version <= target]
-    if moving.op_type in migrations.UNLISTED and any(
-        (moving.op_type, v) in migrations.UP for v in ahead
-    ):
+    has_a_way_up = any((moving.op_type, version) in migrations.UP for version in ahead)
+    if moving.op_type in migrations.UNLISTED and has_a_way_up:
         return
     raise NoFormError(signatures.why_missing("", moving.op_type, moving.opset))
 

@@ -94,7 +94,8 @@ def _placed(obj: T, dims: Mapping[str, Change | Extent]) -> T:
     _check_names(scopes.main_graph(obj), places, symbols)
     obj = _with_symbols(obj, symbols) if symbols else obj
     obj = _with_places(obj, places) if places else obj
-    _check_initializers(scopes.main_graph(obj), dims.keys() if not symbols else None)
+    # A symbol may stand in any input, so then all of them are checked.
+    _check_initializers(scopes.main_graph(obj), None if symbols else dims.keys())
     return obj
 
 

@@ -145,7 +145,9 @@ def _cut(editor: Editor, model: Model, cut: set[str], keeps_inputs: bool) -> Non
     shell = cast(Graph, root.shell)
     # An input keeps its initializer as a default, in the IR versions where it can still be fed.
     can_be_fed = not 0 < model.ir_version < FREE_INITIALIZERS_SINCE
-    fed = cut - {info.name for info in graph.inputs} if can_be_fed else cut
+    fed = set(cut)
+    if can_be_fed:
+        fed -= {info.name for info in graph.inputs}
     needed = {tensor.name for tensor in scopes.constants(shell)}
     if keeps_inputs:
         needed.update(editor.captured(root))

@@ -49,7 +49,8 @@ def needed_by_training(editor: Editor) -> Iterator[str]:
     for info, _, algorithm in editor.training:
         yield from (entry.key for entry in (*info.initialization_bindings, *info.update_bindings))
         yield from (entry.value for entry in info.update_bindings)
-        yield from editor.captured(algorithm) if algorithm else ()
+        if algorithm:
+            yield from editor.captured(algorithm)
 
 
 def keep_live(
@@ -63,7 +64,7 @@ def keep_live(
 
 def _drop_unused_entries(editor: Editor, block: Block, wanted: list[str]) -> None:
     shell = block.shell
-    fields = {"value_infos": "name"}
+    fields = {"value_infos": "name"}  # each list, and the field by which its items name a value
     if isinstance(shell, Graph):
         fields |= {"initializers": "name", "sparse_initializers": "name"}
         fields |= {"quantization_annotations": "tensor_name"}

@@ -45,7 +45,9 @@ def split(model: Model, at: Iterable[str | Iterable[str]]) -> list[Model]:
     """
     if not isinstance(model, Model):
         raise TypeError(f"expected a Model, got {type(model).__name__}")
-    cuts = [[x] if isinstance(x, str) else list(x) for x in ([at] if isinstance(at, str) else at)]
+    if isinstance(at, str):
+        at = [at]
+    cuts = [[cut] if isinstance(cut, str) else list(cut) for cut in at]
     if not all(cut and all(isinstance(name, str) for name in cut) for cut in cuts):
         raise TypeError("each cut must be a value's name, or a list of one or more names")
     describer = Describer(sort(model), current_table(), "declare it in the graph's value_infos")
@@ -81,7 +83,9 @@ def _ports(
     inputs: list[list[str]] = [[] for _ in ends]
     outputs: list[list[str]] = [[] for _ in ends]
     for name in (name for names in ends for name in names):
-        outputs[homes[makers[name]] if name in makers else -1].append(name)
+        # An output that is an input or a constant comes from the last part.
+        home = homes[makers[name]] if name in makers else -1
+        outputs[home].append(name)
     for index, part in sorted(homes.items()):
         for name in scopes.reads(graph.nodes[index]):
             if name in makers and homes[makers[name]] != part:

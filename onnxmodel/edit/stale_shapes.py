@@ -10,7 +10,7 @@ such as the target of a `Reshape`. What a function declares rests on the argumen
 and so does not survive being copied to one.
 
 An edit says what it changed, as a `Doubt`. `renewed` then forgets every shape from there on, and
-infers those again. The builder keeps the same rule one replacement at a time, in `retyping`.
+infers those again. The builder keeps the same rule, one replacement at a time.
 """
 
 from __future__ import annotations
@@ -136,15 +136,16 @@ def after_new_tensors(old: Model, new: Model, table: OperatorTable) -> Doubt:
     is_call_changed = any(_has_new_sizes(*pair) for pair in functions)
     for a, b in zip(old.graph.nodes, new.graph.nodes, strict=True):
         if _has_new_sizes(a, b):
-            (constants if a.op_type == "Constant" else holders).extend(a.outputs)
+            if a.op_type == "Constant":
+                constants += a.outputs
+            else:  # the tensor is in an attribute or a subgraph, where its use is not followed
+                holders += a.outputs
         elif is_call_changed and (a.domain or scopes.subgraphs(a)):
             holders += a.outputs
     doubt = of_any_size(old.graph, filter(None, holders))
-    return (
-        doubt.joined(after_new_contents(old, type_model(old, table), constants))
-        if constants
-        else doubt
-    )
+    if not constants:  # as for ordinary weights, which spares typing the model
+        return doubt
+    return doubt.joined(after_new_contents(old, type_model(old, table), constants))
 
 
 def _has_new_sizes(old: Tensor | Node | Function, new: Tensor | Node | Function) -> bool:
@@ -212,11 +213,13 @@ def forgotten(obj: T, doubt: Doubt) -> tuple[T, set[str]]:
 
 def _downstream(editor: Editor, names: Collection[str]) -> tuple[set[str], set[int]]:
     """Some values of the main graph with all that depend on them, and the nodes that make them."""
+    if not names:
+        return set(), set()
     readers: dict[str, list[int]] = {}
-    for step in editor.steps(editor.root) if names else ():
+    for step in editor.steps(editor.root):
         for name in editor.reads(step):
             readers.setdefault(name, []).append(step)
-    made = editor.made_in(editor.root) if names else {}
+    made = editor.made_in(editor.root)
     found, pending, steps = set(names), list(names), {made[x] for x in names if x in made}
     while pending:
         for step in readers.pop(pending.pop(), ()):

@@ -42,7 +42,10 @@ def ports_around(
         names = [x for x in graph.nodes[index].outputs if x]
         is_read = any(reader in kept for reader in after[index])
         taken = [x for x in names if x in wanted]
-        outputs += taken if taken or is_read else names[:1]
+        if taken:
+            outputs += taken
+        elif not is_read:  # without an output, the node would be pruned from the part
+            outputs += names[:1]
     return inputs, outputs
 
 

@@ -37,6 +37,7 @@ def edit_typed(
         else:
             typed = type_function(obj, world, model.opsets)
         if (typed.world.missed_a_name or not typed.world.is_sorted) and not is_sorted:
+            # An edit that changes nothing leaves the nodes in the order that they had.
             result = edited(ordered := sort(obj), is_sorted=True)
             return obj if result is ordered else result
         workspace = Workspace(Editor(obj), typed, model.ir_version)

@@ -46,6 +46,7 @@ class TypedGraph:
         self._learn(editor.root, typed)
 
     def _learn(self, block: Block, typed: Context | None) -> None:
+        """Take in a block and those inside it. Inference goes by name, and the editor by key."""
         editor, shell = self.editor, block.shell
         if typed and block.parent:
             self.facts.update((block.keys[name], fact) for name, fact in typed.facts.items())
@@ -78,8 +79,9 @@ class TypedGraph:
         for step in self.editor.steps(block or self.editor.root):
             if self.editor.has(step):
                 yield step
-            for inner in self.editor.inner.get(step, ()) if self.editor.has(step) else ():
-                yield from self.sweep(inner)
+            if self.editor.has(step):  # the caller may have erased it meanwhile
+                for inner in self.editor.inner.get(step, ()):
+                    yield from self.sweep(inner)
 
     def fact(self, key: str) -> Fact:
         return self.facts.get(key, UNKNOWN)

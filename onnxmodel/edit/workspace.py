@@ -95,13 +95,15 @@ class Workspace(TypedGraph):
         places = {parameter.name: place for place, parameter in enumerate(signature.inputs)}
         keys, attributes = list(inputs), []
         for name, value in named.items():
-            if value is not None and name in signature.attributes:
+            if value is None:
+                continue
+            if name in signature.attributes:
                 attributes.append(Attribute(name, value, signature.attributes[name]))
-            elif value is not None:
-                if name not in places:
-                    raise UnknownError
+            elif name in places:
                 keys += [""] * (places[name] + 1 - len(keys))
                 keys[places[name]] = self.constant(value)
+            else:
+                raise UnknownError
         return Node(op_type, keys, outputs, attributes)
 
     def change(self, step: int, op_type: str, inputs: Sequence[str], **named: Any) -> None:
@@ -119,9 +121,9 @@ class Workspace(TypedGraph):
         return key
 
     def check_can_hold(self, dtype: DataType, as_node: bool = False) -> None:
-        if (as_node or not self.takes_initializers) and not self.allows(
-            "Constant", Fact(data_types.tensor(dtype))
-        ):
+        """An initializer can be of any type, but the `Constant` of an old opset cannot."""
+        needs_a_node = as_node or not self.takes_initializers
+        if needs_a_node and not self.allows("Constant", Fact(data_types.tensor(dtype))):
             raise UnknownError
 
     def store(self, key: str, tensor: Tensor, before: int) -> None:
@@ -163,6 +165,7 @@ class Workspace(TypedGraph):
             self.editor.redirect(old, new)
             self.release([old])
             return True
+        # The name must stay. Either the node that makes `new` takes it over, or an Identity does.
         step = self.producers.get(old)
         if step is None:
             return False
@@ -170,11 +173,10 @@ class Workspace(TypedGraph):
         can_give_way = (
             maker is not None and new not in self.pinned and self.homes[new] is self.homes[old]
         )
-        if not can_give_way and (
-            (node.domain, node.op_type) == ("", "Identity")
-            or not self.allows("Identity", self.fact(old))
-        ):
-            return False
+        if not can_give_way:
+            is_a_copy_already = (node.domain, node.op_type) == ("", "Identity")
+            if is_a_copy_already or not self.allows("Identity", self.fact(old)):
+                return False
         read = self.vacate(old)
         if can_give_way:
             self.rekey(new, old)
@@ -224,6 +226,7 @@ class Workspace(TypedGraph):
         editor.reshell(outer, value_infos=[*outer.shell.value_infos, *shell.value_infos], **notes)
 
     def finished(self) -> Model | Function:
+        """The edited object. The shells are brought up to date only here, to keep edits quick."""
         if self._gone or self._new:
             new: dict[Block, list[Tensor]] = {}
             for key in filter(self.initializers.__contains__, self._new):
@@ -255,6 +258,7 @@ def compact(value: Any) -> Tensor:
     if isinstance(value, Tensor):
         return value
     array = np.asarray(value, None if hasattr(value, "dtype") else np.int64)
+    # A negative number takes ten bytes as a varint, so at most half may be negative.
     if array.dtype == np.int64 and 0 < array.size <= 16 and (array < 0).sum() * 2 <= array.size:
         return Tensor(DataType.INT64, array.shape, int64_data=array.reshape(-1))
     return Tensor.from_numpy(array)

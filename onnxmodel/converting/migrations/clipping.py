@@ -45,7 +45,7 @@ def bounds_to_attributes(m: MovingNode) -> None:
     for index, name, sign in _BOUNDS:
         if m.has(index):
             bound = _as_attribute(m, index, sign)
-        elif dtype is DataType.DOUBLE:
+        elif dtype is DataType.DOUBLE:  # the attribute's default would be the limit of float32
             bound = None
         else:
             continue
@@ -71,6 +71,7 @@ def _clip_of_any_float(m: MovingNode) -> None:
     for index, _, sign in _BOUNDS:
         bound = m.inputs[index]
         clipped = m.op("Max" if sign < 0 else "Min", x, bound)
+        # A bound that is NaN clips nothing, so a Gather picks between the two results.
         pair = m.op("Concat", m.op("Unsqueeze", x, [0]), m.op("Unsqueeze", clipped, [0]), axis=0)
         as_double = m.op("Reshape", m.cast(bound, DataType.DOUBLE), [1])
         x = m.op("Gather", pair, _is_bound(m, as_double, m.key(np.array([sign * math.inf])), sign))
@@ -112,9 +113,8 @@ def _operand(m: MovingNode, index: int, sign: int) -> str:
     # A bound that is NaN clips nothing, but Max and Min would spread it. Opset 8 has no Where.
     endless = m.key(np.array([sign * math.inf], dtype.numpy()))
     bound = m.op("Reshape", bound, [1])
-    return m.op(
-        "Gather", m.op("Concat", endless, bound, axis=0), _is_bound(m, bound, endless, sign)
-    )
+    pair = m.op("Concat", endless, bound, axis=0)
+    return m.op("Gather", pair, _is_bound(m, bound, endless, sign))
 
 
 def _is_bound(m: MovingNode, bound: str, endless: str, sign: int) -> str:

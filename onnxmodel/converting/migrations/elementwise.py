@@ -114,6 +114,7 @@ def addend_is_required(m: MovingNode) -> None:
 
 @down(29, "Gemm")
 def matrices_only(m: MovingNode) -> None:
+    """The first input had to be a matrix, so its leading axes are flattened and then restored."""
     if m.has(2) and m.get("beta") == 0:  # not even a NaN in the addend counts
         m.feed(2, "")
     if m.rank() == 2:

@@ -42,6 +42,7 @@ def crop(m: MovingNode) -> None:
     if len(border) != 4 or len(size) not in (0, 2) or min(*border, *size) < 0:
         raise NoFormError("it needs four borders, and two sizes or none, that are not negative")
     left, top, right, bottom = border
+    # An end of -0 would leave nothing, so a border of 0 needs an open end.
     ends = [-bottom or PAST_THE_END, -right or PAST_THE_END]
     if size:
         ends = [top + size[0], left + size[1]]

@@ -65,7 +65,11 @@ def window(m: MovingNode) -> None:
 def affine_grid(m: MovingNode) -> None:
     """Each column of theta is multiplied by the coordinates along one axis, the last axis first."""
     length, shape = m.length(m.inputs[1]), m.fact(0).shape
-    axes = length - 2 if length else shape[1] if shape and len(shape) == 3 else None
+    axes: object = None
+    if length:  # the sizes begin with the batch and the channels
+        axes = length - 2
+    elif shape and len(shape) == 3:  # theta has a row for each axis
+        axes = shape[1]
     if not isinstance(axes, int):
         raise NoFormError("it is not known whether its grid has two axes or three")
     theta = m.op("Unsqueeze", m.cast(m.inputs[0], m.wide_type()), [*range(1, axes + 1)])

@@ -84,10 +84,14 @@ def last_part_may_be_shorter(m: MovingNode) -> None:
 def _zeros_are_copies(m: MovingNode) -> bool:
     """Whether each size for a Reshape that may be 0 is the size of that axis of its input."""
     sizes, old = m.fact(1).values, dict(enumerate(m.fact(0).shape or ()))
-    return sizes is not None and all(
-        (isinstance(size, int) and size != 0) or (size is not None and size == old.get(axis))
-        for axis, size in enumerate(sizes.reshape(-1).tolist())
-    )
+    if sizes is None:
+        return False
+    for axis, size in enumerate(sizes.reshape(-1).tolist()):
+        is_never_zero = isinstance(size, int) and size != 0
+        is_copy = size is not None and size == old.get(axis)
+        if not (is_never_zero or is_copy):
+            return False
+    return True
 
 
 @down(14, "Reshape")

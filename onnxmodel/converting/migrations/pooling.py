@@ -32,7 +32,8 @@ class _Axis(NamedTuple):
         if self.size is None:
             return self.after + self.stride > self.reach
         slack = self.size + self.before + self.after - self.reach
-        return slack + -slack % self.stride >= self.size + self.before
+        last_start = slack + -slack % self.stride  # the slack, rounded up to a whole stride
+        return last_start >= self.size + self.before
 
 
 def _axes(m: MovingNode) -> list[_Axis]:
@@ -69,12 +70,13 @@ def no_window_starts_in_padding(m: MovingNode) -> None:
     counts_padding = m.get("count_include_pad")
     can_shorten = all(x.stride <= x.reach and (x.size or not counts_padding) for x in doubtful)
     rounded_down = [min(x.after + x.stride - 1, x.reach - 1) for x in axes]
-    if can_shorten:
-        _pad(m, axes, [x.reach - x.stride if x in doubtful else x.after for x in axes])
-    elif all(
+    can_round_down = all(
         after == x.after or (after < x.kernel and not counts_padding)  # runtimes pad no further
         for x, after in zip(axes, rounded_down, strict=True)
-    ):
+    )
+    if can_shorten:  # with less padding at the end, no window can start in it
+        _pad(m, axes, [x.reach - x.stride if x in doubtful else x.after for x in axes])
+    elif can_round_down:  # with more, rounding down gives the same windows
         _pad(m, axes, rounded_down)
         m.drop("ceil_mode")
     else:

@@ -79,6 +79,7 @@ def log_cum_sum_exp(m: MovingNode) -> None:
     start = m.op("ConstantOfShape", m.op("Shape", sequence, start=1), value=nothing)
     body = _Body(m, start, rank=len(perm) - 1)
     old, new = body.state, body.element_of(sequence)
+    # log(exp(a) + exp(b)) is max(a, b) + softplus(-|a - b|), which cannot overflow.
     gap = body.op("Sub", old, new)
     gain = body.op("Softplus", body.op("Neg", body.op("Abs", gap)))
     total = body.op("Add", body.op("Where", body.op("Greater", old, new), old, new), gain)
@@ -121,7 +122,8 @@ def linear_attention(m: MovingNode) -> None:
     state = _updated(m, body, keys, values, state_heads)
     read = body.op("MatMul", body.element_of(queries), state)
     wants_states = any(m.outputs[_STATES_OUTPUT:])
-    last, reads, *states = body.scan(state, read, *[state] * wants_states)
+    stacked = [read, state] if wants_states else [read]
+    last, reads, *states = body.scan(state, *stacked)
 
     def by_batch(key: str) -> str:
         return m.op("Transpose", _first(m, key, count, 0), perm=[1, 0, 2, 3, 4])

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from onnxmodel.converting.migrations.axes import count_from_front
+from onnxmodel.converting.migrations.axes import count_from_front, exchanging
 from onnxmodel.converting.migrations.registry import down, up
-from onnxmodel.converting.moving_node import MovingNode, NoFormError
+from onnxmodel.converting.moving_node import MovingNode
 
 _ALL_BUT_SUM = (
     "ReduceL1 ReduceL2 ReduceLogSum ReduceLogSumExp ReduceMax ReduceMean ReduceMin ReduceProd "
@@ -70,10 +70,7 @@ def transpose_around(m: MovingNode) -> None:
     if _is_last(m, axis):
         m.set(axis=axis)
         return
-    perm = list(range(m.rank()))
-    if not -len(perm) <= axis < len(perm):
-        raise NoFormError(f"there is no axis {axis} in rank {len(perm)}")
-    perm[axis], perm[-1] = perm[-1], perm[axis]
+    perm = exchanging(m, axis, -1)
     m.feed(0, m.op("Transpose", m.inputs[0], perm=perm))
     m.set(axis=len(perm) - 1)
     m.then(lambda made, wanted: m.op("Transpose", made, perm=perm, out=wanted))

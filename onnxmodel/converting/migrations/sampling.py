@@ -109,6 +109,7 @@ def _scale(old: Size, new: Size | None, picks_nearest: bool) -> np.float32:
     nearest = np.float32(new / old)
     if float(nearest) * old >= new:
         return nearest
+    # The nearest float is a little too small, so the product would round down to one less.
     larger = np.float32(np.nextafter(nearest, np.float32(np.inf)))
     if picks_nearest and not _pick_alike(nearest, larger, new):
         raise NoFormError(f"no scale takes a size of {old} to {new} and picks the same elements")
@@ -118,7 +119,8 @@ def _scale(old: Size, new: Size | None, picks_nearest: bool) -> np.float32:
 def _pick_alike(a: np.float32, b: np.float32, count: int) -> bool:
     if count > MOST_INDICES:
         return False
-    places, rounded = np.arange(count, dtype=np.float32), np.floor if a > 1 else np.ceil
+    places = np.arange(count, dtype=np.float32)
+    rounded = np.floor if a > 1 else np.ceil  # as in `_old_rounding`
     return bool((rounded(places / a) == rounded(places / b)).all())
 
 

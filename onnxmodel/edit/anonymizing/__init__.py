@@ -223,9 +223,10 @@ class _Copier:
 
     def _type(self, known: types.ValueType | None) -> Any:
         if isinstance(known, types.ShapedType):
-            is_sparse = isinstance(known, types.SparseTensorType)
             shape = known.shape and [self._extent(types.plain(dim)) for dim in known.shape]
-            return (types.SparseTensorType if is_sparse else types.TensorType)(known.dtype, shape)
+            if isinstance(known, types.SparseTensorType):
+                return types.SparseTensorType(known.dtype, shape)
+            return types.TensorType(known.dtype, shape)
         if isinstance(known, types.SequenceType):
             return types.SequenceType(self._type(known.elem_type))
         if isinstance(known, types.OptionalType):

@@ -56,6 +56,7 @@ class Constants:
     def __init__(self, model: Model, texts: Aliases) -> None:
         self.texts = texts
         binary = [node for node in walk(model, Node) if len(node.inputs) == 2 and node.inputs[1]]
+        # A split's lengths must still add up, and a divisor must not become 0.
         self.lengths = {node.inputs[1] for node in binary if _is_standard(node, *_SPLITS)}
         self.divisors = {node.inputs[1] for node in binary if _is_standard(node, *_DIVISIONS)}
 

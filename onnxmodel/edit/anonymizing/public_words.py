@@ -65,9 +65,11 @@ def function_settings(functions: Mapping[FunctionKey, Function]) -> set[Paramete
     for key, function in functions.items():
         for node in walk(function, Node):
             for attribute in (x for x in node.attributes if x.ref_attr_name):
-                is_end = is_setting(node, attribute.name)
-                target = pending if is_end else sources[function_key(node), attribute.name]
-                target.append((key, attribute.ref_attr_name))
+                own = key, attribute.ref_attr_name
+                if is_setting(node, attribute.name):
+                    pending.append(own)
+                else:  # it is a setting if the attribute that it is passed to turns out to be one
+                    sources[function_key(node), attribute.name].append(own)
     found = set()
     while pending:
         found.add(parameter := pending.pop())

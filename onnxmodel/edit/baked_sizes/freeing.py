@@ -70,6 +70,7 @@ def freed(model: Model, changes: Sequence[NewSize], table: OperatorTable) -> Mod
         else:
             outputs = _named_outputs(model.graph, trace, changes)
             return patch(model, graph=patch(_rewritten(model, trace), outputs=outputs))
+    # The trial that got further made the better guess, so its reason is the one to give.
     index, reason = max(refusals)
     node = model.graph.nodes[index]
     raise BuildError(f"cannot trace the new size through {_label(node)}: {reason}", node=node)
@@ -144,6 +145,7 @@ def _reads_free_sizes(trace: Trace, node: Node) -> bool:
 
 
 def _follow(trace: Trace, rows: Rows, node: Node, wanted: Numbers, moves: bool) -> None:
+    """Mend a node, enter it in the trace, and refuse it unless it takes the new sizes."""
     site, is_free = trace.site(node), _reads_free_sizes(trace, node)
     plan = None
     if scopes.subgraphs(node) and (is_free or not rows.counted.isdisjoint(scopes.reads(node))):
@@ -174,8 +176,9 @@ def _mended(trace: Trace, rows: Rows, site: Site, moves: bool) -> tuple[Node, Pl
             raise UntracedError("its indices are computed from the size; simplify the model first")
         return operands.writing_each_row(trace, site)
     if site.is_standard and operands.picks_from_the_batch(trace, site):
-        is_baked = node.inputs[1] not in rows.counted
-        return operands.picking_each_row(trace, site) if is_baked else node, None
+        if node.inputs[1] in rows.counted:  # its indices follow the batch already
+            return node, None
+        return operands.picking_each_row(trace, site), None
     return operands.mended(trace, site), None
 
 
@@ -210,6 +213,7 @@ def _rewritten(model: Model, trace: Trace) -> Graph:
     read.update(needed_by_training(Editor(model)))
     for note in graph.quantization_annotations:
         read.update([note.tensor_name], (x.value for x in note.quant_parameter_tensor_names))
+    # Backwards, so that a node's readers are settled before it. One that was dead before stays.
     for node in reversed(trace.nodes):
         if read.isdisjoint(node.outputs) and not dropped.isdisjoint(node.outputs):
             dropped.update(node.outputs, scopes.reads(node))
@@ -219,7 +223,7 @@ def _rewritten(model: Model, trace: Trace) -> Graph:
     gone = dropped - read - {name for node in nodes for name in node.outputs}
     inputs, weights = list(graph.inputs), {tensor.name for tensor in graph.initializers}
     added = [tensor for tensor in trace.constants if tensor.name not in gone]
-    if 0 < model.ir_version < FREE_INITIALIZERS_SINCE:
+    if 0 < model.ir_version < FREE_INITIALIZERS_SINCE:  # every initializer is an input too
         inputs = [info for info in inputs if info.name not in weights or info.name not in gone]
         inputs += [ValueInfo(x.name, TensorType(x.dtype, x.shape)) for x in added]
     gone -= {info.name for info in inputs}

@@ -51,7 +51,9 @@ def _matching_axes(site: Site) -> Iterator[tuple[Axes, bool]]:
     op_type = site.node.op_type
     ranks = {place: len(x.shape) for place, x in enumerate(site.facts) if x.shape is not None}
     if site.has_trait(Trait.BROADCASTS) or op_type == "MatMul":
-        for back in range(3 if op_type == "MatMul" else 1, max(ranks.values(), default=0) + 1):
+        # Axes are counted from the back. The last two of a MatMul do not broadcast.
+        first = 3 if op_type == "MatMul" else 1
+        for back in range(first, max(ranks.values(), default=0) + 1):
             yield {place: rank - back for place, rank in ranks.items() if rank >= back}, True
     elif op_type in ("Concat", "GatherElements", "ScatterElements"):
         rank = len(site.shape(0))
@@ -83,6 +85,7 @@ def _repeated(
     """A value with one axis of the old size, such as a class token, for the new size."""
     fact, times = trace.context.fact(name), quotient(size, trace.old(size))
     if times is None or not all(x.outer == 1 and trace.old(x.size) == 1 for x in layout):
+        # Whole copies would not line up with the layout, so only a uniform constant can follow.
         array = fact.constant()
         if array is None or not array.size or (array != array.take([0], axis)).any():
             raise UntracedError(f"{name!r} has the old size on axis {axis}, and may vary along it")
@@ -144,9 +147,9 @@ def _refuse_places(
     trace: Trace, size: Size, axis: int, places: list[Size | None], end: int
 ) -> None:
     """An exporter writes the last of ten places as 9. `rows` judges the places in a batch."""
-    if not mentions(size, trace.batches) and any(
-        isinstance(x, int) and 0 < x < end for x in places
-    ):
+    if mentions(size, trace.batches):
+        return
+    if any(isinstance(place, int) and 0 < place < end for place in places):
         raise UntracedError(f"its places along axis {axis} may count from the start or the end")
 
 

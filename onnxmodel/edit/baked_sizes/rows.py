@@ -45,6 +45,11 @@ _SIZE_INPUTS = {
 class Rows:
     """Follows the batches through the nodes of a trace.
 
+    A node passes if the batch comes in only along axes that its operator leaves alone, and goes
+    out whole. The size of the batch may shape a value, but must never be mixed into its elements.
+    An operator that is not listed here is refused.
+
+
     Attributes:
         counted: The values that are computed from the size of a batch.
         read: Those that a node or the caller reads.
@@ -75,6 +80,7 @@ class Rows:
                 self._count(site)
             return
         picks = site.is_standard and picks_from_the_batch(self.trace, site)
+        # The inputs that give only sizes, places or a type, and no elements of the result.
         sizing = (1,) if picks or node.op_type == "CastLike" else _SIZE_INPUTS.get(node.op_type, ())
         operands = [place for place in range(len(node.inputs)) if place not in sizing]
         is_fed = any(node.inputs[place] in self.fed for place in operands)
@@ -192,6 +198,7 @@ def _leaves_alone_by_name(site: Site, place: int, axis: int, rank: int) -> bool:
 
 
 def _is_kept_by(equation: str, place: int, axis: int, rank: int) -> bool:
+    """Whether an `Einsum`'s result has an axis of one operand. Each dot stands for one axis."""
     terms, _, result = equation.partition("->")
     term = terms.split(",")[place]
     labels = term.replace("...", "." * (rank - len(term) + 3))

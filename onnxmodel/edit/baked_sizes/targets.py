@@ -1,4 +1,9 @@
-"""The shape that a `Reshape` must give, for its elements to stay where they were."""
+"""The shape that a `Reshape` must give, for its elements to stay where they were.
+
+A free size is located by the product of the old sizes in front of it, which a `Reshape` keeps.
+From `[2, n, 6]` to `[2*n, 6]`, `n` starts at 2 in both, so it lies in axis 0 of the result.
+The new target is the old one, with each axis scaled by the free sizes that lie in it.
+"""
 
 from __future__ import annotations
 
@@ -45,7 +50,9 @@ def reshaped(trace: Trace, site: Site, moves: bool) -> tuple[Node, Plan | None]:
     if moves and (moved := _with_batch_moved(trace, site, plan)):
         return moved
     is_met = is_met and site.node.op_type in ("Flatten", "Reshape")
-    return site.node if is_met else _following(trace, site, plan.shape), plan
+    if is_met:
+        return site.node, plan
+    return _following(trace, site, plan.shape), plan
 
 
 def plan_of(trace: Trace, site: Site) -> tuple[Plan | None, bool]:
@@ -158,9 +165,10 @@ def _following(trace: Trace, site: Site, shape: Sequence[Size]) -> Node:
     if trace.context.opsets.get("", 0) < 5:
         raise UntracedError("that takes a Reshape of a newer opset; convert the model first")
     node, source = site.node, site.shape(0)
-    entries = [
-        0 if source[i : i + 1] == (x,) and isinstance(x, Expr) else x for i, x in enumerate(shape)
-    ]
+    entries = list(shape)
+    for axis, (size, given_size) in enumerate(zip(shape, source, strict=False)):
+        if isinstance(size, Expr) and size == given_size:
+            entries[axis] = 0  # which copies that axis of the input
     open_places = [place for place, size in enumerate(entries) if isinstance(size, Expr)]
     if len(open_places) > 1 and node.op_type == "Reshape":
         # What the old target computed rightly, or left to the runtime, is taken from it.

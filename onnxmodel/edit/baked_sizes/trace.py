@@ -163,6 +163,7 @@ class Trace:
             return self.vector([changes.get(place, entries[place]) for place in places])
         if self.context.fact(name).dtype is not DataType.INT64:
             raise UntracedError(f"{name!r} is computed, and is not of int64")
+        # A mask zeroes the entries that change, and their new values are then added.
         kept = self.op("Mul", name, self.constant([int(place not in changes) for place in places]))
         return self.op("Add", kept, self.vector([changes.get(place, 0) for place in places]))
 

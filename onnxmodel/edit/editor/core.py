@@ -46,15 +46,15 @@ class Editor:
     def __init__(self, obj: Model | Body, reserved: Container[str] = ()) -> None:
         self.given = obj
         self.nodes: list[Node] = []
-        self.homes: list[Block] = []
-        self.inner: dict[int, list[Block]] = {}
+        self.homes: list[Block] = []  # the block of each step
+        self.inner: dict[int, list[Block]] = {}  # the subgraphs of each step that has some
         self.as_given: dict[int, Node] = {}  # the nodes that opening had to respell
         self.renames: dict[str, str] = {}
         self.is_rewired = False  # whether nodes or edges have changed, and not just names or ports
         self._reserved = reserved
         self._fresh = FreshNames()
         self._erased: set[int] = set()
-        self._before: dict[int, list[int]] = {}
+        self._before: dict[int, list[int]] = {}  # the steps that were inserted before each step
         self._is_changed = False
         self.root = Block(scopes.body_of(obj), None, ChainMap())
         self.root.order = self._open_nodes(self.root.given.nodes, self.root, self.root.marks)
@@ -108,9 +108,12 @@ class Editor:
     def steps(self, block: Block) -> list[int]:
         """A block's nodes, in order."""
         order = self._with_inserted(block.order) if self._before else block.order
-        return [step for step in order if step not in self._erased] if self._erased else [*order]
+        if not self._erased:
+            return [*order]
+        return [step for step in order if step not in self._erased]
 
     def _with_inserted(self, order: list[int]) -> list[int]:
+        """An insertion only notes its place, which takes constant time. This works them all in."""
         backwards, pending = [], [*order]
         while pending:
             backwards.append(step := pending.pop())
@@ -125,9 +128,10 @@ class Editor:
         yield from self.blocks_in(self.root)
 
     def blocks_in(self, block: Block) -> Iterator[Block]:
-        for step in self.steps(block) if self.inner else ():
-            for inner in self.inner.get(step, ()):
-                yield from self.blocks_in(inner)
+        if self.inner:  # most graphs have no subgraph, and need not be gone through
+            for step in self.steps(block):
+                for inner in self.inner.get(step, ()):
+                    yield from self.blocks_in(inner)
         yield block
 
     @functools.cached_property
@@ -192,9 +196,12 @@ class Editor:
 
     @functools.cached_property
     def _readers(self) -> dict[str, dict[int, None]]:
+        """The steps that mention each key. The inner dicts are sets that keep their order."""
         readers: dict[str, dict[int, None]] = {}
         for step, node in enumerate(self.nodes):
-            for key in () if step in self._erased else scopes.mentions(node):
+            if step in self._erased:
+                continue
+            for key in scopes.mentions(node):
                 readers.setdefault(key, {})[step] = None
         return readers
 
@@ -226,7 +233,10 @@ class Editor:
         """
         first = len(self.nodes)
         (step,) = self._open_nodes([node], block, ChainMap())
-        (block.order if before is None else self._before.setdefault(before, [])).append(step)
+        if before is None:
+            block.order.append(step)
+        else:
+            self._before.setdefault(before, []).append(step)
         for added in range(first, len(self.nodes)):
             self._note(added, is_reader=True)
             self._note_outputs(added, is_producer=True)
@@ -301,8 +311,9 @@ class Editor:
         if len(order) < len(present):
             for step in set(present).difference(order):
                 self.erase(step)
-        for step in present if self._before else ():
-            self._before.pop(step, None)
+        if self._before:  # the new order lists the inserted nodes itself
+            for step in present:
+                self._before.pop(step, None)
         block.order = order
         self._is_changed = self.is_rewired = True
 
@@ -313,7 +324,7 @@ class Editor:
 
     def _note(self, step: int, is_reader: bool) -> None:
         self._is_changed = self.is_rewired = True
-        if "_readers" not in vars(self):
+        if "_readers" not in vars(self):  # nobody has asked for this index yet
             return
         for key in scopes.mentions(self.nodes[step]):
             if is_reader:
@@ -322,7 +333,7 @@ class Editor:
                 self._readers[key].pop(step, None)
 
     def _note_outputs(self, step: int, is_producer: bool) -> None:
-        producers = vars(self).get("producers")
+        producers = vars(self).get("producers")  # without building the index
         if producers is None:
             return
         for key in self.outputs(step):

@@ -1,4 +1,10 @@
-"""From an editor's keys back to names, and from its blocks back to immutable objects."""
+"""From an editor's keys back to names, and from its blocks back to immutable objects.
+
+There are two passes. The first *settles* the names: it goes through the scopes from the outside
+in, in the order of a run, and gives a new name to each inner value whose own would be ambiguous
+there. A graph with no subgraphs skips it. The second builds the objects, and shares each one that
+is as it came.
+"""
 
 from __future__ import annotations
 
@@ -95,6 +101,7 @@ class Freezer:
             hidden.setdefault(name, outer)
             self.around[name] = key
         self._settle_inside(block)
+        # On leaving the block, its names mean the outer values again.
         for name, outer in hidden.items():
             if outer is None:
                 del self.around[name]
@@ -107,9 +114,8 @@ class Freezer:
             nodes = shared(block.given.nodes, map(self._node, steps))
         else:
             nodes = shared(block.given.nodes, map(editor.nodes.__getitem__, steps))
-        body = changed(
-            self.respelling.shell(block.shell) if self.names else block.shell, nodes=nodes
-        )
+        shell = self.respelling.shell(block.shell) if self.names else block.shell
+        body = changed(shell, nodes=nodes)
         # Marking a name and taking the mark off again makes an equal copy.
         return block.given if block.marks and body == block.given else body
 

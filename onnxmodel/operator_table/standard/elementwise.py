@@ -190,7 +190,8 @@ def _mod(call: Call) -> Array:
 
 @family.kernel("Clip")
 def _clip(call: Call) -> Array:
-    data, least, most = (*call.arrays, None, None)[:3]
+    data = call.arrays[0]
+    least, most = (*call.arrays[1:], None, None)[:2]  # either may be left out
     # A bound that is left out is the limit of the type, which still clips an infinity.
     limits = np.finfo(data.dtype) if exact.is_float(data) else np.iinfo(data.dtype)
     for bound, name, pick in ((least, "min", np.maximum), (most, "max", np.minimum)):
