@@ -119,15 +119,18 @@ class _Writer:
         return replace(Tensor.from_numpy(numbers, dtype=self.new), name=tensor.name)
 
     def _add_twin(self, value: Value) -> None:
+        """Give a value its form in the other type, by a `Cast` or as a second constant."""
         dtype = self.old if value.is_new else self.new
         if source := self._source_in(value, dtype):
             self.twins[value] = source.key
             return
         key = self.twins[value] = self.editor.fresh(f"{value.name}/{dtype}")
         block, maker = self.space.homes[value.key], self.editor.producers.get(value.key)
+        # It goes right after the node that makes the value, or else at the start of the block.
         before = next(iter(block.order), None) if maker is None else self.following.get(maker)
         span = self.spans.get(value)
         is_cut_down = span is not None and not limits_of(self.new).holds(span)
+        # A weight is cast and not stored twice, unless a cast would make some numbers infinite.
         if value.tensor is None or (value.is_weight and not is_cut_down):
             name = self.space.node_name(f"{key}/Cast")
             node = Node("Cast", [value.key], [key], {"to": int(dtype)}, name=name)
@@ -143,10 +146,9 @@ class _Writer:
         """What a `Cast` of the model's own made a value from, if that has a type that we need."""
         cast = value.makers[0] if len(value.makers) == 1 else None
         source = cast.input(0) if cast and cast.operator == "Cast" else None
-        is_result = (
-            value.key in self.space.pinned
-        )  # which a graph must make under a name of its own
-        return source if source and self._dtype(source) is dtype and not is_result else None
+        if value.key in self.space.pinned:  # a graph must make its result under a name of its own
+            return None
+        return source if source and self._dtype(source) is dtype else None
 
     def _write_node(self, step: int, uses: list[Use | None]) -> None:
         node = self.editor.nodes[step]

@@ -21,7 +21,8 @@ _INDEXES = ("position", "split")  # the inputs of `roles.CONTAINERS` that are no
 
 def holds(fact: Fact, dtype: DataType) -> bool:
     """Whether a value is a dense tensor of a type, or a sequence or an optional of such."""
-    return data_types.spell(fact.type).rstrip(")").split("(")[-2:] == ["tensor", dtype.name.lower()]
+    words = data_types.spell(fact.type).rstrip(")").split("(")  # as in `seq(tensor(float))`
+    return words[-2:] == ["tensor", dtype.name.lower()]
 
 
 def type_attribute(signature: Signature) -> str:
@@ -64,13 +65,13 @@ def constrain(link: Link, signature: Signature, network: Network) -> None:
 
 
 def _keep_fatal_transposes(product: Link, network: Network) -> None:
+    """onnxruntime fuses a `Transpose` into the product, even across a `Cast`, and may crash."""
     factors = product.operands()
+    facts = [factor.fact for factor in factors]
     makers = [link for factor in factors for link in factor.makers]
     cast = [value for link in makers if link.operator == "Cast" for value in link.operands()]
     for link in (*makers, *(link for value in cast for link in value.makers)):
-        if link.operator == "Transpose" and crashes_in_float16(
-            link.node, [x.fact for x in factors]
-        ):
+        if link.operator == "Transpose" and crashes_in_float16(link.node, facts):
             keep(link.ports(), _NOT_LOADED.format(network.new))
 
 
@@ -99,6 +100,7 @@ def _join_alike(link: Link, ports: list[tuple[Port, Parameter]], network: Networ
         is_element = link.operator in roles.CONTAINERS and parameter.name not in _INDEXES
         # Where a signature lets floats be mixed, runtimes have kernels for few of the mixtures.
         is_float = is_allowed and network.old is not DataType.INT64 and parameter.name != "roi"
-        groups.setdefault("" if is_element or is_float else parameter.variable, []).append(port)
+        variable = "" if is_element or is_float else parameter.variable  # `""` joins them all
+        groups.setdefault(variable, []).append(port)
     for group in groups.values():
         join(group)

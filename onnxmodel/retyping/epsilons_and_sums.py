@@ -41,14 +41,16 @@ def keep_statistics(
                 if Trait.MIXES in link.traits and value not in spans:
                     continue  # it would take its weights along
                 keep(link.ports(), reason)
+                if link.operator not in _CARRIERS:
+                    continue
                 if value in spans or _carries(link, found, spans, counts, divisors):
-                    yield from link.results() if link.operator in _CARRIERS else ()
+                    yield from link.results()
 
         reached(start, step)
 
     follow(epsilons, f"a constant is too small for {network.new}")
     follow(margins, f"a constant is too near to 1 for {network.new}")
-    if limits.span.high < 1e6:
+    if limits.span.high < 1e6:  # only float16 has so narrow a range
         growing = (link for link in network.links if _may_grow(link, divisors))
         reason = f"a sum, a square or an exponential may not fit in {network.new}"
         follow([value for link in growing for value in link.results()], reason)
@@ -104,14 +106,15 @@ def _is_nearly_one(span: Span, limits: Limits) -> bool:
 
 def _may_grow(link: Link, divisors: Collection[Value]) -> bool:
     operator, results = link.operator, link.results()
-    if not results or operator in _GROWING:
-        return bool(results)
+    if not results:
+        return False
+    if operator in _GROWING:
+        return True
     if operator in ("CumSum", "ReduceL1", "ReduceProd", "ReduceSum"):
         return _terms(link) >= _LONG_SUM
-    is_square = (operator == "Pow" and _exponent(link) >= 2) or (
-        operator == "Mul" and link.input(0) is link.input(1)
-    )
-    if is_square or operator == "Exp":
+    is_power = operator == "Pow" and _exponent(link) >= 2
+    is_square = operator == "Mul" and link.input(0) is link.input(1)
+    if is_power or is_square or operator == "Exp":
         return results[0] in divisors or any(x.operator in roles.SUMS for x in results[0].readers)
     return operator in ("Sigmoid", "Softmax") and results[0] in divisors
 
@@ -122,9 +125,10 @@ def _terms(link: Link) -> float:
     if source is None or result is None:
         return math.inf
     summed = list(source)
-    for size in result if link.operator != "CumSum" else ():
-        if size in summed:
-            summed.remove(size)
+    if link.operator != "CumSum":  # the summed axes are those that the result lacks
+        for size in result:
+            if size in summed:
+                summed.remove(size)
     numbers = [size if isinstance(size, int) else math.inf for size in summed]
     return max(numbers, default=1) if link.operator == "CumSum" else math.prod(numbers)
 

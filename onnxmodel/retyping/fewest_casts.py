@@ -1,4 +1,10 @@
-"""Choosing the type of each slot that has no reason to stay."""
+"""Choosing the type of each slot that has no reason to stay.
+
+A slot that computes on data is *wanted*, and gets the new type. Each of the others may go either
+way, and the choice that needs the fewest casts is a minimum cut. The slots that must stay are the
+source of a flow network and the wanted ones its sink. Flow is pushed until no more gets through.
+The slots that the source still reaches then keep the old type.
+"""
 
 from __future__ import annotations
 

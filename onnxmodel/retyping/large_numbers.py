@@ -78,10 +78,11 @@ def keep_large_floats(
             if _is_tamed(link, spans, statistics, limits.span.high):
                 continue
             peak = _peak_after(link, value, [peak_of(x) for x in link.operands()])
-            for result in link.results() if peak > limits.span.high else ():
-                if result not in spans:
-                    peaks.setdefault(result, peak)
-                    yield result
+            if peak > limits.span.high:
+                for result in link.results():
+                    if result not in spans:
+                        peaks.setdefault(result, peak)
+                        yield result
 
     reason = f"a constant makes the values too large for {network.new}"
     large = reached([*peaks], step)
@@ -145,11 +146,12 @@ def _peak_of_attributes(link: Link) -> float:
 
 def _beyond(network: Network, spans: Mapping[Value, Span]) -> dict[Value, Span]:
     limits = limits_of(network.new)
-    return {
-        value: span
-        for value, span in spans.items()
-        if not (limits.holds if value.tensor is None else limits.nearly_holds)(span)
-    }
+
+    def fits(value: Value, span: Span) -> bool:
+        # We cut a stored constant down ourselves. A computed value would become infinite.
+        return limits.holds(span) if value.tensor is None else limits.nearly_holds(span)
+
+    return {value: span for value, span in spans.items() if not fits(value, span)}
 
 
 def _real_readers(value: Value, spans: Mapping[Value, Span]) -> list[Link]:

@@ -58,7 +58,9 @@ def _moved_from(value: Value) -> Iterable[Value]:
 
 
 def _moved_to(value: Value) -> Iterable[Value]:
-    for link in value.readers if value.is_old else ():
+    if not value.is_old:
+        return
+    for link in value.readers:
         is_only_a_type = link.operator == "CastLike" and link.input(0) is not value
         if link.operator in roles.MOVES and not is_only_a_type:
             yield from link.results()

@@ -107,9 +107,8 @@ class _Probes:
     def _greatest(self, block: Block, rows: str, values: list[Value | None]) -> _Peaks:
         """The greatest in each column. There may be no row, for which runtimes have no answer."""
         flat = self._add(block, "Reshape", rows, self._constant(block, [-1]))
-        filled = self._add(
-            block, "Concat", flat, self._constant(block, [0.0] * len(values)), axis=0
-        )
+        zeros = self._constant(block, [0.0] * len(values))
+        filled = self._add(block, "Concat", flat, zeros, axis=0)
         table = self._add(block, "Reshape", filled, self._constant(block, [-1, len(values)]))
         if self.opset >= _AXES_AS_INPUT_SINCE:
             key = self._add(block, "ReduceMax", table, self._constant(block, [0]), keepdims=0)
@@ -125,6 +124,7 @@ class _Probes:
             count = len(self.space.context.world.functions[function_key(node)].outputs)
             return [_Peaks(self._one_more_output(step, count), callee.values)]
         if operator == "If":
+            # Both branches must give each vector, so the other one gives zeros.
             found = []
             for branch, other in (inner, inner[::-1]):
                 count, peaks = len(branch.shell.outputs), self.of_block(branch)
@@ -133,7 +133,9 @@ class _Probes:
                 found.append(_Peaks(self._one_more_output(step, count), peaks.values))
             return found
         if operator in ("Loop", "Scan"):
-            count = len(inner[0].shell.outputs) - (operator == "Loop")
+            count = len(inner[0].shell.outputs)
+            if operator == "Loop":  # the condition is no output of the node
+                count -= 1
             values = self.of_block(inner[0]).values
             return [self._greatest(block, self._one_more_output(step, count), values)]
         return []

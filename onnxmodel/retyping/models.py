@@ -186,8 +186,7 @@ def _keep_measured(network: Network, peaks: Mapping[Value, float]) -> list[Value
 
 def _convert_interface(network: Network, large: Collection[Value]) -> None:
     """Inputs and outputs get the new type, even if the nodes beside them do not."""
-    ports = [*((x, x) for x in network.inputs), *((x, x.value) for x in network.outputs)]
-    for port, value in ports:
+    for port, value in network.interface():
         reason = port.slot.reason
         if value in large and not reason:
             reason = f"the values may be too large for {network.new}"

@@ -42,6 +42,7 @@ class Port:
 
     @property
     def slot(self) -> Slot:
+        """Joined slots form a tree, whose root stands for them all."""
         root = self._slot
         while root.joined_to:
             root.joined_to = root.joined_to.joined_to or root.joined_to  # shortens later searches
@@ -156,6 +157,11 @@ class Network:
     def outputs(self) -> list[Use]:
         main = self.bodies[0]
         return main.results[main.space.editor.root]
+
+    def interface(self) -> list[tuple[Port, Value]]:
+        """The port of each input and output of the model, with its value."""
+        inputs: list[tuple[Port, Value]] = [(value, value) for value in self.inputs]
+        return inputs + [(use, use.value) for use in self.outputs]
 
     def values(self) -> Iterator[Value]:
         """Those of the old type."""

@@ -1,4 +1,9 @@
-"""From a model to its `Network`."""
+"""From a model to its `Network`.
+
+Each node becomes a `Link`, except for one with a subgraph and a call of a function. Those become
+*passages*: a link like an `Identity` for each value that goes in or comes out. So the later steps
+follow a value across such a border without knowing of it.
+"""
 
 from __future__ import annotations
 
@@ -52,7 +57,9 @@ def workspaces(model: Model, table: OperatorTable) -> tuple[list[Workspace], Fun
             reason = f"the types of a {clash.node.op_type} do not fit as it is: {clash.reason}"
             raise BuildError(reason, node=clash.node)
         spaces.append(space := Workspace(Editor(owner), typed, model.ir_version))
-        for node in space.editor.nodes if functions else ():
+        if not functions:
+            return
+        for node in space.editor.nodes:
             if function_key(node) in functions and not space.context.definition(node):
                 calls.note(node, space, ())
                 types = tuple(space.fact(key).type for key in node.inputs)
@@ -120,12 +127,14 @@ class _Opening:
         for block in editor.blocks():
             shell = block.shell
             body.results[block] = [self._use(body, key) for key in scopes.results(shell)]
-            for tensor in shell.initializers if isinstance(shell, Graph) else ():
+            if not isinstance(shell, Graph):
+                continue
+            for tensor in shell.initializers:
                 if tensor.name in body.space.initializers or (are_listed and not block.parent):
                     self._value(body, tensor.name).tensor = tensor
                 else:
                     self._value(body, tensor.name).default = tensor
-            for sparse in shell.sparse_initializers if isinstance(shell, Graph) else ():
+            for sparse in shell.sparse_initializers:
                 keep([self._value(body, sparse.name)], "a sparse constant is left as it is")
 
     def _inputs(self, body: Body, block: Block) -> list[Value | None]:
@@ -138,9 +147,8 @@ class _Opening:
         inputs = body.inputs[step] = [self._use(body, x) if x else None for x in node.inputs]
         outputs = [self._value(body, x) if x else None for x in node.outputs]
         operator = definition.signature.standard_name if definition else ""
-        link = Link(
-            node, operator, definition.traits if definition else Trait.NONE, inputs, outputs
-        )
+        traits = definition.traits if definition else Trait.NONE
+        link = Link(node, operator, traits, inputs, outputs)
         blocks = body.space.editor.inner.get(step, [])
         if operator == "Constant" and outputs[0]:
             self._open_constant(node, outputs[0])
@@ -190,6 +198,8 @@ class _Opening:
                 states = len(inner) - link.node.get("num_scan_inputs", 0)
             keep(filter(None, fixed), constraints.NOT_ALLOWED.format(self.network.new))
             inputs = inputs[skipped:]
+            # A state has one type before, inside and after the loop. Then come the other inputs,
+            # and the stacked outputs.
             passages = [
                 *_side_by_side([inputs, given[:states]], [inner, outputs[:states]], states),
                 *_side_by_side([inputs[states:]], [inner[states:]]),

@@ -62,7 +62,8 @@ def _keep_phases(network: Network) -> None:
         keep_whole(value, reason)  # with the tests of its sign, which choose the quadrant
         for link in value.makers:
             keep(link.ports(), reason)
-            yield from link.operands() if link.operator in roles.MOVES else ()
+            if link.operator in roles.MOVES:
+                yield from link.operands()
 
     ratios = (x for link in network.links if link.operator == "Atan" for x in link.operands())
     divisions = (link for x in ratios for link in x.makers if link.operator == "Div")
@@ -106,7 +107,8 @@ def _rounded(network: Network, keep_io: bool) -> Collection[Value]:
     made = (link for link in network.links if not _is_arithmetic(link))
     start = [value for link in made for value in link.results()]
     start += [value for value in network.values() if value.is_weight]
-    start += [] if keep_io else [value for value in network.inputs if value.is_old]
+    if not keep_io:
+        start += [value for value in network.inputs if value.is_old]
     return reached(start, _results_of_readers)
 
 
@@ -135,7 +137,7 @@ def _is_arithmetic(link: Link) -> bool:
         return bool(left and left.fact.shape and left.fact.shape[-1] == 1)
     if link.operator == "Einsum":
         terms, _, result = str(link.node.get("equation")).partition("->")
-        return set(terms) - set(", ") <= set(result)
+        return set(terms) - set(", ") <= set(result)  # no axis is summed
     return link.operator in roles.ARITHMETIC or link.operator in roles.FILLS
 
 

@@ -21,9 +21,11 @@ _MOST_NAMED = 3
 
 def keep_named(network: Network, names: list[str], table: OperatorTable) -> Iterator[str]:
     """Keep the nodes that some names stand for, with all inside them. Yields what to tell."""
+    if not names:
+        return
     wanted, known = set(names), set[str]()
     kept_functions = set()
-    for body in network.bodies if names else ():
+    for body in network.bodies:
         editor, owner = body.space.editor, body.space.editor.given
         is_kept = isinstance(owner, Function) and function_key(owner) in kept_functions
         kept_blocks = {editor.root} if is_kept else set()
@@ -35,7 +37,7 @@ def keep_named(network: Network, names: list[str], table: OperatorTable) -> Iter
                 keep(_ports(body, step), ASKED)
                 kept_blocks.update(editor.inner.get(step, ()))
                 kept_functions.add(function_key(node))
-    interface = [*((x, x) for x in network.inputs), *((x, x.value) for x in network.outputs)]
+    interface = network.interface()
     keep((port for port, value in interface if value.name in wanted), ASKED)
     known.update(value.name for _, value in interface)
     for name in (name for name in names if name not in known):
@@ -56,9 +58,8 @@ def what_stayed(network: Network) -> Iterator[str]:
     for link in network.links:
         stayed = [port.slot.reason for port in link.ports() if not port.is_new]
         # A `Resize` is converted, though its scales are always float32.
-        is_converted = network.old is not DataType.INT64 and any(
-            value.is_new for value in link.results()
-        )
+        has_a_new_result = any(value.is_new for value in link.results())
+        is_converted = has_a_new_result and network.old is not DataType.INT64
         if stayed and not is_converted:
             _, earlier = told.get(id(link.node), (None, ""))
             told[id(link.node)] = link.node, earlier or next(filter(None, stayed), "")
@@ -77,8 +78,9 @@ def what_stayed(network: Network) -> Iterator[str]:
 
 
 def _some(nodes: list[Node]) -> str:
-    shown, count = [], len(nodes)
+    shown = []
     for node in nodes[:_MOST_NAMED]:
         name = node.name or name_in(next(filter(None, node.outputs), ""))
         shown.append(f"{text.name(node.op_type)} {text.name(name)}")
-    return ", ".join(shown) + (f" and {count - len(shown):,} more" if count > len(shown) else "")
+    listing, others = ", ".join(shown), len(nodes) - len(shown)
+    return f"{listing} and {others:,} more" if others else listing

@@ -29,4 +29,5 @@ def branches_not_taken(
     for node in nodes:
         taken = {bool(np.all(each[node.inputs[0]])) for each in conditions}
         if len(taken) == 1:
-            yield f"no run took the {'else' if True in taken else 'then'}_branch of {label(node)}"
+            missed = "else_branch" if True in taken else "then_branch"
+            yield f"no run took the {missed} of {label(node)}"

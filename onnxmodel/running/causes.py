@@ -82,7 +82,9 @@ class Cause:
     def __str__(self) -> str:
         lines = [f"cause: {label(self.node)} (at {self.path})", *self._changes()]
         lines += [f"  reads {operand}" for operand in self.operands]
-        return "\n".join([*lines, f"  gives {self.result}"] if self.result else lines)
+        if self.result:
+            lines.append(f"  gives {self.result}")
+        return "\n".join(lines)
 
     def _changes(self) -> Iterator[str]:
         was, now = self.counterpart, self.node
@@ -150,7 +152,11 @@ class Search:
         return None if name is None else self._described(name)
 
     def _suspect(self) -> str | None:
-        """The value where the difference begins."""
+        """The value where the difference begins.
+
+        `healed` has the harmless suspects, with the first model's values. `doubtful` has those
+        whose healing changed the outputs, but mended no other value.
+        """
         healed, cleared, doubtful = dict[str, Any](), set[str](), list[str]()
         errors, actual = self._errors(healed), self.second.values(list(self.outputs))
         first_trail = self._trail(errors, lambda x: not x.ok)
@@ -164,11 +170,10 @@ class Search:
                 trial = healed | self._healing(name)
                 outputs = self.second.values(list(self.outputs), trial)
                 if self._are_right(outputs):
-                    return self._joined(name, doubtful, healed) or self._fainter(
-                        name, errors, healed
-                    )
+                    first_of_several = self._joined(name, doubtful, healed)
+                    return first_of_several or self._fainter(name, errors, healed)
                 later = self._errors(trial)
-                if all(self._agree(actual[x], outputs[x]) for x in outputs):
+                if all(self._agree(actual[x], outputs[x]) for x in outputs):  # so it is harmless
                     healed, errors = trial, later
                     continue
                 mended = {x for x in errors if later[x].ok and not errors[x].ok}
@@ -226,13 +231,12 @@ class Search:
         open_ends = {name for name in self.outputs if name in errors and not errors[name].ok}
         trail = []
         for node in reversed(self.nodes):
-            ends = [
-                x
-                for x in node.outputs
-                if x in open_ends and (x not in errors or differs(errors[x]))
-            ]
+            # A value with no partner cannot be judged, so the trail leads through it.
+            reached = (x for x in node.outputs if x in open_ends)
+            ends = [x for x in reached if x not in errors or differs(errors[x])]
             trail += [name for name in reversed(ends) if name in errors]
-            open_ends.update(scopes.reads(node) if ends else ())
+            if ends:
+                open_ends.update(scopes.reads(node))
         return trail[::-1]
 
     def _errors(self, healed: Values) -> dict[str, Errors]:
@@ -245,8 +249,9 @@ class Search:
                 names = {pairs[name] for pairs in self.pairings if name in pairs}
                 each = {x: errors_of(ours[x], theirs[name], self.tolerance) for x in names}
                 for pairs, errors in zip(self.pairings, found, strict=True):
-                    errors |= {name: each[pairs[name]]} if name in pairs else {}
-            del ours, theirs
+                    if name in pairs:
+                        errors[name] = each[pairs[name]]
+            del ours, theirs  # before the next batch is computed
         # The pairing under which more values agree has the last word, but any agreement counts.
         ways = sorted(
             zip(self.pairings, found, strict=True), key=lambda x: -sum(e.ok for e in x[1].values())
@@ -267,7 +272,8 @@ class Search:
                     batch, total = [], 0
                 batch.append(name)
                 total += self.size_of(name)
-        yield from [batch] if batch else []
+        if batch:
+            yield batch
 
     def _described(self, name: str) -> Cause:
         graph, theirs = self.second.parts.graph, self.first.parts.graph

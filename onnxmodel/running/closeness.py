@@ -1,4 +1,12 @@
-"""How far two results lie apart, and how far they may."""
+"""How far two results lie apart, and how far they may.
+
+An element agrees if its error is at most `atol + rtol * abs(expected)`. No fixed `atol` suits both
+logits and probabilities, so by default it is a share of the array's *magnitude*: the size of a
+typical element. Two rules then correct that default:
+
+- Where the slices of an array differ much in size, an element must also agree within its own.
+- In a narrow type, one element in a thousand may be a *stray*: off by a few times the tolerance.
+"""
 
 from __future__ import annotations
 
@@ -26,6 +34,7 @@ _NARROWER = 0.25
 _LEAST_MAGNITUDE = 0.01  # below it, what is left of a cancellation would count as a result
 # A few roundings to a narrow type add up badly, so one element in many gets more room.
 _STRAYS_ONE_IN, _STRAY_ROOM = 1000, 3
+_LEAST_FILL = 9e3  # just under the 10,000 of the mildest mask in use
 _PIECE = 1 << 18  # elements that are compared at a time, since each takes several float64
 
 
@@ -90,7 +99,9 @@ class Errors:
         if self.mismatch or not self.compared:
             return self.mismatch or "no number to compare"
         errors = f"max error {self.max_error:.3g}, relative {self.max_relative_error:.3g}"
-        return f"{errors}; {self.wrong:,} of {self.compared:,} differ" if self.wrong else errors
+        if self.wrong:
+            return f"{errors}; {self.wrong:,} of {self.compared:,} differ"
+        return errors
 
 
 def mismatched(how: str) -> Errors:
@@ -107,7 +118,8 @@ def errors_of(first: Any, second: Any, tolerance: Tolerance) -> Errors:
         if len(first) != len(second):
             return mismatched(f"a sequence of {len(first)} became one of {len(second)}")
         pairs = zip(first, second, strict=True)
-        return sum((errors_of(a, b, tolerance) for a, b in pairs), Errors(compared=not first))
+        start = Errors(compared=0 if first else 1)  # that both are empty counts as a result
+        return sum((errors_of(a, b, tolerance) for a, b in pairs), start)
     if first is None and second is None:
         return Errors(compared=1)
     if all(x is not None and not isinstance(x, list | dict) for x in (first, second)):
@@ -124,10 +136,12 @@ def _is_text(array: Array) -> bool:
 def _of_arrays(a: Array, b: Array, tolerance: Tolerance) -> Errors:
     if _is_text(a):
         wrong = int((a.astype(str) != b.astype(str)).sum())
-        return Errors(math.inf if wrong else 0.0, math.inf if wrong else 0.0, wrong, a.size)
+        distance = math.inf if wrong else 0.0
+        return Errors(distance, distance, wrong, a.size)
     is_exact = not any(facts_of(DataType(x.dtype)).kind in ("float", "complex") for x in (a, b))
     slices, a, b = _Slices(a), a.reshape(-1), b.reshape(-1)
-    usual, magnitude = 0 if is_exact else tolerance.usual, _magnitude(a)
+    usual = 0 if is_exact else tolerance.usual
+    magnitude = _magnitude(a)
     rtol = usual if tolerance.rtol is None else tolerance.rtol
     atol = usual * max(magnitude, _LEAST_MAGNITUDE) if tolerance.atol is None else tolerance.atol
     total, strays = Errors(), 0
@@ -162,12 +176,15 @@ def _wide(array: Array) -> Array:
 
 def _magnitude(flat: Array) -> float:
     """The size of a typical element. What a mask has filled in would drown all the others."""
-    sample = _wide(flat[:: flat.size // _PIECE | 1])
+    stride = flat.size // _PIECE | 1  # odd, so that it does not keep to one of 2**n columns
+    sample = _wide(flat[::stride])
     sizes = np.abs(sample[np.isfinite(sample) & (sample != 0)])
     if not sizes.size:
         return 0.0
-    fill = max(float(np.median(sizes[sizes < 9e3])) if (sizes < 9e3).any() else 0, 1) * 1e3
-    ordinary = sizes[(sizes < fill) | (sizes < 9e3)]
+    is_small = sizes < _LEAST_FILL
+    median = float(np.median(sizes[is_small])) if is_small.any() else 0
+    # A large element is a fill only if it is also a thousand times the usual one.
+    ordinary = sizes[is_small | (sizes < max(median, 1) * 1e3)]
     return float(ordinary.mean()) if ordinary.size else 0.0
 
 

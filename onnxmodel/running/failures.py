@@ -57,12 +57,9 @@ def label(node: Node) -> str:
 
 
 def _is_same(a: Node, b: Node) -> bool:
-    return a is b or (a.name, a.op_type, a.inputs, a.outputs) == (
-        b.name,
-        b.op_type,
-        b.inputs,
-        b.outputs,
-    )
+    """A part may hold a copy of a node, so its wiring tells it too."""
+    is_wired_alike = a.inputs == b.inputs and a.outputs == b.outputs
+    return is_wired_alike and a.name == b.name and a.op_type == b.op_type
 
 
 def _culprit(message: str, model: Model) -> Node | None:

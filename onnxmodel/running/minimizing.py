@@ -133,7 +133,7 @@ class _Cutter:
     def _described(self, name: str, value: Any) -> ValueInfo:
         """Symbols stay, since a fault may need them."""
         info = self.infos.get(name)
-        if info is None or declared.extents(info.type) is None:
-            is_typed = info and isinstance(value, list)  # an empty one would not tell its type
-            return info if info and is_typed else ValueInfo(name, type_of(value))
-        return info
+        is_sequence = isinstance(value, list)  # an empty one would not tell its type
+        if info and (is_sequence or declared.extents(info.type) is not None):
+            return info
+        return ValueInfo(name, type_of(value))

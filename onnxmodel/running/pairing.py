@@ -21,8 +21,11 @@ def of_ports(first: Sequence[ValueInfo], second: Sequence[ValueInfo]) -> Pairs:
     shared = set(ours) & set(theirs)
     if len(shared) < len(ours) == len(theirs) and _share_names_by_chance(first, second):
         shared = set()
-    left = [[name for name in names if name not in shared] for names in (theirs, ours)]
-    by_order = dict(zip(*left, strict=True)) if len(left[0]) == len(left[1]) else {}
+    only_ours = [name for name in ours if name not in shared]
+    only_theirs = [name for name in theirs if name not in shared]
+    by_order = {}
+    if len(only_ours) == len(only_theirs):
+        by_order = dict(zip(only_theirs, only_ours, strict=True))
     return {name: by_order.get(name, name) for name in theirs if name in shared or name in by_order}
 
 

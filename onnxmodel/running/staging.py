@@ -45,7 +45,12 @@ class Stage:
     def on_close(self, method: Callable[[], None]) -> None:
         """Call a method before the folder goes, if its object is still there."""
         weak = weakref.WeakMethod(method)
-        self._cleanup.callback(lambda: (alive := weak()) and alive())
+
+        def call_if_alive() -> None:
+            if alive := weak():
+                alive()
+
+        self._cleanup.callback(call_if_alive)
 
     def staged(self, model: Model) -> Model:
         """The model with references into `folder` for its large weights, and the others inline."""

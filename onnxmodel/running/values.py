@@ -73,9 +73,8 @@ def _as_array(feed: Any, dtype: DataType) -> arrays.Array:
         if dtype is DataType.STRING:
             return array.astype(str).astype(object) if array.dtype.kind != "O" else array
         return np.asarray(array, dtype.numpy(), order="C")  # in this machine's byte order
-    if hasattr(feed, "dtype") or (
-        array.size and (array.dtype.kind not in "biuf" or not dtype.bits)
-    ):
+    are_numbers = array.dtype.kind in "biuf" and dtype.bits > 0
+    if hasattr(feed, "dtype") or (array.size and not are_numbers):
         raise TypeError(f"its feed is {DataType(array.dtype)}")
     converted, is_lost = arrays.cast(array, dtype)
     if is_lost.any():

@@ -65,7 +65,8 @@ class Verification:
     def _lines(self) -> Iterator[str]:
         yield f"{self.verdict}: {self.reason}" if self.reason else "same results"
         yield from (f"  {text.name(name)}: {errors}" for name, errors in self.outputs.items())
-        yield from str(self.cause).split("\n") if self.cause else ()
+        if self.cause:
+            yield from str(self.cause).split("\n")
         if any(self.dims):
             yield f"sizes: {'; '.join(dict.fromkeys(map(spelled_sizes, self.dims)))}"
         yield f"tolerance: {self.tolerance}"

@@ -1,4 +1,14 @@
-"""`verify`."""
+"""`verify`.
+
+Theory of operation
+-------------------
+`_Check.result` has the steps, and any of them may end the check by raising a `_Verdict`. The ports
+are paired, and both models run at up to three sets of feeds. A difference counts only once chance
+and a close choice have been ruled out; then `causes` looks for its node. Agreement counts only if
+real numbers were compared, and the second model also loads with onnxruntime's default options.
+
+In a pair of names, `a` is the first model's and `b` the second's. So are `ours` and `theirs`.
+"""
 
 from __future__ import annotations
 
@@ -193,11 +203,12 @@ class _Check:
         """Sizes of 1 find wrong broadcasts and squeezes, and larger ones what was baked in."""
         source.fix(self.fixed)
         starts = unlike_sizes(2), itertools.repeat(1), unlike_sizes(3)
-        for number, start in enumerate(starts if source.wanted else starts[:1]):
+        count = len(starts) if source.wanted else 1  # with nothing to draw, all runs are the same
+        for number, start in enumerate(starts[:count]):
             yield functools.partial(source.draw, seed + number, start, at_edges=number == 2)
 
     def _compare_runs(self, source: FeedSource, seed: int) -> None:
-        with _as_that_of("first"):
+        with _in_the_first_model():
             run_first = self.loaders[0](self.before)
         with self._failing_is_a_difference():
             run_second = self.loaders[1](self.after)
@@ -207,7 +218,7 @@ class _Check:
             try:
                 feeds, sizes = draw()
                 ours, theirs = self._for_each_model(feeds, source.given)
-                with _as_that_of("first"):
+                with _in_the_first_model():
                     expected = run_first(ours)
             except RunError as error:
                 failures.append(error)
@@ -232,7 +243,7 @@ class _Check:
                 failures.insert(0, _Verdict("not verified", tipped))
                 self._leave_out(sizes, tipped)
                 continue
-            del run_first, run_second
+            del run_first, run_second  # the search loads parts of both, and needs the memory
             verb = "differs" if len(wrong) == 1 else "differ"
             raise _Verdict("different", f"{scopes.listing(wrong)} {verb}", self._cause(wrong))
         if not self.dims:
@@ -244,7 +255,7 @@ class _Check:
 
     def _tipped_by_rounding(self, wrong: list[str]) -> str | None:
         """A sentence, if the last run differs only by close choices in a narrow type."""
-        tolerance = min((self.tolerances[name] for name in wrong), key=lambda x: x.usual)
+        tolerance = self._strictest(wrong)
         if not (tolerance.is_for_narrow_type and self.has_one_engine):
             return None
         try:
@@ -258,6 +269,9 @@ class _Check:
         return (
             f"rounding to {tolerance.dtype} tips a close choice of {label(node)}; all else agrees"
         )
+
+    def _strictest(self, outputs: list[str]) -> Tolerance:
+        return min((self.tolerances[name] for name in outputs), key=lambda x: x.usual)
 
     def _sides(self) -> tuple[Side, Side]:
         """The two models, each with its feeds of the last run."""
@@ -281,12 +295,12 @@ class _Check:
         return [name for name, errors in self.errors.items() if not errors.ok]
 
     def _refuse_chance(self, which: str, once: Values, again: Values) -> None:
+        """A model that gives other results for the same feeds cannot be compared."""
         tolerances = self.tolerances
         if which == "second":
             tolerances = {b: tolerances[a] for b, a in self.outputs.items()}
-        if names := [
-            x for x, each in tolerances.items() if not errors_of(once[x], again[x], each).ok
-        ]:
+        names = [x for x, each in tolerances.items() if not errors_of(once[x], again[x], each).ok]
+        if names:
             reason = f"the {which} model differs from itself in {scopes.listing(names)}"
             raise _Verdict("not verified" if which == "first" else "different", reason)
 
@@ -343,7 +357,7 @@ class _Check:
 
     def _cause(self, wrong: list[str]) -> Cause | None:
         # The search has one tolerance, so it leaves out the outputs that are allowed more.
-        tolerance = min((self.tolerances[name] for name in wrong), key=lambda x: x.usual)
+        tolerance = self._strictest(wrong)
         strict = {name for name, x in self.tolerances.items() if x.usual <= tolerance.usual}
         outputs = {b: a for b, a in self.outputs.items() if a in strict}
         try:
@@ -358,11 +372,11 @@ def _at_node(error: RunError) -> Cause | None:
 
 
 @contextlib.contextmanager
-def _as_that_of(which: str) -> Iterator[None]:
+def _in_the_first_model() -> Iterator[None]:
     try:
         yield
     except RunError as error:
-        error.args = (f"in the {which} model, {error}",)
+        error.args = (f"in the first model, {error}",)
         raise
 
 
@@ -400,6 +414,6 @@ def _in_words(tolerance: Tolerance) -> str:
     usual, rtol, atol = tolerance.usual, tolerance.rtol, tolerance.atol
     relative = f"rtol={usual if rtol is None else rtol:g}"
     absolute = f"atol={usual:g} of a typical element" if atol is None else f"atol={atol:g}"
-    return f"{relative}, {absolute}" + (
-        f", as for {tolerance.dtype}" if None in (rtol, atol) else ""
-    )
+    if rtol is None or atol is None:
+        return f"{relative}, {absolute}, as for {tolerance.dtype}"
+    return f"{relative}, {absolute}"

@@ -1,4 +1,8 @@
-"""What operators demand of their operands, beyond a type and a shape."""
+"""What operators demand of their operands, beyond a type and a shape.
+
+`_GROUPS`, at the end, is the table. Each row names some operators and the places of their inputs,
+and gives a `Demand`, or a rule that works one out from the node.
+"""
 
 from __future__ import annotations
 
@@ -60,7 +64,12 @@ def _length(count: int) -> Demand:
 
 def _row_of(operand: int, axis: int | str = 0) -> Rule:
     """An index into another operand, along an axis that an attribute may name."""
-    return lambda s: _index(_size(s, operand, s.get(axis, 0) if isinstance(axis, str) else axis))
+
+    def rule(site: Site) -> Demand:
+        along = site.get(axis, 0) if isinstance(axis, str) else axis
+        return _index(_size(site, operand, along))
+
+    return rule
 
 
 def _coordinates(site: Site) -> Demand:
@@ -103,12 +112,15 @@ def _compared_with(other: int) -> Rule:
 
 def _base(site: Site) -> Demand | None:
     power = site.scalar(1)
-    return None if isinstance(power, int | float) and power >= 0 and power % 1 == 0 else _POSITIVE
+    is_natural = isinstance(power, int | float) and power >= 0 and power % 1 == 0
+    return None if is_natural else _POSITIVE  # only such a power takes any base
 
 
 def _new_shape(site: Site) -> Demand:
-    count = math.prod(_size(site, 0, axis) for axis in range(len(site.fact(0).shape or ())))
-    is_known = all(isinstance(size, int) for size in site.fact(0).shape or ("unknown",))
+    """A target that any input fits: all its elements go on the last axis."""
+    shape = site.fact(0).shape or ()
+    count = math.prod(_size(site, 0, axis) for axis in range(len(shape)))
+    is_known = bool(shape) and all(isinstance(size, int) for size in shape)
     ones = [1] * (_size(site, 1, 0) - 1)
     return Demand(is_special=True, exactly=(*ones, count if is_known else -1))
 

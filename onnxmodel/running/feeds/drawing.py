@@ -85,7 +85,9 @@ def check_seed(seed: object) -> None:
 
 def unlike_sizes(first: int) -> Iterator[int]:
     """The sizes to start from. Few divide another, so that axes which are mixed up will show."""
-    return itertools.chain([first], itertools.count(first + 1 + first % 2 * 3, 2))
+    # 2, 3, 5, 7, ... or 3, 7, 9, 11, ..., so that each symbol has another size in the two.
+    second = first + 4 if first % 2 else first + 1
+    return itertools.chain([first], itertools.count(second, 2))
 
 
 class FeedSource:
@@ -126,9 +128,11 @@ class FeedSource:
             if len(self.shapes[name]) != feed.ndim:
                 raise RunError(f"the feed for {name!r} has another rank than dims gives it")
             for extent, size in zip(self.shapes[name], feed.shape, strict=True):
-                if size != (dims.get(extent, size) if isinstance(extent, str) else extent):
+                asked = dims.get(extent, size) if isinstance(extent, str) else extent
+                if size != asked:
                     raise RunError(f"the feed for {name!r} has {size} where dims has another size")
-                fixed |= {extent: size} if isinstance(extent, str) else {}
+                if isinstance(extent, str):
+                    fixed[extent] = size
         return fixed
 
     def fix(self, sizes: Sizes) -> None:
@@ -153,9 +157,8 @@ class FeedSource:
         truths = itertools.cycle([seed % 2 == 0, seed // 2 % 2 == 0])
         for place, info in enumerate(self.wanted):
             needs = _with_hints(uses.needs_of(info.name), info.name, self.shapes, choice.sizes)
-            drawer = _Drawer(
-                info.name, needs, np.random.default_rng([seed, place]), truths, at_edges
-            )
+            rng = np.random.default_rng([seed, place])
+            drawer = _Drawer(info.name, needs, rng, truths, at_edges)
             feeds[info.name] = drawer.value(info.type, shapes.get(info.name))
         return feeds, choice.sizes
 
@@ -181,10 +184,11 @@ def _with_hints(
 ) -> Needs:
     """Settle `best`. An input's name counts only where the graph has told nothing."""
     if "mask" in name.lower():
-        needs.best = 1 if needs.best is None and not needs.is_index else needs.best
+        if needs.best is None and not needs.is_index:
+            needs.best = 1
     elif needs.is_index or needs.is_data:
-        if needs.best is not None and needs.highest > 1:  # ids, of which 0 may be the padding
-            needs.lowest = max(needs.lowest, 1 if needs.is_index else -math.inf)
+        if needs.is_index and needs.best is not None and needs.highest > 1:
+            needs.lowest = max(needs.lowest, 1)  # these are ids, of which 0 may be the padding
         needs.best = None
     is_open = needs.best is None and not needs.is_index and len(shapes.get(name, ())) <= 1
     if is_open and _LENGTH_NAME.search(name.lower()):
@@ -263,11 +267,16 @@ class _Drawer:
     def _integer_range(self, dtype: DataType) -> tuple[int, int]:
         needs, kind = self.needs, facts_of(dtype).kind
         is_narrow = dtype.bits <= 8 and kind != "float"
-        largest = 1 if kind == "bool" else 2 ** (dtype.bits - (kind != "uint")) - 1
+        sign_bits = 0 if kind == "uint" else 1
+        largest = 1 if kind == "bool" else 2 ** (dtype.bits - sign_bits) - 1
         if needs.is_index:
             usual = min(largest, 2048) if kind == "float" else largest  # float16 is exact so far
-        else:  # pixels and quantized numbers use their whole range
-            usual = 1 if needs.is_lost and not is_narrow else largest if is_narrow else 9
+        elif is_narrow:  # pixels and quantized numbers use their whole range
+            usual = largest
+        elif needs.is_lost:  # it may index a table of any size
+            usual = 1
+        else:
+            usual = 9
         lowest = math.ceil(max(needs.lowest, min(0, needs.highest)))
         highest = math.floor(min(needs.highest, largest, max(usual, lowest + 1)))
         if lowest > highest:

@@ -1,4 +1,14 @@
-"""Choosing sizes for the open dimensions of a model's inputs."""
+"""Choosing sizes for the open dimensions of a model's inputs.
+
+Theory of operation
+-------------------
+The model is typed at some small sizes, and nothing is run. The first node that they do not suit
+is the *fault*: its shapes clash, its window sees only padding, or its result is empty. Typing with
+symbols shows which sizes reach that node. Other numbers are tried for those, and the first try that
+moves the fault further on is kept. If none does, a clash is an error, and a lesser fault is let be.
+
+Below, `now` is a shape at the sizes that are being tried, and `ever` the same shape in symbols.
+"""
 
 from __future__ import annotations
 
@@ -221,6 +231,7 @@ class SizeSearch:
         totals = [math.prod(each) for each in numbers]
         ratios = [a // b for a, b in itertools.permutations(totals, 2) if a % b == 0]
         own = [choice.sizes[symbol] for symbol in self._symbols_at(fault)]
+        # The sizes at which one operand would have as many elements as another.
         scaled = [
             x * a // b for x in own for a, b in itertools.permutations(totals, 2) if x * a % b == 0
         ]

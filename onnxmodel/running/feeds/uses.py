@@ -1,11 +1,15 @@
-"""What the elements of an input may be, to judge by the nodes that read it."""
+"""What the elements of an input may be, to judge by the nodes that read it.
+
+An input is followed forward through the nodes that only move, scale or shift its elements, and a
+`_Way` records what they did. Where a node demands something of such a value, the way is undone to
+give bounds for the input. So if `x + 2` indexes a table of 10 rows, `x` lies from -2 to 7.
+"""
 
 from __future__ import annotations
 
 import collections
 import contextlib
 import math
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -15,7 +19,7 @@ from onnxmodel.analysis import scopes
 from onnxmodel.inference.context import Context
 from onnxmodel.inference.facts import known_values
 from onnxmodel.inference.node_site import ShapeError, Site, UnknownError
-from onnxmodel.ir.data_types import facts_of
+from onnxmodel.ir.data_types import DataType, facts_of
 from onnxmodel.ir.graph import Graph, Node
 from onnxmodel.running.feeds.demands import Demand, demand_of, is_mask_fill
 
@@ -154,8 +158,9 @@ def _is_integer(scope: Context, name: str) -> bool:
     return dtype is not None and facts_of(dtype).is_integer
 
 
-def _handed(node: Node) -> Iterator[str]:
-    yield from node.outputs if node.op_type == "Split" else node.outputs[:1]
+def _handed(node: Node) -> tuple[str, ...]:
+    """The outputs that get an operand's elements, unlike the indices of a `TopK`."""
+    return node.outputs if node.op_type == "Split" else node.outputs[:1]
 
 
 def _meet(needs: Needs, demand: Demand, way: _Way, node: Node, is_direct: bool) -> None:
@@ -177,12 +182,14 @@ def _meet(needs: Needs, demand: Demand, way: _Way, node: Node, is_direct: bool) 
 def _onward(site: Site, index: int, way: _Way) -> _Way | None:
     """How a node's result follows from the input, if it does so plainly."""
     op_type = site.node.op_type
-    if op_type == "Cast" and site.get("to") == 9:
+    if op_type == "Cast" and site.get("to") == int(DataType.BOOL):
         return way.truth()
     if (op_type in _HAND_ON_FIRST and index == 0) or op_type in _HAND_ON_ANY:
         return way
-    if op_type in ("Not", "Neg"):
-        return way.truth(is_negated=True) if op_type == "Not" else way.times(-1)
+    if op_type == "Not":
+        return way.truth(is_negated=True)
+    if op_type == "Neg":
+        return way.times(-1)
     if op_type == "Where":
         # A branch that is shifted, as in `Where(x < 0, x + count, x)`, is for other values of it.
         return way if index and way.least == way.most == 0 else None
