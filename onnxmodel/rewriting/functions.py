@@ -1,4 +1,10 @@
-"""`inline_functions`."""
+"""`inline_functions`.
+
+Each call is replaced by a copy of its function's body. The copy reads and makes the call's own
+values, and all its other values get new names under that of the call. Calls inside a copy join the
+end of the editor's list of nodes, so nesting needs no recursion. The shapes that a function
+declares are those of some one call, so they are forgotten and inferred again.
+"""
 
 from __future__ import annotations
 
@@ -176,7 +182,7 @@ class _Inliner:
         """The body with the call's keys for its inputs and outputs, and fresh ones for the rest."""
         prefix = call.name if 0 < len(call.name) < _LONGEST_PREFIX else function.name
         body = Editor(function, self.editor.taken)
-        body.is_rewired = True
+        body.is_rewired = True  # its nodes get new neighbours, so freezing must take more care
         names, copies = _ports(function, call)
         for block in body.blocks():
             for key in body.defined(block):

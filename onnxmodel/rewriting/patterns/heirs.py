@@ -19,6 +19,7 @@ def heirs(old: Sequence[Node], new: Sequence[Node], results: Mapping[str, str]) 
     remade: dict[str, str] = {}
     left: list[tuple[Node, list[int]]] = []
     for node in old:
+        # Its heir is the free node of the same operator that shares most of its inputs.
         successors = [makers[key] for key in map(results.get, node.outputs) if key in makers]
         inputs = {remade.get(key, key) for key in node.inputs} - {""}
         alike = [i for i in free if i not in found and function_key(new[i]) == function_key(node)]

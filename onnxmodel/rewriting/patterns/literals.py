@@ -89,11 +89,8 @@ def _is_same(site: Site, name: str, wanted: Any, found: Any) -> bool:
 
 def _is_implied(site: Site, name: str, given: Any) -> bool:
     """Whether a window's attribute says what leaving it out would. No signature lists these."""
-    if (
-        site.signature is None
-        or not site.is_standard
-        or "kernel_shape" not in site.signature.attributes
-    ):
+    has_a_window = site.signature is not None and "kernel_shape" in site.signature.attributes
+    if not (has_a_window and site.is_standard):
         return False
     if name == "kernel_shape":
         weight = site.fact(1).shape
@@ -129,11 +126,9 @@ def match_operand(literal: Any, fact: Fact, site: Site, place: int, known: Bound
     found = fact.constant() if has_the_shape else None
     if found is None:
         return None
-    name = (
-        signatures.at(site.signature.inputs, place).name
-        if site.signature and site.is_standard
-        else ""
-    )
+    name = ""
+    if site.signature and site.is_standard:
+        name = signatures.at(site.signature.inputs, place).name
     is_equal = _is_equal(wanted, found.reshape(wanted.shape))
     return known if is_equal or _are_same_axes(site, name, wanted, found) else None
 

@@ -118,7 +118,8 @@ class Matcher:
         rest = {x: node for x, node in self.makers.items() if x not in shared}
         read = upstream(name, rest)
         border = [pair for pair in shared.items() if pair[0] in read and pair[1]]
-        return dict(sorted(border, key=lambda x: self.workspace.editor.count_readers(x[1]))[:1])
+        border.sort(key=lambda pair: self.workspace.editor.count_readers(pair[1]))
+        return dict(border[:1])
 
     def _candidates(self, name: str, state: _State) -> list[str] | None:
         """The keys that a name could have, or `None` if nothing that it comes from is matched."""
@@ -158,7 +159,7 @@ class Matcher:
             return
         given = itertools.zip_longest(wanted.outputs, node.outputs, fillvalue="")
         outputs = {name: key for name, key in given if name}
-        if "" in outputs.values():
+        if "" in outputs.values():  # the pattern uses an output that the node leaves out
             return
         if site.has_trait(Trait.COUNTS_OUTPUTS) and len(node.outputs) != len(wanted.outputs):
             return

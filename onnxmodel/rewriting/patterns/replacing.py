@@ -183,7 +183,9 @@ def with_imports(model: Model, versions: dict[str, int]) -> Model:
 
     def completed(owner: Owner) -> Owner:
         lacking = versions.keys() - {entry.domain for entry in owner.opset_imports} - {""}
-        used = {node.domain for node in walk(owner, Node)} & lacking if lacking else set()
+        if not lacking:
+            return owner
+        used = lacking & {node.domain for node in walk(owner, Node)}
         added = tuple(OpsetImport(domain, versions[domain]) for domain in sorted(used))
         return patch(owner, opset_imports=owner.opset_imports + added) if added else owner
 

@@ -117,7 +117,8 @@ def simplify(model: Model, *, skip: Iterable[str] = (), grow: int = 0) -> Model:
     if grow < 0:
         raise BuildError(f"grow must be 0 bytes or more, not {grow}")
     skipped = {skip} if isinstance(skip, str) else set(skip)
-    for name in sorted(skipped.difference(PASS_NAMES)):
+    if unknown := skipped.difference(PASS_NAMES):
+        name = min(unknown)
         hint = signatures.nearest(name, PASS_NAMES) or f"; there are {', '.join(PASS_NAMES)}"
         raise BuildError(f"there is no pass {name!r}{hint}")
     _refuse_outline(model)
@@ -139,10 +140,9 @@ def _is_trained(model: Model) -> bool:
     """Training changes weights and differentiates by inner values, so none may be touched."""
     if model.training_infos:
         return True
-    domains = model.opsets.keys() - {""}
-    return bool(domains) and any(
-        map(special.naming_attributes, walk(scopes.main_graph(model), Node))
-    )
+    if model.opsets.keys() <= {""}:  # a `Gradient` needs the import of another domain
+        return False
+    return any(map(special.naming_attributes, walk(scopes.main_graph(model), Node)))
 
 
 def _within(model: Model, grow: int, skipped: set[str], table: OperatorTable) -> Model:
@@ -150,11 +150,13 @@ def _within(model: Model, grow: int, skipped: set[str], table: OperatorTable) ->
     passes = [kind for name, kind in PASSES.items() if name not in skipped]
     budget, limit = SizeBudget(grow, lists_weights(model)), stored_size(model) + grow
     start = unlisted(model) if budget.lists_weights else model
-    present, best, failures = start if "prune" in skipped else prune(start), model, math.inf
+    present = start if "prune" in skipped else prune(start)
+    best, failures = model, math.inf
     for _ in range(_MOST_ROUNDS):
         result = model if present is start else _finished(present, model)
         room = grow if result is model else limit - stored_size(result)
-        best = result if room >= 0 else best
+        if room >= 0:
+            best = result
         budget.reset(room)
         kept = KeptNodes()
         one_round = partial(_round, kinds=passes, budget=budget, kept=kept)
@@ -187,6 +189,7 @@ def _round(
     for each in passes:
         each.start()
     for step in workspace.sweep():
+        # A node that a pass has changed goes through them all again, as it may be another by now.
         is_pending = step not in staying
         while is_pending and editor.has(step):
             site = workspace.site(step)
@@ -200,6 +203,7 @@ def _round(
 
 
 def _visit(passes: list[Pass], step: int, site: Site) -> bool:
+    """Whether some pass changed the node. One that knows too little leaves it to the next."""
     if site.signature and signatures.input_count_problem(site.signature, len(site.facts)):
         return False
     for each in passes:

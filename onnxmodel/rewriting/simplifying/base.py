@@ -64,10 +64,10 @@ class Pass:
         # Most folds give a few bytes, which the node's own text outweighs with no counting.
         if nbytes <= len(node.op_type) + len(node.name) + sum(map(len, node.inputs)):
             return True
-        nbytes = nbytes if values is None else payload(values)
-        return self.budget.affords(
-            nbytes + sum(self.budget.price(0, x) for x in node.outputs), step
-        )
+        if values is not None:
+            nbytes = payload(values)
+        overhead = sum(self.budget.price(0, key) for key in node.outputs)
+        return self.budget.affords(nbytes + overhead, step)
 
     def change(self, step: int, op_type: str, inputs: Sequence[str], **named: Any) -> bool:
         """`Workspace.change`, if the budget allows. Each keyword is one integer or some."""
@@ -82,9 +82,8 @@ class Pass:
 
     def list_price(self, numbers: int | Sequence[int]) -> int:
         """The room that some integers take as a new input of a node."""
-        return self.budget.price(payload(np.array(numbers, np.int64)), _NEW_NAME) + _text_size(
-            [_NEW_NAME]
-        )
+        constant = self.budget.price(payload(np.array(numbers, np.int64)), _NEW_NAME)
+        return constant + _text_size([_NEW_NAME])
 
     def replace(self, old: str, new: str) -> bool:
         """`Workspace.replace`, if the budget allows that many nodes read a longer name."""
@@ -103,6 +102,7 @@ class Pass:
 
 
 def _text_size(keys: Sequence[str]) -> int:
+    """The bytes of some names in a node, each with its tag and its length."""
     return sum(len(name_in(key)) + 2 for key in keys)
 
 

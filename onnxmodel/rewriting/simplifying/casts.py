@@ -23,8 +23,10 @@ def _is_ordinary(dtype: DataType) -> bool:
 
 def _is_exact(source: DataType, target: DataType) -> bool:
     """Whether every value of one type is a value of the other."""
-    if source in (target, DataType.BOOL) or target is DataType.BOOL:
-        return source in (target, DataType.BOOL)
+    if source in (target, DataType.BOOL):
+        return True
+    if target is DataType.BOOL:
+        return False
     if source in _FLOATS:
         return target in _FLOATS and all(map(int.__le__, _FLOATS[source], _FLOATS[target]))
     is_signed = facts_of(source).kind == "int"

@@ -112,6 +112,7 @@ class _IntoTheLayer(Pass):
 
     def visit(self, step: int, site: Site) -> bool:
         workspace = self.workspace
+        # Where the node reads the layer's result. Only these two may have their constant first.
         place = int(site.node.op_type in ("Add", "Mul") and is_constant(site.fact(0)))
         middle = site.node.inputs[place]
         source = workspace.source(middle, *_LAYERS)
@@ -193,7 +194,8 @@ def _by_channel(operand: Fact, layer: Layer) -> Array:
     if operand.shape is None or len(operand.shape) > layer.rank or not is_constant(operand):
         raise UnknownError
     array = _floats(operand)
-    channels = (*[1] * layer.rank, *array.shape)[1 - layer.rank]
+    broadcast_shape = (1,) * (layer.rank - array.ndim) + array.shape
+    channels = broadcast_shape[1]
     if channels not in (1, layer.channels) or math.prod(array.shape) != channels:
         raise UnknownError
     return np.broadcast_to(array.astype(np.float64).reshape(-1), (layer.channels,))

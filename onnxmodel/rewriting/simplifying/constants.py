@@ -1,4 +1,10 @@
-"""Computing, once and for all, what does not depend on the inputs."""
+"""Computing, once and for all, what does not depend on the inputs.
+
+A node whose inputs are all constants is run with its kernel, and its results take its place if the
+size budget allows. A result that is too large to store is still kept aside for the round, since a
+later node may reduce it to something small. A kernel that is right only up to rounding is not used
+where the last bit could decide something.
+"""
 
 from __future__ import annotations
 

@@ -56,12 +56,11 @@ def _fixed_expansion(site: Site) -> list[Size | None]:
 def _fixed_ends(site: Site) -> list[Size | None]:
     """An end that is known to reach the end of its axis needs only a large number."""
     shape = site.shape(0)
-    return [
-        PAST_THE_END
-        if end is not None and step == 1 and sizes.is_at_most(shape[axis], end)
-        else end
-        for axis, _, end, step in cuts(site, len(shape))
-    ]
+    ends: list[Size | None] = []
+    for axis, _, end, step in cuts(site, len(shape)):
+        reaches_the_end = end is not None and step == 1 and sizes.is_at_most(shape[axis], end)
+        ends.append(PAST_THE_END if reaches_the_end else end)
+    return ends
 
 
 def _as_ends(site: Site, ends: list[Size | None]) -> object:

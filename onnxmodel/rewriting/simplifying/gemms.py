@@ -53,8 +53,6 @@ def _is_bias(add: Site, place: int) -> bool:
     bias, product = add.shape(place), add.shape(1 - place)
     pairs = zip(bias[::-1], product[::-1], strict=False)
     fits = len(bias) <= 2 and all(size in (1, other) for size, other in pairs)
-    return (
-        fits
-        and add.node.inputs[0] != add.node.inputs[1]
-        and (len(bias) < 2 or is_constant(add.fact(place)))
-    )
+    if not fits or add.node.inputs[0] == add.node.inputs[1]:
+        return False
+    return len(bias) < 2 or is_constant(add.fact(place))

@@ -87,10 +87,12 @@ class Region:
         for reader in workspace.editor.readers(key):
             site = workspace.site(reader)
             if site.is_standard and site.node.op_type == "Transpose" and reader not in self.staying:
-                going += [shape] * (tuple(order_of(site)) == self.back)
+                if tuple(order_of(site)) == self.back:  # it cancels; another only changes
+                    going.append(shape)
             elif key not in self.operands.get(reader, ()):
                 is_needed_as_it_is = True
-        coming += [shape] * is_needed_as_it_is
+        if is_needed_as_it_is:
+            coming.append(shape)
 
     def turned_back(self, array: Array) -> Array:
         whole = array.reshape((1,) * (len(self.order) - array.ndim) + array.shape)
@@ -148,10 +150,11 @@ class Layouts(Pass):
         if node.device_configurations:
             return []
         operands = []
-        for key, fact in list(zip(node.inputs, site.facts, strict=True))[
-            : None if broadcasts else 1
-        ]:
-            if fact.shape is not None and set(fact.shape) <= {1}:
+        pairs = list(zip(node.inputs, site.facts, strict=True))
+        if not broadcasts:  # any further inputs are settings, such as the bounds of a `Clip`
+            del pairs[1:]
+        for key, fact in pairs:
+            if fact.shape is not None and set(fact.shape) <= {1}:  # the same in every layout
                 continue
             if not is_constant(fact) and len(fact.shape or ()) != rank:
                 return []
@@ -191,11 +194,8 @@ class Layouts(Pass):
             workspace.update(step, _transpose(turned[output], output, region.order))
             joining += [x for x in editor.readers(output) if editor.nodes[x].op_type == "Transpose"]
         for step in joining:
-            if (
-                editor.has(step)
-                and step not in self.staying
-                and self.looks_at(workspace.site(step))
-            ):
+            may_change = editor.has(step) and step not in self.staying
+            if may_change and self.looks_at(workspace.site(step)):
                 join_transposes(self, step, workspace.site(step))
         for key in arrays:
             workspace.reclaim(turned[key], name_in(key))

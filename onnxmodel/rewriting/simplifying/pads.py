@@ -46,9 +46,8 @@ def _can_pad(site: Site, padded: str) -> bool:
     if node.op_type != "Conv" or not site.is_standard or padded in node.inputs[1:]:
         return False
     # With `SAME`, what it pads follows from the size of its input.
-    return site.get("auto_pad") == "NOTSET" or (
-        site.get("auto_pad") == "VALID" and not site.get("pads")
-    )
+    auto_pad: str = site.get("auto_pad")
+    return auto_pad == "NOTSET" or (auto_pad == "VALID" and not site.get("pads"))
 
 
 def _spatial_pads(pad: Site, rank: int) -> list[int]:

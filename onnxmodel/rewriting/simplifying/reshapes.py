@@ -22,8 +22,10 @@ def fixed_target(source: Dims | None, target: Dims, last: Site) -> list[int] | N
     for axis, size in enumerate(target):
         if isinstance(size, int) and size > 0:
             numbers.append(size)
+        elif source and axis < len(source) and source[axis] == size:
+            numbers.append(0)  # which copies that axis
         else:
-            numbers.append(0 if source and source[axis : axis + 1] == (size,) else -1)
+            numbers.append(-1)
     if -1 not in numbers:
         return numbers
     # A -1 cannot be worked out beside an empty axis, so there was none beside the old one.
@@ -40,7 +42,9 @@ def _listed_shape(site: Site) -> list[sizes.Size | None]:
     try:
         # With `allowzero`, onnxruntime works the -1 out from the axes that are not empty.
         is_strict = site.node.op_type == "Reshape" and not site.get("allowzero")
-        return (site.listed(1, "shape") if is_strict else None) or []
+        if not is_strict:
+            return []
+        return site.listed(1, "shape") or []
     except UnknownError:
         return []
 
@@ -110,8 +114,10 @@ class Reshapes(Pass):
     def _keeps_order(self, site: Site) -> bool:
         op_type, before = site.node.op_type, site.fact(0).shape
         after = self.workspace.fact(site.node.outputs[0]).shape
-        if site.has_trait(Trait.RESHAPES) or before is None or after is None:
-            return site.has_trait(Trait.RESHAPES)
+        if site.has_trait(Trait.RESHAPES):
+            return True
+        if before is None or after is None:
+            return False
         if op_type == "Transpose":
             moved = [axis for axis in order_of(site) if before[axis] != 1]
             return moved == sorted(moved)

@@ -25,10 +25,9 @@ class Sequences(Pass):
     def _items(self, key: str) -> list[str]:
         """The values that a sequence is put together from, if it is only added to at its end."""
         appended: list[str] = []
-        while (
-            len(appended) < MOST_ITEMS and (step := self.workspace.producers.get(key)) is not None
-        ):
-            site = self.workspace.site(step)
+        producers = self.workspace.producers
+        while len(appended) < MOST_ITEMS and key in producers:
+            site = self.workspace.site(producers[key])
             node = site.node
             if site.is_standard and node.op_type in ("SequenceEmpty", "SequenceConstruct"):
                 return [*node.inputs, *appended[::-1]]

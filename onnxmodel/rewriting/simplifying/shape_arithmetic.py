@@ -1,4 +1,15 @@
-"""Doing without the nodes that compute sizes, or getting the same sizes with fewer."""
+"""Doing without the nodes that compute sizes, or getting the same sizes with fewer.
+
+Inference knows the elements of such a node's result, as numbers or symbolic sizes. The pass goes by
+those, and not by the chain of nodes that made them. It takes the first of these that it can get:
+
+1. A constant, if all the elements are numbers.
+2. An earlier value with the same elements.
+3. A `Shape` of an earlier tensor that has those sizes in a row.
+4. A `Gather` from an earlier `Shape` that has them all.
+
+A tensor or a vector from which a size can be read is called its *holder*.
+"""
 
 from __future__ import annotations
 
@@ -40,9 +51,8 @@ class ShapeArithmetic(Pass):
     def start(self) -> None:
         """Most sizes are computed for a `Reshape`. Once that has numbers, they need no visit."""
         workspace, editor = self.workspace, self.editor
-        for step in reversed(
-            [x for x in workspace.sweep() if editor.nodes[x].op_type == "Reshape"]
-        ):
+        reshapes = [step for step in workspace.sweep() if editor.nodes[step].op_type == "Reshape"]
+        for step in reversed(reshapes):
             if editor.has(step) and step not in self.staying:
                 site = workspace.site(step)
                 if site.is_standard and len(site.facts) == 2 and len(site.node.outputs) == 1:
@@ -137,12 +147,13 @@ class ShapeArithmetic(Pass):
         # Pointing a `Shape` at another tensor gains something only if its own can then go.
         if node.op_type == "Identity" or (is_shape and not workspace.has_one_reader(computed[0])):
             return False
-        for dims, tensor in () if is_scalar else self._holders(self._tensors, block, elements):
-            if is_shape and tensor == node.inputs[0]:
-                return False
-            if (cut := self._cut(dims, elements)) is not None:
-                workspace.change(step, "Shape", [tensor], **cut)
-                return True
+        if not is_scalar:  # a `Shape` always gives a vector
+            for dims, tensor in self._holders(self._tensors, block, elements):
+                if is_shape and tensor == node.inputs[0]:
+                    return False
+                if (cut := self._cut(dims, elements)) is not None:
+                    workspace.change(step, "Shape", [tensor], **cut)
+                    return True
         is_direct = len(computed) == 1 and workspace.source(computed[0], "Shape")
         return not is_shape and not is_direct and self._gather(step, elements, is_scalar)
 

@@ -93,11 +93,14 @@ class SizeBudget:
             staying: One of them that gives up only its inputs.
             kept: Values that will still be read.
         """
+        if size <= 0:
+            return True
         excess = size
-        for freed in self._freed_with(steps, staying, kept) if size > 0 else ():
-            if (excess := excess - freed) <= 0:
-                break
-        return excess <= 0 or (excess <= self._most_at_once and self._covers(excess))
+        for freed in self._freed_with(steps, staying, kept):
+            excess -= freed
+            if excess <= 0:
+                return True
+        return excess <= self._most_at_once and self._covers(excess)
 
     def size_of(self, item: Node | Tensor) -> int:
         if isinstance(item, Node):

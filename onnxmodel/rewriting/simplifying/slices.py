@@ -15,7 +15,9 @@ def _ranges(site: Site) -> dict[int, Range]:
     if shape is None and min(site.numbers(3, "axes") or [0]) < 0:
         raise UnknownError
     found: dict[int, Range] = {}
-    for axis, start, end, step in cuts(site, 2**16 if shape is None else len(shape)):
+    # No axis counts from the back here unless the rank is known, so any large one will do.
+    rank = 2**16 if shape is None else len(shape)
+    for axis, start, end, step in cuts(site, rank):
         if not (isinstance(start, int) and isinstance(end, int) and isinstance(step, int)):
             raise UnknownError
         found[axis] = start, end, step
