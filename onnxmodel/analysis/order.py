@@ -46,6 +46,7 @@ def dependency_order(roots: Iterable[int], reads: Reads, made: Mapping[str, int]
 
 
 def _cycle(waiting: list[int], start: int, reads: Reads, made: Mapping[str, int]) -> CycleError:
+    """Each of `waiting` reads from the next, and the last has just been found to read `start`."""
     ring = waiting[waiting.index(start) :]
     names = [
         next(name for name in reads(reader) if made.get(name) == source)

@@ -22,6 +22,7 @@ _HOLD_TEXT = (AttributeType.STRING, AttributeType.STRINGS)
 
 
 def listing(names: Iterable[str]) -> str:
+    """The first few names, quoted, for a message."""
     unique = list(dict.fromkeys(names))
     more = f" and {len(unique) - 10} more" if len(unique) > 10 else ""
     return ", ".join(map(repr, unique[:10])) + more
@@ -84,9 +85,14 @@ def mentions(node: Node) -> Sequence[str]:
     """The values that a node itself reads: its inputs, and any that its attributes name."""
     if not node.domain or not (naming := special.naming_attributes(node)):
         return node.inputs
-    values = [a.value for a in node.attributes if a.name in naming and a.type in _HOLD_TEXT]
-    named = [name for v in values for name in ([v] if isinstance(v, str) else v or ())]
-    return [*node.inputs, *named]
+    names = list(node.inputs)
+    for attribute in node.attributes:
+        if attribute.name in naming and attribute.type in _HOLD_TEXT:
+            if isinstance(attribute.value, str):
+                names.append(attribute.value)
+            else:
+                names += attribute.value or ()  # a reference has no value
+    return names
 
 
 def reads(node: Node) -> Sequence[str]:

@@ -30,11 +30,13 @@ def _blanks(**values: Any) -> Flips:
 
 
 def _written(obj: Record, name: str) -> Any:
+    """A field's value, or `None` if the field is left off."""
     value = getattr(obj, name)
     return value if bool(value) != (name in flips_of(obj)) else None
 
 
 def _either(value: int | str | None) -> tuple[int | None, str | None]:
+    """A dimension as its two rival fields, the number and the symbol."""
     return (None, value) if isinstance(value, str) else (value, None)
 
 
@@ -77,11 +79,14 @@ class AttributeAdapter:
     @classmethod
     def _fill_unusual(cls, obj: Any, fields: tuple[Any, ...]) -> None:
         name, doc, code, ref = fields[0], fields[cls.DOC], fields[cls.TYPE], fields[cls.REF]
-        found = {
-            kind: tuple(fields[place]) if kind in SINGULAR else fields[place]
-            for place, kind in cls.KINDS
-            if fields[place] is not None and (fields[place] or kind not in SINGULAR)
-        }
+        found: dict[Kind, Any] = {}  # the values that are there, by type
+        for place, kind in cls.KINDS:
+            if fields[place] is None:
+                continue
+            if kind not in SINGULAR:
+                found[kind] = fields[place]
+            elif fields[place]:  # a list, which counts only if it has items
+                found[kind] = tuple(fields[place])
         flips = NO_FLIPS
         if name == "" or doc == "" or code == 0 or ref == "":
             flips = _blanks(name=name, doc_string=doc, type=code, ref_attr_name=ref)
@@ -178,6 +183,7 @@ class ShapedAdapter:
         obj.shape, obj.shape_unknown_fields = None, b""
         if shape is not None:
             dims, obj.shape_unknown_fields = shape.dims or (), shape.unknown
+            # Most shapes have only plain dimensions, and reach the quick `else`.
             for dim in dims:
                 if dim.denotation or dim.unknown_fields or flips_of(dim):
                     obj.shape = tuple(map(types.simplest, dims))

@@ -41,6 +41,7 @@ def write_all(stream: Writable, data: bytes | memoryview) -> None:
         taken = stream.write(data)
         if taken is None and isinstance(stream, io.FileIO):
             raise BlockingIOError(errno.EAGAIN, "the stream is full, and set not to wait")
+        # A stream that gives no count has taken it all.
         if not isinstance(taken, int) or taken >= len(data):
             return
         data = memoryview(data)[taken:]
@@ -201,7 +202,7 @@ class Backend(Codec):
         return None
 
     def _load(self, source: Source, type: type[M]) -> M:
-        layout_of(type)
+        layout_of(type)  # refuses a class that is no message
         try:
             obj = self._read(source, type)
         except DecodeError as error:

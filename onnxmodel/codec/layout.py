@@ -146,6 +146,7 @@ class Layout:
     ) -> None:
         self.name = name
         self.cls: Any = cls
+        # The table's order, in which a decoder tries them.
         self.by_frequency = fields
         self.fields = tuple(sorted(fields, key=lambda field: field.number))
         self.adapter = adapter
@@ -188,6 +189,8 @@ class Layout:
         """Lines that return the object, given `variables`. A backend may inline them."""
         if self.adapter:
             return [f"return lift({self.variables})"]
+        # `blank` gains a bit for each field that is written with its default. `FLIPS` turns those
+        # bits into a set of names, which objects then share.
         lines = ["obj = Unfrozen()", "blank = 0"]
         rest = {name for name, _ in defaults(self.cls)} - {FLIPS_SLOT, self.unknown}
         for index, field in enumerate(self.fields):

@@ -46,15 +46,18 @@ def _merge(a: Any, b: Any, layout: Layout) -> Any:
     *new, new_unknown = layout.lower(b)
     chosen = any(f.oneof and v is not None for f, v in zip(layout.fields, new, strict=True))
     # A choice that `b` makes among rival fields clears the others.
-    values = [
-        None if field.oneof and chosen and y is None else _merge_field(x, y, field)
-        for field, x, y in zip(layout.fields, old, new, strict=True)
-    ]
+    values: list[Any] = []
+    for field, old_value, new_value in zip(layout.fields, old, new, strict=True):
+        if field.oneof and chosen and new_value is None:
+            values.append(None)
+        else:
+            values.append(_merge_field(old_value, new_value, field))
     if layout.cls is None:  # a shape, whose dimensions were lowered as plain values
         dim = LAYOUTS[layout.fields[0].type]
         values = [[dim.lift(*dim.lower(item)) for item in values[0] or ()]]
     merged = layout.lift(*values, old_unknown + new_unknown)
     if isinstance(merged, Tensor) and not (a.external_data and b.external_data):
+        # A link is no field, so it is carried over from the one tensor that has a reference.
         linked = a if a.external_data else b
         return with_link(merged, link_of(linked), origin_of(linked))
     return merged
@@ -64,6 +67,7 @@ def _merge_field(old: Any, new: Any, field: Field) -> Any:
     if old is None or new is None:
         value = new if old is None else old
         if value is not None and field.is_message and _is_partial(field):
+            # Merging with an empty message gives the form that `lift` takes.
             layout = LAYOUTS[field.type]
             return _merge(value, layout.lift(*[None] * len(layout.fields), b""), layout)
         return value

@@ -204,5 +204,6 @@ def codec_for(filename: str, codec: str | Codec | None) -> Codec:
         matches = [
             (len(s), name) for name, own in claims for s in own if lowered.endswith(s.lower())
         ]
-        codec = max(matches, key=lambda match: match[0])[1] if matches else None
+        if matches:  # the longest suffix wins, and of equal ones the first
+            _, codec = max(matches, key=lambda match: match[0])
     return get_codec(codec)

@@ -22,7 +22,10 @@ def binary_size(obj: Message) -> int:
 
 
 def _varint(number: int) -> int:
-    return 10 if number < 0 else (number.bit_length() + 6) // 7 or 1
+    """The length of a varint, which holds seven bits in each byte."""
+    if number < 0:
+        return 10
+    return (number.bit_length() + 6) // 7 or 1
 
 
 def varints_size(field: Blob, code: str) -> int:
@@ -33,6 +36,7 @@ def varints_size(field: Blob, code: str) -> int:
 
     total = 0
     for chunk in field.chunks():
+        # Each number takes a byte, and one more for each round that it is too large for seven bits.
         numbers = np.frombuffer(chunk, f"<{code}").astype(np.uint64)
         total += len(numbers)
         while len(numbers := numbers[numbers > 127] >> np.uint64(7)):

@@ -66,6 +66,7 @@ class Window:
             if start <= position < start + len(block):
                 self._start, self._block = start, block
                 return
+        # A position just past the current block means that the decoder is not jumping.
         reads_on = 0 <= position - self._start - len(self._block) < self._least
         self._ahead = min(3 * self._ahead, self._most) if reads_on else self._least
         stop = min(position + max(wanted, self._ahead), self.size)

@@ -85,8 +85,11 @@ def skip(buffer: Any, position: int, end: int, depth: int) -> int:
         kind = tag & 7
         if tag < 8 or kind > FIXED32:
             raise DecodeError(f"{tag:#04x} is not a valid field tag", offset=start)
+        # `read_header` has already stepped over one byte of a fixed-width value. A group's tag has
+        # no value, so there that step is taken back.
         position += {VARINT: 0, DELIMITED: number, FIXED32: 3, FIXED64: 7}.get(kind, -1)
         if kind == START_GROUP:
+            # The tag that will end this group.
             groups.append(tag + 1)
             if depth + len(groups) > MAX_DEPTH:
                 raise DecodeError(TOO_DEEP, offset=start)
@@ -118,8 +121,10 @@ def check_unknown(data: bytes, layout: Layout, depth: int) -> bytes:
     for start in starts:
         tag, number, _ = read_header(data, start)
         field = layout.by_tag.get(tag)
-        if field and (
-            field.type is not Scalar.ENUM or signed(number, 32) in set(field.codes or ())
-        ):
+        if field is None:
+            continue
+        # protobuf keeps a code that an enumeration lacks among the unknown fields.
+        is_new_code = field.type is Scalar.ENUM and signed(number, 32) not in set(field.codes or ())
+        if not is_new_code:
             raise EncodeError(f"the unknown fields hold the known field {field.wire_name!r}")
     return data

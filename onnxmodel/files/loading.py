@@ -223,7 +223,7 @@ def _load_stream(stream: Readable, request: _Request) -> Message:
 
 def _load_path(path: str, request: _Request) -> Message:
     """Only if a save gets in the way does the load take the lock that holds saves back."""
-    layout_of(request.cls)
+    layout_of(request.cls)  # refuses a class that is no message
     with contextlib.suppress(FileNotFoundError):  # on Windows a save may move the file aside
         if (obj := _try_path(path, request)) is not None:
             return obj
@@ -235,6 +235,7 @@ def _load_path(path: str, request: _Request) -> Message:
 
 
 def _try_path(path: str, request: _Request) -> Message | None:
+    """`None` if a save replaced the model meanwhile, so that the load must start again."""
     with open_stream(path) as stream:  # held open, so that its number cannot pass to another file
         before = os.fstat(stream.fileno())
         maps = request.mmap and request.weights and before.st_size >= SMALL_FILE
@@ -273,9 +274,8 @@ def _decode_stream(stream: Readable, name: str, request: _Request) -> tuple[Mess
             raise TypeError("the stream gives text; open the file in binary mode")
         source = Source.of(data)
         return decode_file(source, name, request.codec, request.cls), source
-    from onnxmodel.files.reading.stream_window import (
-        window_on,  # its imports would slow every first load
-    )
+    # Here, since its imports would slow every first load.
+    from onnxmodel.files.reading.stream_window import window_on
 
     with window_on(stream) as window:
         source = OutlineSource(window)

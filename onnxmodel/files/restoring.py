@@ -1,4 +1,15 @@
-"""Putting the weights back into an outline."""
+"""Putting the weights back into an outline.
+
+An outline is what `strip_weights` leaves. It may have been edited since, and the source may be
+another export, so a tensor is looked for in the surest way that it allows:
+
+- An omitted tensor with a hash is found by its *form* (type, shape and size) and that hash.
+- One with no hash is found as a *namesake*: a tensor in the same place (see `tensor_places`).
+- A small external tensor was never stripped. If its reference is *doubtful*, it is found by that
+  reference or as a namesake.
+
+Where two different tensors would fit, that is an error and never a guess.
+"""
 
 from __future__ import annotations
 
@@ -71,7 +82,8 @@ def _doubtful_references(outline: Message, wanted: list[Placed], stock: _Stock) 
     have been written again since, so that the outline's offsets lead to other values.
     """
     holders: list[Tensor | Model] = [placed.tensor for placed in wanted if placed.tensor.omitted]
-    holders += [outline] if holders and isinstance(outline, Model) else []
+    if holders and isinstance(outline, Model):
+        holders.append(outline)
     outline_origins = set(map(origin_of, holders))
 
     def is_doubtful(placed: Placed) -> bool:
@@ -181,6 +193,7 @@ def _restored(wanted: Placed, stock: _Stock, is_doubtful: bool) -> Tensor:
     if found := stock.with_hash(wanted, tensor.omitted.sha256):
         return _filled(tensor, found)
     if namesakes := stock.namesakes(wanted.place):
+        # Raises if there is a plainer reason to give, such as another shape.
         _usable(wanted, namesakes[0])
         raise _refusal(wanted, "has changed: its values in the source have another SHA-256")
     raise _refusal(
@@ -201,9 +214,8 @@ def _namesake(wanted: Placed, stock: _Stock) -> Tensor:
 def _is_an_addition(wanted: Placed, stock: _Stock) -> bool:
     """Whether a tensor reads from a file of its own, and the source knows nothing of it."""
     data = link_of(wanted.tensor)
-    if not isinstance(data, Blob) or (
-        isinstance(data, FileBlob) and data.file.stamp in stock.files
-    ):
+    reads_from_source = isinstance(data, FileBlob) and data.file.stamp in stock.files
+    if not isinstance(data, Blob) or reads_from_source:
         return False
     return not stock.namesakes(wanted.place) and stock.referred_to(wanted.tensor) is None
 

@@ -142,7 +142,7 @@ def save(
 
 
 def _check(obj: Message, choice: Choice) -> None:
-    layout_of(type(obj))
+    layout_of(type(obj))  # refuses an object that is no message
     if not (choice is None or choice == "keep" or isinstance(choice, bool | ExternalData)):
         raise ValueError(
             f"external_data must be True, False, 'keep' or an ExternalData, got {choice!r}"
@@ -166,6 +166,7 @@ def _is_special(path: str) -> bool:
 
 
 def _without_folder(obj: Message, choice: Choice) -> Message:
+    """What to write to bytes or a stream, beside which no data file can be put."""
     if choice is False:
         return placement.with_tensors(obj, placement.inline)
     if choice is None or choice == "keep":
@@ -174,6 +175,7 @@ def _without_folder(obj: Message, choice: Choice) -> Message:
 
 
 def _save_path(obj: Message, target: str, codec: Codec, choice: Choice, meter: Meter) -> bool:
+    """One try. False if another save replaced data that this one meant to leave in place."""
     plan = _plan(obj, target, codec, choice)
     result, shards = plan.result(), plan.shards
 
@@ -214,7 +216,8 @@ def _journal(
 def _in_use(target: str, codec: Codec, obj: Message) -> Container[str] | None:
     """The data files of the model that is at `target` by now, unless that cannot be told."""
     there = OldModel(target, codec, type(obj))
-    return None if there.content is None and os.path.lexists(target) else there.references
+    is_unreadable = there.content is None and os.path.lexists(target)
+    return None if is_unreadable else there.references
 
 
 def _write_model(stream: BinaryIO, model: Message, codec: Codec, meter: Meter) -> None:

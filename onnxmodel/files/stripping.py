@@ -103,6 +103,7 @@ def sha256(tensor: Tensor) -> str:
             raise error
         return data.digest("sha256")
     if tensor.dtype is DataType.STRING:
+        # Each string follows its length, so that ["ab", "c"] and ["a", "bc"] differ.
         framed = b"".join(len(item).to_bytes(8, "little") + item for item in tensor.string_data)
         return MemoryBlob(framed).digest("sha256")
     return storage.raw_values(tensor).digest("sha256")

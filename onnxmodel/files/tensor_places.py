@@ -48,7 +48,8 @@ def _place(root: Message, path: str) -> Place:
         if isinstance(obj, Function):
             name = (obj.domain, obj.name, obj.overload)
         elif isinstance(obj, Node):
-            scope, name = scope + name, (next(filter(None, obj.outputs), obj.name),)
+            first_output = next(filter(None, obj.outputs), obj.name)
+            scope, name = scope + name, (first_output,)
         elif isinstance(obj, Tensor | SparseTensor) and field in _INITIALIZERS:
             scope, name = scope + name, (obj.name,)
         elif isinstance(obj, Attribute):

@@ -1,4 +1,12 @@
-"""Attributes."""
+"""Attributes.
+
+A file gives an attribute one field for each type of value. Here there is one `value`, and `type`
+says what it is. Three things that files do need more than that:
+
+- The value is left off. It then reads as 0, `""` or `()`, and "value" is flipped (see `record`).
+- The type is left off, as in the first IR version. It is inferred, and "type" is flipped.
+- There are values of several types. Those that `type` does not call for are `stray_values`.
+"""
 
 from __future__ import annotations
 
@@ -93,6 +101,7 @@ class Attribute(Message):
     )
 
     def _settle(self, given: Collection[str]) -> None:
+        # A new name or doc string leaves the value as it was settled before.
         if given and _TYPED.isdisjoint(given) and "ref_attr_name" not in given:
             return
         if self.type and not _TYPED.isdisjoint(given):
@@ -105,6 +114,7 @@ class Attribute(Message):
             self._settle_strays()
 
     def _settle_value(self, may_retype: bool) -> None:
+        # A flipped value only stands in for one that was left off.
         value = None if "value" in self._flipped else self.value
         kind = self.type
         if value is not None and kind:
@@ -117,6 +127,7 @@ class Attribute(Message):
         if value is not None and not kind:
             kind, value = values.infer(value)
             flip(self, "type", False)
+        # A file cannot tell an empty list from no list.
         left_off = value is None or (value.__class__ is tuple and not value)
         if left_off:
             value = None if self.ref_attr_name else values.BLANKS.get(kind)
@@ -188,6 +199,7 @@ def inferred_attribute(name: str, given: Any) -> Attribute:
 
 
 def attributes(value: Mapping[str, Any] | Iterable[Attribute]) -> tuple[Attribute, ...]:
+    """The converter of a field of attributes. It also takes a dict from names to values."""
     # Asking an abstract class is slow, so the usual classes are asked first.
     if isinstance(value, dict) or (not isinstance(value, _LISTS) and isinstance(value, Mapping)):
         return tuple(map(inferred_attribute, value, value.values()))

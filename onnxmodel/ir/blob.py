@@ -19,11 +19,12 @@ class Blob:
     is_lazy = False
     """Whether the bytes are computed, and should be only when their values are asked for."""
 
+    is_of_checkpoint = False
+    """Whether the bytes lie in a file that `load_tensors` opened."""
+
     def opened(self) -> Blob:
         """The same bytes, for reading in several steps. A computed blob does its work once."""
         return self
-
-    is_of_checkpoint = False
 
     def view(self) -> memoryview:
         """All the bytes, read-only, with no copy."""
@@ -68,6 +69,7 @@ class Blob:
         return self.size
 
     def __reduce__(self) -> tuple[Any, ...]:
+        # A pickle holds the bytes, since it may be opened where the file is not.
         return MemoryBlob, (bytes(self),)
 
     def __repr__(self) -> str:

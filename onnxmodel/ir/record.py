@@ -52,6 +52,7 @@ class Record:
         public = [f for f in attrs.fields(cls) if f.init]
         if is_ours(cls):
             CLASSES[cls.__name__] = cls
+            # A class's own fields come first, and `unknown_fields` last.
             public.sort(key=lambda f: f.inherited)
         else:
             _admit_subclass(cls)
@@ -78,6 +79,7 @@ class Record:
         """
 
     def _key(self) -> Any:
+        """What equality and the hash go by. Presence is no part of it."""
         return type(self)._contents(self)
 
     def __eq__(self, other: object) -> bool:
@@ -99,8 +101,12 @@ class Record:
 
     def __reduce__(self) -> tuple[Any, ...]:
         # By name, so that a pickle still opens after a class gains a field.
-        pairs = ((name, getattr(self, name), default) for name, default in defaults(type(self)))
-        return restore, (type(self), {n: v for n, v, default in pairs if v is not default})
+        slots = {}
+        for name, default in defaults(type(self)):
+            value = getattr(self, name)
+            if value is not default:
+                slots[name] = value
+        return restore, (type(self), slots)
 
     def __replace__(self, /, **changes: Any) -> Self:
         return replace(self, **changes)
@@ -252,6 +258,7 @@ def replace(obj: R, /, **changes: Any) -> R:
             raise misfit(type(obj), name, error) from None
         if slot.can_be_blank and value == slot.default:
             blank.append(name)
+    # As in a constructor, a default that was passed is written out.
     if blank or obj._flipped:
         slots["_flipped"] = obj._flipped.difference(changes).union(blank)
     copy = patch(obj, **slots)

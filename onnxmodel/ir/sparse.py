@@ -131,6 +131,7 @@ class SparseTensor(Message):
             raise self._error(f"an index lies outside its shape {list(self.shape)}")
         if indices.ndim == 1:
             return indices
+        # Rows of coordinates become positions in row-major order.
         positions = np.zeros(count, np.int64)
         for extent, column in zip(self.shape, indices.T, strict=True):
             positions = positions * extent + column

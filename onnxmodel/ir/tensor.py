@@ -1,4 +1,12 @@
-"""Dense tensors."""
+"""Dense tensors.
+
+A tensor keeps its values as its file did: in `raw_data`, in a typed field, or behind a reference
+to another file. So it is written back as it was read. `elements.storage` reduces all three to the
+bytes of `raw_data`, and `numpy`, equality and the hash work from those.
+
+Two slots are no part of the message. `_external` is the *link*: the bytes that a reference leads
+to, or the reason why they cannot be had. `_origin` names the files that the tensor came from.
+"""
 
 from __future__ import annotations
 
@@ -277,7 +285,8 @@ class Tensor(Message):
         old, new = self.dtype, data_type(dtype)
         if new is old:
             return self
-        if not (old.bits and new.bits) or old._facts.kind == "complex" != new._facts.kind:
+        drops_imaginary = old._facts.kind == "complex" and new._facts.kind != "complex"
+        if not (old.bits and new.bits) or drops_imaginary:
             raise TypeError(f"tensor {self.name!r}: {old} cannot be converted to {new}")
         data = CastBlob(self._values(), old, new, self.size, is_strict=strict)
         return self._with_data(data, new, self.shape)
@@ -361,12 +370,14 @@ class Tensor(Message):
         return np.array(self.numpy(), dtype, copy=copy)
 
     def _settle(self, given: Collection[str]) -> None:
+        # The link belongs to the old reference.
         if any(name in given for name in PLACE_FIELDS):
             put(self, "_external", None)
-        if any(
+        has_new_data = any(
             name in given and storage.stored(self, name) not in (None, ())
             for name in storage.DATA_FIELDS
-        ):
+        )
+        if has_new_data:  # it takes the place of all the old storage
             put(self, "_external", None)
             for name in STORAGE_FIELDS:
                 if name not in given:
@@ -386,22 +397,18 @@ class Tensor(Message):
 
     def _stores_the_same(self, other: Tensor) -> bool:
         """For tensors with no values: compare bytes if both have them, or else references."""
-        if not (self.data_location and other.data_location) and not (
-            storage.value_problem(self) and storage.value_problem(other)
-        ):
+        are_both_external = self.data_location and other.data_location
+        if not (are_both_external or all(map(storage.value_problem, (self, other)))):
             return False  # only a reference can stand for the values that another tensor has
         links = [t._external for t in (self, other) if t.data_location]
         if not links or not all(isinstance(link, Blob) for link in links):
             return self._stored(STORAGE_FIELDS) == other._stored(STORAGE_FIELDS)
-        ours, theirs = (
-            (
-                (t._external if t.data_location else t._raw_data) or None,
-                t.omitted,
-                t._stored(storage.DATA_FIELDS, skip="raw_data"),
-            )
-            for t in (self, other)
-        )
-        return ours == theirs
+        return self._stored_anywhere() == other._stored_anywhere()
+
+    def _stored_anywhere(self) -> tuple[Any, ...]:
+        """What it stores, with external bytes in the place of `raw_data`."""
+        data = self._external if self.data_location else self._raw_data
+        return data or None, self.omitted, self._stored(storage.DATA_FIELDS, skip="raw_data")
 
     def __eq__(self, other: object) -> bool:
         if self is other:

@@ -107,6 +107,7 @@ def _walk(root: Record, cls: type[T], routes: _Routes, nested: bool) -> Iterator
                 if isinstance(value, Record):
                     stack.append(value)
             elif _holds_objects(name, value):
+                # Reversed, as the fields are, since a stack gives its last item first.
                 stack += value[::-1]
 
 
@@ -138,8 +139,11 @@ def survey(
     """
     distinct = {id(obj): obj for obj in walk(root, cls)}
     remarks = {key: found for key, obj in distinct.items() if (found := [*inspect(obj)])}
-    for path, obj in locate(root, cls) if remarks else ():
-        yield from ((join_path(path, field), text) for field, text in remarks.get(id(obj), ()))
+    if not remarks:
+        return
+    for path, obj in locate(root, cls):
+        for field, text in remarks.get(id(obj), ()):
+            yield join_path(path, field), text
 
 
 def transform(
@@ -206,6 +210,7 @@ def transform(
 def _several(result: Any) -> list[Any]:
     if result is None:
         return []
+    # A number or a symbol is a dimension of a shape.
     return [result] if isinstance(result, Record | str | int) else list(result)
 
 

@@ -256,10 +256,12 @@ _KINDS: dict[type, ValueKind] = {
 
 
 def _named(name: str) -> dict[str, Any]:
+    """The argument for a name. An empty one that was passed would be written out."""
     return {"name": name} if name != "" else {}
 
 
 def _contents(holder: SequenceValue | OptionalValue, plural: str) -> Any:
+    """The field that `elem_type` names. `plural` is the ending of a sequence's fields."""
     for kind in _KINDS.values():
         if kind != holder.elem_type and getattr(holder, f"{kind}{plural}"):
             raise TensorError(

@@ -44,7 +44,8 @@ def runtime_schemas() -> list[Any]:
 def _as_in_onnx(schema: Any) -> SimpleNamespace:
     def parameter(p: Any) -> SimpleNamespace:
         name = re.sub(r"\W+", "_", p.name)  # some have spaces
-        name += "_" * keyword.iskeyword(name)  # so that a call can pass `global` by name
+        if keyword.iskeyword(name):  # so that a call can pass `global` by name
+            name += "_"
         return SimpleNamespace(
             name=name, type_str=p.typeStr, option=p.option, is_homogeneous=p.isHomogeneous
         )
@@ -67,11 +68,10 @@ def kind_of(attribute: Any) -> str:
 
 
 def _parameter(parameter: Any) -> str:
-    mixed = "" if parameter.is_homogeneous else "*"
-    option = _OPTIONS[parameter.option.name]
-    return (
-        f"{parameter.name}:{parameter.type_str.replace(' ', '')}:{option}{mixed * (option == '*')}"
-    )
+    mark = _OPTIONS[parameter.option.name]
+    if mark == "*" and not parameter.is_homogeneous:
+        mark = "**"
+    return f"{parameter.name}:{parameter.type_str.replace(' ', '')}:{mark}"
 
 
 def _default(attribute: Any) -> Any:

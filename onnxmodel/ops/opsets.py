@@ -5,6 +5,8 @@ from __future__ import annotations
 import functools
 from typing import NamedTuple
 
+from onnxmodel.ir.metadata import canonical_domain as canonical_domain
+from onnxmodel.ir.model import OPSET_IMPORTS_SINCE as OPSET_IMPORTS_SINCE
 from onnxmodel.ir.model import Function, Model
 from onnxmodel.ops.generated_data import table
 
@@ -18,9 +20,6 @@ CLOSED_DOMAINS = (*STANDARD_DOMAINS, "ai.onnx.training")
 
 PREVIEW_DOMAINS = ("ai.onnx.preview", "ai.onnx.preview.training")
 """These hold the specification's operators, and any function that a model puts there."""
-
-OPSET_IMPORTS_SINCE = 3
-"""The IR version that added opset imports. Before it there was only opset 1."""
 
 
 class Release(NamedTuple):
@@ -39,15 +38,10 @@ def _releases() -> list[Release]:
     return [Release(*row) for row in table()["releases"]]
 
 
-def canonical_domain(domain: str) -> str:
-    return "" if domain == "ai.onnx" else domain
-
-
 def opsets_of(owner: Model | Function) -> dict[str, int]:
     """The version of each domain, which a model from before opset imports only implies."""
-    predates_imports = isinstance(owner, Model) and 0 < owner.ir_version < OPSET_IMPORTS_SINCE
-    if predates_imports and not owner.opset_imports:
-        return {"": 1}
+    if isinstance(owner, Model):
+        return owner.opsets
     return {canonical_domain(x.domain): x.version for x in owner.opset_imports}
 
 

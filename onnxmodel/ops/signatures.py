@@ -139,6 +139,7 @@ def versions(domain: str, name: str) -> tuple[int, ...]:
 def find(domain: str, name: str, opset: int, is_standard: bool = True) -> Signature | None:
     """The operator's signature at an opset, or `None` if it has none there."""
     rows = [row for row in _rows(domain, name, is_standard) if row[0] <= opset]
+    # It came later, or has been withdrawn.
     if not rows or len(rows[-1]) == 1:
         return None
     since, min_inputs, min_outputs, inputs, outputs, attributes, variables, defaults = rows[-1]

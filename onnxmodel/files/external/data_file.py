@@ -75,6 +75,7 @@ class DataFile:
         return ExternalDataError(f"{self.path!r} was {how} after it was loaded; load it again")
 
     def check(self, descriptor: Descriptor) -> None:
+        """Raise `ExternalDataError` unless the open file is as it was loaded."""
         if not self._looks_the_same(descriptor):
             time.sleep(_CLOCK_TICK_NS / 1e9)  # a rename or a delete may be half done
             if not self._looks_the_same(descriptor):
@@ -220,6 +221,7 @@ def open_file(path: str, descriptor: Descriptor, *, mmap: bool) -> DataFile:
     file.settle(descriptor)
     key = descriptor.status().st_ino, folded(path)
     with _files.lock:
+        # Take the one that is open already, unless the file has changed since.
         if (known := _files.known.get(key)) and known.path == path:
             with contextlib.suppress(ExternalDataError):
                 known.check(descriptor)
@@ -235,6 +237,7 @@ def outliving(path: str) -> Iterator[None]:
     file, descriptor = None, None
     with contextlib.suppress(OSError, ExternalDataError):
         if file := _files.known.get((os.lstat(path).st_ino, folded(path))):
+            # A descriptor that is open before the rename keeps the old contents in reach.
             file.check(opened := file.open())
             descriptor = file._descriptor = opened
     try:

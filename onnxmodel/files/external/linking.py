@@ -72,10 +72,9 @@ class _Linker:
         self.moved_to = None if moved_to is None else os.path.realpath(moved_to)
         self.folder = Folder.of_model(origin.model) if origin.model else None
         if self.moved_to and os.path.isdir(self.moved_to):
-            self.folder = Folder(
-                self.moved_to, self.folder.linked if self.folder else self.moved_to
-            )
-        elif self.moved_to:
+            linked = self.folder.linked if self.folder else self.moved_to
+            self.folder = Folder(self.moved_to, linked)
+        elif self.moved_to:  # the data file itself, whatever the model calls it
             self.folder = None
             if len(locations) > 1 and os.path.exists(self.moved_to):
                 raise ExternalDataError(
@@ -101,8 +100,11 @@ class _Linker:
         if not tensor.data_location:
             return tensor
         file = self.files[location_of(tensor)]
+        if isinstance(file, Unavailable):
+            return with_link(tensor, file, self.origin)
+        data: Blob | Unavailable
         try:
-            data = file if isinstance(file, Unavailable) else self._range(file, tensor)
+            data = FileBlob(file, *extent(tensor, file.path, file.size))
         except ExternalDataError as error:
             data = Unavailable(ExternalDataError, str(error), file.stamp)
         return with_link(tensor, data, self.origin)
@@ -125,9 +127,6 @@ class _Linker:
             reason = f"cannot open {path!r}: {cause}"
             return Unavailable(ExternalDataError, reason, stamp_at(path))
 
-    def _range(self, file: DataFile, tensor: Tensor) -> Blob:
-        return FileBlob(file, *extent(tensor, file.path, file.size))
-
 
 def references_by_file(obj: Message) -> dict[str, list[Reference]]:
     """The external tensors of `obj` by location, without those whose range is malformed."""
@@ -145,9 +144,12 @@ def extent(tensor: Tensor, path: str, size: int) -> tuple[int, int]:
     """The offset and the length of an external tensor's bytes, in a file of that size."""
     keys = reference(tensor)
     offset = _number(keys, "offset")
-    implied = storage.raw_size(tensor.dtype, tensor.shape)
-    # As in onnxruntime, a length of 0 counts as none.
-    length = _number(keys, "length") or (implied if tensor.dtype.bits else size - offset)
+    length = _number(keys, "length")
+    if not length:  # as in onnxruntime, a length of 0 counts as none
+        if tensor.dtype.bits:
+            length = storage.raw_size(tensor.dtype, tensor.shape)
+        else:
+            length = size - offset
     if offset + max(length, 0) > size:
         raise ExternalDataError(
             f"its data, {length} bytes at offset {offset}, runs past the end of "

@@ -1,4 +1,18 @@
-"""Deciding, before anything is written, where each tensor's bytes will go."""
+"""Deciding, before anything is written, where each tensor's bytes will go.
+
+Each tensor has one of four fates:
+
+- It *stays*: its reference is written as it is. Unless the caller asks for that, it is only for
+  data that was loaded from the target and is still there unchanged.
+- It *moves* to a new data file.
+- It is *refilled*: its safetensors file is written again (see `safetensors.refilling`).
+- Otherwise it goes inline.
+
+`keep_external`, `keep_references` and `move_large` hand out the fates, `name_files` gives each
+moving tensor its spot, and `result` makes the object to write. Tensors are known by `id`, since
+comparing them would read their values. Another save may replace data that stays, so `is_current`
+is asked again just before the files are switched.
+"""
 
 from __future__ import annotations
 
@@ -104,7 +118,8 @@ class Placement(Generic[M]):
         self.moving: dict[int, Blob] = {}
         self.spots: dict[int, Spot] = {}  # of those that move
         self.refilled: dict[int, Spot] = {}  # of those whose safetensors file is written again
-        self.relied_on: dict[str, DataFile] = {}
+        self.relied_on: dict[str, DataFile] = {}  # the files of those that stay, by real path
+        # Likewise for those that stay although their data could not be had.
         self.unread: set[tuple[str, Unavailable, Origin]] = set()
         self._is_target = functools.cache(lambda path: same_entry(path, target))
         # Not a method, as that cycle would keep the model's files open until the next collection.
@@ -118,21 +133,22 @@ class Placement(Generic[M]):
     def keep_external(self) -> None:
         """Leave the target's own data where it is, and give all other external data a file."""
         for tensor in self.tensors:
-            if tensor.data_location and self._can_stay(tensor):
+            if not tensor.data_location:
+                continue
+            if self._can_stay(tensor):
                 self.staying.add(id(tensor))
-            elif tensor.data_location and not self.is_outline:
+            elif not self.is_outline:
                 self._move(tensor, movable_bytes(tensor, 0))
-            elif tensor.data_location and storage.external_problem(tensor):
+            elif storage.external_problem(tensor):
                 self.staying.add(id(tensor))  # `restore_weights` will look for it
-            elif tensor.data_location:  # an outline should need no other file
+            else:  # an outline should need no other file
                 self._move(tensor, movable_bytes(tensor, self.options.threshold))
 
     def refill(self, items: list[Keyed], options: ExternalData) -> None:
         """Write a safetensors file of the old model again, with these tensors."""
         assert options.location
-        for item, spot in zip(
-            items, safetensors_layout(items, options.location, options), strict=True
-        ):
+        spots = safetensors_layout(items, options.location, options)
+        for item, spot in zip(items, spots, strict=True):
             spot.shard.path = self.folder.destination(spot.shard.location)
             self.refilled[id(item.tensor)] = spot
             self.staying.discard(id(item.tensor))
@@ -178,11 +194,12 @@ class Placement(Generic[M]):
         if not (tensor.data_location and self._is_own(tensor)):
             return None
         data = link_of(tensor)
-        return (
-            data.file.path if isinstance(data, FileBlob) else self._reachable(location_of(tensor))
-        )
+        if isinstance(data, FileBlob):
+            return data.file.path
+        return self._reachable(location_of(tensor))
 
     def _can_stay(self, tensor: Tensor) -> bool:
+        """Whether the reference will still hold after the save. Notes the file that it needs."""
         data = link_of(tensor)
         if not self._is_own(tensor) or data is None:
             return False
@@ -251,9 +268,8 @@ class Placement(Generic[M]):
     def _lay_out(self, location: str) -> list[Shard]:
         if safetensors.has_suffix(location):
             keyed: dict[int, Keyed] = {}
-            for key, tensor in zip(
-                safetensors.keys_for(self.obj, self.tensors), self.tensors, strict=True
-            ):
+            keys = safetensors.keys_for(self.obj, self.tensors)
+            for key, tensor in zip(keys, self.tensors, strict=True):
                 if id(tensor) in self.moving:
                     keyed.setdefault(id(tensor), Keyed(key, tensor, self.moving[id(tensor)]))
             spots = safetensors_layout([keyed[key] for key in self.moving], location, self.options)
@@ -266,6 +282,7 @@ class Placement(Generic[M]):
         return shards
 
     def _candidates(self) -> Iterator[str]:
+        """Names for the data file, the best first."""
         if self.options.location is not None:
             yield self.folder.portable(self.options.location)  # refused even if nothing moves
             return
@@ -284,18 +301,20 @@ class Placement(Generic[M]):
                 return _referring(tensor, *spot, suffix)
             return without_basepath(tensor) if id(tensor) in self.staying else inline(tensor)
 
-        changes = (
-            self.spots or self.refilled or any(tensor.data_location for tensor in self.tensors)
-        )
-        return with_tensors(self.obj, place) if changes else self.obj
+        if self.spots or self.refilled or any(tensor.data_location for tensor in self.tensors):
+            return with_tensors(self.obj, place)
+        return self.obj
 
 
 def _referring(tensor: Tensor, shard: Shard, offset: int, data: Blob, suffix: str) -> Tensor:
     # Any other key that the old reference had is one that onnxruntime refuses.
     keys = {"location": shard.location + suffix, "offset": offset, "length": len(data)}
-    keys |= {"checksum": shard.checksum} if shard.checksum else {}
+    if shard.checksum:
+        keys["checksum"] = shard.checksum
     entries = [Entry(key, str(value)) for key, value in keys.items()]
-    source = storage.value_field(tensor)
-    emptied = clear(tensor, "data_location", *([source] if source else []))
+    cleared = ["data_location"]
+    if source := storage.value_field(tensor):
+        cleared.append(source)
+    emptied = clear(tensor, *cleared)
     referring = patch(emptied, external_data=tuple(entries), data_location=DataLocation.EXTERNAL)
     return with_link(referring, data, origin_of(tensor))

@@ -34,6 +34,7 @@ class Shard:
     def _parts(self) -> Iterator[bytes | Blob]:
         position = 0
         for offset, blob in self.blobs:
+            # Zeros fill the gap that alignment leaves.
             yield from (bytes(min(CHUNK, offset - at)) for at in range(position, offset, CHUNK))
             yield blob
             position = offset + len(blob)
@@ -74,6 +75,7 @@ def raw_layout(blobs: list[Blob], location: str, options: ExternalData) -> list[
     shards, limit = [Shard(location, options)], options.max_file_size
     for data in blobs:
         if data.identity() not in spots:
+            # The end of the file, rounded up to the alignment.
             offset = -(-shards[-1].size // options.alignment) * options.alignment
             if offset and limit and offset + len(data) > limit:
                 shards.append(Shard(f"{location}.{len(shards)}", options))
@@ -108,13 +110,15 @@ def _align(group: list[Keyed]) -> None:
 
 
 def _groups(items: list[Keyed], options: ExternalData) -> Iterator[list[Keyed]]:
+    """The items of each file. `text` counts its header's bytes, and `size` its data's."""
     group: list[Keyed] = []
     text = size = 0
     for item in items:
         # The offset is not known yet, so it is taken to be as long as it can be.
         more = len(safetensors.entry(item.key, item.tensor, 10**15, len(item.data))) + 1
         total = safetensors.header_size(text + more, options.alignment) + size + len(item.data)
-        if group and (total > (options.max_file_size or total) or text + more > _LONGEST_HEADER):
+        is_too_large = options.max_file_size is not None and total > options.max_file_size
+        if group and (is_too_large or text + more > _LONGEST_HEADER):
             yield group
             group, text, size = [], 0, 0
         group.append(item)

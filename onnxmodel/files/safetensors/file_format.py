@@ -60,11 +60,14 @@ def keys_for(obj: Message, tensors: list[Tensor]) -> list[str]:
     graph = obj.graph if isinstance(obj, Model) else None
     main = set(map(id, graph.initializers if graph else ()))
     names = [tensor.name.encode("utf-8", "replace").decode() for tensor in tensors]
-    keys, taken, counts = [""] * len(tensors), {"", RESERVED}, dict[str, int]()
+    keys = [""] * len(tensors)
+    taken = {"", RESERVED}
     for place in sorted(range(len(tensors)), key=lambda place: id(tensors[place]) not in main):
         if names[place] not in taken:
             keys[place] = names[place]
             taken.add(names[place])
+    # Numbers are given only now, so that none takes a key that is a later tensor's own name.
+    counts: dict[str, int] = {}
     for place, name in enumerate(names):
         while not keys[place]:
             counts[name] = counts.get(name, 1) + 1
@@ -82,6 +85,7 @@ def entry(key: str, tensor: Tensor, offset: int, size: int) -> str:
         "shape": tensor.shape if is_typed else [size],
         "data_offsets": [offset, offset + size],
     }
+    # Without the outer braces, so that entries can be measured one by one and then joined.
     return json.dumps({key: described}, separators=(",", ":"))[1:-1]
 
 

@@ -71,7 +71,10 @@ def _shown(span: Span) -> str:
 def _lies_within_one(span: Span, ordered: list[Span]) -> bool:
     """A model may use a part of a tensor, as with the query's third of a fused matrix."""
     after = bisect.bisect_right(ordered, span.offset, key=lambda other: other.offset)
-    return after > 0 and span.offset + span.size <= sum(ordered[after - 1])
+    if after == 0:
+        return False
+    around = ordered[after - 1]
+    return span.offset + span.size <= around.offset + around.size
 
 
 def header_text(file: Blob) -> bytes | None:

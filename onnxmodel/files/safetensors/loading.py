@@ -93,6 +93,7 @@ def _checkpoint_in(folder: str) -> list[str]:
     if not chosen:
         raise FileNotFoundError(errno.ENOENT, "the folder has no safetensors file", folder)
     present = set(names)
+    # With no index to say so, a missing shard shows only as a gap in the numbers.
     for shard in filter(None, map(_NUMBERED.fullmatch, chosen)):
         number = int(shard["number"])
         for beside in (number - 1, number + 1):

@@ -122,9 +122,8 @@ def _can_write(folder: Folder, location: str) -> bool:
 def _leave(location: str, header: Header, members: _Members, plan: Placement[Any]) -> None:
     """Leave a file as it is, and say so if it has other values under a weight's name."""
     for key, tensor in members.items():
-        is_new = not tensor.data_location or (
-            isinstance(link_of(tensor), Blob) and plan.own_file_of(tensor) is None
-        )
+        is_from_elsewhere = isinstance(link_of(tensor), Blob) and plan.own_file_of(tensor) is None
+        is_new = not tensor.data_location or is_from_elsewhere
         if is_new and key in header.spans:
             warn(
                 f"{location!r} is not this model's alone, or cannot be read in full, so it keeps "

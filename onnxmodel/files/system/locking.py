@@ -1,4 +1,9 @@
-"""A lock on a folder, between threads and processes. It is held only for a few renames."""
+"""A lock on a folder, between threads and processes. It is held only for a few renames.
+
+The lock is `flock` on the folder itself, which leaves nothing behind and ends with its process.
+Where that cannot be had, it is a file that only one process can create. A thread that holds a
+folder's lock may take it again.
+"""
 
 from __future__ import annotations
 

@@ -25,6 +25,7 @@ from onnxmodel.ir.record import NO_FLIPS, Flips, Record, misfit
 
 @functools.cache
 def _with(flips: Flips, name: str) -> Flips:
+    """Cached, so that objects with the same flips share one set."""
     return flips | {name}
 
 
@@ -48,6 +49,7 @@ _SHARED = {
     "_misfit": misfit,
     "_evolved": evolved,
     "_unfrozen": unfrozen,
+    # Sets `__class__` past the frozen class's `__setattr__`.
     "_become": vars(object)["__class__"].__set__,
 }
 
@@ -60,6 +62,7 @@ def _default(storage: str, default: Any) -> str:
 
 
 def _conversion(cls: type[Record], slot: Slot) -> list[str]:
+    """The lines that turn one argument into its stored form. `_at` names it in an error."""
     name = slot.name
     template = _SHORTCUTS.get(slot.converter, [_CONVERT])
     lines = [f"_at = {name!r}", *(line.format(name) for line in template)]
@@ -84,6 +87,7 @@ def _parameters(slots: list[Slot]) -> str:
 
 
 def _evolve_test(slots: list[Slot]) -> list[str]:
+    """The line that hands a call from `attrs.evolve` over to `evolving`."""
     optional = [slot.name for slot in slots if slot.default is not attrs.NOTHING]
     if not optional:
         return []

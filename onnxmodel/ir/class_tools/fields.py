@@ -31,7 +31,7 @@ class Slot(NamedTuple):
     """One public field of a class."""
 
     name: str
-    storage: str
+    storage: str  # the attribute that holds it, as `_raw_data` does for `raw_data`
     default: Any
     converter: Callable[[Any], Any] | None
     kw_only: bool
@@ -101,6 +101,7 @@ def normalizer(cls: type[Record], name: str) -> Callable[[Any], Any]:
         if converter in (None, ours):
             return ours
         return lambda value: ours(converter(value))
+    # A field with no converter holds one object of the model, or `None`.
     return converter or functools.partial(convert.optional, *held(cls, name))
 
 

@@ -24,10 +24,15 @@ def short_repr(value: Any, depth: int = 3) -> str:
 def _record(obj: Any, depth: int) -> str:
     if depth == 0:
         return f"{type(obj).__name__}(...)"
-    pairs = ((slot, getattr(obj, slot.storage)) for slot in obj._slots.values())
-    parts = [f"{s.name}={short_repr(v, depth - 1)}" for s, v in pairs if v != s.default]
+    parts = []
+    for slot in obj._slots.values():
+        value = getattr(obj, slot.storage)
+        if value != slot.default:
+            parts.append(f"{slot.name}={short_repr(value, depth - 1)}")
     shown = f"{type(obj).__name__}({', '.join(parts)})"
-    return _record(obj, depth - 1) if len(shown) > _TOTAL and depth > 1 else shown
+    if len(shown) > _TOTAL and depth > 1:
+        return _record(obj, depth - 1)
+    return shown
 
 
 def _tuple(values: tuple[Any, ...], depth: int) -> str:

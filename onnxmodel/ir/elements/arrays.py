@@ -23,6 +23,7 @@ def _group(bits: int) -> tuple[int, int]:
 
 
 def _rows(flat: Array, width: int) -> Array:
+    """The array in rows of `width`, with zeros to fill the last."""
     return np.pad(flat, (0, -len(flat) % width)).reshape(-1, width)
 
 
@@ -96,11 +97,11 @@ def cast(given: Array, dtype: DataType) -> tuple[Array, Array]:
         if kind not in ("float", "complex"):
             exact = converted if dtype._facts.in_numpy else converted.astype(np.int8)
             return converted, exact != given
-        back = converted.astype(
-            np.result_type(np.float64, given.dtype) if kind == "float" else complex
-        )
+        wide = np.result_type(np.float64, given.dtype) if kind == "float" else complex
+        back = converted.astype(wide)
         lost = (np.isfinite(back) != np.isfinite(given)) | (np.isnan(back) != np.isnan(given))
         if dtype.bits < 8:  # these have no infinity, and stop at their largest value instead
+            # Rounding stays within this margin, so a number beyond it was cut off.
             lost |= np.abs(given) > 1.25 * np.abs(back) + 1
         return converted, lost
 

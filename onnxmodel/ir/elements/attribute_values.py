@@ -80,6 +80,7 @@ def _listed(value: Any) -> tuple[Any, ...]:
 
 def infer(value: Any) -> tuple[Kind, Any]:
     """The type that a value implies, and the value in that type's form."""
+    # The first two cases are short cuts, for what nearly every node has.
     if usual := _USUAL.get(value.__class__):
         return usual[0], usual[1](value)
     if value.__class__ is list and set(map(type, value)) == {int}:
@@ -106,8 +107,11 @@ def coerce(value: Any, kind: Kind) -> Any:
         return _ONE[kind](value)
     if kind not in SINGULAR:
         raise TypeError("an attribute of undefined type has no value")
-    values = convert.items(value.tolist() if _is_array(value) and kind <= Kind.STRINGS else value)
+    if _is_array(value) and kind in PLAIN_KINDS:
+        value = value.tolist()
+    values = convert.items(value)
     if kind is Kind.FLOATS and set(map(type, values)) == {float}:
+        # Rounds them all to float32 at once.
         return floats.unpack(floats.pack(values))
     return tuple(map(_ONE[SINGULAR[kind]], values))
 
@@ -151,6 +155,7 @@ def comparable(value: Any, kind: Kind) -> Any:
     if value is None or (kind is not Kind.FLOAT and kind is not Kind.FLOATS):
         return value
     if kind is Kind.FLOAT:
+        # `==` is wrong only for the two zeros and for NaNs, so the rest are spared being packed.
         return value if value and value == value else floats.pack((value,))
     return floats.pack(value)
 

@@ -76,6 +76,7 @@ class _Opened(Blob):
         if start == stop:
             return b""
         dtype = self.blob.dtype
+        # Widen the range of bytes to whole elements that start on a byte, and trim it afterwards.
         step = _WHOLE_BYTES if dtype.bits < 8 else 1
         first = start * 8 // dtype.bits // step * step
         last = min(-(-stop * 8 // dtype.bits), self.blob.count)
@@ -123,7 +124,8 @@ class CastBlob(DerivedBlob):
 
         def read(start: int, stop: int) -> Array:
             try:
-                result = convert(values := source(start, stop))
+                values = source(start, stop)
+                result = convert(values)
                 if self.is_strict and (lost := np.isinf(result) & np.isfinite(values)).any():
                     raise OverflowError(f"{values[lost][0]} is out of bounds for {self.dtype}")
                 return result
@@ -181,9 +183,11 @@ def transposed(data: Blob, dtype: DataType, how: Transposition, is_lazy: bool = 
         return data
     is_lazy = is_lazy or data.is_lazy
     if isinstance(data, CastBlob) and (data.dtype, data.count) == (dtype, storage.count(how.shape)):
+        # Move the transpose before the cast, where it may meet another.
         inner = transposed(data.source, data.old, how, is_lazy)
         return CastBlob(inner, data.old, dtype, data.count, is_lazy, data.is_strict)
     if isinstance(data, TransposedBlob) and (data.dtype, data.how.result) == (dtype, how.shape):
+        # Two transposes in a row are one.
         both = tuple(data.how.axes[axis] for axis in how.axes)
         return transposed(data.source, dtype, Transposition(data.how.shape, both), is_lazy)
     return TransposedBlob(data, dtype, how, is_lazy)

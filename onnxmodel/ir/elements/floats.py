@@ -15,17 +15,22 @@ _ONE = struct.Struct("<f")
 
 
 def _widen_nan(bits: int) -> float:
-    wide = (bits >> 31) << 63 | 0x7FF << 52 | (bits & 0x7FFFFF) << 29
+    sign, payload = bits >> 31, bits & 0x7FFFFF
+    wide = sign << 63 | 0x7FF << 52 | payload << 29
     value: float = struct.unpack("<d", struct.pack("<Q", wide))[0]
     return value
 
 
 def _narrow_nan(value: float) -> bytes:
     (wide,) = struct.unpack("<Q", struct.pack("<d", value))
-    return struct.pack("<I", (wide >> 63) << 31 | 0xFF << 23 | (wide >> 29 & 0x7FFFFF or 1 << 22))
+    sign, payload = wide >> 63, wide >> 29 & 0x7FFFFF
+    if not payload:  # which would spell infinity
+        payload = 1 << 22
+    return struct.pack("<I", sign << 31 | 0xFF << 23 | payload)
 
 
 def _may_hold_nan(values: Sequence[float]) -> bool:
+    """One NaN makes the sum a NaN, and `sum` is far quicker than a test of each value."""
     total = sum(values)
     return total != total
 

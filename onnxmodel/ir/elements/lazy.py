@@ -84,8 +84,10 @@ class FunctionBlob(ComputedBlob):
         except Exception as error:
             raise self.failure(f"its function raised {type(error).__name__}: {error}") from error
         if array.dtype.name != self.dtype.numpy().name or array.shape != self.shape:
-            found = f"{array.dtype.name}{list(array.shape)}"
-            found = type(result).__name__ if array.dtype == object and not array.ndim else found
+            if array.dtype == object and not array.ndim:  # how numpy wraps what is no array
+                found = type(result).__name__
+            else:
+                found = f"{array.dtype.name}{list(array.shape)}"
             raise self.failure(f"its function returned {found}, not {self.dtype}{list(self.shape)}")
         return arrays.to_raw(array, self.dtype, copy)
 

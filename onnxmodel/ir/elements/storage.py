@@ -44,6 +44,7 @@ def raw_data(value: bytes | bytearray | memoryview | Blob | None) -> Blob | None
 
 
 def numbers(value: Iterable[Any] | Blob | None, code: str) -> Blob | None:
+    """The stored form of a typed field, whose entries have this `struct` code. Empty is `None`."""
     if value is None or isinstance(value, Blob):
         return value or None
     if getattr(value, "dtype", None) == f"<{code}" and getattr(value, "ndim", 0) == 1:
@@ -153,6 +154,7 @@ def length_problem(tensor: Tensor) -> str | None:
         width = struct.calcsize(NUMBER_FIELDS[name])
         found, unit = found // width, "entries"
         if bits not in (2, 4):  # those take one packed byte for each entry
+            # A complex number takes two entries.
             needed = elements * max(1, bits // 8 // width)
     if found == needed:
         return None
@@ -227,7 +229,7 @@ def same_values(a: Tensor, b: Tensor) -> bool:
     if a.dtype is DataType.STRING:
         return a.string_data == b.string_data
     left, right = raw_values(a), raw_values(b)
-    padding = -count(a.shape) * a.dtype.bits % 8
+    padding = _padding(a)
     if padding == 0:
         return left == right
     if left.identity() == right.identity():
@@ -237,7 +239,13 @@ def same_values(a: Tensor, b: Tensor) -> bool:
         stop = min(start + CHUNK, last)
         if bytes(left.read(start, stop)) != bytes(right.read(start, stop)):
             return False
-    return not (left.read(last, last + 1)[0] ^ right.read(last, last + 1)[0]) & 0xFF >> padding
+    differing_bits = left.read(last, last + 1)[0] ^ right.read(last, last + 1)[0]
+    return differing_bits & (0xFF >> padding) == 0
+
+
+def _padding(tensor: Tensor) -> int:
+    """How many high bits of the last byte belong to no element, and so may hold anything."""
+    return -count(tensor.shape) * tensor.dtype.bits % 8
 
 
 def small_values(tensor: Tensor) -> bytes | tuple[bytes, ...]:
@@ -247,8 +255,8 @@ def small_values(tensor: Tensor) -> bytes | tuple[bytes, ...]:
     if tensor.dtype is DataType.STRING:
         return tensor.string_data
     data = bytes(raw_values(tensor))
-    if padding := -count(tensor.shape) * tensor.dtype.bits % 8:
-        return data[:-1] + bytes([data[-1] & 0xFF >> padding])
+    if padding := _padding(tensor):
+        return data[:-1] + bytes([data[-1] & (0xFF >> padding)])
     return data
 
 

@@ -79,6 +79,7 @@ def _strides(shape: tuple[int, ...]) -> list[int]:
 class _Pieces:
     def __init__(self, how: Transposition, source: Reader, dtype: np.dtype[Any]) -> None:
         self.how, self.source, self.dtype = how, source, dtype
+        # Elements are only moved, so they are handled as unsigned integers of their width.
         self.codes = np.dtype(f"u{dtype.itemsize}") if dtype.itemsize <= 8 else dtype
         self.strides = _strides(how.shape)
         self.start = 0
@@ -100,6 +101,7 @@ class _Pieces:
         if not len(self.piece) and (stop - start) * self.dtype.itemsize <= GAP:
             most = min(most, stop - start)  # a look at a few should not cost a whole piece
         shape, strides = self.how.result, _strides(self.how.result)
+        # A piece has one index on each axis before `cut`, a range on `cut`, and all of the rest.
         cut = next(axis for axis, stride in enumerate(strides) if stride <= most)
         corner = [start // strides[axis] % shape[axis] for axis in range(cut + 1)]
         length = min(most // strides[cut], shape[cut] - corner[cut])
@@ -119,7 +121,9 @@ class _Pieces:
             axis = next(axis for axis, size in enumerate(box.shape) if size > 1)
             parts, step = np.moveaxis(box, axis, 0), self.strides[axis]
             row = span - reaches[axis]
-            if (step - row) * width > GAP and row * len(parts) == box.size and row * width <= GAP:
+            are_far_apart = (step - row) * width > GAP
+            are_unbroken = row * len(parts) == box.size
+            if are_far_apart and are_unbroken and row * width <= GAP:
                 self._fill_by_rows(parts, offset, step)
             else:
                 first, second = np.split(box, [len(parts) // 2], axis)
