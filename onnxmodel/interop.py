@@ -70,6 +70,7 @@ def from_proto(proto: Any, *, external_data: StrPath | None = None) -> Any:
     if name == "TensorShapeProto":
         known: TensorType = from_proto(_onnx().TypeProto.Tensor(shape=proto))
         return known.shape
+    # A kind of type, such as `TypeProto.Tensor`, is read inside a `TypeProto`.
     for field in layout_of(ValueType).fields:
         if field.type == name:
             return from_proto(_onnx().TypeProto(**{field.wire_name: proto}))

@@ -37,13 +37,15 @@ class Naming:
 
     def node(self, op_type: str, taken: Container[str]) -> str:
         """The first free one of `MatMul`, `MatMul_1` and so on. Outside a scope nodes have none."""
+        if not self.path:
+            return ""
         stem = self.stem(op_type)
-        while self.path:
+        while True:
             count = self._counts[stem]
-            if (name := f"{stem}_{count}" if count else stem) not in taken:
+            name = f"{stem}_{count}" if count else stem
+            if name not in taken:
                 return name
             self._counts[stem] += 1
-        return ""
 
     def label(self, op_type: str) -> str:
         """How a message names a node that is being made."""

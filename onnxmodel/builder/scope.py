@@ -1,4 +1,11 @@
-"""Where nodes go while a graph is built, and which names and values are in reach there."""
+"""Where nodes go while a graph is built, and which names and values are in reach there.
+
+There are three levels. A `State` is the whole builder. A `Unit` is the main graph or one function,
+and holds the names and constants that its subgraphs share. A `Scope` is one graph in a unit, and
+holds its nodes. A value is *in reach* while its scope is open and its unit is the current one.
+
+These scopes are not those of `GraphBuilder.scope`, which only gives names: see `naming`.
+"""
 
 from __future__ import annotations
 

@@ -65,16 +65,19 @@ class Opsets(Mapping[str, int]):
 
     def fix(self, domain: str, version: int | None) -> None:
         """Settle a domain's version. With `None`, only see to it that the domain has one."""
-        if version is not None:
-            self._assumed.discard(domain)
-        elif domain not in self.choices:
-            self._assumed.add(domain)
+        if version is None:
+            if domain not in self.choices:
+                self._assumed.add(domain)
+                self.choices[domain] = [1]
+            return
+        self._assumed.discard(domain)
         choices = self.choices.setdefault(domain, [version or 1])
-        if version is not None and version not in choices:
+        if version not in choices:
             raise BuildError(f"this model uses opset {choices[-1]} of {domain!r}, not {version}")
-        self.choices[domain] = choices if version is None else [version]
+        self.choices[domain] = [version]
 
     def is_open(self, domain: str) -> bool:
+        """Whether nobody has stated the domain's version, so that it may still rise."""
         return domain not in self.choices or domain in self._assumed
 
     def reach(self, domain: str, version: int) -> None:

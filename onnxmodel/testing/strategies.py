@@ -58,6 +58,7 @@ def messages(cls: type[M] | None = None, *, plain: bool = False) -> st.SearchStr
     layout = layout_of(cls)
     if layout.cls is cls:
         return _message(layout, _DEPTH, plain)
+    # A kind of type, such as `TensorType`, is a message inside `TypeProto`.
     kind = next(f for f in layout.fields if f.is_message and LAYOUTS[f.type].cls is cls)
     return _message(LAYOUTS[kind.type], _DEPTH, plain)
 

@@ -23,6 +23,7 @@ _BEFORE_THE_SUB = 2  # nodes: an `Expand` and a `Cast`
 
 
 def steps_in_patterns(workspace: Workspace) -> set[int]:
+    """The nodes to keep of the mask's chain and of the positions' chain."""
     found = set[int]()
     for step, node in enumerate(workspace.editor.nodes):
         if node.op_type == "Unsqueeze" and node.inputs and node.outputs:

@@ -47,6 +47,7 @@ def must_stay_inline(obj: Message, tensors: list[Tensor]) -> set[int]:
     read = _read_names(nodes, list(walk(obj, Function)))
     # A local function, or a runtime's own operator, may take any list of integers for a shape.
     passed = {name for node in nodes if node.domain for name in node.inputs} - {""}
+    # Nodes read a `Constant`'s tensor by that node's output, and not by its own name.
     names = {id(tensor): [tensor.name] for tensor in lists}
     for node in nodes:
         if node.op_type == "Constant" and id(value := node.get("value")) in names:
@@ -81,7 +82,10 @@ def _read_names(nodes: list[Node], functions: list[Function]) -> set[str]:
 
 
 def _first_read(node: Node) -> int:
-    return 1 if node.op_type.startswith("Reduce") else _FIRST_READ.get(node.op_type, 2**31)
+    """The place from which shape inference reads a node's inputs; past the last if it does not."""
+    if node.op_type.startswith("Reduce"):
+        return 1
+    return _FIRST_READ.get(node.op_type, len(node.inputs))
 
 
 def _listed_constants(nodes: list[Node], names: set[str]) -> Iterator[Tensor]:

@@ -47,6 +47,7 @@ class KeptNodes:
         functions = context.world.functions
         if self._keeps_functions:
             return set(workspace.sweep())
+        # `revealing` has the values of which a runtime must learn no more than it knows.
         failing, revealing = [], list[str]()
         for step in workspace.sweep():
             node = editor.nodes[step]

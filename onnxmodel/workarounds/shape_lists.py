@@ -30,4 +30,6 @@ def _in_memory(tensor: Tensor) -> Tensor:
 def _misplaced(model: Model) -> set[int]:
     tensors = list(walk(model, Tensor))
     external = {id(t) for t in tensors if t.data_location and not storage.value_problem(t)}
-    return external and external & must_stay_inline(model, tensors)
+    if not external:  # which spares the search
+        return set()
+    return external & must_stay_inline(model, tensors)

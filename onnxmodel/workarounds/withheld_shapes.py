@@ -25,8 +25,12 @@ def withheld_values(graph: Graph, context: Context) -> set[Place]:
     if not context.holds_a_frail_node():
         return set()
     graphs = dict(_scopes(graph, context))
-    sources = {value: found for pair in graphs.items() for value, found in _sources(*pair)}
-    pending = [x for scope in graphs for node in scope.frail for x in _found(scope, node.inputs)]
+    sources: dict[_Value, list[_Value]] = {}
+    pending: list[_Value] = []
+    for scope, body in graphs.items():
+        sources.update(_sources(scope, body))
+        for node in scope.frail:
+            pending += _found(scope, node.inputs)
     withheld = set[_Value]()
     followed = set[int]()  # the outputs of a node share one list of sources
     while pending:

@@ -39,12 +39,19 @@ class Text:
         return f'"{_HOLE}{len(self._blobs) - 1}{_HOLE}"'
 
     def _parts(self) -> Iterator[bytes | Blob]:
+        # Text and the numbers of holes take turns.
         for index, part in enumerate(self.body.split(_HOLE)):
             yield self._blobs[int(part)] if index % 2 else part.encode()
         yield b"\n"
 
     def __len__(self) -> int:
-        return sum((len(p) + 2) // 3 * 4 if isinstance(p, Blob) else len(p) for p in self._parts())
+        total = 0
+        for part in self._parts():
+            if isinstance(part, Blob):
+                total += (len(part) + 2) // 3 * 4  # base64 takes four bytes for every three
+            else:
+                total += len(part)
+        return total
 
     def chunks(self) -> Iterator[bytes]:
         for part in self._parts():

@@ -67,6 +67,7 @@ def _read_code(value: Any, field: Field) -> int:
 
 
 def _reader(field: Field) -> Reader | None:
+    """The function that reads one item of a field; `None` for a message."""
     if field.codes:
         return functools.partial(_read_code, field=field)
     if field.holds is str:

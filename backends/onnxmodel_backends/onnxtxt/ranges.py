@@ -21,7 +21,7 @@ def entry_limits(dtype: DataType) -> Limits | None:
     if dtype is DataType.BOOL:
         return 0, 1
     if facts.bits in (2, 4):  # an entry is a byte of several elements; some writers give it a sign
-        return -128 if facts.kind == "int" else 0, 255
+        return (-128, 255) if facts.kind == "int" else (0, 255)
     least = -(1 << facts.bits - 1) if facts.kind == "int" else 0
     return least, least + (1 << facts.bits) - 1
 
@@ -31,7 +31,8 @@ def last_entry_limits(dtype: DataType, shape: tuple[int, ...], count: int) -> Li
     bits = storage.count(shape) * dtype.bits % 8
     if dtype.bits not in (2, 4) or not bits or count != storage.raw_size(dtype, shape):
         return None
-    return -(1 << bits - 1) if facts_of(dtype).kind == "int" else 0, (1 << bits) - 1
+    least = -(1 << bits - 1) if facts_of(dtype).kind == "int" else 0
+    return least, (1 << bits) - 1
 
 
 def fitted(entries: Numbers, dtype: DataType, shape: tuple[int, ...]) -> Numbers:

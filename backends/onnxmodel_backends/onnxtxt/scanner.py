@@ -118,7 +118,7 @@ class Scanner:
         elif self.token == '"':
             found = "a string that is never closed"
         else:
-            found = repr(self.token[:_MOST_SHOWN]) + (
-                "..." if len(self.token) > _MOST_SHOWN else ""
-            )
+            found = repr(self.token[:_MOST_SHOWN])
+            if len(self.token) > _MOST_SHOWN:
+                found += "..."
         return error_at(self.text, self.start, f"expected {expected}, found {found}")

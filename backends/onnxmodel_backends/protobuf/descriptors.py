@@ -34,6 +34,7 @@ def message_class(name: str, text: bool = False) -> Any:
 def _pool(text: bool) -> Any:
     file = FileDescriptorProto(name="onnxmodel.proto", package="onnx", syntax="proto2")
     declared: dict[str, DescriptorProto] = {}
+    # Sorted, so that a message is declared before those that are nested in it.
     for name in sorted(LAYOUTS):
         outer, _, short = name.rpartition(".")
         siblings = declared[outer].nested_type if outer else file.message_type

@@ -53,6 +53,7 @@ def _read_block(data: bytes, offset: int) -> tuple[Any, int]:
     import numpy as np
 
     octets = np.frombuffer(data, np.uint8)
+    # Only the last byte of a varint is below 128.
     ends = np.flatnonzero(octets < 128)
     lengths = np.diff(ends, prepend=-1)
     starts = ends - lengths + 1
@@ -61,6 +62,7 @@ def _read_block(data: bytes, offset: int) -> tuple[Any, int]:
         raise DecodeError("a varint is longer than 10 bytes", offset=offset + place)
     numbers = (octets[starts] & 127).astype(np.uint64)
     longer = np.flatnonzero(lengths > 1)
+    # Each round adds the next seven bits to those numbers that have more.
     for index in range(1, int(lengths.max())):
         longer = longer[lengths[longer] > index]
         digits = (octets[starts[longer] + index] & 127).astype(np.uint64)
@@ -85,6 +87,7 @@ class Varints:
         for chunk in self.entries.chunks():
             numbers = np.frombuffer(chunk, f"<{self.code}").astype(np.uint64)
             width = max(1, (int(numbers.max()).bit_length() + 6) // 7)
+            # A row of bytes for each number. `used` marks those that its varint has.
             digits = np.empty((len(numbers), width), np.uint8)
             used = np.ones(digits.shape, bool)
             for index in range(width):

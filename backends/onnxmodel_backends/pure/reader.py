@@ -40,6 +40,9 @@ from onnxmodel_backends.pure.level import Level, identifier
 
 _SHARE_BELOW = 256  # bytes
 
+# Reads a field's header. The four branches are: a tag and a varint of one byte each; a varint of
+# two bytes; a tag of two bytes, whose second is 1; and anything else. `not tag & 5` holds for the
+# two wire types in which a varint follows the tag.
 _LOOP = """\
 while p < end:
  start = p
@@ -124,14 +127,20 @@ def _branch(layout: Layout, field: Field, tag: int) -> list[str]:
         lines = _run(field)
     else:
         lines = _number(field)
-    for rival in layout.fields if field.oneof else ():
-        if rival.oneof and rival is not field:  # the last one wins, but the others must be valid
-            check = f"unusual.merged(read{rival.number}, buf, {rival.variable}, level); "
-            discard = f"{check if rival.is_message else ''}{rival.variable} = None"
-            lines.append(f"if {rival.variable} is not None: {discard}")
+    if field.oneof:
+        lines += [_discard(rival) for rival in layout.fields if rival.oneof and rival is not field]
     if field.wire_name == "data_location":
         lines.append("if n: level.source.may_have_external = True")
     return lines
+
+
+def _discard(rival: Field) -> str:
+    """The line that drops an earlier field of a oneof. The last wins, but all must be valid."""
+    name = rival.variable
+    if not rival.is_message:
+        return f"if {name} is not None: {name} = None"
+    check = f"unusual.merged(read{rival.number}, buf, {name}, level)"
+    return f"if {name} is not None: {check}; {name} = None"
 
 
 def _string(field: Field) -> list[str]:
@@ -150,6 +159,7 @@ def _string(field: Field) -> list[str]:
 
 def _number(field: Field) -> list[str]:
     if field.wire_type != VARINT:
+        # `read_header` leaves `p` one byte into a value of fixed width.
         width = 4 if field.type is Scalar.FLOAT else 8
         value = "buf[p - 1:e]" if field.repeated else "unpack(buf[p - 1:e])[0]"
         return [f"e = p + {width - 1}", _BOUNDED[1], *_store(field, value), "p = e", *_bulk(field)]
@@ -164,6 +174,7 @@ def _number(field: Field) -> list[str]:
 
 
 def _bulk(field: Field) -> list[str]:
+    """The line that, at every 256th item of a list, reads the rest of it in bulk."""
     if not field.repeated or field.packed:
         return []
     call = f"unusual.rest_of_list({field.variable}, buf, p, end, {field.tag})"

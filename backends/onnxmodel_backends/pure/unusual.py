@@ -72,6 +72,7 @@ def joined(parts: list[Blob | bytes]) -> Blob | None:
 def merged(read: Callable[..., Any], buffer: Any, noted: list[int], level: Level) -> Any:
     """Decode a message that came in several parts, by protobuf's rule: as if they were one."""
     inner = level.inner or level.descend()
+    # `noted` has where the first field starts, and then each part's start and end.
     spans = list(zip(noted[1::2], noted[2::2], strict=True))
     for start, end in spans:  # or else two broken parts could make a valid whole
         for _ in wire.field_starts(buffer, start, end, inner.depth):
@@ -84,6 +85,7 @@ def merged(read: Callable[..., Any], buffer: Any, noted: list[int], level: Level
     try:
         return read(whole, 0, len(whole), inner)
     except DecodeError as error:
+        # Turn the offset in the joined bytes into one in the input.
         offset = error.offset or 0
         for start, end in spans:
             error.offset = start + offset

@@ -93,6 +93,7 @@ def _float(tag: bytes, value: float) -> bytes:
 
 
 def _heads(tag: bytes) -> Lookup:
+    """The bytes of this tag and of a varint after it, by that varint's number."""
     return Lookup(lambda number: tag + wire.varint(number), 1024)
 
 

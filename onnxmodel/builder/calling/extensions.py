@@ -47,7 +47,9 @@ def output_count(state: State, node: Node, definition: Definition) -> int:
     given = [*map(context.fact, node.inputs)]
     with contextlib.suppress(UnknownError, ShapeError):  # a clash is reported with the node
         return len(rule.results(Site(context, node, definition, given)))
-    for rank in _LIKELY_RANKS if any(fact.shape is None for fact in given) else ():
+    if all(fact.shape is not None for fact in given):
+        return 1  # there is nothing to guess
+    for rank in _LIKELY_RANKS:
         guesses = [_ordinary(fact, rank) for fact in given]
         with contextlib.suppress(Exception):  # the guess may be at fault, and not the rule
             return len(rule.results(Site(context, node, definition, guesses)))

@@ -16,6 +16,7 @@ from onnxmodel.ir.elements.arrays import Array
 from onnxmodel.ir.tensor import Tensor
 
 # For each kind of Python literal, the types to try when no other operand decides.
+# The keys are numpy's letters, and a mix of kinds counts as the one that comes last here.
 PREFERRED = {
     "b": ("bool",),
     "i": ("int64", "int32", "float32"),
@@ -50,7 +51,7 @@ def _array(literal: Any) -> Array:
     try:
         array = np.asarray(literal)
     except (TypeError, ValueError, BuildError):
-        array = np.asarray(None)
+        array = np.asarray(None)  # which is refused below
     if array.dtype.kind in "biu" or (array.dtype.kind in "fcUS" and not array.ndim):
         return array
     objects = np.array(literal, object) if array.ndim else array
@@ -89,7 +90,8 @@ def literal_tensor(literal: Any, dtype: DataType | None = None) -> Tensor:
     is_text = given.dtype.kind in "US"
     if is_text and dtype is DataType.STRING:
         return Tensor.from_numpy(literal)
-    given = _narrowed(given, dtype) if given.dtype == object else given
+    if given.dtype == object:
+        given = _narrowed(given, dtype)
     tensor = converted(given, dtype, f"{literal!r:.60}")
     # Tiny elements of a table are ordinary rounding, but a lone number is there for its effect.
     is_lone_float = facts_of(dtype).kind == "float" and given.size == 1

@@ -17,19 +17,15 @@ def named_definition(state: State, op_type: str, domain: str) -> Definition | No
     onnxruntime's count as unknown here, so that one from a later release can still be called.
     """
     table, opsets = state.world.table, state.opsets
-    if (
-        not domain
-        and (found := table.find("", op_type, opsets[""]))
-        and found.signature.is_standard
-    ):
-        return found  # nearly always
+    if not domain:
+        found = table.find("", op_type, opsets[""])
+        if found and found.signature.is_standard:
+            return found  # nearly always
     if not signatures.exists(domain, op_type):
-        is_open = opsets.is_open(domain)
-        found = (
-            table.newest(domain, op_type)
-            if is_open
-            else table.find(domain, op_type, opsets[domain])
-        )
+        if opsets.is_open(domain):
+            found = table.newest(domain, op_type)
+        else:
+            found = table.find(domain, op_type, opsets[domain])
         if found and found.source is Source.USER:
             return adopted(state, found)
         if found and not domain:
@@ -72,7 +68,9 @@ def adopted(state: State, definition: Definition) -> Definition:
 def _keep_earlier_meanings(state: State, definition: Definition) -> None:
     """A higher opset, or one more declaration, must not change what the nodes so far mean."""
     new = definition.signature
-    opset = max(new.since, state.opsets[new.domain]) if state.versions else 0
+    if not state.versions:
+        return
+    opset = max(new.since, state.opsets[new.domain])
     for (domain, name), used in state.versions.items():
         if domain != new.domain:
             continue

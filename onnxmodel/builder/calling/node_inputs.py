@@ -1,4 +1,10 @@
-"""All the operands of one node as values. A literal takes the type that the others give it."""
+"""All the operands of one node as values. A literal takes the type that the others give it.
+
+In `x + 1` the 1 has no data type. The signature says which inputs share a type variable; those are
+*peers*. A literal takes the type of a peer that has one. In a function's body a peer may be a value
+whose type only a call will tell, so the literal goes through `CastLike`. With no such peer it takes
+the usual type for its kind that the signature allows. In a pattern it is not typed at all.
+"""
 
 from __future__ import annotations
 
@@ -78,6 +84,7 @@ class _Operands:
 
     def __init__(self, state: State, signature: Signature, operands: Sequence[Any]) -> None:
         self.state, self.signature = state, signature
+        # `_unless_misfit` looks at the other operands as they were given.
         self.operands = list(operands)
         plain = [self._unless_misfit(index, operand) for index, operand in enumerate(operands)]
         self.operands = [_ranked(signature, index, operand) for index, operand in enumerate(plain)]

@@ -86,6 +86,7 @@ def output_names(
     state: State, op_type: str, node: str, outputs: Outputs, default: int
 ) -> list[str]:
     """Check the names that the caller gave, or make up as many as are asked for."""
+    # The usual case, which is kept quick.
     if outputs is None and default == 1 and not state.naming.path:
         return [state.fresh(op_type)]
     if outputs is None or isinstance(outputs, int):

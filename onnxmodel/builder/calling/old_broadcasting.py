@@ -41,6 +41,7 @@ def _is_smaller(value: Value, other: Value) -> bool:
 
 
 def _stretched(state: State, value: Value, like: Value) -> Value:
+    """A first operand of one element, repeated to the shape of the second."""
     shape, full = value._fact.shape, like._fact.shape
     if state.opsets[""] < 6 or full is None or shape is None or math.prod(shape) != 1:
         raise BuildError("before opset 7 only the second operand is broadcast; use a later opset")

@@ -137,6 +137,7 @@ def _joined(
     parts = [_item(state, plain(item), near) for item in items]
     dtype = dtype or next((x.dtype for x in parts if isinstance(x, Value) and x.dtype), None)
     vectors: list[Value] = []
+    # Numbers that stand together make one constant.
     for is_value, run in itertools.groupby(parts, lambda part: isinstance(part, Value)):
         if is_value:
             vectors += [_as_vector(state, _as_type(value, dtype)) for value in run]

@@ -1,4 +1,9 @@
-"""One call of an operator: from Python arguments to a checked and typed node."""
+"""One call of an operator: from Python arguments to a checked and typed node.
+
+`Call._run` has the steps in order: the arguments become values and attributes, the outputs are
+counted and named, and the node is made, typed and added to the current scope. A mistake in any of
+them is a `BuildError`, to which `Call.run` adds the operator's name.
+"""
 
 from __future__ import annotations
 
@@ -78,10 +83,8 @@ class Call:
         name = node_name(state, self.op_type, name)
         names = output_names(state, self.op_type, name, outputs, count)
         if signature:
-            if (
-                signature.standard_name in special_calls.OPERATORS
-                and OTHER_ATTRIBUTES not in attributes
-            ):
+            is_special = signature.standard_name in special_calls.OPERATORS
+            if is_special and OTHER_ATTRIBUTES not in attributes:
                 special_calls.settle(signature, attributes, values, len(names))
             _check_outputs(signature, names)
         node = make_node(self.op_type, self.domain, name, values, names, [*attributes.values()])
@@ -154,6 +157,7 @@ class Call:
         """How many outputs the node has if the caller does not say."""
         if self.definition and self.definition.control:
             for body in (a.value for a in attributes.values() if isinstance(a.value, Graph)):
+                # A loop's body gives its condition first, which is no output of the node.
                 conditions = 1 if self.op_type == "Loop" else 0
                 return max(len(body.outputs) - conditions, 1)
         if stated:
@@ -165,7 +169,9 @@ class Call:
             return extensions.output_count(self.state, node, self.definition)
         if self.op_type == "Split" and not self.domain:
             return special_calls.parts_asked_for(attributes, values)
-        return (self.signature.min_outputs or 1) if self.signature else 1
+        if self.signature is None:
+            return 1
+        return self.signature.min_outputs or 1
 
 
 def _place_keywords(signature: Signature, inputs: list[Any], keywords: dict[str, Any]) -> None:

@@ -118,6 +118,8 @@ class Finisher:
     def _outputs(self) -> list[ValueInfo]:
         """The ports under their keys. Each value that is one gets the port's name."""
         draft, ports = self.draft, []
+        # `keys` gives each output's key, starting with those that still have their own value. A
+        # value in `named` has a name that must stay, so an output gets a copy of it.
         keys = {x.name: x.name for x in draft.outputs if draft.sources[x.name] == x.name}
         named = {*keys, *scopes.defined(draft.graph)}
         for info in draft.outputs:

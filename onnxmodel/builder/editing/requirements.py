@@ -60,6 +60,7 @@ def _functions(state: State, given: Model, model: Model) -> list[Function]:
         for function in state.generics.needed_functions(graph)
         if function_key(function) not in own
     ]
+    # A function that nothing called to begin with is kept, and so is all that it calls.
     before = called_functions([given.graph, *given.training_infos], own)
     idle = [function for key, function in own.items() if key not in before]
     after = called_functions([graph, *model.training_infos, *idle, *new], own)

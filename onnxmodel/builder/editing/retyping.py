@@ -1,4 +1,10 @@
-"""The facts of a graph that changes. A node is typed only when something asks about it."""
+"""The facts of a graph that changes. A node is typed only when something asks about it.
+
+A value is *stale* while its fact awaits typing, as every node's output is when a model is opened.
+Asking for a stale fact types just the nodes that lead up to it. A replacement makes what follows
+it stale again. Unless the new value is interchangeable with the old, those nodes are also
+*doubted*: their declared shapes are no longer believed, and are rewritten in the finished graph.
+"""
 
 from __future__ import annotations
 
@@ -125,7 +131,8 @@ class Retyping:
         for place, key in enumerate(node.outputs):
             fact = facts[place] if place < len(facts) else UNKNOWN
             if info := self.declared.get(key):
-                info = without_shape(info) if step in self.doubted else info
+                if step in self.doubted:
+                    info = without_shape(info)
                 fact = declared.filled_in(context, fact, info, mark)
             if key:
                 context.facts[key] = fact

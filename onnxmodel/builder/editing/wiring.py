@@ -108,6 +108,7 @@ class Wiring:
         return found
 
     def _lift(self, pending: list[int], rank: int) -> None:
+        """Raise these nodes and all that follows them to `rank`, so that `_ranks` stays true."""
         while pending:
             if self._ranks[step := pending.pop()] < rank:
                 self._ranks[step] = rank

@@ -17,9 +17,11 @@ def or_equal(strictly: str, left: Value, right: Operand) -> Value:
         return left._apply(f"{strictly}OrEqual", left, right)
     if state.opsets[""] >= _FLOAT_EQUALITY_SINCE:
         return left._apply(strictly, left, right) | (left == right)
+    # `Equal` takes no floats yet. So negate the opposite, and then rule out NaNs.
     beyond = left._apply("Greater" if strictly == "Less" else "Less", left, right)
     result = ~beyond
     if left.dtype is None or left._is_float:
+        # The node before the `Not` has both operands as values, even if one was a literal.
         for name in dict.fromkeys(state.scope.nodes[-2].inputs):
             operand = state.scope.unit.values[name]
             assert operand is not None

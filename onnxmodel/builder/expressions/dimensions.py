@@ -49,6 +49,7 @@ def size_named(state: State, symbol: str, near: Iterable[object] = ()) -> Value 
 
 def why_no_size(state: State, text: str) -> str:
     """For text that `size_named` does not know. Python's `*` and `+` on symbols make such text."""
+    # `ends` has the places up to which the text is a row of known symbols.
     symbols, ends = state.scope.unit.holders, {0}
     for start in range(min(len(text), _LONGEST_EXPLAINED)):
         if start in ends:

@@ -50,6 +50,7 @@ def subscript(state: State, value: Value, key: Sequence[Any]) -> Value:
     for axis, index in sorted(picks, key=lambda pick: -abs(pick[0])):
         is_mask = isinstance(index, Value) and index.dtype == "bool"
         value = state.call("Compress" if is_mask else "Gather", value, index, axis=axis)
+    # Each `None` adds an axis. Its number counts the axes of the result, and not of the operand.
     left = [each for item in key for each in _leaves(item)]
     is_new = (item is None or _is_array(item) for item in left)
     new_rank = None if rank is None else rank - len(picks) + sum(is_new)
@@ -152,9 +153,9 @@ def _cuts(state: State, indexed: Value, axis: int, item: slice) -> list[_Cut]:
     if step > 0:
         if start is None and end is None and step == 1:
             return []
-        return [
-            _Cut(axis, 0 if start is None else start, PAST_THE_END if end is None else end, step)
-        ]
+        start = 0 if start is None else start
+        end = PAST_THE_END if end is None else end
+        return [_Cut(axis, start, end, step)]
     start = -1 if start is None else start
     end = BEFORE_THE_START if end is None else end
     if isinstance(start, int) and start >= -1 and isinstance(end, int) and not is_open_end(end):

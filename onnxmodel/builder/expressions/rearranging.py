@@ -19,10 +19,9 @@ _ZERO_SIZES_SINCE = 14
 
 def _listed(arguments: Sequence[Any]) -> list[Any]:
     """`f(1, 2)` and `f([1, 2])` are the same."""
-    is_one_list = len(arguments) == 1 and isinstance(
-        arguments[0], list | tuple | range | np.ndarray
-    )
-    return list(arguments[0] if is_one_list else arguments)
+    if len(arguments) == 1 and isinstance(arguments[0], list | tuple | range | np.ndarray):
+        return list(arguments[0])
+    return list(arguments)
 
 
 def transposed(value: Value, arguments: Sequence[Any]) -> Value:

@@ -53,9 +53,9 @@ def with_shapes_for(model: Model, given: Mapping[str, Value], table: OperatorTab
     inputs = each(before, lambda x: _as_given(x, given[x.name]) if x.name in given else x)
     doubt = stale_shapes.after_new_dims(zip(before, inputs, strict=True))
     if defaults:
-        doubt = doubt.joined(
-            stale_shapes.after_new_contents(model, type_model(model, table), defaults)
-        )
+        # An argument takes the place of a default, from whose values shapes may have followed.
+        of_defaults = stale_shapes.after_new_contents(model, type_model(model, table), defaults)
+        doubt = doubt.joined(of_defaults)
     if not doubt.values:
         return model
     weights = tuple(t for t in model.graph.initializers if t.name not in given)

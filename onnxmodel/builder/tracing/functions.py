@@ -132,6 +132,5 @@ class LocalFunction:
         node = node_parts.make_node(function.name, function.domain, name, values, names, attributes)
         node = node_parts.with_metadata(node, metadata)
         facts = node_parts.typed(state, node)
-        return node_parts.append(
-            state, state.generics.specialized(state.scope.context, node), facts
-        )
+        node = state.generics.specialized(state.scope.context, node)
+        return node_parts.append(state, node, facts)

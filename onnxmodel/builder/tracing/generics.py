@@ -116,6 +116,7 @@ class Generics:
         return self._chosen(context, changed(node, attributes=shared(node.attributes, attributes)))
 
     def _added(self, variant: Function, suffix: str) -> Function:
+        """Enter a variant under a name of its own, unless an equal function is there already."""
         self._varied.add(function_key(variant))
         for known in self.functions.values():
             if known.nodes == variant.nodes and known == patch(variant, name=known.name):
@@ -137,10 +138,10 @@ def _refuse_absent(context: Context, node: Node) -> None:
     for attribute in node.attributes:
         if attribute.ref_attr_name and attribute.ref_attr_name not in (context.references or ()):
             definition = context.definition(node)
-            signature = definition.signature if definition else None
-            if signature and (
-                signature.standard_name == "Constant" or attribute.name in signature.required
-            ):
+            if definition is None:
+                continue
+            signature = definition.signature
+            if signature.standard_name == "Constant" or attribute.name in signature.required:
                 raise BuildError(f"the attribute {attribute.ref_attr_name!r} is required")
 
 

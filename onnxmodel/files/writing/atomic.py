@@ -76,6 +76,7 @@ class Replacement:
         return True
 
     def _lacks_interim(self) -> bool:
+        """Whether a model has come to the path meanwhile, so that the switch needs three steps."""
         return bool(self.data) and not self.overwrites and os.path.lexists(self.target)
 
     def _prepare(self, model: Callable[[str], Fill]) -> None:
@@ -134,8 +135,10 @@ class Replacement:
         # What happened is read from the disk, since an interrupt can come between any two lines.
         doomed = set(self.created)
         if os.path.lexists(self.final):
+            # The switch stopped short, and no model refers to the data that got its final name.
             doomed |= {path for path in self.data if not os.path.lexists(path + self.spare)}
             if self.needs_interim and not os.path.lexists(self.interim):
+                # The interim model has the path, and needs its data.
                 doomed -= {path + self.suffix for path in self.data}
         _remove(sorted(doomed))
 
@@ -154,6 +157,7 @@ def _date_after(temporary: str, destination: str) -> None:
     with contextlib.suppress(OSError):
         new, old = os.lstat(temporary), os.lstat(destination)
         if 0 <= old.st_mtime_ns - new.st_mtime_ns < _FAR_AHEAD_NS:
+            # Disks keep time more or less finely, so take the least step that shows.
             for step in _CLOCK_STEPS_NS:
                 os.utime(temporary, ns=(new.st_atime_ns, old.st_mtime_ns + step))
                 if os.lstat(temporary).st_mtime_ns > old.st_mtime_ns:

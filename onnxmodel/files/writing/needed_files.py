@@ -43,11 +43,13 @@ class Guard:
         others = set()
         for origin in set(filter(None, map(origin_of, holders))):
             self._stamps[origin.stamp] = SOURCE
-            if origin.model is None or not same_entry(origin.model, target):
-                if origin.model is None or os.path.exists(origin.model):
-                    others.add(origin)
-                    self.keep(origin.data_files, _SOURCE_DATA)
-                self.keep([origin.model] if origin.model else [], SOURCE)
+            if origin.model is not None and same_entry(origin.model, target):
+                continue  # the model that is being replaced has no more claim to its data
+            if origin.model is None or os.path.exists(origin.model):
+                others.add(origin)
+                self.keep(origin.data_files, _SOURCE_DATA)
+            if origin.model:
+                self.keep([origin.model], SOURCE)
         for tensor in tensors:
             if isinstance(link := link_of(tensor), FileBlob) and origin_of(tensor) in others:
                 self._stamps[link.file.stamp] = _SOURCE_DATA

@@ -33,6 +33,7 @@ class OldModel:
         """The model, whose weights cannot be read; `None` if none is there or can be decoded."""
         from onnxmodel.files.reading.stream_window import window_on
 
+        # `None` goes by the file's content and suffix.
         for codec in (None, self.codec, "pure"):
             with (
                 contextlib.suppress(OSError, OnnxModelError),
@@ -45,11 +46,11 @@ class OldModel:
     @functools.cached_property
     def references(self) -> dict[str, list[Reference]]:
         """Its external tensors, by the real path of their file."""
+        if self.content is None:
+            return {}
         folder = Folder.of_model(self.path)
         found: dict[str, list[Reference]] = defaultdict(list)
-        for location, references in (
-            references_by_file(self.content) if self.content else {}
-        ).items():
+        for location, references in references_by_file(self.content).items():
             with contextlib.suppress(ExternalDataError):
                 found[folder.resolve(location)] += references
         return dict(found)

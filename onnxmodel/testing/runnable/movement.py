@@ -97,7 +97,9 @@ def _gather(s: Sketch) -> Held:
 def _expand(s: Sketch) -> Held:
     x = s.pick()
     shape = [s.rng.choice([1, 2]) if size == 1 else 1 for size in [1, *x.shape]]
-    return x.moved(s.op.Expand(x.value, shape[s.flag() if x.shape else 0 :]))
+    if x.shape and s.flag():  # add no axis
+        shape = shape[1:]
+    return x.moved(s.op.Expand(x.value, shape))
 
 
 @recipe("Tile")
@@ -150,7 +152,9 @@ def _reshape_to_computed_sizes(s: Sketch) -> Held:
     if s.flag():
         place = s.rng.randrange(len(dims) - 1)
         dims[place : place + 2] = [dims[place] * dims[place + 1]]
-    shape: list[object] = [*dims, *[1] * s.flag()]
+    shape: list[object] = [*dims]
+    if s.flag():
+        shape.append(1)
     if s.flag():
         shape[s.rng.randrange(len(shape))] = -1
     return x.moved(s.op.Reshape(x.value, shape))

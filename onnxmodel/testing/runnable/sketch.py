@@ -145,6 +145,7 @@ class Sketch:
         fitting = [held for held in self.held if held.value.dtype == dtype and suits(held)]
         if not fitting or self.rng.random() < 0.1:
             return self.new(dtype, self._any_shape() if shape is None else shape)
+        # Mostly one of the latest, so that nodes form chains.
         chosen = fitting[-min(len(fitting), 1 + int(self.rng.expovariate(1)))]
         if self.rng.random() < 0.9:  # otherwise it is an output as well
             self._results.pop(chosen.value.name, None)

@@ -50,6 +50,7 @@ _LAST = ("initializers", "sparse_initializers", "nodes", "value_infos", "graph",
 
 
 def _simplified(hint: Any) -> Any:
+    """An annotation without its `None`, and with our own names for a shape's items."""
     options = [option for option in typing.get_args(hint) if option is not type(None)]
     if typing.get_origin(hint) is tuple:
         return tuple[Axis, ...] if types.Dim in typing.get_args(options[0]) else hint

@@ -138,7 +138,8 @@ def _read_axis(value: Any, _: Any) -> Any:
 
 def _implied_type(value: Any) -> AttributeType:
     kinds = {_IMPLIED.get(type(item)) for item in (value if isinstance(value, list) else [value])}
-    kinds -= {AttributeType.INT} if AttributeType.FLOAT in kinds else set()
+    if AttributeType.FLOAT in kinds:  # as in [1, 0.5]
+        kinds.discard(AttributeType.INT)
     if len(kinds) != 1 or (kind := kinds.pop()) is None:
         raise DecodeError("the type does not follow from the value; add a 'type'")
     return PLURAL[kind] if isinstance(value, list) else kind
@@ -148,7 +149,8 @@ def _read_attribute(tree: Any, cls: type[Record]) -> Any:
     fields = _read_fields(tree, cls, ("value", "left_off") if cls is Attribute else ("value",))
     if (value := tree.get("value")) is not None:
         kind = fields["type"] = fields.get("type") or _implied_type(value)
-        value = int(value) if isinstance(value, bool) and kind is AttributeType.INT else value
+        if isinstance(value, bool) and kind is AttributeType.INT:
+            value = int(value)
         fields["value"] = scalars.within("value", _reader(VALUE_HINTS[kind]), value)
     left_off = tree.get("left_off", [])
     if left_off not in ([], ["type"], ["value"]):

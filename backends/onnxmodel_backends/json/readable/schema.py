@@ -34,10 +34,10 @@ def _of(hint: Any) -> Schema:
 
 
 def _when(key: str, value: str, then: Schema, is_default: bool = False) -> Schema:
-    condition = {
-        "properties": {key: {"const": value}},
-        **({} if is_default else {"required": [key]}),
-    }
+    """A rule for objects whose `key` is `value`, or with `is_default` is left out."""
+    condition: Schema = {"properties": {key: {"const": value}}}
+    if not is_default:
+        condition["required"] = [key]
     return {"if": condition, "then": then}
 
 

@@ -43,12 +43,13 @@ def write_data(tensor: Tensor) -> dict[str, Any]:
             tree["values"] = _values(tensor)
             if _from_values(tree, tensor.dtype, tensor.shape) == stored:
                 return tree
-    return {
-        name: [forms.write_text(from_bytes(x)) for x in data]
-        if name == "string_data"
-        else base64(data)
-        for name, data in stored.items()
-    }
+    return {name: _write_field(name, data) for name, data in stored.items()}
+
+
+def _write_field(name: str, data: Any) -> Any:
+    if name == "string_data":
+        return [forms.write_text(from_bytes(item)) for item in data]
+    return base64(data)
 
 
 def _values(tensor: Tensor) -> list[Any]:
@@ -80,8 +81,10 @@ def read_data(tree: dict[str, Any], fields: dict[str, Any]) -> None:
     flat, nesting = _flattened(tree["values"])
     if "shape" not in fields and facts_of(dtype).kind != "complex":
         fields["shape"] = nesting
-    elif len(nesting) > 1 and nesting[: len(shape := [*fields.get("shape", ())])] != shape:
-        raise DecodeError(f"the lists have the shape {nesting}, not {shape[:16]}", "values")
+    elif len(nesting) > 1:
+        shape = [*fields.get("shape", ())]
+        if nesting[: len(shape)] != shape:  # complex numbers may nest one level deeper
+            raise DecodeError(f"the lists have the shape {nesting}, not {shape[:16]}", "values")
     fields |= _from_values({**tree, "values": flat}, dtype, tuple(fields.get("shape", ())))
 
 
@@ -134,10 +137,8 @@ def _array(values: list[Any], dtype: DataType) -> Any:
         return np.array(
             scalars.each(values, lambda v: scalars.read_int(v, low, high)), dtype.numpy()
         )
-    wide = np.array(
-        scalars.each(values, scalars.read_double if dtype in _WIDE else forms.read_float),
-        np.float64,
-    )
+    read = scalars.read_double if dtype in _WIDE else forms.read_float
+    wide = np.array(scalars.each(values, read), np.float64)
     parts = {DataType.COMPLEX64: DataType.FLOAT, DataType.COMPLEX128: DataType.DOUBLE}
     array, lost = arrays.cast(wide, parts.get(dtype, dtype))
     if lost.any():

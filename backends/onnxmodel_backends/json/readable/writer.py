@@ -84,6 +84,7 @@ def _write_tensor(tensor: Tensor) -> dict[str, Any]:
 
 def _write_type(known: types.ValueType) -> dict[str, Any]:
     tree = Inline(kind=_KIND_NAMES[our_base(type(known))], **_write_fields(known))
+    # A number among the flips is an axis whose empty denotation was written out.
     for axis in flips_of(known):
         if isinstance(axis, int):
             tree["shape"][axis] = Inline(value=tree["shape"][axis], denotation="")

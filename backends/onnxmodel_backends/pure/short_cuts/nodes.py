@@ -33,6 +33,7 @@ def more_nodes(nodes: list[Node], buffer: Any, start: int, end: int, tag: int, l
     try:
         while start < end and buffer[start] == tag:
             size, first = buffer[start + 1], start + 2
+            # A length of two bytes. One of more comes out above `LARGEST`.
             if size > 127:
                 size, first = size - 128 + (buffer[first] << 7), first + 1
             stop = first + size
