@@ -9,6 +9,7 @@ from attrs import field, frozen
 
 from onnxmodel.errors import TensorError
 from onnxmodel.ir.class_tools import convert
+from onnxmodel.ir.class_tools.fields import our_base
 from onnxmodel.ir.data_types import DataType, data_type
 from onnxmodel.ir.enums import ValueKind, value_kind
 from onnxmodel.ir.record import Message
@@ -90,7 +91,7 @@ class SequenceValue(Message):
         if any(item is None for item in given):
             given = tuple(OptionalValue.from_python(item) for item in given)
         values = [_from_python(item) for item in given]
-        kinds = {_KINDS[type(value)] for value in values} or {ValueKind.TENSOR}
+        kinds = {_KINDS[our_base(type(value))] for value in values} or {ValueKind.TENSOR}
         if len(kinds) > 1:
             raise TypeError(f"a sequence has one kind of item, got {sorted(map(str, kinds))}")
         (kind,) = kinds
@@ -226,7 +227,7 @@ class OptionalValue(Message):
         if item is None:
             return cls(ValueKind.UNDEFINED, **_named(name))
         value = _from_python(item)
-        kind = _KINDS[type(value)]
+        kind = _KINDS[our_base(type(value))]
         return cls(kind, **_named(name), **{str(kind): value})
 
     def to_python(self) -> Any:
@@ -271,7 +272,7 @@ def _contents(holder: SequenceValue | OptionalValue, plural: str) -> Any:
 
 
 def _from_python(item: Any) -> Any:
-    if type(item) in _KINDS:
+    if isinstance(item, tuple(_KINDS)):
         return item
     if isinstance(item, Mapping):
         return MapValue.from_python(item)

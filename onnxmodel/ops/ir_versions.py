@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from operator import attrgetter
 from typing import cast
 
+from onnxmodel.ir.class_tools.fields import our_base
 from onnxmodel.ir.data_types import facts_of
 from onnxmodel.ir.graph import Graph, Node, ValueInfo
 from onnxmodel.ir.model import Function, Model
@@ -54,7 +55,7 @@ def lowest_ir_version(model: Model) -> int:
     for obj in walk(model, Record):
         by_class[type(obj)].append(obj)
     for cls, objects in by_class.items():
-        versions += _needs(cls, objects)
+        versions += _needs(our_base(cls), objects)
     return max(versions)
 
 

@@ -15,6 +15,7 @@ from onnxmodel.codec.registry import get_codec
 from onnxmodel.codec.size import binary_size
 from onnxmodel.codec.source import JSON_START, Source
 from onnxmodel.errors import DecodeError, warn
+from onnxmodel.ir.class_tools.fields import our_base
 from onnxmodel.ir.model import Model
 from onnxmodel.ir.record import Message
 from onnxmodel_backends.onnxtxt import losses, reader, writer
@@ -53,7 +54,7 @@ class OnnxTextCodec(Backend):
 
     def _pieces(self, obj: Message) -> Iterable[bytes]:
         binary_size(obj)  # refuses what no codec may write, such as too deep a nesting
-        if type(obj) not in reader.RULES:
+        if our_base(type(obj)) not in reader.RULES:
             return [get_codec("readable").encode(obj)]
         losses.warn(obj)
         return writer.pieces(obj)

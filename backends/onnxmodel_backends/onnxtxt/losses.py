@@ -12,7 +12,7 @@ import numpy as np
 from onnxmodel.codec.losses import NOT_UTF8, Losses, has_other_bytes, places_of_losses, warn_of
 from onnxmodel.ir import types
 from onnxmodel.ir.attribute import Attribute
-from onnxmodel.ir.class_tools.fields import per_class
+from onnxmodel.ir.class_tools.fields import our_base, per_class
 from onnxmodel.ir.data_types import DataType, facts_of
 from onnxmodel.ir.elements import floats, storage
 from onnxmodel.ir.elements.attribute_values import is_blank
@@ -63,15 +63,16 @@ def _fields(cls: type[Record]) -> list[tuple[str, str, bool]]:
 
 
 def _inspect(record: Record) -> Losses:
-    if type(record) is types.ValueType:
+    cls = our_base(type(record))
+    if cls is types.ValueType:
         yield "", "a type of no known kind"
-    if type(record) not in _HELD:
+    if cls not in _HELD:
         return  # its holder has reported the whole field as lost
-    for name, slot, is_held in _fields(type(record)):
+    for name, slot, is_held in _fields(cls):
         if not (value := getattr(record, slot)):
             continue
         if not is_held:
-            yield name, f"the {name} of a {type(record).__name__}"
+            yield name, f"the {name} of a {cls.__name__}"
         elif isinstance(value, DataType) and not value.known:
             yield name, "an unknown data type"
         elif has_other_bytes(value):

@@ -12,6 +12,7 @@ import numpy as np
 
 from onnxmodel.ir.attribute import Attribute
 from onnxmodel.ir.blob import CHUNK
+from onnxmodel.ir.class_tools.fields import our_base
 from onnxmodel.ir.elements.attribute_values import SINGULAR
 from onnxmodel.ir.enums import AttributeType as Kind
 from onnxmodel.ir.graph import Graph, Node, ValueInfo
@@ -153,7 +154,7 @@ def can_write(attribute: Attribute) -> bool:
         return False
     kind = SINGULAR.get(attribute.type, attribute.type)
     if kind is Kind.TYPE_PROTO:
-        return not any(type(item) is ValueType for item in items_of(attribute))
+        return not any(our_base(type(item)) is ValueType for item in items_of(attribute))
     return kind is not Kind.SPARSE_TENSOR or not items_of(attribute)
 
 
