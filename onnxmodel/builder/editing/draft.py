@@ -12,7 +12,7 @@ from typing import Any
 
 from onnxmodel.analysis import scopes
 from onnxmodel.builder.calling import operands
-from onnxmodel.builder.editing.retyping import Retyping, is_interchangeable
+from onnxmodel.builder.editing.stale_facts import Retyping, is_interchangeable
 from onnxmodel.builder.editing.wiring import Wiring
 from onnxmodel.builder.scope import State
 from onnxmodel.builder.value import Operand, Value
