@@ -6,6 +6,7 @@ from onnxmodel.checking import tensors
 from onnxmodel.checking.problem import Findings
 from onnxmodel.codec.losses import fields_not_in_utf8
 from onnxmodel.ir.attribute import Attribute
+from onnxmodel.ir.class_tools.fields import our_base
 from onnxmodel.ir.data_types import DataType, facts_of
 from onnxmodel.ir.elements import attribute_values
 from onnxmodel.ir.internals import telling_strays, telling_value
@@ -64,7 +65,7 @@ def _tensor(tensor: Tensor, ir_version: int) -> Findings:
 
 
 def _type(known: ValueType, ir_version: int) -> Findings:
-    if (since := CLASS_SINCE.get(type(known), ir_version)) > ir_version:
+    if (since := CLASS_SINCE.get(our_base(type(known)), ir_version)) > ir_version:
         yield "", f"a {type(known).__name__} needs IR version {since}, not {ir_version}"
     if isinstance(known, ShapedType):
         yield from _dtype(known.dtype, ir_version)

@@ -29,7 +29,7 @@ from onnxmodel.ir.model import Model
 from onnxmodel.ir.record import patch
 from onnxmodel.ir.sharing import changed, each
 from onnxmodel.operator_table.current import current_table
-from onnxmodel.ops.ir_versions import FREE_INITIALIZERS_SINCE
+from onnxmodel.ops.ir_versions import lists_initializers
 
 Ports = Iterable[str | ValueInfo] | None
 _RADIUS = 2
@@ -144,7 +144,7 @@ def _cut(editor: Editor, model: Model, cut: set[str], keeps_inputs: bool) -> Non
             editor.update(step, patch(node, outputs=tuple(names)))
     shell = cast(Graph, root.shell)
     # An input keeps its initializer as a default, in the IR versions where it can still be fed.
-    can_be_fed = not 0 < model.ir_version < FREE_INITIALIZERS_SINCE
+    can_be_fed = not lists_initializers(model.ir_version)
     fed = set(cut)
     if can_be_fed:
         fed -= {info.name for info in graph.inputs}
@@ -201,7 +201,7 @@ class Describer:
         """What no longer holds once these values come from outside."""
         model, own = self.model, {info.name: info for info in self.graph.inputs}
         doubt = stale_shapes.after_new_dims((own[x.name], x) for x in inputs if x.name in own)
-        if 0 < model.ir_version < FREE_INITIALIZERS_SINCE:  # its weights only look like inputs
+        if lists_initializers(model.ir_version):  # its weights only look like inputs
             own = {name: own[name] for name in own.keys() - weights(model).keys()}
         cuts = [info for info in inputs if info.name not in own]
         if not cuts:

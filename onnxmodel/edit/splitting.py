@@ -13,7 +13,7 @@ from onnxmodel.inference.definitions import Trait
 from onnxmodel.ir.graph import Graph
 from onnxmodel.ir.model import Model
 from onnxmodel.operator_table.current import current_table
-from onnxmodel.ops.ir_versions import FREE_INITIALIZERS_SINCE
+from onnxmodel.ops.ir_versions import lists_initializers
 
 
 def split(model: Model, at: Iterable[str | Iterable[str]]) -> list[Model]:
@@ -60,7 +60,7 @@ def _constants(model: Model, typed: Context) -> set[str]:
     """The values that are the same in every run, and so can be made again in each part."""
     graph = scopes.main_graph(model)
     found = {"", *(tensor.name for tensor in scopes.constants(graph))}
-    if not 0 < model.ir_version < FREE_INITIALIZERS_SINCE:
+    if not lists_initializers(model.ir_version):
         found -= {info.name for info in graph.inputs}
     for node in graph.nodes:
         definition = typed.definition(node)

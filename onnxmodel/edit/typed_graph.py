@@ -14,7 +14,7 @@ from onnxmodel.inference.node_site import Site
 from onnxmodel.ir.graph import Graph
 from onnxmodel.ir.tensor import Tensor
 from onnxmodel.ops import signatures
-from onnxmodel.ops.ir_versions import FREE_INITIALIZERS_SINCE
+from onnxmodel.ops.ir_versions import lists_initializers
 
 
 class TypedGraph:
@@ -39,9 +39,7 @@ class TypedGraph:
         self.initializers: dict[str, Tensor] = {}
         self.pinned = set(needed_by_training(editor))
         self.annotated: set[str] = set()
-        self.takes_initializers = (
-            not typed.in_function and not 0 < ir_version < FREE_INITIALIZERS_SINCE
-        )
+        self.takes_initializers = not typed.in_function and not lists_initializers(ir_version)
         self._gone: set[str] = set()
         self._learn(editor.root, typed)
 

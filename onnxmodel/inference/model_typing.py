@@ -15,7 +15,7 @@ from onnxmodel.inference.definitions import OperatorTable
 from onnxmodel.inference.facts import Fact
 from onnxmodel.ir.graph import Graph
 from onnxmodel.ir.model import Function, Model
-from onnxmodel.ops.ir_versions import FREE_INITIALIZERS_SINCE
+from onnxmodel.ops.ir_versions import lists_initializers
 from onnxmodel.ops.opsets import opsets_of
 
 
@@ -100,7 +100,7 @@ def given_facts(
         fact, default = declared.of_input(world, info.type), given.get(info.name)
         if default is None:
             given[info.name] = fact
-        elif not 0 < ir_version < FREE_INITIALIZERS_SINCE:
+        elif not lists_initializers(ir_version):
             # The initializer is only a default. Before, every initializer had to be an input.
             given[info.name] = _fed_or_not(fact, default, uses) if fact.type else Fact(default.type)
     return given

@@ -76,3 +76,8 @@ def _needs(cls: type[Record], objects: list[Record]) -> Iterator[int]:
 def _has_free_initializers(graph: Graph) -> bool:
     inputs = {info.name for info in graph.inputs}
     return any(tensor.name not in inputs for tensor in graph.initializers)
+
+
+def lists_initializers(ir_version: int) -> bool:
+    """Whether each initializer must be an input too, which nobody can feed. 0 means not stated."""
+    return 0 < ir_version < FREE_INITIALIZERS_SINCE

@@ -25,7 +25,7 @@ from onnxmodel.ir.graph import Graph, Node
 from onnxmodel.ir.model import Function, Model
 from onnxmodel.ir.tensor import Tensor
 from onnxmodel.ir.traversal import walk
-from onnxmodel.ops.ir_versions import FREE_INITIALIZERS_SINCE
+from onnxmodel.ops.ir_versions import lists_initializers
 from onnxmodel.ops.signatures import Signature
 from onnxmodel.ops.special import DTYPE_ATTRIBUTES
 from onnxmodel.retyping import constraints
@@ -123,7 +123,7 @@ class _Opening:
     def _open_ports(self, body: Body) -> None:
         editor, owner = body.space.editor, body.space.editor.given
         # In old files, every initializer is listed as an input too, and is a constant even so.
-        are_listed = isinstance(owner, Model) and 0 < owner.ir_version < FREE_INITIALIZERS_SINCE
+        are_listed = isinstance(owner, Model) and lists_initializers(owner.ir_version)
         for block in editor.blocks():
             shell = block.shell
             body.results[block] = [self._use(body, key) for key in scopes.results(shell)]

@@ -52,3 +52,15 @@ def test_a_sequence_or_an_optional_keeps_a_subclass_of_tensor_as_it_is():
     tensor = MarkedTensor("float32", [1], name="t", float_data=[1])
     assert om.SequenceValue.from_python([tensor]).tensors[0] is tensor
     assert om.OptionalValue.from_python(tensor).tensor is tensor
+
+
+def test_check_knows_the_ir_version_that_a_subclass_of_a_type_needs():
+    class MarkedOptional(om.OptionalType):
+        pass
+
+    def problems(cls):
+        port = om.ValueInfo("x", cls(om.TensorType("float32", [1])))
+        graph = om.Graph([], "g", inputs=[port], outputs=[port])
+        return len(om.check(om.Model(graph, ir_version=7, opset_imports={"": 13})))
+
+    assert problems(MarkedOptional) == problems(om.OptionalType) > 0

@@ -18,7 +18,7 @@ from onnxmodel.ir.record import patch
 from onnxmodel.ir.sharing import changed, shared
 from onnxmodel.ir.sparse import SparseTensor
 from onnxmodel.ir.tensor import Tensor
-from onnxmodel.ops.ir_versions import FREE_INITIALIZERS_SINCE
+from onnxmodel.ops.ir_versions import lists_initializers
 from onnxmodel.workarounds.shape_lists import with_shape_lists_inline
 
 
@@ -32,7 +32,7 @@ class Finisher:
         self.annotations = [*draft.graph.quantization_annotations, *self.main.annotations]
         self.dropped: set[str] = set()
         # Where every initializer must be listed as an input, it is not one that a caller feeds.
-        self.lists_constants = 0 < draft.model.ir_version < FREE_INITIALIZERS_SINCE
+        self.lists_constants = lists_initializers(draft.model.ir_version)
 
     def result(self) -> Model:
         editor, root = self.editor, self.editor.root

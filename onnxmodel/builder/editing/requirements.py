@@ -13,7 +13,7 @@ from onnxmodel.ir.record import patch, replace
 from onnxmodel.ir.sharing import changed, shared
 from onnxmodel.ir.traversal import walk
 from onnxmodel.ir.types import TensorType
-from onnxmodel.ops.ir_versions import FREE_INITIALIZERS_SINCE, lowest_ir_version
+from onnxmodel.ops.ir_versions import FREE_INITIALIZERS_SINCE, lists_initializers, lowest_ir_version
 from onnxmodel.ops.opsets import OPSET_IMPORTS_SINCE, canonical_domain, opsets_of
 
 
@@ -30,7 +30,7 @@ def with_requirements(state: State, given: Model, model: Model) -> Model:
     if added:
         implied = [OpsetImport(*pair) for pair in opsets_of(given).items()]
         model = replace(model, opset_imports=[*(given.opset_imports or implied), *added])
-    if 0 < given.ir_version < FREE_INITIALIZERS_SINCE:
+    if lists_initializers(given.ir_version):
         # So old a version needs each constant listed as an input, unless it is raised anyway.
         listed = _with_new_constants_listed(given, model)
         if _ir_version(given, listed, added) < FREE_INITIALIZERS_SINCE:

@@ -29,7 +29,7 @@ from onnxmodel.ir.model import Model
 from onnxmodel.ir.record import patch, replace
 from onnxmodel.ir.traversal import walk
 from onnxmodel.ir.types import TensorType, plain
-from onnxmodel.ops.ir_versions import FREE_INITIALIZERS_SINCE
+from onnxmodel.ops.ir_versions import lists_initializers
 
 _NOT_KNOWN = "too little is known of its shapes"
 
@@ -223,7 +223,7 @@ def _rewritten(model: Model, trace: Trace) -> Graph:
     gone = dropped - read - {name for node in nodes for name in node.outputs}
     inputs, weights = list(graph.inputs), {tensor.name for tensor in graph.initializers}
     added = [tensor for tensor in trace.constants if tensor.name not in gone]
-    if 0 < model.ir_version < FREE_INITIALIZERS_SINCE:  # every initializer is an input too
+    if lists_initializers(model.ir_version):  # every initializer is an input too
         inputs = [info for info in inputs if info.name not in weights or info.name not in gone]
         inputs += [ValueInfo(x.name, TensorType(x.dtype, x.shape)) for x in added]
     gone -= {info.name for info in inputs}

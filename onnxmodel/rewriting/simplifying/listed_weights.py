@@ -15,11 +15,11 @@ from onnxmodel.ir.graph import Graph, ValueInfo
 from onnxmodel.ir.model import Model
 from onnxmodel.ir.record import replace
 from onnxmodel.ir.types import TensorType
-from onnxmodel.ops.ir_versions import FREE_INITIALIZERS_SINCE
+from onnxmodel.ops.ir_versions import FREE_INITIALIZERS_SINCE, lists_initializers
 
 
 def lists_weights(model: Model) -> bool:
-    return 0 < model.ir_version < FREE_INITIALIZERS_SINCE
+    return lists_initializers(model.ir_version)
 
 
 def unlisted(model: Model) -> Model:
