@@ -12,10 +12,11 @@ from onnxmodel.edit import baked_sizes, stale_shapes
 from onnxmodel.edit.editor.error_places import located_in
 from onnxmodel.edit.stale_shapes import follows_from, symbols_of, without_shape
 from onnxmodel.errors import BuildError, ShapeWarning, warn
-from onnxmodel.inference.annotation import refreshed
+from onnxmodel.inference.annotation import refreshed, reported
 from onnxmodel.inference.data_types import map_dims, shapes_clash
-from onnxmodel.inference.declared import Extent, with_extent
+from onnxmodel.inference.declared import Extent, extents, with_extent
 from onnxmodel.inference.definitions import OperatorTable
+from onnxmodel.inference.model_typing import type_model
 from onnxmodel.ir.graph import Graph, ValueInfo
 from onnxmodel.ir.model import Model
 from onnxmodel.ir.record import replace
@@ -43,7 +44,7 @@ def set_dims(obj: T, dims: Mapping[str, Change | Extent], *, reshapes: bool = Fa
         reshapes: Where an input's size was a number, also rewrite the constants that hold that
             number, such as the target of a `Reshape`. A size that was 1 is taken for a batch:
             each row then gives what it would give alone. Without this, a node that holds to the
-            old number gives a `ShapeWarning`.
+            old number gives a `ShapeWarning`, as does one that cannot take the new sizes at all.
 
     Returns:
         The model or graph with the new dimensions.
@@ -63,7 +64,9 @@ def set_dims(obj: T, dims: Mapping[str, Change | Extent], *, reshapes: bool = Fa
         placed = cast(T, _with_constants_seen_to(cast(Model, obj), placed, table, reshapes))
     elif reshapes:
         raise TypeError("reshapes=True needs a Model, since a lone Graph has no opset")
-    return _inferred(placed, dims, table)
+    result = _inferred(placed, dims, table)
+    _warn_of_lost_symbols(scopes.main_graph(obj), scopes.main_graph(result), dims)
+    return result
 
 
 def _with_constants_seen_to(old: Model, new: Model, table: OperatorTable, reshapes: bool) -> Model:
@@ -75,7 +78,25 @@ def _with_constants_seen_to(old: Model, new: Model, table: OperatorTable, reshap
         warn("reshapes=True has no effect, as no axis of an input loses a number", UserWarning)
     elif changes and (pin := baked_sizes.pin_of(new, changes, table)):
         warn(f"{pin}; reshapes=True rewrites such constants where it can", ShapeWarning)
+        return new
+    clashes = type_model(new, table).clashes
+    if clashes and not type_model(old, table).clashes:
+        _, message = reported(clashes[0])
+        warn(f"the model cannot run with the new dimensions {message}", ShapeWarning)
     return new
+
+
+def _warn_of_lost_symbols(old: Graph, new: Graph, dims: Mapping[str, Change | Extent]) -> None:
+    """An output's size follows from the inputs, whatever its symbol is set to."""
+    free = symbols_of(old.inputs)
+    for before, after in zip(old.outputs, new.outputs, strict=True):
+        for symbol, found in zip(
+            extents(before.type) or (), extents(after.type) or (), strict=False
+        ):
+            wanted = dims.get(symbol) if isinstance(symbol, str) and symbol not in free else None
+            if isinstance(wanted, int) and found != wanted:
+                reason = f"that size of {after.name!r} is {found}; set the inputs' sizes"
+                warn(f"{symbol!r} does not become {wanted}, as {reason}", UserWarning)
 
 
 def with_dims(obj: T, dims: Mapping[str, Change | Extent], table: OperatorTable) -> T:
@@ -127,6 +148,8 @@ def _check_names(graph: Graph, places: Mapping[str, Change], symbols: Mapping[st
     known = symbols_of(walk(graph, ValueInfo)) if symbols else frozenset()
     if unknown := symbols.keys() - known:
         hint = signatures.nearest(min(unknown), known)
+        if "=" in min(unknown):
+            hint = "; give each symbol by itself, on the command line with a --dim of its own"
         raise BuildError(f"no shape has the symbol {scopes.listing(sorted(unknown))}{hint}")
     for symbol, extent in symbols.items():
         if isinstance(extent, int | np.integer) and extent < 0:

@@ -14,7 +14,7 @@ from onnxmodel.ir.data_types import facts_of
 from onnxmodel.retyping import roles
 from onnxmodel.retyping.network import Link, Network, Port, Value, keep, keep_whole, reached
 
-_REASON = "{} would round sizes, positions or angles"
+_REASON = "{} would round numbers that must stay exact"
 _DECIDING_BY_PLACE = roles.PERIODIC | {"Ceil", "Floor", "NonMaxSuppression", "Round"}
 
 

@@ -54,7 +54,7 @@ class Operand:
 
     def __str__(self) -> str:
         span = f", from {self.span[0]:.4g} to {self.span[1]:.4g}" if self.span else ""
-        verdict = "has no like in the first model"
+        verdict = "has no counterpart in the first model"
         if self.errors:
             verdict = "agrees" if self.errors.ok else f"differs: {self.errors}"
         return f"{text.name(self.name)}: {self.type}{span}; {verdict}"
