@@ -13,6 +13,7 @@ nox.options.sessions = ["lint", "tests"]
 nox.options.error_on_missing_interpreters = True
 
 ROOT = Path(__file__).parent
+TOKENIZERS = "tokenizers<1"  # the language model example calls methods that 1.0 has moved
 # Sessions inherit the environment, so the HF_HUB_* settings reach the tests that download.
 PYTEST = ("pytest", "-q", "-n", "auto", "--maxprocesses", "4", "--dist", "worksteal")
 # Other environments leave the slow tests to `tests`.
@@ -34,7 +35,7 @@ def lint(session: nox.Session) -> None:
 def types(session: nox.Session) -> None:
     """mypy --strict on the source; mypy and pyright on the examples, as users' code."""
     checkers = ("mypy==2.5.*", "pyright[nodejs]==1.1.414")  # the extra brings Node.js as a wheel
-    session.install("-e", ".[dev]", *checkers, "types-protobuf", "tokenizers")
+    session.install("-e", ".[dev]", *checkers, "types-protobuf", TOKENIZERS)
     session.run("mypy")
     session.run("mypy", "--platform", "win32")
     session.run(
@@ -129,7 +130,7 @@ def large(session: nox.Session) -> None:
 @nox.session
 def torch(session: nox.Session) -> None:
     """The tests that need PyTorch or transformers. They download SmolLM2."""
-    session.install("-e", ".[dev]", "torch==2.13.0", "transformers")
+    session.install("-e", ".[dev]", "torch==2.13.0", "transformers", TOKENIZERS)
     session.run("pytest", "-q", "-m", "torch", *session.posargs, env=CACHED)
 
 
