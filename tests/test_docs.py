@@ -45,7 +45,8 @@ def run_script(code):
     ours = re.findall("^onnxmodel [^|\n]*$", code, re.M)
     printed = "".join(run_shell(f"{sys.executable} -m {line}", shell=True) for line in ours)
     needs_sh = ours != code.splitlines() or re.search("[$']", code)
-    return None if needs_sh else printed
+    # onnxruntime looks for graphics cards as it starts, and says so under Wine, which has none.
+    return None if needs_sh else printed.replace("Failed to create DXGI factory.\n", "")
 
 
 def lacks_a_tool(code):

@@ -2,6 +2,7 @@
 
 import json
 import os
+import sys
 
 import numpy as np
 import pytest
@@ -9,6 +10,7 @@ from safetensors.numpy import save_file
 
 import onnxmodel as om
 from onnxmodel.files.external.data_file import DataFile
+from tests import systems
 
 ARRAYS = {
     "a": np.arange(1200, dtype="float32").reshape(30, 40),
@@ -38,7 +40,10 @@ def snapshot(tmp_path):
         save_file({n: a for n, a in ARRAYS.items() if places[n] == shard}, blobs / str(number))
     (blobs / "2").write_text(json.dumps({"weight_map": places}))
     for number, name in enumerate([*SHARDS, INDEX]):
-        (folder / name).symlink_to(f"../../blobs/{number}")
+        if systems.HAS_LINKS:
+            (folder / name).symlink_to(f"../../blobs/{number}")
+        else:  # the cache then holds the files themselves
+            (blobs / str(number)).rename(folder / name)
     return folder
 
 
@@ -67,7 +72,7 @@ def test_only_the_header_is_read(single, monkeypatch):
     assert max(stops) == 8 + int.from_bytes(single.read_bytes()[:8], "little")
 
 
-@pytest.mark.skipif(not os.path.isdir("/proc/self/fd"), reason="counts descriptors")
+@pytest.mark.skipif(sys.platform != "linux", reason="counts descriptors")
 def test_each_file_takes_one_descriptor(snapshot, tmp_path):
     loaded = [om.load_tensors(snapshot) for _ in range(3)]
     assert loaded[0] == EXPECTED
