@@ -116,7 +116,7 @@ def public(session: nox.Session) -> None:
     """The corpus in the folder that ONNXMODEL_CORPUS names, and the five real models."""
     if not Path(os.environ.get("ONNXMODEL_CORPUS", "unset")).is_dir():
         session.error("set ONNXMODEL_CORPUS; docs/development.md says what it holds")
-    session.install("-e", ".[dev]")
+    session.install("-e", ".[dev]", "sympy")  # onnxruntime's optimizer for transformers needs it
     session.run(*PYTEST, "-m", "corpus or real", env=CACHED)
 
 
