@@ -49,6 +49,7 @@ def newest_opset(domain: str) -> int:
     return _releases()[-1].opset_of(domain)
 
 
+@functools.lru_cache(maxsize=256)  # edits ask this of every node
 def opset_problem(domain: str, version: int) -> str:
     """Why a model cannot import this version, if it cannot."""
     domain = canonical_domain(domain)

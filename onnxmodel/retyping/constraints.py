@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 from onnxmodel.inference import data_types
 from onnxmodel.inference.facts import Fact
 from onnxmodel.ir.data_types import DataType
+from onnxmodel.ir.types import TensorType
 from onnxmodel.ops.signatures import Parameter, Signature, at
 from onnxmodel.ops.special import DTYPE_ATTRIBUTES
 from onnxmodel.retyping import roles
@@ -21,8 +22,10 @@ _INDEXES = ("position", "split")  # the inputs of `roles.CONTAINERS` that are no
 
 def holds(fact: Fact, dtype: DataType) -> bool:
     """Whether a value is a dense tensor of a type, or a sequence or an optional of such."""
-    words = data_types.spell(fact.type).rstrip(")").split("(")  # as in `seq(tensor(float))`
-    return words[-2:] == ["tensor", dtype.name.lower()]
+    known = fact.type
+    while inner := data_types.inside(known):
+        known = inner
+    return isinstance(known, TensorType) and known.dtype is dtype
 
 
 def type_attribute(signature: Signature) -> str:

@@ -190,7 +190,7 @@ def halving(folder):
         onnx.save(convert_float_to_float16(onnx.load(source), keep_io_types=True), target)
 
     job = Job("ours", "theirs", "Kokoro to float16, from file to file", "onnxruntime", 5)
-    return results([job], [take_turns({"ours": ours, "theirs": theirs}, 3)])
+    return results([job], [take_turns({"ours": ours, "theirs": theirs}, 5, emptying(folder))])
 
 
 GROUPS = (

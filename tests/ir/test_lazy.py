@@ -78,6 +78,17 @@ def test_every_bfloat16_becomes_the_float16_that_numpy_gives():
     assert om.Tensor.from_numpy(array).astype("float16").numpy().tobytes() == expected.tobytes()
 
 
+def test_float32_becomes_the_float16_that_numpy_gives_at_every_tie():
+    # float32 has 13 bits more. These are at and around none, a half and a whole step of float16.
+    high = np.arange(2**19, dtype="uint32") << 13
+    array = np.concatenate([high + low for low in (0, 1, 4095, 4096, 4097, 8191)]).view("float32")
+    with np.errstate(all="ignore"):
+        cases = [(x, x.astype("float16")) for x in (array, array[np.abs(array) <= 65504])]
+    for values, expected in cases:
+        found = om.Tensor.from_numpy(values).astype("float16").numpy()
+        assert np.array_equal(found.view("uint16"), expected.view("uint16"))
+
+
 def test_astype_does_not_wrap_around():
     with pytest.raises(om.TensorError, match="tensor 'w': 300 is out of bounds for int8"):
         om.dumps(om.Tensor.from_numpy([300], "w").astype("int8"))

@@ -23,6 +23,7 @@ from onnxmodel.ir.elements.transposing import Reader, Transposition
 
 _WHOLE_BYTES = 8  # so many elements fill whole bytes, at any width
 _IN_CACHE = 1 << 16  # elements that are converted at a time
+_LARGEST_FLOAT16 = 65504
 _WORTH_A_TABLE = 1 << 18  # elements
 
 
@@ -135,10 +136,12 @@ class CastBlob(DerivedBlob):
         return read
 
     def _converter(self) -> Callable[[Array], Array]:
-        """numpy makes a float16 slowly, bit by bit. Looking it up is several times as fast."""
+        """numpy makes a float16 slowly, bit by bit. A table is faster, and so is `_halved`."""
         has_few_values = self.old.bits in (8, 16) and self.old is not DataType.BOOL
         if self.dtype is DataType.FLOAT16 and has_few_values and self.count >= _WORTH_A_TABLE:
             return functools.partial(_looked_up, _float16_table(self.old))
+        if (self.old, self.dtype) == (DataType.FLOAT, DataType.FLOAT16):
+            return _halved
         return functools.partial(_converted, dtype=self.dtype)
 
 
@@ -147,6 +150,33 @@ def _converted(values: Array, dtype: DataType) -> Array:
         if not DataType(values.dtype)._facts.in_numpy:
             values = values.astype(np.float32)  # exact, and ml_dtypes lacks some direct casts
         return casting.as_array(values, dtype)
+
+
+def _halved(values: Array) -> Array:
+    """float32 to float16. The processor rounds, as we add a number 2**13 times as large."""
+    values, result = values.astype(np.float32, copy=False), np.empty(len(values), np.float16)
+    for at in range(0, len(values), _IN_CACHE):
+        part, out = values[at : at + _IN_CACHE], result[at : at + _IN_CACHE]
+        size = np.abs(part)
+        with np.errstate(invalid="ignore"):
+            fits = size.max() <= _LARGEST_FLOAT16  # which a NaN does not
+        if not fits:
+            out[:] = _converted(part, DataType.FLOAT16)
+            continue
+        # The addend is a power of two. Below the normal range, it stays that of the least exponent.
+        addend = size.view(np.uint32) & 0x7F800000
+        np.maximum(addend, (127 - 14) << 23, out=addend)
+        addend += 13 << 23
+        size += addend.view(np.float32)
+        # The sum's low bits are the significand. With the exponent, they are the float16's code.
+        codes = size.view(np.uint32)
+        addend >>= 13
+        codes += addend
+        codes -= (127 + 13 - 14) << 10
+        signs = np.right_shift(part.view(np.uint32), 16, out=addend)
+        signs &= 0x8000
+        np.bitwise_or(codes, signs, out=out.view(np.uint16), casting="unsafe")
+    return result
 
 
 @functools.cache
