@@ -1,3 +1,4 @@
+import gc
 import sys
 
 import pytest
@@ -12,6 +13,10 @@ settings.register_profile(
 )
 settings.register_profile("long", settings.get_profile("quick"), max_examples=5000)
 settings.load_profile("quick")
+
+
+def pytest_collection_finish():
+    gc.freeze()  # thousands of tests and modules, which every full collection would pass over
 
 
 @pytest.fixture

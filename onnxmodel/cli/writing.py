@@ -15,7 +15,10 @@ from onnxmodel.cli.verifying import Gate, gate_options
 from onnxmodel.codec.built_in import Ability, codec_that
 from onnxmodel.codec.registry import codec_for, new_built_in
 from onnxmodel.codec.table import ROOTS
+from onnxmodel.inference.annotation import reported
+from onnxmodel.inference.model_typing import type_model
 from onnxmodel.ir.elements.storage import external_problem
+from onnxmodel.operator_table.current import current_table
 from onnxmodel.views.changes import changes
 
 _CLASSES = {cls.__name__: cls for cls in ROOTS}
@@ -33,7 +36,14 @@ _anonymize_option = click.option(
 def _resized(obj: Any, dims: Dims, reshapes: bool) -> Any:
     if reshapes and not dims:
         raise click.UsageError("--reshapes goes with --dim, as in --dim x=batch,3,224,224")
-    return om.set_dims(obj, dims, reshapes=reshapes) if dims else obj
+    if not dims:
+        return obj
+    resized, table = om.set_dims(obj, dims, reshapes=reshapes), current_table()
+    clashes = type_model(resized, table).clashes
+    if clashes and not type_model(obj, table).clashes:
+        _, message = reported(clashes[0])
+        report("warning", f"the model cannot run with the new dimensions {message}")
+    return resized
 
 
 @click.command()

@@ -12,11 +12,10 @@ from onnxmodel.edit import baked_sizes, stale_shapes
 from onnxmodel.edit.editor.error_places import located_in
 from onnxmodel.edit.stale_shapes import follows_from, symbols_of, without_shape
 from onnxmodel.errors import BuildError, ShapeWarning, warn
-from onnxmodel.inference.annotation import refreshed, reported
+from onnxmodel.inference.annotation import refreshed
 from onnxmodel.inference.data_types import map_dims, shapes_clash
 from onnxmodel.inference.declared import Extent, extents, with_extent
 from onnxmodel.inference.definitions import OperatorTable
-from onnxmodel.inference.model_typing import type_model
 from onnxmodel.ir.graph import Graph, ValueInfo
 from onnxmodel.ir.model import Model
 from onnxmodel.ir.record import replace
@@ -44,7 +43,7 @@ def set_dims(obj: T, dims: Mapping[str, Change | Extent], *, reshapes: bool = Fa
         reshapes: Where an input's size was a number, also rewrite the constants that hold that
             number, such as the target of a `Reshape`. A size that was 1 is taken for a batch:
             each row then gives what it would give alone. Without this, a node that holds to the
-            old number gives a `ShapeWarning`, as does one that cannot take the new sizes at all.
+            old number gives a `ShapeWarning`.
 
     Returns:
         The model or graph with the new dimensions.
@@ -78,11 +77,6 @@ def _with_constants_seen_to(old: Model, new: Model, table: OperatorTable, reshap
         warn("reshapes=True has no effect, as no axis of an input loses a number", UserWarning)
     elif changes and (pin := baked_sizes.pin_of(new, changes, table)):
         warn(f"{pin}; reshapes=True rewrites such constants where it can", ShapeWarning)
-        return new
-    clashes = type_model(new, table).clashes
-    if clashes and not type_model(old, table).clashes:
-        _, message = reported(clashes[0])
-        warn(f"the model cannot run with the new dimensions {message}", ShapeWarning)
     return new
 
 

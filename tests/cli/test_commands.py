@@ -299,3 +299,13 @@ def test_a_symbol_can_be_renamed_to_a_dotted_one(run):
     assert run("convert open.onnx out.onnx --dim N=p2o.Dim.1")[0] == 0
     assert om.load("out.onnx").graph.inputs[0].shape[0] == "p2o.Dim.1"
     assert run("convert open.onnx out.onnx --dim N=.5")[0] == 2
+
+
+@pytest.mark.parametrize("command", ["convert", "simplify"])
+def test_dimensions_that_no_run_can_have_are_warned_of(run, command):
+    g = om.GraphBuilder()
+    g.output(g.input("x", "float32", ["n"]) + g.input("z", "float32", [3]), "y")
+    om.save(g.model(), "sum.onnx")
+    warning = "cannot run with the new dimensions (Add"
+    assert warning in run(f"{command} sum.onnx out.onnx --dim n=2")[2]
+    assert warning not in run(f"{command} sum.onnx out.onnx --dim n=3")[2]

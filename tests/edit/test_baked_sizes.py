@@ -363,15 +363,6 @@ def convolution_of_open_height():
     return g.model()
 
 
-def test_sizes_that_no_run_can_have_are_warned_of():
-    with pytest.warns(om.ShapeWarning, match="Conv"):
-        om.set_dims(convolution_of_open_height(), {"x": [1, 8, 8, 3]})
-    g = om.GraphBuilder()
-    g.output(g.input("x", "float32", ["n"]) + np.ones(3, "float32"), "y")
-    with pytest.warns(om.ShapeWarning, match=r"cannot run with the new dimensions \(Add"):
-        om.set_dims(g.model(), {"n": 2})
-
-
 def test_an_outputs_symbol_that_the_inputs_overrule_is_warned_of():
     with pytest.warns(UserWarning, match="'rows' does not become 7, as that size of 'y' is 5"):
         om.set_dims(convolution_of_open_height(), {"rows": 7, "h": 5})
