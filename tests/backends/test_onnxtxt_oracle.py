@@ -146,10 +146,24 @@ def test_mutated_text_that_onnx_reads_is_read_alike():
         except om.DecodeError as error:
             model, reason = None, str(error)
             assert re.match(r"line \d+, column \d+: expected ", reason)
-        if expected is not None and not has_emptied_list(expected):
+        if expected is None or has_emptied_list(expected):
+            continue
+        if loses_part_of(text, expected):
+            assert model is None, text
+        else:
             assert model == expected, text
             both += 1
     assert both > MUTATIONS // 100
+
+
+def loses_part_of(text, model):
+    """`onnx.parser` takes a type among numbers, and an entry with more bits than int4s have."""
+    for tensor in om.walk(model, om.Tensor):
+        if tensor.dtype == "int4" and len(tensor.int32_data):
+            ends_in_a_half = tensor.size == 2 * len(tensor.int32_data) - 1
+            if max(tensor.int32_data) > 255 or (ends_in_a_half and tensor.int32_data[-1] > 15):
+                return True
+    return bool(re.search(r"= \[float, \d", text))
 
 
 def has_emptied_list(model):
