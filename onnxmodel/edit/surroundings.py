@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection
 
 from onnxmodel.analysis import scopes
+from onnxmodel.analysis.reach import reach
 from onnxmodel.errors import BuildError
 from onnxmodel.ir.graph import Graph, Node
 from onnxmodel.ir.traversal import walk
@@ -29,11 +30,11 @@ def ports_around(
         for producer in producers:
             after[producer].append(reader)
     centre = _named(graph, name)
-    near = _reach(centre, before, radius) | _reach(centre, after, radius)
+    near = reach(centre, before, radius) | reach(centre, after, radius)
     # Fed at random, a constant or a shape would not be one that the part can run on.
     helpers = _helpers(graph, holds_sizes)
     links = {i: [x for x in producers if x in helpers] for i, producers in before.items()}
-    kept = _reach(near, links, len(graph.nodes))
+    kept = reach(near, links, len(graph.nodes))
     inputs = [x for i in sorted(kept) for x in reads[i] if x in made and made[x] not in kept]
     wanted = {x for i, names in enumerate(reads) if i not in kept for x in names}
     wanted.update(scopes.results(graph))
@@ -86,13 +87,4 @@ def _helpers(graph: Graph, holds_sizes: Callable[[str], bool]) -> set[int]:
             needed.update(scopes.reads(node))
         else:
             found.remove(index)
-    return found
-
-
-def _reach(start: set[int], links: Mapping[int, Iterable[int]], steps: int) -> set[int]:
-    found, front = set(start), start
-    while front and steps:
-        front = {far for near in front for far in links.get(near, ())} - found
-        found |= front
-        steps -= 1
     return found

@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
 
 from onnxmodel.analysis.functions import function_key
+from onnxmodel.analysis.reach import Links, reach
 from onnxmodel.errors import BuildError
 from onnxmodel.ops.signatures import nearest
 from onnxmodel.views.drawing.scene import Box, Edge, Scene, path_of, segments
-
-_Links = Mapping[int, Iterable[int]]
 
 
 def named(scene: Scene, name: str) -> set[int]:
@@ -36,11 +34,11 @@ def narrowed(scene: Scene, centre: set[int], radius: int) -> Scene:
     for edge in scene.edges:
         before[edge.target].append(edge.source)
         after[edge.source].append(edge.target)
-    whole = _reach(centre, _contents(scene), len(scene.boxes) + len(scene.frames))
-    kept = _reach(whole, before, radius) | _reach(whole, after, radius)
+    whole = reach(centre, _contents(scene), len(scene.boxes) + len(scene.frames))
+    kept = reach(whole, before, radius) | reach(whole, after, radius)
     # A box in a subgraph needs the node that owns its frame.
     owners = {n: [o] for n, box in scene.boxes.items() if (o := scene.owner(box)) is not None}
-    kept = _reach(kept, owners, len(scene.frames))
+    kept = reach(kept, owners, len(scene.frames))
     result = Scene({n: box for n, box in scene.boxes.items() if n in kept}, scene.frames)
     result.edges = [edge for edge in scene.edges if edge.source in kept and edge.target in kept]
     for number in list(result.boxes):
@@ -56,7 +54,7 @@ def _rest(scene: Scene, beside: int, count: int) -> int:
     return scene.add(Box((f"{count} more",), "rest", scene.boxes[beside].frame))
 
 
-def _contents(scene: Scene) -> _Links:
+def _contents(scene: Scene) -> Links:
     """Links from a box to its frames, and from those to their boxes. Frame `n` is `~n`."""
     links = defaultdict(list)
     bodies = {frame.function: n for n, frame in enumerate(scene.frames) if frame.function}
@@ -69,12 +67,3 @@ def _contents(scene: Scene) -> _Links:
         if box.node and function_key(box.node) in bodies:
             links[number].append(~bodies[function_key(box.node)])
     return links
-
-
-def _reach(start: set[int], links: _Links, steps: int) -> set[int]:
-    found, front = set(start), start
-    while front and steps:
-        front = {far for near in front for far in links.get(near, ())} - found
-        found |= front
-        steps -= 1
-    return found
