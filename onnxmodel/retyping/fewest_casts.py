@@ -42,14 +42,10 @@ def choose(network: Network, data: Collection[Value]) -> None:
     if not any(port.slot.is_wanted or port.slot.reason for port in inner):
         for port in inner:  # the model only moves values, and so that is what was meant
             port.slot.is_wanted = True
-    ports = {value: _ports(value) for value in network.values()}
+    ports = {value: value.ports() for value in network.values()}
     staying = _old_side(_capacities(x for value, x in ports.items() if value.tensor is None))
     for slot in (port.slot for each in ports.values() for port in each):
         slot.is_new = not slot.reason and (slot.is_wanted or slot not in staying)
-
-
-def _ports(value: Value) -> list[Port]:
-    return [value, *(use for use in value.uses if not use.takes_any)]
 
 
 def _is_worth_a_cast(link: Link, port: Port, data: Collection[Value]) -> bool:

@@ -82,6 +82,10 @@ class Value(Port):
     def is_weight(self) -> bool:
         return self.tensor is not None and self.tensor.size > MOST_VALUES
 
+    def ports(self) -> list[Port]:
+        """The value and its uses. If they all have one type, it needs no cast."""
+        return [self, *(use for use in self.uses if not use.takes_any)]
+
 
 @define(eq=False, repr=False, kw_only=True)
 class Use(Port):
@@ -184,7 +188,7 @@ def keep(ports: Iterable[Port], reason: str) -> None:
 
 def keep_whole(value: Value, reason: str) -> None:
     """Keep a value with all that reads it, so that it never passes through the new type."""
-    keep([value, *(use for use in value.uses if not use.takes_any)], reason)
+    keep(value.ports(), reason)
 
 
 def reached(start: Iterable[Value], step: Callable[[Value], Iterable[Value]]) -> dict[Value, None]:

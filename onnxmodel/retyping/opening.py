@@ -102,7 +102,7 @@ class _Opening:
                 self._open_node(body, step)
         for value in network.values():
             if value.fact.dtype is None:  # `Cast` takes no sequence or optional
-                join([value, *(use for use in value.uses if not use.takes_any)])
+                join(value.ports())
         main = network.bodies[0]
         given = self._inputs(main, main.space.editor.root)
         network.inputs = [value for value in given if value and value.tensor is None]
