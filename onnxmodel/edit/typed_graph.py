@@ -74,11 +74,11 @@ class TypedGraph:
 
     def sweep(self, block: Block | None = None) -> Iterator[int]:
         """The steps in order, each before those in its subgraphs. Erased ones are passed over."""
-        for step in self.editor.steps(block or self.editor.root):
-            if self.editor.has(step):
-                yield step
-            if self.editor.has(step):  # the caller may have erased it meanwhile
-                for inner in self.editor.inner.get(step, ()):
+        editor = self.editor
+        for step in filter(editor.has, editor.steps(block or editor.root)):
+            yield step
+            if step in editor.inner and editor.has(step):  # the caller may have erased it
+                for inner in editor.inner[step]:
                     yield from self.sweep(inner)
 
     def fact(self, key: str) -> Fact:

@@ -258,7 +258,9 @@ def compact(value: Any) -> Tensor:
     if isinstance(value, Tensor):
         return value
     array = np.asarray(value, None if hasattr(value, "dtype") else np.int64)
-    # A negative number takes ten bytes as a varint, so at most half may be negative.
-    if array.dtype == np.int64 and 0 < array.size <= 16 and (array < 0).sum() * 2 <= array.size:
-        return Tensor(DataType.INT64, array.shape, int64_data=array.reshape(-1))
+    if array.dtype == np.int64 and 0 < array.size <= 16:
+        flat = array.reshape(-1)
+        # A negative number takes ten bytes as a varint, so at most half may be negative.
+        if sum(number < 0 for number in flat.tolist()) * 2 <= array.size:
+            return Tensor(DataType.INT64, array.shape, int64_data=flat)
     return Tensor.from_numpy(array)

@@ -40,12 +40,16 @@ _LARGEST_NARROW_FACTOR = 2**16  # the same, for int32 and for the exact range of
 def follow(site: Site, outputs: list[Fact]) -> list[Fact]:
     """The outputs' facts with their elements added, where those follow from the inputs."""
     kernel = site.definition.kernel if site.definition else None
-    if kernel is None or site.signature is None or not any(x.has_values for x in site.facts):
+    if kernel is None or site.signature is None or not outputs:
         return outputs
-    if not outputs or not (dtype := outputs[0].dtype) or not dtype.bits:
+    shapes = []
+    for fact in outputs:
+        if (shape := _small_shape(fact, MOST_VALUES)) is None:  # as for most nodes
+            return outputs
+        shapes.append(shape)
+    if not (dtype := outputs[0].dtype) or not dtype.bits:
         return outputs
-    shapes = [shape for fact in outputs if (shape := _small_shape(fact, MOST_VALUES)) is not None]
-    if len(shapes) < len(outputs) or not _has_its_inputs(site, site.signature):
+    if not any(x.has_values for x in site.facts) or not _has_its_inputs(site, site.signature):
         return outputs
     places = range(len(site.facts))
     try:

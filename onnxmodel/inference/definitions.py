@@ -95,6 +95,10 @@ class Definition:
     cost: Cost | None = None
     scalars: tuple[int, ...] = ()
 
+    def has_any(self, traits: Trait) -> bool:
+        # The `&` of flags makes a flag, which takes ten times as long as that of their numbers.
+        return self.traits._value_ & traits._value_ != 0
+
 
 class Catalogue(Protocol):
     """Some operators, all from one source."""

@@ -116,7 +116,7 @@ def _facts(types: list[Known], outcomes: list[Outcome]) -> list[Fact]:
         outcome = outcomes[place] if place < len(outcomes) else None
         if not isinstance(outcome, Fact):
             facts.append(Fact(known, outcome and checked(outcome)))
-        elif outcome.type is not None and outcome.type == known:
+        elif known is not None and (outcome.type is known or outcome.type == known):
             facts.append(outcome)
         else:
             shape, values = outcome.shape and checked(outcome.shape), outcome.values

@@ -223,7 +223,11 @@ def _from_numpy(value: Any) -> DataType:
         raise TypeError(f"expected a data type, its name or its code, got {type(value).__name__}")
     if isinstance(value, type) and value.__name__ in _FAMILIES and issubclass(value, np.generic):
         raise TypeError(f"numpy's {value.__name__} is a family of types; name one of them")
-    dtype = np.dtype(value)
+    return of_numpy_dtype(np.dtype(value))
+
+
+@functools.lru_cache(64)  # numpy takes microseconds to spell a name
+def of_numpy_dtype(dtype: np.dtype[Any]) -> DataType:
     found = DataType.STRING if dtype.kind in "OSUT" else _BY_NUMPY_NAME.get(dtype.name)
     if found is None:
         raise TypeError(f"ONNX has no data type for numpy's {dtype}")

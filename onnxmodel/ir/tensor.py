@@ -19,7 +19,7 @@ from onnxmodel.errors import TensorError
 from onnxmodel.ir.blob import Blob, Origin, Unavailable
 from onnxmodel.ir.class_tools import convert
 from onnxmodel.ir.class_tools.hints import MaybeNone, opaque
-from onnxmodel.ir.data_types import DataType, DataTypeLike, data_type
+from onnxmodel.ir.data_types import DataType, DataTypeLike, data_type, of_numpy_dtype
 from onnxmodel.ir.elements import storage
 from onnxmodel.ir.elements.lazy import ComputedBlob, FunctionBlob, naming_failures
 from onnxmodel.ir.enums import DataLocation, data_location
@@ -216,7 +216,7 @@ class Tensor(Message):
         from onnxmodel.ir.elements import arrays, casting
 
         values = casting.as_array(array, None if dtype is None else data_type(dtype))
-        found = DataType(values.dtype)
+        found = of_numpy_dtype(values.dtype)
         fields: dict[str, Any] = {"name": name} if name != "" else {}
         if found is DataType.STRING:
             return cls(found, values.shape, string_data=values.reshape(-1), **fields)

@@ -23,7 +23,10 @@ from onnxmodel.ir.elements.transposing import Reader, Transposition
 
 _WHOLE_BYTES = 8  # so many elements fill whole bytes, at any width
 _IN_CACHE = 1 << 16  # elements that are converted at a time
-_LARGEST_FLOAT16 = 65504
+_LARGEST_FLOAT16 = 0x477FE000  # 65504, as a float32's bits
+# What takes an addend's exponent to a float16's, in the low 16 bits. It is even, so that ties
+# round as they would without it.
+_REBIAS = -((127 + 13 - 14) << 10) % (1 << 16)
 _WORTH_A_TABLE = 1 << 18  # elements
 
 
@@ -157,26 +160,31 @@ def _halved(values: Array) -> Array:
     values, result = values.astype(np.float32, copy=False), np.empty(len(values), np.float16)
     for at in range(0, len(values), _IN_CACHE):
         part, out = values[at : at + _IN_CACHE], result[at : at + _IN_CACHE]
-        size = np.abs(part)
-        with np.errstate(invalid="ignore"):
-            fits = size.max() <= _LARGEST_FLOAT16  # which a NaN does not
-        if not fits:
+        bits = part.view(np.uint32)
+        codes = bits & 0x7FFFFFFF  # with no sign, they are ordered as the sizes are, and NaN last
+        if codes.max() > _LARGEST_FLOAT16:
             out[:] = _converted(part, DataType.FLOAT16)
             continue
-        # The addend is a power of two. Below the normal range, it stays that of the least exponent.
-        addend = size.view(np.uint32) & 0x7F800000
-        np.maximum(addend, (127 - 14) << 23, out=addend)
-        addend += 13 << 23
+        # The addend has the value's exponent, or below the normal range the least exponent.
+        addend = bits & 0x7F800000
+        np.maximum(addend, _least_exponents()[: len(part)], out=addend)
+        addend += (13 << 23) + _REBIAS
+        size = codes.view(np.float32)
         size += addend.view(np.float32)
         # The sum's low bits are the significand. With the exponent, they are the float16's code.
-        codes = size.view(np.uint32)
         addend >>= 13
         codes += addend
-        codes -= (127 + 13 - 14) << 10
-        signs = np.right_shift(part.view(np.uint32), 16, out=addend)
+        signs = np.right_shift(bits, 16, out=addend)
         signs &= 0x8000
-        np.bitwise_or(codes, signs, out=out.view(np.uint16), casting="unsafe")
+        codes |= signs
+        out.view(np.uint16)[:] = codes
     return result
+
+
+@functools.cache
+def _least_exponents() -> Array:
+    """That of float16, as a float32's bits. `maximum` takes an array faster than a scalar."""
+    return np.full(_IN_CACHE, (127 - 14) << 23, np.uint32)
 
 
 @functools.cache

@@ -187,6 +187,8 @@ def whole_raw_data(tensor: Tensor) -> Blob | None:
 
 def value_problem(tensor: Tensor) -> OnnxModelError | None:
     """Why the tensor has no values, if it has none. Reads nothing."""
+    if whole_raw_data(tensor) is not None:
+        return None
     if tensor.data_location and (error := external_problem(tensor)):
         return error
     reason: str | None

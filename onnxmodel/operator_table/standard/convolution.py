@@ -62,7 +62,9 @@ def _is_same(site: Site) -> bool:
 
 def _places(size: Size, window: Window) -> Size:
     """In how many places the window fits."""
-    return (size + window.before + window.after - window.reach) // window.stride + 1
+    # The numbers are summed first, since each step with a symbolic size is slow.
+    gain = window.before + window.after - window.reach + window.stride
+    return size + gain if window.stride == 1 else (size + gain) // window.stride
 
 
 def _data_and_weights(site: Site, weights_at: int) -> tuple[Dims, Dims, Dims]:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import collections
 import math
 from collections.abc import Sequence
 
@@ -54,7 +53,10 @@ def _reshape(site: Site) -> Dims:
             dims.append(None if sizes.low(size) < 0 and -1 not in target else size)
     known = [size for size in dims if size is not None]
     if shape is not None and len(known) == len(dims):
-        site.agree(math.prod(shape), math.prod(known), "the numbers of elements before and after")
+        # Only numbers can be seen to disagree, and symbols are slow to multiply.
+        if _has_fixed_count(shape) and _has_fixed_count(known):
+            counts = math.prod(shape), math.prod(known)
+            site.agree(*counts, "the numbers of elements before and after")
     elif shape is not None and len(known) == len(dims) - 1:
         # Beside a -1 the rest cannot be empty. A computed size is taken not to be 0.
         written = [size for size in target if size is not None]
@@ -62,6 +64,10 @@ def _reshape(site: Site) -> Dims:
         if is_not_empty or all(sizes.low(size) > 0 for size in known):
             dims[dims.index(None)] = _what_is_left(shape, known)
     return tuple(map(as_size, dims))
+
+
+def _has_fixed_count(shape: Sequence[Size]) -> bool:
+    return 0 in shape or all(isinstance(size, int) for size in shape)
 
 
 def _copied(shape: Dims | None, axis: int) -> Size:
@@ -72,10 +78,16 @@ def _copied(shape: Dims | None, axis: int) -> Size:
 
 def _what_is_left(shape: Dims, known: Sequence[Size]) -> Size:
     """The size that completes a shape. Equal factors are cancelled before any is multiplied out."""
-    before, after = collections.Counter(shape), collections.Counter(known)
-    total, taken = math.prod((before - after).elements()), math.prod((after - before).elements())
     if 0 in known:
         return new_size()
+    left = list(shape)
+    taken: Size = 1
+    for size in known:
+        if size in left:
+            left.remove(size)
+        else:
+            taken *= size
+    total = math.prod(left)
     if isinstance(total, int) and isinstance(taken, int) and total % taken:
         # Cancelled symbols cannot be 0 here, so they do not save it.
         raise ShapeError(f"the elements do not divide: {total} by {taken}")

@@ -21,7 +21,9 @@ def _is_all(fact: Fact, number: int) -> bool:
     values = fact.values
     if values is None or values.dtype == object:
         return False
-    return bool(values.item() == number if values.size == 1 else (values == number).all())
+    if values.size and values.item(0) != number:  # which settles nearly all, and quickly
+        return False
+    return values.size == 1 or bool((values == number).all())
 
 
 def _is_idle_dropout(site: Site) -> bool:
