@@ -64,7 +64,7 @@ def _constants(model: Model, typed: Context) -> set[str]:
         found -= {info.name for info in graph.inputs}
     for node in graph.nodes:
         definition = typed.definition(node)
-        is_pure = definition and not definition.has_any(Trait.RANDOM | Trait.EFFECTS)
+        is_pure = definition and not definition.traits.overlaps(Trait.RANDOM | Trait.EFFECTS)
         if is_pure and not scopes.subgraphs(node) and found.issuperset(node.inputs):
             found.update(node.outputs)
     return found

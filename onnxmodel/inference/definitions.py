@@ -66,6 +66,22 @@ class Trait(enum.Flag):
     JUMPS = enum.auto()  # its result can jump when an operand changes by a rounding
     MIXES = enum.auto()  # it sums many products, so its own rounding outweighs an operand's
     COUNTS_OUTPUTS = enum.auto()  # what the first output is depends on how many there are
+    # What it does to the size and the precision of numbers, for `convert_dtype`.
+    MOVES = enum.auto()  # it chooses and arranges elements, and computes none
+    PACKS = enum.auto()  # it puts tensors into a sequence or an optional, or takes them out
+    FILLS = enum.auto()  # its attributes give its elements
+    MEASURES = enum.auto()  # it looks at no element
+    ADDS = enum.auto()  # or subtracts, element by element
+    SUMS = enum.auto()  # along an axis
+    KEEPS_SCALE = enum.auto()  # it computes, and a result is about as large as an operand
+    ARITHMETIC = enum.auto()  # what else sizes, positions and angles are worked out with
+    SOFTMAX = enum.auto()
+    PERIODIC = enum.auto()
+    MODEST = enum.auto()  # its results are of an everyday size, even for huge operands
+
+    def overlaps(self, other: Trait) -> bool:
+        # The `&` of flags makes a flag, which takes ten times as long as that of their numbers.
+        return self._value_ & other._value_ != 0
 
 
 @frozen(eq=False)
@@ -94,10 +110,6 @@ class Definition:
     rounding: Compute | None = None
     cost: Cost | None = None
     scalars: tuple[int, ...] = ()
-
-    def has_any(self, traits: Trait) -> bool:
-        # The `&` of flags makes a flag, which takes ten times as long as that of their numbers.
-        return self.traits._value_ & traits._value_ != 0
 
 
 class Catalogue(Protocol):

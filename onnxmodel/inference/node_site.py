@@ -48,7 +48,7 @@ class Site:
 
     def has_trait(self, traits: Trait) -> bool:
         """Whether the operator is known to have any of these."""
-        return self.definition is not None and self.definition.has_any(traits)
+        return self.definition is not None and self.definition.traits.overlaps(traits)
 
     @property
     def since(self) -> int:

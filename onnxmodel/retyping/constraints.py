@@ -5,19 +5,25 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 
 from onnxmodel.inference import data_types
+from onnxmodel.inference.definitions import Trait
 from onnxmodel.inference.facts import Fact
 from onnxmodel.ir.data_types import DataType
 from onnxmodel.ir.types import TensorType
 from onnxmodel.ops.signatures import Parameter, Signature, at
 from onnxmodel.ops.special import DTYPE_ATTRIBUTES
-from onnxmodel.retyping import roles
-from onnxmodel.retyping.network import Link, Network, Port, join, keep
+from onnxmodel.retyping.network import (
+    Link,
+    Network,
+    Port,
+    join,
+    keep,
+)
 from onnxmodel.workarounds.kept_types import crashes_in_float16, fails_in
 
 UNKNOWN_TYPE = "the type of an operand is not known"
 NOT_ALLOWED = "the operator does not allow {}"
 _NOT_LOADED = "onnxruntime would not load the model in {}"
-_INDEXES = ("position", "split")  # the inputs of `roles.CONTAINERS` that are not elements
+_INDEXES = ("position", "split")  # the inputs of an operator that packs, other than elements
 
 
 def holds(fact: Fact, dtype: DataType) -> bool:
@@ -38,7 +44,7 @@ def type_attribute(signature: Signature) -> str:
 def constrain(link: Link, signature: Signature, network: Network) -> None:
     """Join and keep the ports of a node that has no subgraph."""
     first = link.inputs[0] if link.inputs else None
-    if first and link.operator in roles.TAKES_ANY_TYPE:
+    if first and link.takes_any_type:
         first.takes_any = True
     ports = link.ports()
     if not ports:
@@ -55,7 +61,7 @@ def constrain(link: Link, signature: Signature, network: Network) -> None:
     bound = {parameter.variable for _, parameter in inputs}
     for port, parameter in outputs:
         is_chosen = type_attribute(signature) and port is link.outputs[0]
-        if parameter.variable in bound or is_chosen or link.operator in roles.CONTAINERS:
+        if parameter.variable in bound or is_chosen or link.has_trait(Trait.PACKS):
             continue
         # Nothing that we can change says what this output is. It may follow the inputs.
         is_its_own = len(parameter.allowed) == 1 or "stash_type" in signature.attributes
@@ -100,7 +106,7 @@ def _join_alike(link: Link, ports: list[tuple[Port, Parameter]], network: Networ
         is_allowed = allows_new(port, parameter, network)
         if not is_allowed:
             keep([port], NOT_ALLOWED.format(network.new))
-        is_element = link.operator in roles.CONTAINERS and parameter.name not in _INDEXES
+        is_element = link.has_trait(Trait.PACKS) and parameter.name not in _INDEXES
         # Where a signature lets floats be mixed, runtimes have kernels for few of the mixtures.
         is_float = is_allowed and network.old is not DataType.INT64 and parameter.name != "roi"
         variable = "" if is_element or is_float else parameter.variable  # `""` joins them all

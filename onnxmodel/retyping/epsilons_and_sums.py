@@ -11,14 +11,20 @@ from collections.abc import Collection, Iterable, Mapping
 
 from onnxmodel.inference.definitions import Trait
 from onnxmodel.inference.facts import known_values
-from onnxmodel.retyping import roles
-from onnxmodel.retyping.network import Link, Network, Value, keep, reached
+from onnxmodel.retyping.network import (
+    KEEPING_THE_SCALE,
+    Link,
+    Network,
+    Value,
+    keep,
+    reached,
+)
 from onnxmodel.retyping.spans import Limits, Span, least_of, limits_of, numbers_of
 
 _LONG_SUM = 256  # terms; fewer overflow float16 only if they are over 256 themselves
 _FEW_STEPS = 8
 _POWERS = frozenset({"Div", "Mul", "Pow", "Reciprocal", "Sqrt"})
-_CARRIERS = roles.KEEPS_THE_SCALE | roles.SUMS | _POWERS
+_CARRYING = KEEPING_THE_SCALE | Trait.SUMS
 _GROWING = frozenset({"ReduceL2", "ReduceLogSum", "ReduceLogSumExp", "ReduceSumSquare"})
 
 
@@ -38,10 +44,10 @@ def keep_statistics(
             found[value] = None
             keep([value], reason)
             for link in value.readers:
-                if Trait.MIXES in link.traits and value not in spans:
+                if link.has_trait(Trait.MIXES) and value not in spans:
                     continue  # it would take its weights along
                 keep(link.ports(), reason)
-                if link.operator not in _CARRIERS:
+                if not link.has_trait(_CARRYING) and link.operator not in _POWERS:
                     continue
                 if value in spans or _carries(link, found, spans, counts, divisors):
                     yield from link.results()
@@ -62,7 +68,7 @@ def _divisors(network: Network) -> Collection[Value]:
 
     def step(value: Value) -> Iterable[Value]:
         for link in value.makers:
-            if link.operator in roles.KEEPS_THE_SCALE or link.operator == "Sqrt":
+            if link.has_trait(KEEPING_THE_SCALE) or link.operator == "Sqrt":
                 yield from link.operands()
 
     poles = (link.input(place) for link in network.links for place in _poles(link))
@@ -115,7 +121,7 @@ def _may_grow(link: Link, divisors: Collection[Value]) -> bool:
     is_power = operator == "Pow" and _exponent(link) >= 2
     is_square = operator == "Mul" and link.input(0) is link.input(1)
     if is_power or is_square or operator == "Exp":
-        return results[0] in divisors or any(x.operator in roles.SUMS for x in results[0].readers)
+        return results[0] in divisors or any(x.has_trait(Trait.SUMS) for x in results[0].readers)
     return operator in ("Sigmoid", "Softmax") and results[0] in divisors
 
 

@@ -12,8 +12,15 @@ import math
 from collections.abc import Collection, Hashable, Iterable
 
 from onnxmodel.inference.definitions import Trait
-from onnxmodel.retyping import roles
-from onnxmodel.retyping.network import Link, Network, Port, Slot, Use, Value, reached
+from onnxmodel.retyping.network import (
+    Link,
+    Network,
+    Port,
+    Slot,
+    Use,
+    Value,
+    reached,
+)
 
 _LONGEST_SHAPE = 16
 _OLD, _NEW = "old", "new"
@@ -25,10 +32,10 @@ def from_data(network: Network) -> Collection[Value]:
     """The values, of any type, that depend on more than sizes and small constants."""
 
     def step(value: Value) -> Iterable[Value]:
-        readers = (link for link in value.readers if link.operator not in roles.MEASURES)
+        readers = (link for link in value.readers if not link.has_trait(Trait.MEASURES))
         return (result for link in readers for result in link.outputs if result)
 
-    random = (link for link in network.links if Trait.RANDOM in link.traits)
+    random = (link for link in network.links if link.has_trait(Trait.RANDOM))
     weights = (x for body in network.bodies for x in body.values.values() if x.is_weight)
     return reached([*network.inputs, *weights, *(x for r in random for x in r.outputs if x)], step)
 
@@ -53,7 +60,7 @@ def _is_worth_a_cast(link: Link, port: Port, data: Collection[Value]) -> bool:
     assert isinstance(value, Value)
     if value not in data and _is_like_a_shape(value):
         return False
-    if link.operator not in roles.MOVES | roles.FILLS:
+    if not link.has_trait(Trait.MOVES | Trait.FILLS):
         return True
     is_index = link.operator != "Identity" and all(x.slot is not port.slot for x in link.results())
     # A table of embeddings is only moved, but halving it is much of the point.

@@ -11,8 +11,16 @@ import math
 from collections.abc import Collection, Iterable, Mapping
 
 from onnxmodel.errors import BuildError
-from onnxmodel.retyping import roles
-from onnxmodel.retyping.network import Link, Network, Value, keep, keep_whole, reached
+from onnxmodel.inference.definitions import Trait
+from onnxmodel.retyping.network import (
+    ANY_ARITHMETIC,
+    Link,
+    Network,
+    Value,
+    keep,
+    keep_whole,
+    reached,
+)
 from onnxmodel.retyping.spans import Span, limits_of, numbers_of, span_of
 
 _SLICE_BOUNDS = (1, 2, 4)
@@ -34,13 +42,13 @@ def foreseen_peaks(network: Network, spans: Mapping[Value, Span]) -> dict[Value,
         if not any(x in peaks for x in operands):
             continue
         sizes = [spans[x].peak if x in spans else peaks.get(x, 1.0) for x in operands]
-        if link.operator in roles.ADDITIONS:
+        if link.has_trait(Trait.ADDS):
             peak = sum(sizes)
         elif link.operator == "Mul":
             peak = math.prod(sizes)
         elif link.operator == "Div" and operands[1] in spans:
             peak = sizes[0] / (sizes[1] or 1)
-        elif link.operator in roles.MOVES or link.operator == "Neg":
+        elif link.has_trait(Trait.MOVES) or link.operator == "Neg":
             peak = max(peaks.get(x, 0) for x in operands)
         else:
             continue
@@ -105,8 +113,8 @@ def keep_large_integers(
                 continue
             slots = [use.slot for use in link.inputs if use and use.value is value]
             keep((port for port in link.ports() if port.slot in slots), reason)
-            if link.operator in roles.ARITHMETIC and not _is_small_remainder(link, spans):
-                is_cast = link.operator in roles.TAKES_ANY_TYPE
+            if link.has_trait(ANY_ARITHMETIC) and not _is_small_remainder(link, spans):
+                is_cast = link.takes_any_type
                 results = (x for x in link.results() if is_cast or x.slot in slots)
                 yield from (result for result in results if result not in spans)
 
@@ -139,7 +147,7 @@ def _peak_of_attributes(link: Link) -> float:
     numbers = link.float_attributes()
     if link.operator == "Clip":
         return max(numbers.get("min", 0), -numbers.get("max", 0))
-    if not numbers or roles.has_modest_results(link.node.op_type):
+    if not numbers or link.has_trait(Trait.MODEST):
         return 0
     return max((abs(x) for x in numbers.values() if math.isfinite(x)), default=0)
 
@@ -159,7 +167,7 @@ def _real_readers(value: Value, spans: Mapping[Value, Span]) -> list[Link]:
     return [
         link
         for link in value.readers
-        if link.operator not in roles.MEASURES
+        if not link.has_trait(Trait.MEASURES)
         and not (value.tensor is not None and _is_a_bound(value, spans[value], link))
     ]
 
@@ -188,7 +196,7 @@ def _is_tamed(
         return all(x and x in spans and spans[x].peak <= limit for x in bounds)
     if link.operator in ("Div", "Mul"):  # a normalization that is written out
         return any(x in statistics and x not in spans for x in link.operands())
-    return roles.has_modest_results(link.node.op_type)
+    return link.has_trait(Trait.MODEST)
 
 
 def _peak_after(link: Link, large: Value, peaks: list[float]) -> float:
@@ -215,7 +223,7 @@ def _refuse_use_on_data(
             if is_an_end or all(slot.reason for slot in slots) or not link.ports():
                 continue
             meets_data = any(use and use.value in from_data for use in link.inputs)
-            if meets_data and not (is_extreme and link.operator in roles.MOVES):
+            if meets_data and not (is_extreme and link.has_trait(Trait.MOVES)):
                 number = span.high if span.high > limit else span.low
                 raise BuildError(
                     f"{source.name!r} holds {number}, which does not fit in {network.new}; "

@@ -9,9 +9,15 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 
+from onnxmodel.inference.definitions import Trait
 from onnxmodel.ir.data_types import DataType
-from onnxmodel.retyping import roles
-from onnxmodel.retyping.network import Link, Network, Value, keep, reached
+from onnxmodel.retyping.network import (
+    Link,
+    Network,
+    Value,
+    keep,
+    reached,
+)
 
 _LEAST_MASK = 1e4
 
@@ -23,7 +29,7 @@ def keep_added_masks(network: Network, peaks: Mapping[Value, float], keep_io: bo
     fed = reached((x for x in network.inputs if may_overflow and not x.default), _moved_to)
 
     def adds_a_mask(link: Link) -> bool:
-        operands = link.operands() if link.operator in roles.ADDITIONS else []
+        operands = link.operands() if link.has_trait(Trait.ADDS) else []
         if any(peaks.get(x, 0) >= _LEAST_MASK for x in operands):
             return True
         return any(x in fed for x in operands) and all(x.tensor is None for x in operands)
@@ -33,7 +39,7 @@ def keep_added_masks(network: Network, peaks: Mapping[Value, float], keep_io: bo
         for link in filter(adds_a_mask, value.makers):  # there may be a mask before this one
             yield from (x for x in link.operands() if any(map(adds_a_mask, x.makers)))
 
-    softmaxes = (link for link in network.links if link.operator in roles.SOFTMAXES)
+    softmaxes = (link for link in network.links if link.has_trait(Trait.SOFTMAX))
     scores = reached((x for link in softmaxes for x in link.operands()), earlier_scores)
     sums = [link for value in scores for link in value.makers if adds_a_mask(link)]
 
@@ -43,7 +49,7 @@ def keep_added_masks(network: Network, peaks: Mapping[Value, float], keep_io: bo
 
     def forward(value: Value) -> Iterable[Value]:
         for link in value.readers:
-            if link.operator in roles.SOFTMAXES or any(x in scores for x in link.results()):
+            if link.has_trait(Trait.SOFTMAX) or any(x in scores for x in link.results()):
                 keep(link.ports(), reason)
         return (x for x in _moved_to(value) if x in scores)
 
@@ -54,7 +60,7 @@ def keep_added_masks(network: Network, peaks: Mapping[Value, float], keep_io: bo
 
 
 def _moved_from(value: Value) -> Iterable[Value]:
-    return (x for link in value.makers if link.operator in roles.MOVES for x in link.operands())
+    return (x for link in value.makers if link.has_trait(Trait.MOVES) for x in link.operands())
 
 
 def _moved_to(value: Value) -> Iterable[Value]:
@@ -62,5 +68,5 @@ def _moved_to(value: Value) -> Iterable[Value]:
         return
     for link in value.readers:
         is_only_a_type = link.operator == "CastLike" and link.input(0) is not value
-        if link.operator in roles.MOVES and not is_only_a_type:
+        if link.has_trait(Trait.MOVES) and not is_only_a_type:
             yield from link.results()

@@ -15,6 +15,11 @@ from onnxmodel.ir.enums import AttributeType
 from onnxmodel.ir.graph import Node
 from onnxmodel.ir.tensor import Tensor
 
+KEEPING_THE_SCALE = Trait.MOVES | Trait.KEEPS_SCALE
+"""The traits of the operators whose results are about as large, or as small, as an operand."""
+ANY_ARITHMETIC = KEEPING_THE_SCALE | Trait.SUMS | Trait.ARITHMETIC
+"""The traits of all that sizes, positions and angles are worked out with."""
+
 
 @define(eq=False)
 class Slot:
@@ -113,6 +118,15 @@ class Link:
     traits: Trait
     inputs: list[Use | None]
     outputs: list[Value | None]
+
+    def has_trait(self, traits: Trait) -> bool:
+        """Whether the operator has any of these."""
+        return self.traits.overlaps(traits)
+
+    @property
+    def takes_any_type(self) -> bool:
+        """Whether its first input may have any type, whatever the other ports have."""
+        return self.has_trait(Trait.MEASURES) or self.operator in ("Cast", "CastLike")
 
     def input(self, index: int) -> Value | None:
         use = self.inputs[index] if index < len(self.inputs) else None

@@ -41,13 +41,16 @@ def opened(model: Model, table: OperatorTable, old: DataType, new: DataType) -> 
     while True:
         model = sort(model)
         spaces, unfit = workspaces(model, table)
-        if unfit is None:
+        if not unfit:
             return _Opening(Network(old, new), spaces).finished()
-        model = with_functions_inlined(model, table, [f"{unfit.domain}.{unfit.name}"])
+        model = with_functions_inlined(model, table, [f"{x.domain}.{x.name}" for x in unfit])
 
 
-def workspaces(model: Model, table: OperatorTable) -> tuple[list[Workspace], Function | None]:
-    """The main graph and each function that is called, up to one whose calls differ in type."""
+def workspaces(model: Model, table: OperatorTable) -> tuple[list[Workspace], list[Function]]:
+    """The main graph and each function that is called, and apart the functions to inline.
+
+    What only those call is in neither list, since the types of such calls are not known yet.
+    """
     functions, world = functions_of(model), function_world(model, table, needs_coverage=False)
     calls, spaces = Calls(functions), list[Workspace]()
     kinds: dict[FunctionKey, set[tuple[object, ...]]] = {}
@@ -66,12 +69,14 @@ def workspaces(model: Model, table: OperatorTable) -> tuple[list[Workspace], Fun
                 kinds.setdefault(function_key(node), set()).add(types)
 
     add(model, type_model(model, table))
+    unfit = []
     for key in filter(kinds.__contains__, callers_first(model)):
         function = functions[key]
         if len(kinds[key]) > 1 or calls.optional_inputs[key] or _takes_numbers_or_types(function):
-            return spaces, function
-        add(function, type_function(function, world, model.opsets, calls.inputs(function)))
-    return spaces, None
+            unfit.append(function)
+        else:
+            add(function, type_function(function, world, model.opsets, calls.inputs(function)))
+    return spaces, unfit
 
 
 def _takes_numbers_or_types(function: Function) -> bool:
@@ -213,7 +218,7 @@ class _Opening:
 
     def _pass(self, node: Node, passages: Iterator[Passage]) -> None:
         for sources, targets in passages:
-            self._add(link := Link(node, "Identity", Trait.NONE, sources, targets))
+            self._add(link := Link(node, "Identity", Trait.MOVES, sources, targets))
             ports: list[Port] = [*filter(None, sources), *filter(None, targets)]
             join(link.ports())
             if not all(port.is_old for port in ports):

@@ -11,11 +11,19 @@ from collections.abc import Collection, Iterable
 from onnxmodel.inference.definitions import Trait
 from onnxmodel.inference.facts import known_values
 from onnxmodel.ir.data_types import facts_of
-from onnxmodel.retyping import roles
-from onnxmodel.retyping.network import Link, Network, Port, Value, keep, keep_whole, reached
+from onnxmodel.retyping.network import (
+    ANY_ARITHMETIC,
+    Link,
+    Network,
+    Port,
+    Value,
+    keep,
+    keep_whole,
+    reached,
+)
 
 _REASON = "{} would round numbers that must stay exact"
-_DECIDING_BY_PLACE = roles.PERIODIC | {"Ceil", "Floor", "NonMaxSuppression", "Round"}
+_DECIDING_BY_PLACE = frozenset({"Ceil", "Floor", "NonMaxSuppression", "Round"})
 
 
 def keep_exact_arithmetic(network: Network, keep_io: bool) -> Collection[Value]:
@@ -35,7 +43,7 @@ def keep_exact_arithmetic(network: Network, keep_io: bool) -> Collection[Value]:
         if operands and _needs_digits(link) and not any(x in rounded for x in operands):
             keep(link.ports(), reason)
             needed += operands
-        if link.operator not in roles.MOVES and any(x in counts for x in link.results()):
+        if not link.has_trait(Trait.MOVES) and any(x in counts for x in link.results()):
             needed += link.results()
         divisor = link.input(1) if link.operator == "Div" else None
         if divisor and divisor in counts and known_values(divisor.fact) is None:
@@ -62,7 +70,7 @@ def _keep_phases(network: Network) -> None:
         keep_whole(value, reason)  # with the tests of its sign, which choose the quadrant
         for link in value.makers:
             keep(link.ports(), reason)
-            if link.operator in roles.MOVES:
+            if link.has_trait(Trait.MOVES):
                 yield from link.operands()
 
     ratios = (x for link in network.links if link.operator == "Atan" for x in link.operands())
@@ -91,15 +99,17 @@ def _with_offsets(network: Network, counts: Collection[Value]) -> Iterable[Value
 
     sums = (link for x in counts for link in x.readers if link.operator in ("Add", "Sub"))
     shifted = reached((value for link in sums for value in link.results()), forward)
-    deciding = [
-        link
-        for link in network.links
-        if link.operator in _DECIDING_BY_PLACE or (_is_cast(link) and _needs_digits(link))
-    ]
+    deciding = list(filter(_decides_by_place, network.links))
     for link in deciding:
         if any(x in shifted for x in link.operands()):
             keep(link.ports(), _REASON.format(network.new))
     return reached((x for link in deciding for x in link.operands() if x in shifted), back)
+
+
+def _decides_by_place(link: Link) -> bool:
+    if _is_cast(link):
+        return _needs_digits(link)
+    return link.operator in _DECIDING_BY_PLACE or link.has_trait(Trait.PERIODIC)
 
 
 def _rounded(network: Network, keep_io: bool) -> Collection[Value]:
@@ -138,13 +148,13 @@ def _is_arithmetic(link: Link) -> bool:
     if link.operator == "Einsum":
         terms, _, result = str(link.node.get("equation")).partition("->")
         return set(terms) - set(", ") <= set(result)  # no axis is summed
-    return link.operator in roles.ARITHMETIC or link.operator in roles.FILLS
+    return link.has_trait(ANY_ARITHMETIC) or link.has_trait(Trait.FILLS)
 
 
 def _needs_digits(link: Link) -> bool:
     if _is_cast(link):
         return _is_wide_integer(link.outputs[0])
-    return Trait.JUMPS in link.traits or link.operator in roles.PERIODIC
+    return link.has_trait(Trait.JUMPS) or link.has_trait(Trait.PERIODIC)
 
 
 def _is_cast(link: Link) -> bool:

@@ -1,11 +1,13 @@
 import itertools
 import pickle
 import random
+from unittest import mock
 
 import numpy as np
 import pytest
 
 import onnxmodel as om
+from onnxmodel.retyping import opening
 from tests import oracle
 from tests.memory import peak_below
 from tests.retyping.strictly import assert_agrees, assert_close, assert_valid, count, dtypes, half
@@ -45,7 +47,7 @@ def test_inputs_and_outputs_keep_their_names_and_types():
 
 
 @pytest.mark.parametrize(
-    ("old", "new"), itertools.permutations(["float64", "float32", "float16", "bfloat16"], 2)
+    ("old", "new"), [*itertools.permutations(["float64", "float32", "float16", "bfloat16"], 2)]
 )
 def test_each_float_goes_to_each_other_with_no_cast(old, new):
     model = mlp() if old == "float32" else om.convert_dtype(mlp(), "float32", old, keep_io=False)
@@ -195,6 +197,21 @@ def test_a_function_stays_one_unless_its_calls_differ():
     assert [function.name for function in result.functions] == ["Dense"]
     assert dtypes(result, "Dense") == ["float16"] * 2
     assert dtypes(half(g.model(), keep=["Dense"]), "Dense") == ["float32"] * 2
+
+
+def test_many_functions_are_inlined_at_once(monkeypatch):
+    g, x = start()
+    sizes = g.op.Shape(x)
+    for index in range(20):
+        twice = g.function(lambda a: a + a, name=f"Twice{index}")
+        x, sizes = twice(x / 2), twice(sizes)
+    g.output(x, "y")
+    g.output(sizes, "z")
+    inlining = mock.Mock(wraps=opening.with_functions_inlined)
+    monkeypatch.setattr(opening, "with_functions_inlined", inlining)
+    result = half(g.model())
+    assert (result.functions, inlining.call_count) == ((), 1)
+    assert_agrees(g.model(), result, X)
 
 
 def test_operators_of_onnxruntime_are_converted_and_unknown_ones_are_not():

@@ -183,6 +183,13 @@ def test_the_attributes_of_old_operators_count_as_constants(trap):
     assert_agrees(g.model(), half(g.model()), ZERO_ROW)
 
 
+def test_random_numbers_beyond_float16_keep_their_type():
+    g = om.GraphBuilder(opset=18)
+    noise = g.op.RandomNormalLike(g.input("x", "float32", [2, 8]), mean=1e6)
+    g.output(noise / 1e3, "y")
+    assert_agrees(g.model(), half(g.model()), ZERO_ROW)
+
+
 @pytest.mark.parametrize(
     ("old", "new", "bound"), [("float16", "bfloat16", 0.9995), ("float64", "float32", 1 - 1e-12)]
 )

@@ -26,6 +26,11 @@ family = Family(
     MICROSOFT,
 )
 family.mark(" ".join(family.reviewed), Trait.EFFECTS)  # they may write into a shared cache
+family.mark(
+    "Attention DecoderAttention DecoderMaskedMultiHeadAttention DecoderMaskedSelfAttention "
+    "GroupQueryAttention MultiHeadAttention QAttention QOrderedAttention",
+    Trait.MODEST,
+)
 family.uncounted("DecoderAttention DecoderMaskedMultiHeadAttention DecoderMaskedSelfAttention")
 family.uncounted("QOrderedAttention")
 family.types("DecoderMaskedMultiHeadAttention MultiHeadAttention")(first_type)  # of the scores

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from onnxmodel.inference.definitions import Trait
 from onnxmodel.inference.facts import Dims
 from onnxmodel.inference.node_site import Site
 from onnxmodel.operator_table.family import Family
@@ -15,6 +16,7 @@ family = Family(
     MeanVarianceNormalization-1 ParametricSoftplus-1 Scale-1 ScaledTanh-1 ThresholdedRelu-1
     """,
 )
+family.mark("MeanVarianceNormalization", Trait.MODEST)
 family.uncounted("GRUUnit")
 
 family.rule("Affine ImageScaler MeanVarianceNormalization ParametricSoftplus")(same_shape)

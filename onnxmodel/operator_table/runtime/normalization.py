@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from onnxmodel.inference.definitions import Trait
 from onnxmodel.inference.facts import Dims
 from onnxmodel.inference.node_site import Site, with_dim
 from onnxmodel.operator_table.family import Family
@@ -17,9 +18,16 @@ family = Family(
     """,
     MICROSOFT,
 )
+family.mark(
+    "BranchwiseRMSNorm EmbedLayerNormalization GatedRMSNorm GroupNorm QEmbedLayerNormalization "
+    "QOrderedLayerNormalization SkipGroupNorm SkipLayerNormalization "
+    "SkipSimplifiedLayerNormalization",
+    Trait.MODEST,
+)
 
 # onnxruntime has had both in the standard domain since before opset 17.
 default_domain = Family("LayerNormalization-1 SimplifiedLayerNormalization-1")
+default_domain.mark("LayerNormalization SimplifiedLayerNormalization", Trait.MODEST)
 default_domain.types("LayerNormalization SimplifiedLayerNormalization")(statistics_type)
 default_domain.rule("LayerNormalization SimplifiedLayerNormalization")(layer_norm)
 

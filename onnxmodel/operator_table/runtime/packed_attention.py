@@ -22,6 +22,9 @@ family = Family(
     MICROSOFT,
 )
 family.mark("PagedAttention SparsePagedAttention", Trait.EFFECTS)  # they write into their caches
+family.mark(
+    "PackedAttention PackedMultiHeadAttention PagedAttention SparsePagedAttention", Trait.MODEST
+)
 # Only the data says how long each sequence is.
 family.uncounted("PackedAttention PackedMultiHeadAttention PagedAttention SparsePagedAttention")
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from onnxmodel.inference import data_types
 from onnxmodel.inference.data_types import Known
+from onnxmodel.inference.definitions import Trait
 from onnxmodel.inference.facts import Dims
 from onnxmodel.inference.node_site import Site
 from onnxmodel.ir.data_types import DataType
@@ -18,6 +19,7 @@ family = Family(
     """,
     MICROSOFT,
 )
+family.mark("RMSNormRotary", Trait.MODEST)
 family.uncounted("GatedRelativePositionBias")
 
 family.rule("MRotaryEmbedding RotaryEmbedding")(same_shape)

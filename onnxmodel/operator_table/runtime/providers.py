@@ -16,6 +16,7 @@ family = Family(
     """,
 )
 family.mark("MemcpyFromHost MemcpyToHost", Trait.EFFECTS)  # they move data between devices
+family.mark("DisentangledAttention_TRT", Trait.MODEST)
 
 compiled = Family("EPContext-1 Snpe-1", MICROSOFT)
 compiled.mark("EPContext Snpe", Trait.EFFECTS)

@@ -27,6 +27,12 @@ _CACHING = (
     "DynamicSparseAttention PackedSparseAttentionIndexer SparseAttention SparseAttentionIndexer"
 )
 family.mark(_CACHING, Trait.EFFECTS)  # they may write into a shared cache
+family.mark(
+    "DynamicSparseAttention LongformerAttention PackedSparseAttentionIndexer "
+    "PackedSparseAttentionIndexerMerge QOrderedLongformerAttention SparseAttention "
+    "SparseAttentionIndexer",
+    Trait.MODEST,
+)
 family.uncounted(f"{_CACHING} LongformerAttention QOrderedLongformerAttention")
 
 family.rule("LongformerAttention QOrderedLongformerAttention")(same_shape)

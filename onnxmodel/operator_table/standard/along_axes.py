@@ -18,6 +18,10 @@ family = Family(
     """,
 )
 family.mark("Hardmax", Trait.JUMPS)
+family.mark("ReverseSequence Trilu", Trait.MOVES)
+family.mark("CumSum", Trait.SUMS)
+family.mark("LogSoftmax Softmax", Trait.SOFTMAX)
+family.mark("Hardmax LpNormalization MeanVarianceNormalization Softmax", Trait.MODEST)
 family.scalars("CumSum Trilu", 1)
 
 family.rule("CumProd CumSum LRN LogCumSumExp LpNormalization MeanVarianceNormalization")(same_shape)

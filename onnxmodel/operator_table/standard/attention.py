@@ -5,13 +5,16 @@ from __future__ import annotations
 import math
 from typing import NamedTuple
 
+from onnxmodel.inference.definitions import Trait
 from onnxmodel.inference.facts import Dims
 from onnxmodel.inference.node_site import Site
 from onnxmodel.inference.sizes import Size
 from onnxmodel.operator_table.family import Family
 
 family = Family("Attention-25 LinearAttention-29 RotaryEmbedding-23")
+family.mark("Attention", Trait.MODEST)
 preview = Family("FlexAttention-1", "ai.onnx.preview")
+preview.mark("FlexAttention", Trait.MODEST)
 
 
 class Heads(NamedTuple):

@@ -24,6 +24,7 @@ family.mark(
     "DequantizeLinear DequantizePacked DynamicQuantizeLinear QuantizeLinear", Trait.QUANTIZING
 )
 family.mark("BitCast Cast CastLike", Trait.ELEMENTWISE)
+family.mark("Cast CastLike", Trait.MOVES)
 family.scalars("DequantizeLinear QuantizeLinear", 1, 2)
 
 family.rule("BitCast Cast CastLike")(same_shape)

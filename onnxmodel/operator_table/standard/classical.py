@@ -6,6 +6,7 @@ import math
 
 from onnxmodel.inference import data_types
 from onnxmodel.inference.data_types import Known
+from onnxmodel.inference.definitions import Trait
 from onnxmodel.inference.facts import Dims, Fact
 from onnxmodel.inference.node_site import Site, UnknownError
 from onnxmodel.inference.sizes import Size, new_size
@@ -25,6 +26,7 @@ family = Family(
     """,
     ML,
 )
+family.mark("Normalizer", Trait.MODEST)
 
 family.rule("Binarizer CategoryMapper Imputer LabelEncoder Normalizer Scaler")(same_shape)
 

@@ -22,6 +22,9 @@ from onnxmodel.operator_table.output_types import attribute_type, chosen_or_same
 
 family = Family("Constant-25 ConstantOfShape-25 EyeLike-22 OneHot-28 Range-27 Shape-25 Size-25")
 family.mark("Range", Trait.JUMPS)
+family.mark("ConstantOfShape EyeLike", Trait.FILLS)
+family.mark("Shape Size", Trait.MEASURES)
+family.mark("Range", Trait.ARITHMETIC)
 family.scalars("OneHot", 1)
 family.scalars("Range", 0, 1, 2)
 

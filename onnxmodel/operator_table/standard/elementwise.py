@@ -47,6 +47,12 @@ family.mark("Max Mean Min Sum", Trait.NEARLY_COMMUTATIVE)
 family.mark("Abs Ceil Floor Relu Round Sign", Trait.IDEMPOTENT)
 family.mark("Neg Not", Trait.SELF_INVERSE)
 family.mark("Ceil Equal Floor Greater GreaterOrEqual Less LessOrEqual Mod Round Sign", Trait.JUMPS)
+family.mark("Identity Where", Trait.MOVES)
+family.mark("Add Sub Sum", Trait.ADDS)
+family.mark("Abs Add Clip Max Min Neg Relu Sub Sum", Trait.KEEPS_SCALE)
+family.mark("Ceil Div Exp Floor Log Mod Mul Pow Reciprocal Round Sqrt", Trait.ARITHMETIC)
+family.mark("Cos Sin Tan", Trait.PERIODIC)
+family.mark("Atan Cos Erf Exp HardSigmoid Log Sigmoid Sign Sin Softsign Tan Tanh", Trait.MODEST)
 family.scalars("Clip", 1, 2)
 
 

@@ -22,6 +22,8 @@ family = Family(
     """,
 )
 family.mark("Resize Upsample", Trait.JUMPS)
+family.mark("DepthToSpace SpaceToDepth", Trait.MOVES)
+family.mark("Resize", Trait.KEEPS_SCALE)
 
 
 @family.rule("Resize Upsample")

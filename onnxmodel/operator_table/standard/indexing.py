@@ -21,6 +21,7 @@ family = Family(
     """,
 )
 family.mark("TopK", Trait.JUMPS)
+family.mark("Compress Gather GatherElements GatherND", Trait.MOVES)
 family.scalars("NonMaxSuppression", 2, 3, 4)
 
 _DATA_AND_UPDATES = slice(0, 3, 2)  # a scatter's inputs 0 and 2

@@ -13,6 +13,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from onnxmodel.inference import sizes
+from onnxmodel.inference.definitions import Trait
 from onnxmodel.inference.facts import Array, Dims, Fact
 from onnxmodel.inference.kernels import ALL, Call
 from onnxmodel.inference.node_site import ShapeError, Site, UnknownError, axis_in, with_dim
@@ -20,6 +21,7 @@ from onnxmodel.inference.sizes import Size
 from onnxmodel.operator_table.family import Family
 
 family = Family("Concat-13")
+family.mark("Concat", Trait.MOVES)
 
 
 @family.rule("Concat")

@@ -21,6 +21,11 @@ family = Family(
     """,
 )
 family.mark("BatchNormalization", Trait.COUNTS_OUTPUTS)
+family.mark(
+    "BatchNormalization GroupNormalization InstanceNormalization LayerNormalization "
+    "RMSNormalization",
+    Trait.MODEST,
+)
 family.scalars("LayerNormalization", 1, 2)
 family.scalars("RMSNormalization", 1)
 

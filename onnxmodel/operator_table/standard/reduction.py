@@ -22,6 +22,9 @@ family = Family(
     """,
 )
 family.mark("ArgMax ArgMin", Trait.JUMPS)
+family.mark("GlobalAveragePool ReduceL1 ReduceMean ReduceSum", Trait.SUMS)
+family.mark("ReduceMax ReduceMin", Trait.KEEPS_SCALE)
+family.mark("ReduceProd", Trait.ARITHMETIC)
 
 
 def reduced(shape: Dims, axes: Iterable[int], keeps: bool) -> Dims:

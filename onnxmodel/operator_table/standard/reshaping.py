@@ -33,6 +33,7 @@ family = Family(
     """,
 )
 family.mark("Flatten Reshape Squeeze Unsqueeze", Trait.RESHAPES)
+family.mark("Expand Flatten Reshape Squeeze Tile Transpose Unsqueeze", Trait.MOVES)
 
 
 @family.rule("Reshape")

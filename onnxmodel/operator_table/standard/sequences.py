@@ -6,7 +6,7 @@ import numpy as np
 
 from onnxmodel.inference import data_types, declared, facts
 from onnxmodel.inference.data_types import Known
-from onnxmodel.inference.definitions import Outcome
+from onnxmodel.inference.definitions import Outcome, Trait
 from onnxmodel.inference.facts import MOST_ITEMS, VARIED, Dims, Fact
 from onnxmodel.inference.node_site import ShapeError, Site, UnknownError, as_size, axis_in, with_dim
 from onnxmodel.inference.sizes import Expr, Size, ceil_divide, new_size
@@ -22,6 +22,13 @@ family = Family(
     SplitToSequence-24
     """,
 )
+family.mark(
+    "ConcatFromSequence Optional OptionalGetElement SequenceAt SequenceConstruct SequenceErase "
+    "SequenceInsert SplitToSequence",
+    Trait.MOVES | Trait.PACKS,
+)
+family.mark("SequenceEmpty", Trait.FILLS)
+family.mark("OptionalHasElement SequenceLength", Trait.MEASURES)
 
 
 @family.rule("SequenceEmpty SequenceConstruct")

@@ -25,6 +25,7 @@ from onnxmodel.operator_table.family import Family
 
 family = Family("CenterCropPad-18 Pad-25 Slice-13 Split-18")
 family.mark("Split", Trait.COUNTS_OUTPUTS)
+family.mark("CenterCropPad Pad Slice Split", Trait.MOVES)
 family.scalars("Pad", 2)
 
 _FAR = 2**62  # no axis is this long, so an index past it means an end of the axis

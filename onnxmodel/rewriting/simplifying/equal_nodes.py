@@ -23,7 +23,7 @@ _LEFT_ALONE = Trait.RANDOM | Trait.EFFECTS | Trait.QUANTIZING
 
 def _is_plain(context: Context, node: Node) -> bool:
     definition = context.definition(node)
-    return definition is not None and not definition.has_any(_LEFT_ALONE)
+    return definition is not None and not definition.traits.overlaps(_LEFT_ALONE)
 
 
 def _is_plain_inside(outer: Context, function: Function) -> bool:
