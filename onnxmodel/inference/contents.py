@@ -42,14 +42,19 @@ def follow(site: Site, outputs: list[Fact]) -> list[Fact]:
     kernel = site.definition.kernel if site.definition else None
     if kernel is None or site.signature is None or not outputs:
         return outputs
+    for fact in site.facts:  # which is quicker than `any`, and every node comes here
+        if fact.has_values:
+            break
+    else:
+        return outputs
     shapes = []
     for fact in outputs:
-        if (shape := _small_shape(fact, MOST_VALUES)) is None:  # as for most nodes
+        if (shape := _small_shape(fact, MOST_VALUES)) is None:
             return outputs
         shapes.append(shape)
     if not (dtype := outputs[0].dtype) or not dtype.bits:
         return outputs
-    if not any(x.has_values for x in site.facts) or not _has_its_inputs(site, site.signature):
+    if not _has_its_inputs(site, site.signature):
         return outputs
     places = range(len(site.facts))
     try:

@@ -37,7 +37,10 @@ def type_operator(site: Site, given: Node) -> list[Fact]:
     facts = None
     try:
         outcome: Any = definition.rule(site) if definition.rule else None
-        facts = _facts(types, outcome if isinstance(outcome, list) else [outcome])
+        if isinstance(outcome, tuple) and len(types) == 1:  # as nearly every rule gives
+            facts = [Fact(types[0], checked(outcome))]
+        else:
+            facts = _facts(types, outcome if isinstance(outcome, list) else [outcome])
     except ShapeError as error:
         refuse(site, given, shape_reason(site, error), is_of_types=False)
         return list(map(Fact, types))
@@ -85,7 +88,7 @@ def _types(site: Site, definition: Definition, is_strict: bool = True) -> list[K
         output = at(signature.outputs, index)
         known = None if output.mark == "**" else bound.get(output.variable)
         found.append(known or _open_type(site, definition, index, is_strict))
-    if count == 1:
+    if count == 1 and inputs:
         data_types.remember(signature, inputs, found[0])
     return found
 

@@ -30,7 +30,8 @@ class Respelling:
         return self.names.get(name, name)
 
     def node(self, node: Node) -> Node:
-        if self.names.keys().isdisjoint((*scopes.mentions(node), *node.outputs)):
+        swapped = self.names.keys()
+        if swapped.isdisjoint(node.outputs) and swapped.isdisjoint(scopes.mentions(node)):
             return node
         node = patch(
             node, inputs=each(node.inputs, self.name), outputs=each(node.outputs, self.name)
