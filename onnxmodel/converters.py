@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from onnxmodel.codec.plain import from_dict, to_dict
-from onnxmodel.errors import DecodeError
+from onnxmodel.errors import DecodeError, with_article
 from onnxmodel.files.external.placement import with_weights_at_hand
 from onnxmodel.ir.class_tools.fields import defaults, hints, is_ours, our_base
 from onnxmodel.ir.internals import slots_of
@@ -116,7 +116,9 @@ def _structure_union(tree: Any, union: Any, converter: cattrs.BaseConverter) -> 
     obj = from_dict(tree, Record)
     if not isinstance(obj, options):
         names = " or ".join(option.__name__ for option in options)
-        raise DecodeError(f"expected a {names}, found a {type(obj).__name__}")
+        raise DecodeError(
+            f"expected {with_article(names)}, found {with_article(type(obj).__name__)}"
+        )
     return obj
 
 

@@ -7,6 +7,13 @@ import warnings
 from typing import Any
 
 
+def with_article(word: object) -> str:
+    """`a Node` or `an int`, for the name of a class, an operator or a data type."""
+    name = str(word)
+    starts_with_a_vowel = name.lower().startswith(("a", "e", "i", "o", "uns", "up"))
+    return f"an {name}" if starts_with_a_vowel else f"a {name}"
+
+
 def join_path(outer: str, inner: str) -> str:
     """Join two parts of a field path; either may be empty."""
     if outer and inner and not inner.startswith("["):

@@ -81,6 +81,11 @@ def captured(body: Body) -> list[str]:
     return list(dict.fromkeys([*read, *(name for name in results(body) if name not in own)]))
 
 
+def first_output(node: Node) -> str:
+    """The first that is not left out. Messages call a node by this if it has no name."""
+    return next(filter(None, node.outputs), "")
+
+
 def mentions(node: Node) -> Sequence[str]:
     """The values that a node itself reads: its inputs, and any that its attributes name."""
     if not node.domain or not (naming := special.naming_attributes(node)):

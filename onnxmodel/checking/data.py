@@ -5,6 +5,7 @@ from __future__ import annotations
 from onnxmodel.checking import tensors
 from onnxmodel.checking.problem import Findings
 from onnxmodel.codec.losses import fields_not_in_utf8
+from onnxmodel.errors import with_article
 from onnxmodel.ir.attribute import Attribute
 from onnxmodel.ir.class_tools.fields import our_base
 from onnxmodel.ir.data_types import DataType, facts_of
@@ -66,7 +67,7 @@ def _tensor(tensor: Tensor, ir_version: int) -> Findings:
 
 def _type(known: ValueType, ir_version: int) -> Findings:
     if (since := CLASS_SINCE.get(our_base(type(known)), ir_version)) > ir_version:
-        yield "", f"a {type(known).__name__} needs IR version {since}, not {ir_version}"
+        yield "", f"{with_article(type(known).__name__)} needs IR version {since}, not {ir_version}"
     if isinstance(known, ShapedType):
         yield from _dtype(known.dtype, ir_version)
         for axis, extent in enumerate(map(plain, known.shape or ())):

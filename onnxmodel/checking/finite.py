@@ -10,15 +10,12 @@ import numpy as np
 from onnxmodel.checking.problem import Problem
 from onnxmodel.errors import ExternalDataError
 from onnxmodel.ir.attribute import Attribute
-from onnxmodel.ir.blob import MemoryBlob
 from onnxmodel.ir.data_types import facts_of
 from onnxmodel.ir.elements import arrays, storage
 from onnxmodel.ir.model import Model
 from onnxmodel.ir.record import Message
 from onnxmodel.ir.tensor import Tensor
 from onnxmodel.ir.traversal import locate
-
-_AT_ONCE = 1 << 18  # elements; a multiple of 8, so that each piece starts on a byte
 
 
 def non_finite_weights(model: Model, allows_infinite_scalars: bool) -> Iterator[Problem]:
@@ -34,7 +31,7 @@ def non_finite_weights(model: Model, allows_infinite_scalars: bool) -> Iterator[
                 continue
             what, size = f"tensor {item.name!r}" if item.name else "the tensor", item.size
             try:
-                nans, infinities = _count(_pieces(item))
+                nans, infinities = _count(arrays.pieces(item))
             except ExternalDataError as error:
                 yield Problem(path, f"{what} cannot be read: {error}")
                 continue
@@ -58,14 +55,6 @@ def _numbers(attribute: Attribute) -> tuple[float, ...]:
     if isinstance(value, float):
         return (value,) if attribute.name == "value_float" else ()
     return value if isinstance(value, tuple) and value and isinstance(value[0], float) else ()
-
-
-def _pieces(tensor: Tensor) -> Iterator[Any]:
-    data, bits = storage.raw_values(tensor).opened(), tensor.dtype.bits
-    for start in range(0, tensor.size, _AT_ONCE):
-        count = min(_AT_ONCE, tensor.size - start)
-        piece = data.read(start * bits // 8, ((start + count) * bits + 7) // 8)
-        yield arrays.from_raw(MemoryBlob(piece), tensor.dtype, count)
 
 
 def _count(pieces: Iterable[Any]) -> tuple[int, int]:

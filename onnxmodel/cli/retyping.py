@@ -9,7 +9,7 @@ import click
 
 import onnxmodel as om
 from onnxmodel.cli.messages import report
-from onnxmodel.cli.shared import F
+from onnxmodel.cli.shared import F, with_options
 from onnxmodel.ir.data_types import data_type
 
 Pair = tuple[om.DataType, om.DataType]
@@ -49,9 +49,7 @@ def dtype_options(command: F) -> F:
             "--convert-io", is_flag=True, help="With --dtype, change inputs and outputs too."
         ),
     ]
-    for option in reversed(options):
-        command = option(command)
-    return command
+    return with_options(command, options)
 
 
 @attrs.frozen

@@ -6,7 +6,7 @@ import contextlib
 import json
 import re
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, TypeVar
 
 import click
@@ -23,6 +23,13 @@ json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, 
 from_option = click.option(
     "--from", "source_codec", metavar="CODEC", help="Read with this codec, whatever the suffix."
 )
+
+
+def with_options(command: F, options: Sequence[Callable[[F], F]]) -> F:
+    """Decorate a command as if the options stood above it in this order."""
+    for option in reversed(options):
+        command = option(command)
+    return command
 
 
 def input_options(command: F) -> F:

@@ -12,7 +12,7 @@ import click
 
 import onnxmodel as om
 from onnxmodel.cli import caveats
-from onnxmodel.cli.shared import F, input_options, local_path, read
+from onnxmodel.cli.shared import F, input_options, local_path, read, with_options
 
 _UNITS = {"": 0, "k": 10, "m": 20, "g": 30, "t": 40}
 _LONG_WORK = 32 << 20  # bytes
@@ -90,9 +90,7 @@ def transfer_options(command: F) -> F:
         click.option("--keep", is_flag=True, help="Write references to data files as they stand."),
         click.option("--no-mmap", is_flag=True, help="Read IN into memory, and let go of it."),
     ]
-    for option in reversed(options):
-        command = option(command)
-    return command
+    return with_options(command, options)
 
 
 def _placement(

@@ -21,6 +21,7 @@ from onnxmodel.cli.shared import (
     print_json,
     print_lines,
     read,
+    with_options,
 )
 
 _EXIT_CODES = {"same": 0, "different": 1, "not verified": 2}
@@ -52,9 +53,7 @@ def _run_options(command: F) -> F:
         click.option("--rtol", type=float, callback=_tolerance, help="Relative tolerance."),
         click.option("--atol", type=float, callback=_tolerance, help="Absolute tolerance."),
     ]
-    for option in reversed(options):
-        command = option(command)
-    return command
+    return with_options(command, options)
 
 
 @click.command()
@@ -85,8 +84,10 @@ def _plain(value: Any) -> Any:
     if isinstance(value, om.Node):
         return {key: getattr(value, key) for key in ("name", "op_type", "domain", "outputs")}
     if attrs.has(type(value)):
-        keys = ["ok"] * hasattr(value, "ok") + [field.name for field in attrs.fields(type(value))]
-        return {key: _plain(getattr(value, key)) for key in keys if key != "feeds"}
+        keys = [field.name for field in attrs.fields(type(value)) if field.name != "feeds"]
+        if hasattr(value, "ok"):  # a property, which scripts look for first
+            keys.insert(0, "ok")
+        return {key: _plain(getattr(value, key)) for key in keys}
     if isinstance(value, Mapping):
         return {key: _plain(item) for key, item in value.items()}
     if isinstance(value, tuple):

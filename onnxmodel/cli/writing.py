@@ -15,6 +15,7 @@ from onnxmodel.cli.verifying import Gate, gate_options
 from onnxmodel.codec.built_in import Ability, codec_that
 from onnxmodel.codec.registry import codec_for, new_built_in
 from onnxmodel.codec.table import ROOTS
+from onnxmodel.errors import with_article
 from onnxmodel.inference.annotation import reported
 from onnxmodel.inference.model_typing import type_model
 from onnxmodel.ir.elements.storage import external_problem
@@ -101,7 +102,7 @@ def convert(
     is_changed = shapes or dims or inline_functions or opset is not None or retyping.pairs
     if (is_changed or anonymize or gate.verify) and cls != "Model":
         flags = "--shapes, --dim, --dtype, --opset, --anonymize, --verify and --inline-functions"
-        raise click.UsageError(f"{flags} need a Model, not a {cls}")
+        raise click.UsageError(f"{flags} need a Model, not {with_article(cls)}")
     if gate.verify and anonymize:
         raise click.UsageError("--anonymize changes the results, so --verify would always fail")
     if gate.verify and no_weights:

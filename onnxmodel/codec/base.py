@@ -12,7 +12,7 @@ from onnxmodel.codec import limits, wire
 from onnxmodel.codec.source import Bytes, Source
 from onnxmodel.codec.table import layout_of
 from onnxmodel.codec.window import Window
-from onnxmodel.errors import DecodeError
+from onnxmodel.errors import DecodeError, with_article
 from onnxmodel.ir.blob import Blob
 from onnxmodel.ir.model import Model
 from onnxmodel.ir.record import Message
@@ -208,7 +208,8 @@ class Backend(Codec):
         except DecodeError as error:
             raise source.explain(error, self.binary) from None
         if not isinstance(obj, type):
-            raise DecodeError(f"expected a {type.__name__}, found a {obj.__class__.__name__}")
+            wanted, found = map(with_article, (type.__name__, obj.__class__.__name__))
+            raise DecodeError(f"expected {wanted}, found {found}")
         return obj
 
     @overload

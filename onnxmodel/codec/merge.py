@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 
 from onnxmodel.codec.layout import Field, Layout
 from onnxmodel.codec.table import LAYOUTS, layout_of
+from onnxmodel.errors import with_article
 from onnxmodel.ir.blob import MemoryBlob
 from onnxmodel.ir.internals import link_of, origin_of, with_link
 from onnxmodel.ir.record import Message
@@ -37,7 +38,9 @@ def merge(a: M, b: M) -> M:
     """
     layout = layout_of(type(a))
     if layout is not layout_of(type(b)):
-        raise TypeError(f"cannot merge a {type(b).__name__} into a {type(a).__name__}")
+        raise TypeError(
+            f"cannot merge {with_article(type(b).__name__)} into {with_article(type(a).__name__)}"
+        )
     return _merge(a, b, layout)  # type: ignore[no-any-return]
 
 

@@ -14,7 +14,7 @@ from typing import Any
 from onnxmodel.codec.base import Codec, M, Writable
 from onnxmodel.codec.built_in import BUILT_IN
 from onnxmodel.codec.source import Bytes
-from onnxmodel.errors import UnknownCodecError, warn
+from onnxmodel.errors import UnknownCodecError, warn, with_article
 from onnxmodel.ir.record import Message
 
 ENTRY_POINT_GROUP = "onnxmodel.backends"
@@ -51,7 +51,9 @@ def _complete(codec: Any) -> Codec:
         codec = codec()
     missing = [part for part in ("name", "encode", "decode") if not hasattr(codec, part)]
     if missing:
-        raise TypeError(f"a {type(codec).__name__} is not a codec: it has no {', '.join(missing)}")
+        raise TypeError(
+            f"{with_article(type(codec).__name__)} is not a codec: it has no {', '.join(missing)}"
+        )
     return codec if isinstance(codec, Codec) else _Adapted(codec)
 
 

@@ -1,4 +1,4 @@
-"""Comparing numbers in bulk, a chunk at a time."""
+"""Comparing numbers in bulk, a piece at a time."""
 
 from __future__ import annotations
 
@@ -7,26 +7,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from onnxmodel.ir.blob import MemoryBlob
 from onnxmodel.ir.data_types import facts_of
-from onnxmodel.ir.elements import arrays, storage
+from onnxmodel.ir.elements import arrays
 from onnxmodel.ir.elements.arrays import Array
 from onnxmodel.ir.tensor import Tensor
-
-_ELEMENTS = 1 << 16  # in a chunk of two types; they fill whole bytes at any width
 
 
 class Tolerance(NamedTuple):
     rtol: float
     atol: float
-
-
-def chunks(tensor: Tensor) -> Iterator[Array]:
-    left = tensor.size
-    for chunk in storage.raw_values(tensor).chunks():
-        count = min(left, len(chunk) * 8 // tensor.dtype.bits)
-        yield arrays.from_raw(MemoryBlob(chunk), tensor.dtype, count)
-        left -= count
 
 
 def share_a_type(a: Tensor, b: Tensor) -> bool:
@@ -37,14 +26,11 @@ def share_a_type(a: Tensor, b: Tensor) -> bool:
     return ours.kind == theirs.kind == "float"
 
 
-def wide_chunks(tensor: Tensor) -> Iterator[Array]:
-    """The values as float64, in chunks whose lengths do not depend on the data type."""
-    data, bits = storage.raw_values(tensor).opened(), tensor.dtype.bits
-    for start in range(0, tensor.size, _ELEMENTS):
-        stop = min(start + _ELEMENTS, tensor.size)
-        chunk = MemoryBlob(data.read(start * bits // 8, (stop * bits + 7) // 8))
+def wide_pieces(tensor: Tensor) -> Iterator[Array]:
+    """`arrays.pieces` as float64."""
+    for piece in arrays.pieces(tensor):
         with np.errstate(invalid="ignore"):
-            values = arrays.from_raw(chunk, tensor.dtype, stop - start).astype(np.float64)
+            values = piece.astype(np.float64)
         yield np.where(np.isnan(values), np.nan, values)  # each type has NaNs of its own
 
 

@@ -10,7 +10,7 @@ from onnxmodel.ir.elements import storage
 from onnxmodel.ir.internals import link_of, origin_of
 from onnxmodel.ir.tensor import Tensor
 
-Pair = tuple[Tensor, Tensor]
+TensorPair = tuple[Tensor, Tensor]
 
 
 class Coverage:
@@ -27,8 +27,8 @@ class Coverage:
     def __init__(self) -> None:
         self.compared = 0
         self.retyped: list[tuple[str, Tensor, Tensor]] = []
-        self.unread: list[Pair] = []
-        self.unhashed: list[Pair] = []
+        self.unread: list[TensorPair] = []
+        self.unhashed: list[TensorPair] = []
         self.shared_files: dict[str, None] = {}
 
     def add(self, a: Tensor, b: Tensor) -> bool:

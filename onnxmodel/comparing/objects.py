@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from attrs import evolve
 
+from onnxmodel.analysis import scopes
 from onnxmodel.comparing import bulk
 from onnxmodel.comparing.alignment import Pair, align
 from onnxmodel.comparing.coverage import Coverage
@@ -17,8 +18,9 @@ from onnxmodel.comparing.wording import contrast, full_name
 from onnxmodel.errors import OnnxModelError, join_path
 from onnxmodel.files.stripping import sha256
 from onnxmodel.ir.attribute import Attribute
+from onnxmodel.ir.class_tools.fields import our_base
 from onnxmodel.ir.class_tools.reprs import short_repr
-from onnxmodel.ir.elements import floats, storage
+from onnxmodel.ir.elements import arrays, floats, storage
 from onnxmodel.ir.elements.arrays import Array
 from onnxmodel.ir.elements.attribute_values import comparable
 from onnxmodel.ir.enums import AttributeType
@@ -88,7 +90,7 @@ class Comparison:
     def name_of(self, obj: Any) -> str:
         obj = self.shown(obj)
         if isinstance(obj, Node):
-            return obj.name or next(filter(None, obj.outputs), "")
+            return obj.name or scopes.first_output(obj)
         return obj.name if isinstance(obj, Tensor | SparseTensor | ValueInfo) else ""
 
     def _fields(self, path: str, a: Any, b: Any) -> Differences:
@@ -99,8 +101,9 @@ class Comparison:
         elif isinstance(a, Attribute):
             own = ("value", "stray_values")
             yield from self.attributes(path, a, b)
+        cls = our_base(type(a)).__name__
         for name in slots_of(a):
-            if name not in own and (type(a).__name__, name) not in self.skipped:
+            if name not in own and (cls, name) not in self.skipped:
                 yield from self.field(join_path(path, name), a, b, name)
 
     def field(self, path: str, a: Any, b: Any, name: str) -> Differences:
@@ -214,8 +217,8 @@ class Comparison:
 def value_differences(path: str, a: Tensor, b: Tensor, tolerance: bulk.Tolerance) -> Differences:
     """Compare the values of two tensors of one size, whose types are equal or `share_a_type`."""
     if a.dtype.bits:
-        chunks = bulk.chunks if a.dtype == b.dtype else bulk.wide_chunks
-        count, error = bulk.summarize(chunks(a), chunks(b), tolerance)
+        pieces = arrays.pieces if a.dtype == b.dtype else bulk.wide_pieces
+        count, error = bulk.summarize(pieces(a), pieces(b), tolerance)
         if count:
             message = _counted(count, a.size, error)
             yield Difference(path, a, b, message, count, error, kind="values")

@@ -47,8 +47,9 @@ class Names:
         return self._stems_from(0, a, b) or self._stems_from(1, b, a)
 
     def _stems_from(self, side: int, name: str, source: str) -> bool:
+        """Whether a value is made of `source` by nodes that only this side has."""
         reached = [name]
-        for each in reached:
+        for each in reached:  # which grows as it is read
             sources = self.own[side].get(each, {})
             if source in sources:
                 return True

@@ -162,12 +162,10 @@ def _distinct_outlines(tensors: Sequence[Tensor | SparseTensor]) -> list[Hashabl
 
 
 def _digest(tensor: Tensor | SparseTensor) -> str:
+    if not isinstance(tensor, Tensor) or tensor.nbytes <= storage.SAMPLE_SIZE:
+        return ""  # its outline holds all that can be read
     try:
-        return (
-            sha256(tensor)
-            if isinstance(tensor, Tensor) and tensor.nbytes > storage.SAMPLE_SIZE
-            else ""
-        )
+        return sha256(tensor)
     except OnnxModelError:
         return ""
 

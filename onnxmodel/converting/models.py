@@ -232,7 +232,7 @@ def _refusal(node: Node, owner: Model | Function, target: int, reason: str) -> B
     if node.name:
         what = f"{node.op_type} {node.name!r}"
     else:
-        made = name_in(next(filter(None, node.outputs), ""))
+        made = name_in(scopes.first_output(node))
         what = f"the {node.op_type} that makes {made!r}"
     where = f" in the function {owner.name!r}" if isinstance(owner, Function) else ""
     return BuildError(f"cannot convert {what}{where} to opset {target}: {reason}", node=node)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import enum
 from typing import Any, Self
 
+from onnxmodel.errors import with_article
 from onnxmodel.ir.class_tools import convert
 
 
@@ -18,7 +19,7 @@ class NamedCode(enum.IntEnum):
     @classmethod
     def _convert(cls, value: Any) -> Self:
         if isinstance(value, bool | float) or value is None:
-            raise convert.wrong_type(f"a {cls.__name__}, its name or its code", value)
+            raise convert.wrong_type(f"{with_article(cls.__name__)}, its name or its code", value)
         return cls(value)
 
     def __str__(self) -> str:

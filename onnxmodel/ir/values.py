@@ -7,7 +7,7 @@ from typing import Any
 
 from attrs import field, frozen
 
-from onnxmodel.errors import TensorError
+from onnxmodel.errors import TensorError, with_article
 from onnxmodel.ir.class_tools import convert
 from onnxmodel.ir.class_tools.fields import our_base
 from onnxmodel.ir.data_types import DataType, data_type
@@ -266,7 +266,7 @@ def _contents(holder: SequenceValue | OptionalValue, plural: str) -> Any:
     for kind in _KINDS.values():
         if kind != holder.elem_type and getattr(holder, f"{kind}{plural}"):
             raise TensorError(
-                f"{holder.name!r} is declared as {holder.elem_type} but holds a {kind}"
+                f"{holder.name!r} is declared as {holder.elem_type} but holds {with_article(kind)}"
             )
     return getattr(holder, f"{holder.elem_type}{plural}", None)
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from onnxmodel.collector import paused_collector
 from onnxmodel.edit.editor.error_places import located_in
-from onnxmodel.errors import BuildError
+from onnxmodel.errors import BuildError, with_article
 from onnxmodel.inference.definitions import OperatorTable, Trait
 from onnxmodel.ir.data_types import DataType, DataTypeLike, data_type
 from onnxmodel.ir.model import Model
@@ -73,7 +73,7 @@ def convert_dtype(
         raise TypeError(f"expected a Model, got {type(model).__name__}")
     names = [keep] if isinstance(keep, str) else list(keep)
     if strangers := [name for name in names if not isinstance(name, str)]:
-        raise TypeError(f"keep takes names, not a {type(strangers[0]).__name__}")
+        raise TypeError(f"keep takes names, not {with_article(type(strangers[0]).__name__)}")
     source, target, table = data_type(old), data_type(new), current_table()
     _check_request(model, source, target)
     with paused_collector(), located_in(model):

@@ -16,7 +16,7 @@ from onnxmodel.converting.calls import Calls, callers_first
 from onnxmodel.edit.editor import Block, Editor
 from onnxmodel.edit.sorting import sort
 from onnxmodel.edit.workspace import Workspace
-from onnxmodel.errors import BuildError
+from onnxmodel.errors import BuildError, with_article
 from onnxmodel.inference.context import Context
 from onnxmodel.inference.definitions import OperatorTable, Trait
 from onnxmodel.inference.model_typing import function_world, type_function, type_model
@@ -57,7 +57,8 @@ def workspaces(model: Model, table: OperatorTable) -> tuple[list[Workspace], lis
 
     def add(owner: Model | Function, typed: Context) -> None:
         if clash := next((clash for clash in typed.clashes if clash.is_of_types), None):
-            reason = f"the types of a {clash.node.op_type} do not fit as it is: {clash.reason}"
+            which = with_article(clash.node.op_type)
+            reason = f"the types of {which} do not fit as it is: {clash.reason}"
             raise BuildError(reason, node=clash.node)
         spaces.append(space := Workspace(Editor(owner), typed, model.ir_version))
         if not functions:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from onnxmodel.analysis import scopes
 from onnxmodel.analysis.functions import function_key
 from onnxmodel.edit.editor import name_in
 from onnxmodel.errors import BuildError
@@ -80,7 +81,7 @@ def what_stayed(network: Network) -> Iterator[str]:
 def _some(nodes: list[Node]) -> str:
     shown = []
     for node in nodes[:_MOST_NAMED]:
-        name = node.name or name_in(next(filter(None, node.outputs), ""))
+        name = node.name or name_in(scopes.first_output(node))
         shown.append(f"{text.name(node.op_type)} {text.name(name)}")
     listing, others = ", ".join(shown), len(nodes) - len(shown)
     return f"{listing} and {others:,} more" if others else listing

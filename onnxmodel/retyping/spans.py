@@ -11,13 +11,11 @@ import ml_dtypes
 import numpy as np
 
 from onnxmodel.inference.facts import Array, known_values
-from onnxmodel.ir.blob import MemoryBlob
 from onnxmodel.ir.data_types import DataType
 from onnxmodel.ir.elements import arrays, storage
 from onnxmodel.ir.tensor import Tensor
 from onnxmodel.retyping.network import Value
 
-_PIECE = 1 << 18  # elements, which stay in the cache from one pass over them to the next
 _ROUNDING = 1.01  # the largest float32 is beyond the largest bfloat16, but by less than this
 
 
@@ -94,10 +92,5 @@ def least_of(tensor: Tensor) -> float:
 
 
 def _pieces(tensor: Tensor) -> Iterator[Array]:
-    """The elements, a few at a time, so that a weight need not fit in memory."""
-    data, width = storage.raw_values(tensor).opened(), tensor.dtype.bits // 8
-    for start in range(0, tensor.size, _PIECE):
-        stop = min(start + _PIECE, tensor.size)
-        part = MemoryBlob(data.read(start * width, stop * width))
-        piece = arrays.from_raw(part, tensor.dtype, stop - start)
-        yield piece.astype(np.float32) if width == 2 else piece  # numpy is slow in 16 bits
+    for piece in arrays.pieces(tensor):
+        yield piece.astype(np.float32) if piece.itemsize == 2 else piece  # numpy is slow in 16 bits

@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 import re
 
+from onnxmodel.analysis import scopes
 from onnxmodel.errors import RunError
 from onnxmodel.ir.graph import Node
 from onnxmodel.ir.model import Model
@@ -51,7 +52,7 @@ def explained(message: str, verb: str, part: Model, whole: Model) -> RunError:
 
 
 def label(node: Node) -> str:
-    made = next(filter(None, node.outputs), "")
+    made = scopes.first_output(node)
     which = repr(node.name) if node.name else f"that makes {made!r}"
     return f"the {text.name(node.op_type)} {which}"
 

@@ -14,7 +14,7 @@ import numpy as np
 
 from onnxmodel.analysis import scopes
 from onnxmodel.analysis.names import FreshNames
-from onnxmodel.errors import MissingRuntimeError, RunError
+from onnxmodel.errors import MissingRuntimeError, RunError, with_article
 from onnxmodel.files.saving import dumps
 from onnxmodel.ir.data_types import DataType, facts_of
 from onnxmodel.ir.elements import arrays
@@ -94,7 +94,9 @@ def loader(runner: Runner, stage: Stage) -> Callable[[Model], Callable[[Values],
         results = runner(model, _for_inputs_of(model, feeds))
         names = scopes.results(scopes.main_graph(model))
         if not isinstance(results, Mapping):
-            raise TypeError(f"a runner must return a dict, not a {type(results).__name__}")
+            raise TypeError(
+                f"a runner must return a dict, not {with_article(type(results).__name__)}"
+            )
         if missing := [name for name in names if name not in results]:
             raise RunError(f"the runner gave no {scopes.listing(missing)}")
         return {name: results[name] for name in names}

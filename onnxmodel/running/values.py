@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from onnxmodel.analysis import scopes
-from onnxmodel.errors import RunError
+from onnxmodel.errors import RunError, with_article
 from onnxmodel.inference import declared
 from onnxmodel.ir.data_types import DataType
 from onnxmodel.ir.elements import arrays, casting
@@ -52,7 +52,7 @@ def _fitted(feed: Any, known: ValueType | None) -> Any:
         return None if feed is None else _fitted(feed, known.elem_type)
     if isinstance(known, SequenceType):
         if not isinstance(feed, list | tuple):
-            raise TypeError(f"its feed is a {type(feed).__name__} and not a list")
+            raise TypeError(f"its feed is {with_article(type(feed).__name__)} and not a list")
         return [_fitted(item, known.elem_type) for item in feed]
     if not isinstance(known, TensorType):
         return feed

@@ -368,3 +368,27 @@ def test_casts_between_layers_do_not_cut_the_matching_short():
     of_nodes = [(x.subject, x.what, len(x.names)) for x in summary.findings if x.part == "nodes"]
     assert of_nodes == [("Cast", "added", 8)]
     assert (summary.compared, summary.uncompared) == (8, [0, 0])
+
+
+def test_a_cast_to_no_data_type_at_all_is_shown_as_a_number():
+    a, b = (om.Model(om.Graph([om.Node("Cast", ["x"], ["y"], {"to": to})])) for to in (1, 2**40))
+    (finding,) = om.diff_summary(a, b).findings
+    assert (finding.before, finding.after) == ("float32", str(2**40))
+
+
+def test_nodes_of_a_subclass_are_compared_as_nodes():
+    @attrs.frozen
+    class Costed(om.Node):
+        cost: int = 0
+
+    def model(cls, op_type, name):
+        nodes = [cls(op_type, ["x"], [name], name=name, doc_string=name)]
+        return om.Model(om.Graph(nodes, inputs=[om.ValueInfo("x")]))
+
+    a, b = model(Costed, "Relu", "a"), model(Costed, "Relu", "b")
+    assert om.diff(a, b, names=False, ignore="doc_string") == []
+    plain, own = (
+        om.diff_summary(model(cls, "Relu", "a"), model(cls, "Tanh", "b")).findings
+        for cls in (om.Node, Costed)
+    )
+    assert own == plain

@@ -10,6 +10,7 @@ import math
 import numpy as np
 
 from onnxmodel.codec.losses import NOT_UTF8, Losses, has_other_bytes, places_of_losses, warn_of
+from onnxmodel.errors import with_article
 from onnxmodel.ir import types
 from onnxmodel.ir.attribute import Attribute
 from onnxmodel.ir.class_tools.fields import our_base, per_class
@@ -72,7 +73,7 @@ def _inspect(record: Record) -> Losses:
         if not (value := getattr(record, slot)):
             continue
         if not is_held:
-            yield name, f"the {name} of a {cls.__name__}"
+            yield name, f"the {name} of {with_article(cls.__name__)}"
         elif isinstance(value, DataType) and not value.known:
             yield name, "an unknown data type"
         elif has_other_bytes(value):

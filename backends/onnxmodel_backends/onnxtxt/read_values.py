@@ -8,6 +8,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 
+from onnxmodel.errors import with_article
 from onnxmodel.ir import types
 from onnxmodel.ir.data_types import DataType, facts_of
 from onnxmodel.ir.elements.storage import NUMBER_FIELDS
@@ -140,7 +141,11 @@ def _data(scanner: Scanner, dtype: DataType, shape: tuple[int, ...]) -> dict[str
     if not facts.typed_field:
         scanner.expect("}", "'}', since an undefined data type has no values")
         return {}
-    expected = f"the bits of a {dtype} as an integer" if facts.kind == "float" else "an integer"
+    expected = (
+        f"the bits of {with_article(dtype)} as an integer"
+        if facts.kind == "float"
+        else "an integer"
+    )
     code = NUMBER_FIELDS[facts.typed_field]
     if scanner.lets_wrap:
         return {facts.typed_field: numerals.read_list(scanner, code, "}", expected)}

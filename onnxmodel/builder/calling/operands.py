@@ -15,7 +15,7 @@ from onnxmodel.builder.expressions.dimensions import size_named, why_no_size
 from onnxmodel.builder.scope import State, StoredArray
 from onnxmodel.builder.tracing.references import AttributeRef
 from onnxmodel.builder.value import Value
-from onnxmodel.errors import BuildError
+from onnxmodel.errors import BuildError, with_article
 from onnxmodel.ir.data_types import DataType, facts_of
 from onnxmodel.ir.elements.casting import is_array
 from onnxmodel.ir.enums import AttributeType
@@ -29,7 +29,9 @@ def as_tensor(operand: Any) -> Tensor | SparseTensor:
     if isinstance(operand, Tensor | SparseTensor):
         return operand
     if not (is_array(operand) or isinstance(operand, np.generic)):
-        raise BuildError(f"a {type(operand).__name__} is not a value, an array or a number")
+        raise BuildError(
+            f"{with_article(type(operand).__name__)} is not a value, an array or a number"
+        )
     try:
         return Tensor.from_numpy(operand)
     except TypeError as error:

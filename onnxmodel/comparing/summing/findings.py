@@ -13,7 +13,7 @@ from onnxmodel.analysis import scopes
 from onnxmodel.comparing.difference import Difference
 from onnxmodel.comparing.summing import phrases
 from onnxmodel.comparing.summing.parts import Finding
-from onnxmodel.comparing.summing.tracing import Step, Tracing, tensors_in
+from onnxmodel.comparing.summing.tracing import Level, Tracing, tensors_in
 from onnxmodel.ir.attribute import Attribute
 from onnxmodel.ir.graph import Graph, Node
 from onnxmodel.ir.metadata import Entry, OpsetImport
@@ -56,7 +56,7 @@ class Findings:
 
     def add(self, difference: Difference) -> None:
         trail = self.comparison.trail
-        if any(step.field == "value_infos" for step in trail):
+        if any(level.field == "value_infos" for level in trail):
             self.left_out["value_info"] += 1
         elif difference.kind == "moved" and trail[-1].field in _UNORDERED:
             self.left_out["order"] += 1
@@ -72,7 +72,7 @@ class Findings:
             groups.setdefault((x.part, x.subject, x.what, *values), []).append(x)
         return list(map(_joined, groups.values()))
 
-    def _of(self, difference: Difference, trail: list[Step]) -> Iterator[Finding]:
+    def _of(self, difference: Difference, trail: list[Level]) -> Iterator[Finding]:
         part, last = _part(trail), trail[-1]
         if part == "interface":  # which is compared apart, always by its real names
             return
@@ -97,12 +97,12 @@ class Findings:
         if part == "nodes":
             yield from _weights_in_attributes(difference, trail, name)
 
-    def _owner(self, trail: list[Step]) -> tuple[str, str]:
+    def _owner(self, trail: list[Level]) -> tuple[str, str]:
         """The innermost thing that a person would look for, and its name."""
-        for outer, step in reversed(list(itertools.pairwise(trail))):
-            obj = self.comparison.shown(step.a)
+        for outer, level in reversed(list(itertools.pairwise(trail))):
+            obj = self.comparison.shown(level.a)
             if isinstance(obj, Node):
-                return text.operator(obj), _node_name(obj)
+                return text.operator(obj), self.comparison.name_of(level.a)
             if isinstance(obj, Function):
                 return "function", text.operator(obj)
             if outer.field in ("initializers", "sparse_initializers"):
@@ -112,7 +112,7 @@ class Findings:
         return "graph" if trail[0].field == "graph" else "model", ""
 
     def _of_tensor(
-        self, difference: Difference, trail: list[Step], subject: str, name: str
+        self, difference: Difference, trail: list[Level], subject: str, name: str
     ) -> Iterator[Finding]:
         if difference.kind == "values":
             if self.comparison.could_not_see(difference.a, difference.b):
@@ -125,17 +125,17 @@ class Findings:
         if attribute := _attribute(trail):  # it may as well be a shape or an axis
             yield Finding("nodes", subject, attribute, *sides, (name,))
 
-    def _of_connections(self, step: Step, subject: str, name: str) -> Iterator[Finding]:
-        nodes = step.a, step.b, self.comparison.shown(step.a), self.comparison.shown(step.b)
-        slots = itertools.zip_longest(*(getattr(node, step.field) for node in nodes))
+    def _of_connections(self, level: Level, subject: str, name: str) -> Iterator[Finding]:
+        nodes = level.a, level.b, self.comparison.shown(level.a), self.comparison.shown(level.b)
+        slots = itertools.zip_longest(*(getattr(node, level.field) for node in nodes))
         for index, (a, b, given_a, given_b) in enumerate(slots):
             if a is not None and b is not None and self.comparison.is_same_value(a, b):
                 continue
             before, after = ("none" if x is None else phrases.name(x) for x in (given_a, given_b))
             sides = (before, after) if before != after else ("", "")
-            what = f"{step.field.removesuffix('s')} {index}"
+            what = f"{level.field.removesuffix('s')} {index}"
             yield Finding("nodes", subject, what, *sides, (name,))
-            if step.field == "inputs" and self._are_other_weights(a, b):
+            if level.field == "inputs" and self._are_other_weights(a, b):
                 yield Finding("weights", "tensor", "exchanged", names=(given_a,))
 
     def _are_other_weights(self, a: str, b: str) -> bool:
@@ -156,9 +156,9 @@ def _joined(group: list[Finding]) -> Finding:
     return evolve(group[0], names=names)
 
 
-def _part(trail: list[Step]) -> str:
+def _part(trail: list[Level]) -> str:
     """The part that a difference is in. What no other part claims counts as `nodes`."""
-    fields, last = [step.field for step in trail], trail[-1]
+    fields, last = [level.field for level in trail], trail[-1]
     if any(field in _NOTES for field in fields) or fields[0] in _ABOUT_THE_MODEL:
         return "metadata"
     if last.field == "name" and isinstance(last.a, Node | Graph):
@@ -169,26 +169,26 @@ def _part(trail: list[Step]) -> str:
         return "interface"
     if last.field == "name" and isinstance(last.a, Tensor) and _attribute(trail):
         return "metadata"  # nothing reads an attribute's tensor by its name
-    is_in_tensor = any(isinstance(step.a, Tensor | SparseTensor) for step in trail)
+    is_in_tensor = any(isinstance(level.a, Tensor | SparseTensor) for level in trail)
     return "weights" if is_in_tensor else "nodes"
 
 
-def _attribute(trail: list[Step]) -> str:
+def _attribute(trail: list[Level]) -> str:
     """The name of the attribute that the walk is in, unless it has gone on into a subgraph."""
-    for step in reversed(trail):
-        if isinstance(step.a, Attribute):
-            return text.name(step.a.name)
-        if isinstance(step.a, Graph):
+    for level in reversed(trail):
+        if isinstance(level.a, Attribute):
+            return text.name(level.a.name)
+        if isinstance(level.a, Graph):
             break
     return ""
 
 
-def _what(trail: list[Step], item: Any) -> str:
+def _what(trail: list[Level], item: Any) -> str:
     """The way from the owner down to what has changed, such as `axis` or `body inputs`."""
     words: list[str] = []
-    for step in (*trail, Step(item, item)):
-        obj = step.a
-        if isinstance(obj, Node | Function) or (isinstance(obj, Tensor) and step.field):
+    for level in (*trail, Level(item, item)):
+        obj = level.a
+        if isinstance(obj, Node | Function) or (isinstance(obj, Tensor) and level.field):
             words.clear()
         if isinstance(obj, Attribute):
             words[-1:] = [phrases.name(obj.name)]
@@ -196,8 +196,8 @@ def _what(trail: list[Step], item: Any) -> str:
             words.append(phrases.name(obj.key))
         elif isinstance(obj, OpsetImport):
             words[-1:] = [phrases.name(obj.domain or "ai.onnx")]
-        if step.field and not isinstance(obj, Entry | OpsetImport) and step.field != "graph":
-            words.append(step.field)
+        if level.field and not isinstance(obj, Entry | OpsetImport) and level.field != "graph":
+            words.append(level.field)
     return " ".join(words) or trail[-1].field
 
 
@@ -225,11 +225,11 @@ def _of_whole(item: Any, difference: Difference) -> Iterator[Finding]:
 
 
 def _weights_in_attributes(
-    difference: Difference, trail: list[Step], name: str
+    difference: Difference, trail: list[Level], name: str
 ) -> Iterator[Finding]:
     """A change to a node or a graph that changes what the model has learnt, too."""
     last = trail[-1]
-    node = next((step.a for step in reversed(trail) if isinstance(step.a, Node)), None)
+    node = next((level.a for level in reversed(trail) if isinstance(level.a, Node)), None)
     is_of_attributes = last.field == "attributes" or isinstance(last.a, Attribute)
     if is_of_attributes and node is not None and _stores_numbers(node):
         yield Finding("weights", "tensor", "attributes", names=(name,))
@@ -248,10 +248,6 @@ def _weight_names(value: Any, owner: str) -> tuple[str, ...]:
 def _stores_numbers(node: Node) -> bool:
     """Whether its plain attributes are weights, as the thresholds of a tree are."""
     return node.op_type == "Constant" or (node.domain == "ai.onnx.ml" and bool(node.attributes))
-
-
-def _node_name(node: Node) -> str:
-    return node.name or next(filter(None, node.outputs), "")
 
 
 def _origins(model: Model) -> dict[str, Hashable]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import collections
 from collections.abc import Iterator
 
+from onnxmodel.analysis import scopes
 from onnxmodel.comparing.summing import phrases
 from onnxmodel.comparing.summing.parts import Finding
 from onnxmodel.comparing.summing.tracing import Tracing
@@ -91,7 +92,7 @@ def _unseen_constant(model: Model, comparison: Tracing, missed: list[Tensor]) ->
     for node in walk(model, Node):
         for attribute in filter(_holds_no_graph, node.attributes):
             if any(id(tensor) in ids for tensor in walk(attribute, Tensor)):
-                return node.name or next(filter(None, node.outputs), node.op_type)
+                return node.name or scopes.first_output(node) or node.op_type
     return ""
 
 

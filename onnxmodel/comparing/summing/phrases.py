@@ -71,7 +71,7 @@ def _value(value: Any) -> str:
 
 
 def data_type(number: int) -> str:
-    return str(DataType(number))
+    return str(DataType(number) if 0 <= number < 2**31 else number)
 
 
 def _clipped(words: str) -> str:

@@ -19,6 +19,7 @@ from onnxmodel.comparing.coverage import shared_file
 from onnxmodel.comparing.difference import Difference
 from onnxmodel.comparing.objects import Comparison, Differences, value_differences
 from onnxmodel.ir.attribute import Attribute
+from onnxmodel.ir.class_tools.fields import our_base
 from onnxmodel.ir.graph import Node
 from onnxmodel.ir.metadata import Entry, OpsetImport
 from onnxmodel.ir.model import Function
@@ -40,7 +41,7 @@ _OPERATOR_FIELDS = {("Node", "op_type"), ("Node", "domain"), ("Node", "overload"
 
 
 @define
-class Step:
+class Level:
     """Two objects that are being compared, and the field that the walk is in, if any."""
 
     a: Any
@@ -52,13 +53,13 @@ class Tracing(Comparison):
     """Compares by name.
 
     Attributes:
-        trail: The steps from the models down to the current difference.
+        trail: The levels from the models down to the current difference.
         compared: For each model, by id, the tensors whose values were compared.
     """
 
     def __init__(self, *arguments: Any) -> None:
         super().__init__(*arguments)
-        self.trail: list[Step] = []
+        self.trail: list[Level] = []
         self.compared = collections.Counter[int](), collections.Counter[int]()
 
     def could_not_see(self, a: Tensor, b: Tensor) -> bool:
@@ -77,7 +78,7 @@ class Tracing(Comparison):
         return super().values(path, a, b)
 
     def objects(self, path: str, a: Any, b: Any) -> Differences:
-        self.trail.append(Step(a, b))
+        self.trail.append(Level(a, b))
         if self._is_replaced(a, b):  # then the attributes and inputs have other meanings
             yield Difference(path, self.shown(a), self.shown(b), "replaced", name=self.name_of(a))
         else:
@@ -142,7 +143,8 @@ class Tracing(Comparison):
                 yield i, j, moved
 
     def _are_strangers(self, a: Any, b: Any) -> bool:
-        cls = Tensor if isinstance(a, SparseTensor) else type(a)  # its values carry its name
+        # A sparse tensor's values carry its name.
+        cls = Tensor if isinstance(a, SparseTensor) else our_base(type(a))
         fields = _NAMED_BY.get(cls, ())
         if not fields or any((cls.__name__, name) in self.skipped for name in fields):
             return False

@@ -103,7 +103,7 @@ def pin_of(model: Model, changes: Sequence[NewSize], table: OperatorTable) -> st
 def _label(node: Node) -> str:
     if node.name:
         return f"{node.op_type} {node.name!r}"
-    return f"the {node.op_type} that makes {next(filter(None, node.outputs), '')!r}"
+    return f"the {node.op_type} that makes {scopes.first_output(node)!r}"
 
 
 def _started(

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from onnxmodel.analysis.names import FreshNames
 from onnxmodel.edit.workspace import compact
+from onnxmodel.errors import with_article
 from onnxmodel.inference import facts, sizes
 from onnxmodel.inference.context import Context
 from onnxmodel.inference.node_site import Site
@@ -144,7 +145,9 @@ class Trace:
         """Add a standard node, and give its result."""
         opset = self.context.opsets.get("", 0)
         if opset < 7 or signatures.find("", op_type, opset) is None:
-            raise UntracedError(f"that takes a {op_type} of a newer opset; convert the model first")
+            raise UntracedError(
+                f"that takes {with_article(op_type)} of a newer opset; convert the model first"
+            )
         name = self._fresh(op_type.lower())
         self.enter(Node(op_type, inputs, [name], attributes))
         return name

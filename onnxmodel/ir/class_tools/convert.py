@@ -6,6 +6,8 @@ import operator
 from collections.abc import Iterable, Mapping, Set
 from typing import Any, SupportsIndex, TypeVar
 
+from onnxmodel.errors import with_article
+
 T = TypeVar("T")
 
 
@@ -101,7 +103,7 @@ def items_of(cls: type[T], value: Iterable[T]) -> tuple[T, ...]:
 def optional(cls: type[T], value: T | None) -> T | None:
     if value is None or isinstance(value, cls):
         return value
-    raise wrong_type(f"a {cls.__name__} or None", value)
+    raise wrong_type(f"{with_article(cls.__name__)} or None", value)
 
 
 def unchanged(value: Any) -> Any:

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import functools
 import math
-from typing import Any
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import numpy.typing as npt
@@ -12,8 +13,15 @@ import numpy.typing as npt
 from onnxmodel.ir.blob import Blob, MemoryBlob
 from onnxmodel.ir.class_tools import convert
 from onnxmodel.ir.data_types import DataType
+from onnxmodel.ir.elements import storage
+
+if TYPE_CHECKING:
+    from onnxmodel.ir.tensor import Tensor
 
 Array = npt.NDArray[Any]
+
+# So many elements stay in the cache from one pass to the next, and fill whole bytes at any width.
+_PIECE = 1 << 17
 
 
 def _group(bits: int) -> tuple[int, int]:
@@ -72,6 +80,18 @@ def from_raw(data: Blob, dtype: DataType, count: int) -> Array:
     if dtype.bits >= 8:
         return np.frombuffer(data.view(), _little_endian(dtype))
     return frozen(unpack_bits(data.read(0, len(data)), dtype.bits, count).view(dtype.numpy()))
+
+
+def pieces(tensor: Tensor) -> Iterator[Array]:
+    """The numbers of a tensor with no `value_problem`, so that it need not fit in memory.
+
+    The lengths of the pieces do not depend on the data type.
+    """
+    data, bits, size = storage.raw_values(tensor).opened(), tensor.dtype.bits, tensor.size
+    for start in range(0, size, _PIECE):
+        stop = min(start + _PIECE, size)
+        part = MemoryBlob(data.read(start * bits // 8, (stop * bits + 7) // 8))
+        yield from_raw(part, tensor.dtype, stop - start)
 
 
 def from_strings(strings: tuple[bytes, ...]) -> Array:

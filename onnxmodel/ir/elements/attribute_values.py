@@ -6,6 +6,7 @@ import numbers
 from collections.abc import Callable, Iterable, Mapping, Set
 from typing import Any
 
+from onnxmodel.errors import with_article
 from onnxmodel.ir.class_tools import convert
 from onnxmodel.ir.class_tools.fields import CLASSES
 from onnxmodel.ir.elements import floats
@@ -141,7 +142,7 @@ def _message(name: str) -> Callable[[Any], Any]:
             return value
         if name == "Tensor" and (_is_array(value) or _is_scalar(value)):
             return Tensor.from_numpy(value)
-        raise convert.wrong_type(f"a {name}", value)
+        raise convert.wrong_type(f"{with_article(name)}", value)
 
     return converter
 

@@ -6,7 +6,6 @@ import numpy as np
 
 from onnxmodel.errors import OnnxModelError
 from onnxmodel.inference.node_site import Site, UnknownError
-from onnxmodel.ir.blob import MemoryBlob
 from onnxmodel.ir.data_types import DataType, facts_of
 from onnxmodel.ir.elements import arrays, derived, storage
 from onnxmodel.ir.elements.transposing import Transposition
@@ -51,8 +50,7 @@ def is_seen_to_overflow(result: Tensor) -> bool:
     if storage.is_large_and_lazy(result):
         return False
     try:
-        for chunk in storage.raw_values(result).chunks():
-            values = arrays.from_raw(MemoryBlob(chunk), result.dtype, len(chunk) // 2)
+        for values in arrays.pieces(result):
             with np.errstate(invalid="ignore"):
                 if not np.isfinite(values).all():
                     return True

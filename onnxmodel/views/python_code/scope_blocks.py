@@ -14,12 +14,12 @@ _MOST_BLOCKS = 6  # beyond these the rest of a path is one scope, as Python nest
 Path = tuple[str, ...]
 
 
-class Block(NamedTuple):
+class NamedScope(NamedTuple):
     name: str
-    items: list[Node | Block]
+    items: list[Node | NamedScope]
 
 
-def arranged(nodes: Iterable[Node], open_path: str) -> list[Node | Block]:
+def arranged(nodes: Iterable[Node], open_path: str) -> list[Node | NamedScope]:
     """The nodes in their order, with each run that shares a scope in a block."""
     depth = open_path.count("/")
     return list(_grouped([(_path(node)[depth:], node) for node in nodes], 1))
@@ -31,18 +31,18 @@ def _path(node: Node) -> Path:
 
 
 def _own_path(name: str) -> Path:
-    steps = name.removeprefix("/").split("/")[:-1]
-    return tuple(itertools.takewhile(bool, steps))
+    parts = name.removeprefix("/").split("/")[:-1]
+    return tuple(itertools.takewhile(bool, parts))
 
 
 def _shared(paths: list[Path]) -> Path:
     columns = zip(*paths, strict=False)
-    return tuple(steps[0] for steps in itertools.takewhile(lambda x: len(set(x)) == 1, columns))
+    return tuple(parts[0] for parts in itertools.takewhile(lambda x: len(set(x)) == 1, columns))
 
 
-def _grouped(placed: list[tuple[Path, Node]], level: int) -> Iterator[Node | Block]:
-    steps = None if level == _MOST_BLOCKS else 1
-    for start, group in itertools.groupby(placed, lambda pair: pair[0][:steps]):
+def _grouped(placed: list[tuple[Path, Node]], level: int) -> Iterator[Node | NamedScope]:
+    parts = None if level == _MOST_BLOCKS else 1
+    for start, group in itertools.groupby(placed, lambda pair: pair[0][:parts]):
         run = list(group)
         if not start:
             yield from (node for _, node in run)
@@ -50,4 +50,4 @@ def _grouped(placed: list[tuple[Path, Node]], level: int) -> Iterator[Node | Blo
         # Scopes that hold nothing but the next one are opened at once.
         shared = _shared([path for path, _ in run])
         inside = [(path[len(shared) :], node) for path, node in run]
-        yield Block("/".join(shared), list(_grouped(inside, level + 1)))
+        yield NamedScope("/".join(shared), list(_grouped(inside, level + 1)))

@@ -23,7 +23,7 @@ from onnxmodel.views.python_code import node_calls
 from onnxmodel.views.python_code.corrections import node_key
 from onnxmodel.views.python_code.expressions import INDENT, Code, listed, literal, mapping
 from onnxmodel.views.python_code.plain_classes import PlainClasses, is_bare
-from onnxmodel.views.python_code.scope_blocks import Block, arranged
+from onnxmodel.views.python_code.scope_blocks import NamedScope, arranged
 from onnxmodel.views.python_code.variables import Variables, as_word, word_for_output
 
 _DEEPEST_INDENT = 60 * len(INDENT)  # Python allows 100 levels
@@ -119,7 +119,7 @@ class Statements:
             self.script.write(Code(None, "return (", results, ")"))
         return tuple(code.value for code in results)
 
-    def _items(self, items: Iterable[Node | Block]) -> None:
+    def _items(self, items: Iterable[Node | NamedScope]) -> None:
         for item in items:
             if isinstance(item, Node):
                 self._node(item)

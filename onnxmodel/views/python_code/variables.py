@@ -33,10 +33,10 @@ def word_for_output(node: Node, name: str) -> str:
     """`query_matmul` for `/layer.0/query/MatMul_output_0`, and `add` for a bare number."""
     if name.isdigit():
         return as_word(node.op_type)
-    steps = name.removesuffix(":0").rsplit("/", 2)[-2:]
-    if len(steps) == 2 and re.search(r"_output_\d+$", steps[1]):
-        steps[1] = node.op_type
-    return as_word("_".join(steps))
+    parts = name.removesuffix(":0").rsplit("/", 2)[-2:]
+    if len(parts) == 2 and re.search(r"_output_\d+$", parts[1]):
+        parts[1] = node.op_type
+    return as_word("_".join(parts))
 
 
 class Variables:

@@ -13,7 +13,7 @@ from onnxmodel.codec.layout import under_part
 from onnxmodel.codec.source import Source
 from onnxmodel.codec.table import ROOTS, layout_of
 from onnxmodel.collector import paused_collector
-from onnxmodel.errors import DecodeError, EncodeError
+from onnxmodel.errors import DecodeError, EncodeError, with_article
 from onnxmodel.ir.attribute import Attribute, StrayValue
 from onnxmodel.ir.model import Model
 from onnxmodel.ir.record import Message, Record
@@ -63,7 +63,9 @@ class ReadableCodec(JsonCodec):
             document.setdefault("format", words.FORMAT if is_complete else FORMAT)
             obj = from_document(document, named)
         if not isinstance(obj, cls):
-            raise DecodeError(f"expected a {cls.__name__}, found a {type(obj).__name__}")
+            raise DecodeError(
+                f"expected {with_article(cls.__name__)}, found {with_article(type(obj).__name__)}"
+            )
         return obj
 
     def schema(self, *, strict: bool = False) -> dict[str, Any]:

@@ -8,7 +8,7 @@ from typing import Any
 
 import pybase64
 
-from onnxmodel.errors import DecodeError
+from onnxmodel.errors import DecodeError, with_article
 from onnxmodel.ir.blob import Blob
 from onnxmodel_backends.json import parse, scalars
 
@@ -40,10 +40,10 @@ def as_parsed(value: object) -> Any:
         return scalars.each(list(value), as_parsed)
     if isinstance(value, Mapping):
         return {_key(key): scalars.within(key, as_parsed, item) for key, item in value.items()}
-    raise DecodeError(f"expected plain data, found a {type(value).__name__}")
+    raise DecodeError(f"expected plain data, found {with_article(type(value).__name__)}")
 
 
 def _key(key: object) -> str:
     if not isinstance(key, str):
-        raise DecodeError(f"expected a string as a key, found a {type(key).__name__}")
+        raise DecodeError(f"expected a string as a key, found {with_article(type(key).__name__)}")
     return key
