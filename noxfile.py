@@ -19,7 +19,8 @@ PYTEST = ("pytest", "-q", "-n", "auto", "--maxprocesses", "4", "--dist", "workst
 # Other environments leave the slow tests to `tests`.
 QUICK = ("-m", "not (corpus or real or large or torch or slow)")
 # Tests start many processes, each of which would otherwise compile the source again.
-CACHED = {"PYTHONDONTWRITEBYTECODE": None}
+# And in each, numpy would start a pool of threads, which takes a quarter of the time to import it.
+QUICK_START = {"PYTHONDONTWRITEBYTECODE": None, "OPENBLAS_NUM_THREADS": "1"}
 
 
 @nox.session
@@ -50,7 +51,7 @@ def types(session: nox.Session) -> None:
 def tests(session: nox.Session) -> None:
     """The tests that need no download. Arguments go to pytest."""
     session.install("--no-compile", "-e", ".[dev]")  # most of what is installed is never imported
-    session.run(*PYTEST, *session.posargs, env=CACHED)
+    session.run(*PYTEST, *session.posargs, env=QUICK_START)
 
 
 @nox.session(python=["3.12", "3.13", "3.14"], venv_backend="uv")
@@ -59,7 +60,7 @@ def pythons(session: nox.Session) -> None:
     session.install("-e", ".[dev]")
     # Between the oldest and the newest, only what lies close to the interpreter.
     folders = ["tests"] if session.python == "3.14" else ["tests/codec", "tests/files", "tests/ir"]
-    session.run(*PYTEST, *QUICK, *(session.posargs or folders), env=CACHED)
+    session.run(*PYTEST, *QUICK, *(session.posargs or folders), env=QUICK_START)
 
 
 def lower_bounds(*extras: str) -> list[str]:
@@ -76,13 +77,13 @@ def lowest(session: nox.Session) -> None:
     session.install(
         "-e", ".[dev]", *(pin for pin in lower_bounds("remote") if "protobuf" not in pin)
     )
-    session.run(*PYTEST, *QUICK, env=CACHED)
+    session.run(*PYTEST, *QUICK, env=QUICK_START)
     session.install("--no-deps", *lower_bounds("onnx", "testing"))
     folders = ("tests/backends", "tests/testing", "tests/codec/test_registry.py")
     # As their oracle, the oldest onnx lacks the newest types, the suffix .txtpb and some syntax.
     unable = "small_tensors_of_every_type or the_format_that_onnx_expects or test_onnxtxt"
     able = ("-k", f"not ({unable})")
-    session.run(*PYTEST, *QUICK, *able, *folders, env=CACHED)
+    session.run(*PYTEST, *QUICK, *able, *folders, env=QUICK_START)
 
 
 @nox.session(venv_backend="uv")
@@ -98,7 +99,7 @@ def windows(session: nox.Session) -> None:
     platform = ("--python-platform", "windows", "--python-version", "3.11")
     target = ("--target", str(python / "Lib/site-packages"), "--overrides", str(overrides))
     session.install(*platform, *target, "--reinstall-package", "onnxmodel", ".[dev]")
-    env = CACHED | {
+    env = QUICK_START | {
         "WINEPREFIX": str(folder / "wine"),
         "WINEDEBUG": "-all",
         # numpy needs Microsoft's C runtime, and a crash must not wait in a debugger.
@@ -117,21 +118,21 @@ def public(session: nox.Session) -> None:
     if not Path(os.environ.get("ONNXMODEL_CORPUS", "unset")).is_dir():
         session.error("set ONNXMODEL_CORPUS; docs/development.md says what it holds")
     session.install("-e", ".[dev]", "sympy")  # onnxruntime's optimizer for transformers needs it
-    session.run(*PYTEST, "-m", "corpus or real", env=CACHED)
+    session.run(*PYTEST, "-m", "corpus or real", env=QUICK_START)
 
 
 @nox.session(venv_backend="uv|virtualenv")
 def large(session: nox.Session) -> None:
     """Models past 2 GiB. Needs 8 GB of disk."""
     session.install("-e", ".[dev]")
-    session.run("pytest", "-q", "-m", "large", env=CACHED)
+    session.run("pytest", "-q", "-m", "large", env=QUICK_START)
 
 
 @nox.session
 def torch(session: nox.Session) -> None:
     """The tests that need PyTorch or transformers. They download SmolLM2."""
     session.install("-e", ".[dev]", "torch==2.13.0", "transformers", TOKENIZERS)
-    session.run("pytest", "-q", "-m", "torch", *session.posargs, env=CACHED)
+    session.run("pytest", "-q", "-m", "torch", *session.posargs, env=QUICK_START)
 
 
 @nox.session(venv_backend="uv|virtualenv")
@@ -139,7 +140,7 @@ def overlap(session: nox.Session) -> None:
     """Processes and threads load, edit and save one path, for longer than in `tests`."""
     session.install("-e", ".[dev]")
     seconds = {"ONNXMODEL_OVERLAP_SECONDS": "15"}
-    session.run("pytest", "-q", "tests/files/test_overlap.py", env=seconds | CACHED)
+    session.run("pytest", "-q", "tests/files/test_overlap.py", env=seconds | QUICK_START)
 
 
 @nox.session(venv_backend="uv|virtualenv")

@@ -17,6 +17,7 @@ settings.load_profile("quick")
 
 def pytest_collection_finish():
     gc.freeze()  # thousands of tests and modules, which every full collection would pass over
+    gc.set_threshold(20_000)  # Hypothesis makes objects by the million, and few are in cycles
 
 
 @pytest.fixture

@@ -61,7 +61,7 @@ def _item(field: Field) -> list[str]:
     elif field.packed and field.wire_type == VARINT:
         length = f"varints_size({item}, {STRUCT_CODES[field.type]!r})"
     elif field.wire_type == VARINT:
-        return [f"total += {tag} + varint({item})"]
+        return [f"total += {tag} + (1 if 0 <= {item} < 128 else varint({item}))"]
     elif field.wire_type == FIXED32 and not field.packed:
         return [f"total += {tag + 4}"]
     else:

@@ -36,6 +36,7 @@ else:
 PLACE_FIELDS = ("external_data", "data_location")
 STORAGE_FIELDS = (*storage.DATA_FIELDS, *PLACE_FIELDS, "omitted")
 """The fields that say where the values are, rather than what the tensor is."""
+_STORAGE = frozenset(STORAGE_FIELDS)
 
 
 @frozen(eq=False, repr=False, getstate_setstate=False)
@@ -370,6 +371,8 @@ class Tensor(Message):
         return np.array(self.numpy(), dtype, copy=copy)
 
     def _settle(self, given: Collection[str]) -> None:
+        if _STORAGE.isdisjoint(given):  # as for a new name, which edits give to every constant
+            return
         # The link belongs to the old reference.
         if any(name in given for name in PLACE_FIELDS):
             put(self, "_external", None)

@@ -110,7 +110,7 @@ def converted(given: Any, dtype: DataType, shown: str) -> Tensor:
         array, lost = arrays.cast(given, dtype)
         if not lost.any():
             return Tensor.from_numpy(array, copy=False)
-    raise BuildError(f"{shown} cannot be held by {dtype}; add a Cast to the other operand")
+    raise BuildError(f"{shown} cannot be held by {dtype}; use a type that holds it, or a Cast")
 
 
 def check_exponent(base: DataType, exponent: Array) -> None:
