@@ -28,8 +28,8 @@ from onnxmodel.ops.signatures import Signature, at
 Known = ValueType | None
 
 _TENSORS = {dtype: TensorType(dtype) for dtype in DataType if dtype}
-_SPELLINGS = {dtype: f"tensor({dtype.name.lower()})" for dtype in _TENSORS}
-TENSOR_DTYPES = {text: dtype for dtype, text in _SPELLINGS.items()}
+SPELLINGS = {dtype: f"tensor({dtype.name.lower()})" for dtype in _TENSORS}
+TENSOR_DTYPES = {text: dtype for dtype, text in SPELLINGS.items()}
 _TENSOR_IDS = frozenset(map(id, _TENSORS.values()))  # these objects live for good
 _MOST_REMEMBERED = 3  # inputs, which keeps the combinations few
 _remembered: dict[tuple[object, ...], Known] = {}
@@ -89,9 +89,9 @@ def shapeless(known: Known) -> Known:
 def spell(known: Known) -> str:
     """A type as the signatures write it; empty if any part of it is unknown."""
     if isinstance(known, TensorType):
-        return _SPELLINGS.get(known.dtype, "")
+        return SPELLINGS.get(known.dtype, "")
     if isinstance(known, SparseTensorType):
-        return f"sparse_{_SPELLINGS[known.dtype]}" if known.dtype in _SPELLINGS else ""
+        return f"sparse_{SPELLINGS[known.dtype]}" if known.dtype in SPELLINGS else ""
     if isinstance(known, SequenceType | OptionalType) and (inner := spell(known.elem_type)):
         kind = "seq" if isinstance(known, SequenceType) else "optional"
         return f"{kind}({inner})"

@@ -215,7 +215,11 @@ class _Writer:
 
     def _declared(self, info: ValueInfo) -> ValueInfo:
         value = self.body.values.get(info.name)
-        return self._retyped(info) if value and value.is_new else info
+        if value is None or not value.is_new:
+            return info
+        if type(info.type) is TensorType and info.type.dtype is self.old:  # as nearly all are
+            return patch(info, type=patch(info.type, dtype=self.new))
+        return self._retyped(info)
 
     def _write_shell(self, block: Block, results: list[Use]) -> None:
         shell = block.shell

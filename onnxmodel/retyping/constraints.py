@@ -60,8 +60,9 @@ def constrain(link: Link, signature: Signature, network: Network) -> None:
     _join_alike(link, [*inputs, *outputs], network)
     bound = {parameter.variable for _, parameter in inputs}
     for port, parameter in outputs:
-        is_chosen = type_attribute(signature) and port is link.outputs[0]
-        if parameter.variable in bound or is_chosen or link.has_trait(Trait.PACKS):
+        if parameter.variable in bound or link.has_trait(Trait.PACKS):
+            continue
+        if port is link.outputs[0] and type_attribute(signature):
             continue
         # Nothing that we can change says what this output is. It may follow the inputs.
         is_its_own = len(parameter.allowed) == 1 or "stash_type" in signature.attributes
@@ -89,7 +90,7 @@ def is_typed(port: Port) -> bool:
 
 
 def allows_new(port: Port, parameter: Parameter, network: Network) -> bool:
-    old, new = (f"tensor({dtype.name.lower()})" for dtype in (network.old, network.new))
+    old, new = data_types.SPELLINGS[network.old], data_types.SPELLINGS[network.new]
     return data_types.spell(port.fact.type).replace(old, new) in parameter.allowed
 
 

@@ -23,6 +23,7 @@ from onnxmodel.retyping.network import (
 )
 
 _LONGEST_SHAPE = 16
+_COMPUTING_NOTHING = Trait.MOVES | Trait.FILLS
 _OLD, _NEW = "old", "new"
 
 Capacities = dict[Hashable, dict[Hashable, float]]
@@ -42,10 +43,12 @@ def from_data(network: Network) -> Collection[Value]:
 
 def choose(network: Network, data: Collection[Value]) -> None:
     """Set `is_new` in every slot."""
+    inner = []
     for link in network.links:
         for port in link.ports():
-            port.slot.is_wanted |= _is_worth_a_cast(link, port, data)
-    inner = [port for link in network.links for port in link.ports()]
+            slot = port.slot
+            slot.is_wanted = slot.is_wanted or _is_worth_a_cast(link, port, data)
+            inner.append(port)
     if not any(port.slot.is_wanted or port.slot.reason for port in inner):
         for port in inner:  # the model only moves values, and so that is what was meant
             port.slot.is_wanted = True
@@ -60,7 +63,7 @@ def _is_worth_a_cast(link: Link, port: Port, data: Collection[Value]) -> bool:
     assert isinstance(value, Value)
     if value not in data and _is_like_a_shape(value):
         return False
-    if not link.has_trait(Trait.MOVES | Trait.FILLS):
+    if not link.has_trait(_COMPUTING_NOTHING):
         return True
     is_index = link.operator != "Identity" and all(x.slot is not port.slot for x in link.results())
     # A table of embeddings is only moved, but halving it is much of the point.

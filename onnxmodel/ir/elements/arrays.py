@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 Array = npt.NDArray[Any]
 
 # So many elements stay in the cache from one pass to the next, and fill whole bytes at any width.
-_PIECE = 1 << 17
+_PIECE = 1 << 16
 
 
 def _group(bits: int) -> tuple[int, int]:

@@ -127,6 +127,15 @@ class CastBlob(DerivedBlob):
         source, convert = _reader_of(self.source, self.old), self._converter()
 
         def read(start: int, stop: int) -> Array:
+            if stop - start <= _IN_CACHE:
+                return read_few(start, stop)
+            result = np.empty(stop - start, self.dtype.numpy())
+            for at in range(start, stop, _IN_CACHE):
+                few = read_few(at, min(at + _IN_CACHE, stop))
+                result[at - start : at - start + len(few)] = few
+            return result
+
+        def read_few(start: int, stop: int) -> Array:
             try:
                 values = source(start, stop)
                 result = convert(values)
@@ -157,28 +166,23 @@ def _converted(values: Array, dtype: DataType) -> Array:
 
 def _halved(values: Array) -> Array:
     """float32 to float16. The processor rounds, as we add a number 2**13 times as large."""
-    values, result = values.astype(np.float32, copy=False), np.empty(len(values), np.float16)
-    for at in range(0, len(values), _IN_CACHE):
-        part, out = values[at : at + _IN_CACHE], result[at : at + _IN_CACHE]
-        bits = part.view(np.uint32)
-        codes = bits & 0x7FFFFFFF  # with no sign, they are ordered as the sizes are, and NaN last
-        if codes.max() > _LARGEST_FLOAT16:
-            out[:] = _converted(part, DataType.FLOAT16)
-            continue
-        # The addend has the value's exponent, or below the normal range the least exponent.
-        addend = bits & 0x7F800000
-        np.maximum(addend, _least_exponents()[: len(part)], out=addend)
-        addend += (13 << 23) + _REBIAS
-        size = codes.view(np.float32)
-        size += addend.view(np.float32)
-        # The sum's low bits are the significand. With the exponent, they are the float16's code.
-        addend >>= 13
-        codes += addend
-        signs = np.right_shift(bits, 16, out=addend)
-        signs &= 0x8000
-        codes |= signs
-        out.view(np.uint16)[:] = codes
-    return result
+    bits = values.astype(np.float32, copy=False).view(np.uint32)
+    codes = bits & 0x7FFFFFFF  # with no sign, they are ordered as the sizes are, and NaN last
+    if codes.max(initial=0) > _LARGEST_FLOAT16:
+        return _converted(values, DataType.FLOAT16)
+    # The addend has the value's exponent, or below the normal range the least exponent.
+    addend = bits & 0x7F800000
+    np.maximum(addend, _least_exponents()[: len(bits)], out=addend)
+    addend += (13 << 23) + _REBIAS
+    size = codes.view(np.float32)
+    size += addend.view(np.float32)
+    # The sum's low bits are the significand. With the exponent, they are the float16's code.
+    addend >>= 13
+    codes += addend
+    signs = np.right_shift(bits, 16, out=addend)
+    signs &= 0x8000
+    codes |= signs
+    return codes.astype(np.uint16).view(np.float16)
 
 
 @functools.cache
@@ -194,11 +198,8 @@ def _float16_table(dtype: DataType) -> Array:
 
 
 def _looked_up(table: Array, values: Array) -> Array:
-    codes, result = values.view(f"u{values.itemsize}"), np.empty(len(values), table.dtype)
-    for at in range(0, len(codes), _IN_CACHE):
-        # Every code is in the table. The default mode would fill a buffer first.
-        table.take(codes[at : at + _IN_CACHE], out=result[at : at + _IN_CACHE], mode="wrap")
-    return result
+    # Every code is in the table. The default mode would check that first.
+    return table.take(values.view(f"u{values.itemsize}"), mode="wrap")
 
 
 class TransposedBlob(DerivedBlob):
