@@ -8,7 +8,9 @@ chains could each be one node shorter, at the price of all fused attentions and 
   in a table.
 
 For a GPT-2, it counts on a `Reshape` after each `Gemm` that reads a reshaped layer norm, and fails
-without one. And it runs a node on integers only while that stands alone between quantizing nodes.
+without one. It knows a norm that is written out only with its gain and bias, even if one of those
+is neutral. And it runs a node on integers only while that stands alone between quantizing
+nodes.
 """
 
 from __future__ import annotations
@@ -20,6 +22,15 @@ from onnxmodel.inference.definitions import Trait
 
 _MOST_READERS = 8
 _BEFORE_THE_SUB = 2  # nodes: an `Expand` and a `Cast`
+# The operators before a norm's gain, nearest first, and whether each may be missing.
+_BACK_TO_THE_MEAN = (
+    (["Cast"], True),
+    (["Mul"], True),
+    (["Div", "Reciprocal"], False),
+    (["Sqrt"], False),
+    (["Add"], False),
+    (["ReduceMean"], False),
+)
 
 
 def steps_in_patterns(workspace: Workspace) -> set[int]:
@@ -49,6 +60,24 @@ def is_product_of_a_norm(workspace: Workspace, key: str) -> bool:
             return False
         key = source.node.inputs[0]
     return True
+
+
+def ends_a_norm(workspace: Workspace, op_type: str, operand: str) -> bool:
+    """Whether a node with this operand applies the gain, or the bias, of a written-out norm."""
+    if op_type == "Add":
+        gain = workspace.source(operand, "Mul")
+        return gain is not None and any(_is_normalized(workspace, x) for x in gain.node.inputs)
+    return op_type == "Mul" and _is_normalized(workspace, operand)
+
+
+def _is_normalized(workspace: Workspace, key: str) -> bool:
+    """Whether a value is `x / root` or `x * (1 / root)`, maybe cast, of a mean and an epsilon."""
+    keys = [key]
+    for op_types, is_optional in _BACK_TO_THE_MEAN:
+        makers = filter(None, (workspace.source(x, *op_types) for x in keys))
+        operands = [x for maker in makers for x in maker.node.inputs]
+        keys = [*keys, *operands] if is_optional else operands
+    return bool(keys)
 
 
 def _widens_a_mask(workspace: Workspace, step: int) -> bool:

@@ -10,15 +10,16 @@ from tests import oracle
 from tests.rewriting.law import counts, simplified
 from tests.texts import noise, parse
 
+FUSED = ("QLinear", "QGemm", "Fused", "MatMulInteger", "MatMulNBits", "DynamicQuantize")
 
-def fused_by_the_session(model, folder):
+
+def fused_by_the_session(model, folder, kinds=FUSED):
     options = oracle.onnxruntime.SessionOptions()
     options.graph_optimization_level = oracle.onnxruntime.GraphOptimizationLevel.ORT_ENABLE_EXTENDED
     options.optimized_model_filepath = str(folder / "optimized.onnx")
     oracle.onnxruntime.InferenceSession(om.dumps(model), options, ["CPUExecutionProvider"])
     found = counts(om.load(folder / "optimized.onnx"))
-    is_fused = ("QLinear", "QGemm", "Fused", "MatMulInteger", "MatMulNBits", "DynamicQuantize")
-    return collections.Counter({op: n for op, n in found.items() if op.startswith(is_fused)})
+    return collections.Counter({op: n for op, n in found.items() if op.startswith(kinds)})
 
 
 @pytest.mark.real
@@ -68,6 +69,30 @@ def test_positions_keep_their_nodes_unless_they_are_constant(length, left):
     arrays = {"second": np.array(1), "zero": np.array([0]), "one": np.array([1])}
     model = parse(text, **arrays, row=np.arange(8)[None], table=noise(8, 2))
     assert counts(simplified(model, {"ids": np.ones((2, 3), np.int64)})).total() == left
+
+
+def written_out_norm(gain, bias):
+    g = om.GraphBuilder(opset=14)
+    x = g.input("x", "float32", ["n", 3, 8])
+    x = x if bias is None else x - g.op.ReduceMean(x, axes=[-1])
+    y = x / g.op.Sqrt(g.op.ReduceMean(x**2.0, axes=[-1]) + 1e-5) * gain
+    g.output(g.op.Tanh(y if bias is None else y + bias), "y")
+    return g.model()
+
+
+ONES, ZEROS = np.ones(8, np.float32), np.zeros(8, np.float32)
+
+
+@pytest.mark.parametrize(("gain", "bias"), [(noise(8), ZEROS), (ONES, noise(8)), (ONES, None)])
+def test_a_norm_with_one_neutral_part_is_still_fused(gain, bias, tmp_path):
+    result = simplified(written_out_norm(gain, bias), {"x": noise(2, 3, 8)})
+    norm = "SimplifiedLayerNormalization" if bias is None else "LayerNormalization"
+    assert fused_by_the_session(result, tmp_path, norm) == {norm: 1}
+
+
+def test_an_untrained_norm_loses_its_gain_and_bias():
+    left = counts(simplified(written_out_norm(ONES, ZEROS), {"x": noise(2, 3, 8)}))
+    assert (left["Mul"], left["Add"]) == (0, 1)
 
 
 def quantized(g, x):

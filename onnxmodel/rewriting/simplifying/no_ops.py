@@ -12,6 +12,7 @@ from onnxmodel.ir.record import patch
 from onnxmodel.operator_table.standard.joining import joined
 from onnxmodel.operator_table.standard.slicing import cuts
 from onnxmodel.rewriting.simplifying.base import Pass
+from onnxmodel.workarounds.fused_patterns import ends_a_norm
 
 # The operand that changes nothing.
 _NEUTRAL = {"Add": 0, "Sub": 0, "Mul": 1, "Div": 1, "Pow": 1, "And": 1, "Or": 0, "Xor": 0}
@@ -109,8 +110,18 @@ class NoOps(Pass):
             # Runtimes take an integer's power through a float.
             is_exact = op_type != "Pow" or (own.dtype and facts_of(own.dtype).kind == "float")
             if keeps_shape and is_exact and _is_all(other, _NEUTRAL[op_type]):
-                return site.node.inputs[kept]
+                operand = site.node.inputs[kept]
+                is_of_a_norm = other.shape != () and ends_a_norm(self.workspace, op_type, operand)
+                return None if is_of_a_norm and not self._gets_zeros_added(site) else operand
         return None
+
+    def _gets_zeros_added(self, gain: Site) -> bool:
+        """A norm whose gain and bias are both neutral is untrained, and so may lose the two."""
+        readers = map(self.workspace.site, self.editor.readers(gain.node.outputs[0], 1))
+        return gain.node.op_type == "Mul" and any(
+            bias.node.op_type == "Add" and any(_is_all(fact, 0) for fact in bias.facts)
+            for bias in readers
+        )
 
     def _drop_empty_parts(self, step: int, site: Site) -> bool:
         axis, pairs = site.get("axis", 1), zip(site.node.inputs, site.facts, strict=True)
