@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 
 from onnxmodel.inference import data_types
 from onnxmodel.inference.definitions import Trait
-from onnxmodel.inference.facts import Fact
+from onnxmodel.inference.facts import UNKNOWN, Fact
 from onnxmodel.ir.data_types import DataType
 from onnxmodel.ir.types import TensorType
 from onnxmodel.ops.signatures import Parameter, Signature, at
@@ -18,10 +18,11 @@ from onnxmodel.retyping.network import (
     join,
     keep,
 )
-from onnxmodel.workarounds.kept_types import crashes_in_float16, fails_in
+from onnxmodel.workarounds.kept_types import crashes_in_float16, fails_in, goes_wrong_in_float16
 
 UNKNOWN_TYPE = "the type of an operand is not known"
 NOT_ALLOWED = "the operator does not allow {}"
+_NOT_SAID = "the operator does not say which types it takes"
 _NOT_LOADED = "onnxruntime would not load the model in {}"
 _INDEXES = ("position", "split")  # the inputs of an operator that packs, other than elements
 
@@ -54,7 +55,7 @@ def constrain(link: Link, signature: Signature, network: Network) -> None:
     if link.operator == "BitCast":
         return keep(ports, "the operator reads the bits of its type")
     if not signature.outputs or (link.inputs and not signature.inputs):
-        return keep(ports, "the operator does not say which types it takes")
+        return keep(ports, _NOT_SAID)
     inputs = _parameters(link.inputs, signature.inputs, ports)
     outputs = _parameters(link.outputs, signature.outputs, ports)
     _join_alike(link, [*inputs, *outputs], network)
@@ -70,8 +71,13 @@ def constrain(link: Link, signature: Signature, network: Network) -> None:
     for port, parameter in (*inputs, *outputs):
         if fails_in(signature, parameter, network.new):
             keep([port], _NOT_LOADED.format(network.new))
-    if link.operator == "MatMul" and network.new is DataType.FLOAT16:
+    if network.new is not DataType.FLOAT16:
+        return
+    if link.operator == "MatMul":
         _keep_fatal_transposes(link, network)
+    operands = [use.fact if use else UNKNOWN for use in link.inputs]
+    if goes_wrong_in_float16(link.operator, link.node, operands):
+        keep(ports, f"onnxruntime would not run the node rightly in {network.new}")
 
 
 def _keep_fatal_transposes(product: Link, network: Network) -> None:
@@ -106,7 +112,7 @@ def _join_alike(link: Link, ports: list[tuple[Port, Parameter]], network: Networ
     for port, parameter in ports:
         is_allowed = allows_new(port, parameter, network)
         if not is_allowed:
-            keep([port], NOT_ALLOWED.format(network.new))
+            keep([port], NOT_ALLOWED.format(network.new) if parameter.allowed else _NOT_SAID)
         is_element = link.has_trait(Trait.PACKS) and parameter.name not in _INDEXES
         # Where a signature lets floats be mixed, runtimes have kernels for few of the mixtures.
         is_float = is_allowed and network.old is not DataType.INT64 and parameter.name != "roi"

@@ -22,7 +22,7 @@ from onnxmodel.retyping.network import (
 from onnxmodel.retyping.spans import Limits, Span, least_of, limits_of, numbers_of
 
 _LONG_SUM = 256  # terms; fewer overflow float16 only if they are over 256 themselves
-_FEW_STEPS = 8
+_FEW_STEPS, _MANY_STEPS = 8, 64
 _POWERS = frozenset({"Div", "Mul", "Pow", "Reciprocal", "Sqrt"})
 _CARRYING = KEEPING_THE_SCALE | Trait.SUMS
 _GROWING = frozenset({"ReduceL2", "ReduceLogSum", "ReduceLogSumExp", "ReduceSumSquare"})
@@ -36,6 +36,7 @@ def keep_statistics(
     divisors = _divisors(network)
     epsilons = [x for x, span in spans.items() if _is_epsilon(x, span, divisors, limits.smallest)]
     epsilons += [x for link in network.links if _has_epsilon(link, limits) for x in link.results()]
+    epsilons += filter(None, (_tiny_variance(link, limits) for link in network.links))
     margins = [x for x, span in spans.items() if x in divisors and _is_nearly_one(span, limits)]
     found: dict[Value, None] = {}
 
@@ -103,6 +104,17 @@ def _has_epsilon(link: Link, limits: Limits) -> bool:
     """Whether an attribute is one. A normalization adds its own in float32, so that is safe."""
     numbers = link.float_attributes() if link.operator in ("Clip", "Gemm", "Pad") else {}
     return any(0 < abs(number) < limits.smallest for number in numbers.values())
+
+
+def _tiny_variance(link: Link, limits: Limits) -> Value | None:
+    """The stored variance of a batch norm, if its epsilon is too small to hide its rounding."""
+    variance = link.input(4) if link.operator == "BatchNormalization" else None
+    numbers = numbers_of(variance) if variance and variance.is_old else None
+    if numbers is None:
+        return None
+    least = least_of(numbers) + link.float_attributes().get("epsilon", 1e-5)
+    finest_gap = limits.smallest * limits.step
+    return variance if least < _MANY_STEPS * finest_gap else None
 
 
 def _is_nearly_one(span: Span, limits: Limits) -> bool:

@@ -20,6 +20,7 @@ from onnxmodel.retyping.network import (
 )
 
 _LEAST_MASK = 1e4
+_ATTENTION_MASK = 3  # its place among the inputs
 
 
 def keep_added_masks(network: Network, peaks: Mapping[Value, float], keep_io: bool) -> None:
@@ -55,7 +56,13 @@ def keep_added_masks(network: Network, peaks: Mapping[Value, float], keep_io: bo
 
     for link in sums:
         keep(link.ports(), reason)
-    reached((x for link in sums for x in link.operands() if x in fed), back)
+    masks = [x for link in sums for x in link.operands()]
+    for link in network.links:
+        mask = link.input(_ATTENTION_MASK) if link.operator == "Attention" else None
+        if mask and mask.is_old and (mask in fed or peaks.get(mask, 0) >= _LEAST_MASK):
+            keep(link.ports(), reason)
+            masks.append(mask)
+    reached((x for x in masks if x in fed), back)
     reached((x for link in sums for x in link.results()), forward)
 
 

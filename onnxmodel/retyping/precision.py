@@ -52,13 +52,16 @@ def keep_exact_arithmetic(network: Network, keep_io: bool) -> Collection[Value]:
         # Such as the scales of a `Resize`, which its signature already keeps.
         fixed = (use for use in link.inputs[1:] if use and use.is_old and use.slot.reason)
         needed += [x.value for x in fixed if link.operator == "Resize" and x.value not in rounded]
-    for link in filter(_is_a_counter, network.links):
-        keep(link.ports(), reason)
-        keep((port for x in link.operands() for made in x.makers for port in made.ports()), reason)
+    for link in network.links:
+        if state := _state_added_to(link):
+            keep([state, *link.ports()], reason)
     reached(needed, back)
     for value in _with_offsets(network, counts):
         keep([value, *(port for link in value.makers for port in link.ports())], reason)
     _keep_phases(network)
+    _keep_uniform_noise(network)
+    if keep_io:
+        _keep_counts_in_outputs(network, counts)
     return counts
 
 
@@ -78,14 +81,47 @@ def _keep_phases(network: Network) -> None:
     reached((x for link in divisions for x in link.operands() if x.tensor is None), back)
 
 
-def _is_a_counter(link: Link) -> bool:
-    """Whether it adds one number to a loop's state. In float16, counting stops at 2048."""
-    operands = link.operands()
-    if link.operator not in ("Add", "Sub") or len(operands) != 2:
-        return False
-    steps = [x for x in operands if x.tensor is not None and x.tensor.size == 1]
+def _keep_uniform_noise(network: Network) -> None:
+    """It is below 1 only until it is rounded, and `log(-log(u))` or `floor(n * u)` needs that."""
+    reason = _REASON.format(network.new)
+    drawing = (x for x in network.links if x.operator in ("RandomUniform", "RandomUniformLike"))
+    noise = dict.fromkeys(value for link in drawing for value in link.results())
+
+    def forward(value: Value) -> Iterable[Value]:
+        noise[value] = None
+        keep([value], reason)
+        for link in value.readers:
+            is_without_data = all(x in noise or x.tensor is not None for x in link.operands())
+            if is_without_data and _is_arithmetic(link):
+                keep(link.ports(), reason)
+                yield from link.results()
+
+    reached([*noise], forward)
+
+
+def _keep_counts_in_outputs(network: Network, counts: Collection[Value]) -> None:
+    """A count that is only moved on its way out stays exact, as a class beside a score must."""
+
+    def forward(value: Value) -> Iterable[Value]:
+        moving = (link for link in value.readers if link.has_trait(Trait.MOVES))
+        return (x for link in moving if link.operator != "CastLike" for x in link.results())
+
+    def back(value: Value) -> Iterable[Value]:
+        for link in value.makers:
+            keep(link.ports(), _REASON.format(network.new))
+            yield from (x for x in link.operands() if x in moved)
+
+    moved = reached((value for value in counts if value.is_old), forward)
+    reached((use.value for use in network.outputs if use.value in moved), back)
+
+
+def _state_added_to(link: Link) -> Value | None:
+    """The state of a loop, if a node adds to it in each turn. In float16, ones add up to 2048."""
+    if not link.has_trait(Trait.ADDS) or not link.results():
+        return None
     carriers = (x for x in link.results()[0].readers if x.node.op_type in ("Loop", "Scan"))
-    return bool(steps) and any(x in operands for each in carriers for x in each.results())
+    states = (x for carrier in carriers for x in carrier.results())
+    return next((state for state in states if state in link.operands()), None)
 
 
 def _with_offsets(network: Network, counts: Collection[Value]) -> Iterable[Value]:

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from onnxmodel.inference.facts import Fact
+from onnxmodel.inference.facts import Fact, known_values
 from onnxmodel.ir.data_types import DataType
 from onnxmodel.ir.graph import Node
 from onnxmodel.ops.signatures import Parameter, Signature
@@ -18,7 +18,8 @@ from onnxmodel.ops.special import names
 # `CenterCropPad`, take their sizes to be int64.
 _OPERATORS = {
     DataType.FLOAT16: names(
-        "Bernoulli BlackmanWindow EyeLike HammingWindow HannWindow MelWeightMatrix OneHot"
+        "Bernoulli BlackmanWindow EyeLike HammingWindow HannWindow MelWeightMatrix OneHot "
+        "RandomNormal RandomUniform"
     ),
     DataType.INT32: names("CenterCropPad Multinomial OneHot Range Trilu Unique"),
 }
@@ -30,6 +31,22 @@ def fails_in(signature: Signature, parameter: Parameter, dtype: DataType) -> boo
         return False
     is_listed = signature.name in _OPERATORS[dtype] or (signature.name, parameter.name) in _INPUTS
     return is_listed or signature.domain == "ai.onnx.ml"
+
+
+def goes_wrong_in_float16(operator: str, node: Node, operands: Sequence[Fact]) -> bool:
+    """Whether this form of an operator fails in float16, or does something else.
+
+    The scatters have no reductions in that type. Random numbers are drawn in it only for an
+    input of that type too. A `Dropout` that trains drops nothing once it is optimized.
+    """
+    if operator in ("ScatterElements", "ScatterND"):
+        return bool(node.get("reduction", "none") != "none")
+    if operator in ("RandomNormalLike", "RandomUniformLike"):
+        return not operands or operands[0].dtype is not DataType.FLOAT
+    if operator == "Dropout" and len(node.inputs) > 2 and node.inputs[2]:
+        training = known_values(operands[2])
+        return training is None or bool(training.any())
+    return False
 
 
 def crashes_in_float16(transpose: Node, factors: Sequence[Fact]) -> bool:

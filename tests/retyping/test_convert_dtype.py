@@ -167,7 +167,7 @@ def test_attributes_that_name_a_type_and_sequences_are_reached():
     items = g.op.SequenceInsert(g.op.SequenceEmpty(), g.op.Tanh(x))
     items = g.op.SequenceMap(items, body=lambda item: item + g.op.ConstantOfShape(g.op.Shape(x)))
     boxed = g.op.OptionalGetElement(g.op.Optional(g.op.SequenceAt(items, np.int64(0))))
-    g.output(boxed + g.op.RandomUniformLike(x, high=1e-3) + g.op.Constant(value_float=2.0), "y")
+    g.output(boxed + g.op.RandomNormalLike(x, scale=1e-4) + g.op.Constant(value_float=2.0), "y")
     result = half(g.model())
     assert_agrees(g.model(), result, X, reference=False)
     assert count(result, "Cast") == 2

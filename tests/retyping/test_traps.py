@@ -2,8 +2,10 @@
 
 import numpy as np
 import pytest
+from onnx.reference import ReferenceEvaluator
 
 import onnxmodel as om
+from tests import oracle
 from tests.retyping.strictly import assert_agrees, count, dtypes, half
 
 F = np.float32
@@ -139,6 +141,20 @@ TRAPS = {
         lambda op, x: op.Sigmoid(x @ np.diag(F([1e5, 1, 1, 1]))),
         {"x": F([[0, 1, 2, 3], [1e-5, 0, 0, 0]])},
     ),
+    "tiny running variance": (
+        lambda op, x: op.BatchNormalization(
+            x, F([1, 1]), F([0, 0]), F([0, 0]), F([1e-8, 1]), epsilon=1e-12
+        ),
+        {"x": F([[1e-4, 1], [3e-4, 2]])},
+    ),
+    "scattered sums": (
+        lambda op, x: op.ScatterElements(x * 2, [[0, 0, 1]], x, axis=1, reduction="add"),
+        {"x": normal(1, 3)},
+    ),
+    "scattered maxima": (
+        lambda op, x: op.ScatterND(x * 2, [[0], [0]], x, reduction="max"),
+        {"x": normal(2, 3)},
+    ),
     "large running variance": (
         lambda op, x: op.BatchNormalization(x, F([1, 1]), F([0, 0]), F([0, 0]), F([1e6, 4e6])),
         {"x": normal(3, 2) * 1000},
@@ -181,6 +197,75 @@ def test_the_attributes_of_old_operators_count_as_constants(trap):
     g = om.GraphBuilder(opset=10)
     g.output(trap(g.op, g.input("x", "float32", [2, 8])), "y")
     assert_agrees(g.model(), half(g.model()), ZERO_ROW)
+
+
+@pytest.mark.parametrize(
+    "draw",
+    [
+        lambda op, x: x + op.RandomNormal(shape=[4096], seed=1.0),
+        lambda op, x: x + op.RandomUniform(shape=[4096], seed=1.0),
+        lambda op, x: x + op.RandomNormalLike(x.astype("int64"), dtype="float32", seed=1.0),
+        lambda op, x: op.Dropout(x, F(0.5), True, seed=1) * 2,
+    ],
+)
+def test_onnxruntime_draws_the_same_random_numbers(draw):
+    g = om.GraphBuilder(opset=21)
+    g.output(draw(g.op, g.input("x", "float32", [4096])), "y")
+    assert_agrees(g.model(), half(g.model()), {"x": np.ones(4096, F)}, reference=False)
+
+
+def test_uniform_noise_stays_below_one():
+    g = om.GraphBuilder(opset=21)
+    x = g.input("x", "float32", [100_000])
+    noise = g.op.RandomUniformLike(g.op.Tanh(x), seed=1.0)
+    g.output(x - g.op.Log(-g.op.Log(noise)), "y")
+    result = half(g.model())
+    assert dtypes(result, "Tanh") == dtypes(result, "Sub") == ["float16"]
+    (y,) = ReferenceEvaluator(om.to_proto(result)).run(None, {"x": np.zeros(100_000, F)})
+    assert np.isfinite(y).all()
+
+
+@pytest.mark.parametrize("hidden", [-1e4, -1e9])
+def test_the_attention_operator_keeps_a_row_that_is_masked_throughout(hidden):
+    g = om.GraphBuilder(opset=23)
+    q, mask = g.input("q", "float32", [1, 1, 3, 4]), g.input("mask", "float32", [3, 3])
+    g.output(g.op.Attention(q, q, q * 2, mask), "y")
+    feeds = {"q": normal(1, 1, 3, 4), "mask": np.triu(np.full((3, 3), hidden, F))}
+    assert_agrees(g.model(), half(g.model()), feeds)
+
+
+@pytest.mark.parametrize(
+    "total",
+    [
+        lambda op, x: op.Loop(3000, True, x[0] * 0, body=lambda i, c, s: (c, s + x[0])),
+        lambda op, x: op.Scan(F([0]), x, body=lambda s, t: s + t, num_scan_inputs=1),
+    ],
+)
+def test_a_sum_in_a_loop_goes_beyond_2048(total):
+    g = om.GraphBuilder(opset=18)
+    g.output(total(g.op, g.input("x", "float32", [3000, 1])), "y", shape=[1])
+    assert_agrees(g.model(), half(g.model()), {"x": np.ones((3000, 1), F)}, reference=False)
+
+
+def test_an_index_beside_a_score_comes_out_exact():
+    g = om.GraphBuilder(opset=18)
+    x = g.op.Tanh(g.input("x", "float32", [9000]))
+    g.output(g.op.Concat(g.op.ArgMax(x).astype("float32"), g.op.ReduceMax(x), axis=0), "y")
+    result = half(g.model())
+    assert oracle.run(result, x=np.eye(1, 9000, 8191, F)[0])[0][0] == 8191
+    assert dtypes(result, "ReduceMax") == ["float16"]
+
+
+def test_a_declared_operator_keeps_its_type():
+    @om.operator("com.example")
+    def Silu(x):
+        return om.TensorType(x.dtype, x.shape)
+
+    g, lines = om.GraphBuilder(), []
+    g.output(Silu(g.input("x", "float32", [4]) * 2), "y")
+    with om.use_operators(Silu):
+        half(g.model(), report=lines.append)
+    assert "does not say which types it takes: Silu" in lines[0]
 
 
 def test_random_numbers_beyond_float16_keep_their_type():

@@ -121,3 +121,11 @@ def test_no_chain_of_constants_is_left_in_a_static_export():
         assert min(min(target) for target in [[1], *targets(result)]) > 0, path.name
         assert all(isinstance(size, int) for x in result.graph.outputs for size in x.shape)
         assert stored_size(om.simplify(fixed)) <= stored_size(fixed)
+
+
+def test_a_size_on_which_onnx_and_onnxruntime_differ_is_not_folded():
+    g = om.GraphBuilder()
+    x, weights = g.input("x", "float32", [1, 1, 5, 6]), np.ones((1, 1, 2, 2), np.float32)
+    y = g.op.ConvTranspose(x, weights, strides=[2, 5], auto_pad="SAME_LOWER", output_padding=[1, 2])
+    g.output(g.op.Reshape(y, [0, -1, y.dim(3)]), "y")
+    simplified(g.model(), {"x": noise(1, 1, 5, 6)})

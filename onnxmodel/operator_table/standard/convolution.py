@@ -108,6 +108,8 @@ def _transposed(site: Site) -> Dims:
         full = (size - 1) * window.stride + window.reach + extra
         if not _is_same(site):
             dims.append(full - window.before - window.after)
+        elif extra and isinstance(size, int):
+            dims.append(new_size())  # onnx adds the extra, onnxruntime does not, and both are asked
         elif sizes.is_at_most(size * window.stride, full):
             dims.append(size * window.stride)
         else:  # the specification would pad by less than nothing, which onnxruntime does not
