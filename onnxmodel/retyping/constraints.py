@@ -76,7 +76,7 @@ def constrain(link: Link, signature: Signature, network: Network) -> None:
     if link.operator == "MatMul":
         _keep_fatal_transposes(link, network)
     operands = [use.fact if use else UNKNOWN for use in link.inputs]
-    if goes_wrong_in_float16(link.operator, link.node, operands):
+    if goes_wrong_in_float16(link.operator, link.node, operands, network.old):
         keep(ports, f"onnxruntime would not run the node rightly in {network.new}")
 
 

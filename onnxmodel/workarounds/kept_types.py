@@ -33,16 +33,19 @@ def fails_in(signature: Signature, parameter: Parameter, dtype: DataType) -> boo
     return is_listed or signature.domain == "ai.onnx.ml"
 
 
-def goes_wrong_in_float16(operator: str, node: Node, operands: Sequence[Fact]) -> bool:
+def goes_wrong_in_float16(
+    operator: str, node: Node, operands: Sequence[Fact], old: DataType
+) -> bool:
     """Whether this form of an operator fails in float16, or does something else.
 
-    The scatters have no reductions in that type. Random numbers are drawn in it only for an
-    input of that type too. A `Dropout` that trains drops nothing once it is optimized.
+    The scatters have no reductions in that type. Random numbers are drawn in it only if the
+    input is converted too, and so is of the `old` type. A `Dropout` that trains drops nothing once
+    it is optimized.
     """
     if operator in ("ScatterElements", "ScatterND"):
         return bool(node.get("reduction", "none") != "none")
     if operator in ("RandomNormalLike", "RandomUniformLike"):
-        return not operands or operands[0].dtype is not DataType.FLOAT
+        return not operands or operands[0].dtype is not old
     if operator == "Dropout" and len(node.inputs) > 2 and node.inputs[2]:
         training = known_values(operands[2])
         return training is None or bool(training.any())

@@ -214,6 +214,14 @@ def test_onnxruntime_draws_the_same_random_numbers(draw):
     assert_agrees(g.model(), half(g.model()), {"x": np.ones(4096, F)}, reference=False)
 
 
+def test_random_doubles_like_a_float32_input_still_load():
+    g = om.GraphBuilder(opset=21)
+    noise = g.op.RandomNormalLike(g.input("x", "float32", [64]), dtype="float64", seed=1.0)
+    g.output(noise * 2, "y")
+    result = om.convert_dtype(g.model(), "float64", "float16")
+    assert_agrees(g.model(), result, {"x": np.ones(64, F)}, reference=False)
+
+
 def test_uniform_noise_stays_below_one():
     g = om.GraphBuilder(opset=21)
     x = g.input("x", "float32", [100_000])
