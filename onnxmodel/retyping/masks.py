@@ -16,6 +16,7 @@ from onnxmodel.retyping.network import (
     Network,
     Value,
     keep,
+    moved_to,
     reached,
 )
 
@@ -27,7 +28,7 @@ def keep_added_masks(network: Network, peaks: Mapping[Value, float], keep_io: bo
     """`peaks` says how large constants make some values."""
     reason = f"a mask that is added to scores would drown them in {network.new}"
     may_overflow = keep_io and network.new is DataType.FLOAT16
-    fed = reached((x for x in network.inputs if may_overflow and not x.default), _moved_to)
+    fed = reached((x for x in network.inputs if may_overflow and not x.default), moved_to)
 
     def adds_a_mask(link: Link) -> bool:
         operands = link.operands() if link.has_trait(Trait.ADDS) else []
@@ -52,7 +53,7 @@ def keep_added_masks(network: Network, peaks: Mapping[Value, float], keep_io: bo
         for link in value.readers:
             if link.has_trait(Trait.SOFTMAX) or any(x in scores for x in link.results()):
                 keep(link.ports(), reason)
-        return (x for x in _moved_to(value) if x in scores)
+        return (x for x in moved_to(value) if x in scores)
 
     for link in sums:
         keep(link.ports(), reason)
@@ -68,12 +69,3 @@ def keep_added_masks(network: Network, peaks: Mapping[Value, float], keep_io: bo
 
 def _moved_from(value: Value) -> Iterable[Value]:
     return (x for link in value.makers if link.has_trait(Trait.MOVES) for x in link.operands())
-
-
-def _moved_to(value: Value) -> Iterable[Value]:
-    if not value.is_old:
-        return
-    for link in value.readers:
-        is_only_a_type = link.operator == "CastLike" and link.input(0) is not value
-        if link.has_trait(Trait.MOVES) and not is_only_a_type:
-            yield from link.results()

@@ -215,3 +215,13 @@ def reached(start: Iterable[Value], step: Callable[[Value], Iterable[Value]]) ->
                 found[value] = None
                 pending.append(value)
     return found
+
+
+def moved_to(value: Value) -> Iterable[Value]:
+    """The results of the nodes that only move a value of the old type."""
+    if not value.is_old:
+        return
+    for link in value.readers:
+        is_only_a_type = link.operator == "CastLike" and link.input(0) is not value
+        if link.has_trait(Trait.MOVES) and not is_only_a_type:
+            yield from link.results()

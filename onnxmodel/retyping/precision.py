@@ -19,6 +19,7 @@ from onnxmodel.retyping.network import (
     Value,
     keep,
     keep_whole,
+    moved_to,
     reached,
 )
 
@@ -102,16 +103,12 @@ def _keep_uniform_noise(network: Network) -> None:
 def _keep_counts_in_outputs(network: Network, counts: Collection[Value]) -> None:
     """A count that is only moved on its way out stays exact, as a class beside a score must."""
 
-    def forward(value: Value) -> Iterable[Value]:
-        moving = (link for link in value.readers if link.has_trait(Trait.MOVES))
-        return (x for link in moving if link.operator != "CastLike" for x in link.results())
-
     def back(value: Value) -> Iterable[Value]:
         for link in value.makers:
             keep(link.ports(), _REASON.format(network.new))
             yield from (x for x in link.operands() if x in moved)
 
-    moved = reached((value for value in counts if value.is_old), forward)
+    moved = reached((value for value in counts if value.is_old), moved_to)
     reached((use.value for use in network.outputs if use.value in moved), back)
 
 

@@ -255,10 +255,12 @@ def test_a_sum_in_a_loop_goes_beyond_2048(total):
     assert_agrees(g.model(), half(g.model()), {"x": np.ones((3000, 1), F)}, reference=False)
 
 
-def test_an_index_beside_a_score_comes_out_exact():
+@pytest.mark.parametrize("last", [lambda op, y, x: y, lambda op, y, x: op.CastLike(y, x)])
+def test_an_index_beside_a_score_comes_out_exact(last):
     g = om.GraphBuilder(opset=18)
     x = g.op.Tanh(g.input("x", "float32", [9000]))
-    g.output(g.op.Concat(g.op.ArgMax(x).astype("float32"), g.op.ReduceMax(x), axis=0), "y")
+    both = g.op.Concat(g.op.ArgMax(x).astype("float32"), g.op.ReduceMax(x), axis=0)
+    g.output(last(g.op, both, x), "y")
     result = half(g.model())
     assert oracle.run(result, x=np.eye(1, 9000, 8191, F)[0])[0][0] == 8191
     assert dtypes(result, "ReduceMax") == ["float16"]
