@@ -14,8 +14,8 @@ from onnxmodel.converting.ir_version import with_ir_version, with_lowest_ir_vers
 from onnxmodel.converting.moving_node import DependsOnCallError, NoFormError
 from onnxmodel.converting.nodes import Converter, differs
 from onnxmodel.converting.specializing import specialized
-from onnxmodel.edit.editor import Block, Editor, name_in
-from onnxmodel.edit.editor.error_places import located_in
+from onnxmodel.edit.editor import Block, Editor
+from onnxmodel.edit.editor.error_places import described, located_in
 from onnxmodel.edit.sorting import sort
 from onnxmodel.edit.workspace import Workspace
 from onnxmodel.errors import BuildError
@@ -229,10 +229,6 @@ def _check_calls(before: Model, after: Model, target: int, table: OperatorTable)
 
 
 def _refusal(node: Node, owner: Model | Function, target: int, reason: str) -> BuildError:
-    if node.name:
-        what = f"{node.op_type} {node.name!r}"
-    else:
-        made = name_in(scopes.first_output(node))
-        what = f"the {node.op_type} that makes {made!r}"
+    what = described(node)
     where = f" in the function {owner.name!r}" if isinstance(owner, Function) else ""
     return BuildError(f"cannot convert {what}{where} to opset {target}: {reason}", node=node)

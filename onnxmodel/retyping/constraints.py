@@ -11,13 +11,7 @@ from onnxmodel.ir.data_types import DataType
 from onnxmodel.ir.types import TensorType
 from onnxmodel.ops.signatures import Parameter, Signature, at
 from onnxmodel.ops.special import DTYPE_ATTRIBUTES
-from onnxmodel.retyping.network import (
-    Link,
-    Network,
-    Port,
-    join,
-    keep,
-)
+from onnxmodel.retyping.network import Link, Network, Port, join, keep
 from onnxmodel.workarounds.kept_types import crashes_in_float16, fails_in, goes_wrong_in_float16
 
 UNKNOWN_TYPE = "the type of an operand is not known"

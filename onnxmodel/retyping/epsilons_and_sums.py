@@ -11,14 +11,7 @@ from collections.abc import Collection, Iterable, Mapping
 
 from onnxmodel.inference.definitions import Trait
 from onnxmodel.inference.facts import known_values
-from onnxmodel.retyping.network import (
-    KEEPING_THE_SCALE,
-    Link,
-    Network,
-    Value,
-    keep,
-    reached,
-)
+from onnxmodel.retyping.network import KEEPING_THE_SCALE, Link, Network, Value, keep, reached
 from onnxmodel.retyping.spans import Limits, Span, least_of, limits_of, numbers_of
 
 _LONG_SUM = 256  # terms; fewer overflow float16 only if they are over 256 themselves

@@ -12,15 +12,7 @@ import math
 from collections.abc import Collection, Hashable, Iterable
 
 from onnxmodel.inference.definitions import Trait
-from onnxmodel.retyping.network import (
-    Link,
-    Network,
-    Port,
-    Slot,
-    Use,
-    Value,
-    reached,
-)
+from onnxmodel.retyping.network import Link, Network, Port, Slot, Use, Value, reached
 
 _LONGEST_SHAPE = 16
 _COMPUTING_NOTHING = Trait.MOVES | Trait.FILLS

@@ -11,14 +11,7 @@ from collections.abc import Iterable, Mapping
 
 from onnxmodel.inference.definitions import Trait
 from onnxmodel.ir.data_types import DataType
-from onnxmodel.retyping.network import (
-    Link,
-    Network,
-    Value,
-    keep,
-    moved_to,
-    reached,
-)
+from onnxmodel.retyping.network import Link, Network, Value, keep, moved_to, reached
 
 _LEAST_MASK = 1e4
 _ATTENTION_MASK = 3  # its place among the inputs

@@ -163,7 +163,7 @@ def _keep_delicate_floats(
 def _keep_quantized_groups(network: Network) -> None:
     """A rounded scale changes the quantization, and a cast hides a group from a runtime."""
     for link in network.links:
-        if Trait.QUANTIZING in link.traits:
+        if link.has_trait(Trait.QUANTIZING):
             makers = (maker for value in link.operands() for maker in value.makers)
             readers = (reader for value in link.results() for reader in value.readers)
             for member in (link, *makers, *readers):

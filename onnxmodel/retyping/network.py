@@ -124,9 +124,13 @@ class Link:
         return self.traits.overlaps(traits)
 
     @property
+    def is_cast(self) -> bool:
+        return self.operator in ("Cast", "CastLike")
+
+    @property
     def takes_any_type(self) -> bool:
         """Whether its first input may have any type, whatever the other ports have."""
-        return self.has_trait(Trait.MEASURES) or self.operator in ("Cast", "CastLike")
+        return self.has_trait(Trait.MEASURES) or self.is_cast
 
     def input(self, index: int) -> Value | None:
         use = self.inputs[index] if index < len(self.inputs) else None

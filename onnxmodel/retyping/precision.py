@@ -140,7 +140,7 @@ def _with_offsets(network: Network, counts: Collection[Value]) -> Iterable[Value
 
 
 def _decides_by_place(link: Link) -> bool:
-    if _is_cast(link):
+    if link.is_cast:
         return _needs_digits(link)
     return link.operator in _DECIDING_BY_PLACE or link.has_trait(Trait.PERIODIC)
 
@@ -162,7 +162,7 @@ def _counts(network: Network, rounded: Collection[Value]) -> Collection[Value]:
     start = (
         value
         for link in network.links
-        if link.operator == "Range" or (_is_cast(link) and _is_wide_integer(link.inputs[0]))
+        if link.operator == "Range" or (link.is_cast and _is_wide_integer(link.inputs[0]))
         for value in link.results()
     )
     return reached((value for value in start if value not in rounded), step)
@@ -185,13 +185,9 @@ def _is_arithmetic(link: Link) -> bool:
 
 
 def _needs_digits(link: Link) -> bool:
-    if _is_cast(link):
+    if link.is_cast:
         return _is_wide_integer(link.outputs[0])
     return link.has_trait(Trait.JUMPS) or link.has_trait(Trait.PERIODIC)
-
-
-def _is_cast(link: Link) -> bool:
-    return link.operator in ("Cast", "CastLike")
 
 
 def _is_wide_integer(port: Port | None) -> bool:

@@ -13,6 +13,7 @@ from onnxmodel.edit.baked_sizes.pins import Numbers, lost_size, why_pinned
 from onnxmodel.edit.baked_sizes.rows import Rows
 from onnxmodel.edit.baked_sizes.trace import Plan, Trace, UntracedError
 from onnxmodel.edit.editor import Editor
+from onnxmodel.edit.editor.error_places import described
 from onnxmodel.edit.pruning import needed_by_training
 from onnxmodel.edit.sorting import sort
 from onnxmodel.errors import BuildError
@@ -73,7 +74,7 @@ def freed(model: Model, changes: Sequence[NewSize], table: OperatorTable) -> Mod
     # The trial that got further made the better guess, so its reason is the one to give.
     index, reason = max(refusals)
     node = model.graph.nodes[index]
-    raise BuildError(f"cannot trace the new size through {_label(node)}: {reason}", node=node)
+    raise BuildError(f"cannot trace the new size through {described(node)}: {reason}", node=node)
 
 
 def pin_of(model: Model, changes: Sequence[NewSize], table: OperatorTable) -> str:
@@ -90,20 +91,14 @@ def pin_of(model: Model, changes: Sequence[NewSize], table: OperatorTable) -> st
         if _reads_free_sizes(trace, node):
             is_asked = not is_plain_change or node.op_type == "Reshape"
             if is_asked and (reason := why_pinned(trace, node, wanted)):
-                return f"{_label(node)} takes only the old size: {reason}"
+                return f"{described(node)} takes only the old size: {reason}"
             with contextlib.suppress(UntracedError, UnknownError, ShapeError, *MALFORMED):
                 if node.op_type == "Reshape" and targets.is_reshaping(trace, trace.site(node)):
                     plan, is_met = targets.plan_of(trace, trace.site(node))
                     if not is_met:
-                        return f"{_label(node)} has the old size in its target"
+                        return f"{described(node)} has the old size in its target"
         trace.enter(node, plan)
     return ""
-
-
-def _label(node: Node) -> str:
-    if node.name:
-        return f"{node.op_type} {node.name!r}"
-    return f"the {node.op_type} that makes {scopes.first_output(node)!r}"
 
 
 def _started(

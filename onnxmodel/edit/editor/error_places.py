@@ -1,10 +1,11 @@
-"""Giving an error the path of its node."""
+"""Giving an error the path of its node, and words for that node."""
 
 from __future__ import annotations
 
 import contextlib
 from collections.abc import Iterator
 
+from onnxmodel.analysis import scopes
 from onnxmodel.edit.editor.blocks import name_in
 from onnxmodel.errors import BuildError
 from onnxmodel.ir.graph import Node
@@ -24,6 +25,13 @@ def located_in(given: Record) -> Iterator[None]:
             if same or len(alike) == 1:
                 error.path, error.node = (same or alike)[0]
         raise
+
+
+def described(node: Node) -> str:
+    """A node as an error calls it: by its name, or else by what it makes."""
+    if node.name:
+        return f"{node.op_type} {node.name!r}"
+    return f"the {node.op_type} that makes {name_in(scopes.first_output(node))!r}"
 
 
 def _is_alike(node: Node, edited: Node) -> bool:

@@ -48,6 +48,8 @@ def floor_divide(a: Size, b: Size) -> Size:
         return _over_symbols(a, b) if quotient is None else quotient
     if not isinstance(a, Expr):
         return a // b
+    if b == 1:
+        return a
     if b < 0:
         return floor_divide(-a, -b)
     for atom, factor, rest in _compounds(a):

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 Array = npt.NDArray[Any]
 
 # So many elements stay in the cache from one pass to the next, and fill whole bytes at any width.
-_PIECE = 1 << 16
+IN_CACHE = 1 << 16
 
 
 def _group(bits: int) -> tuple[int, int]:
@@ -88,8 +88,8 @@ def pieces(tensor: Tensor) -> Iterator[Array]:
     The lengths of the pieces do not depend on the data type.
     """
     data, bits, size = storage.raw_values(tensor).opened(), tensor.dtype.bits, tensor.size
-    for start in range(0, size, _PIECE):
-        stop = min(start + _PIECE, size)
+    for start in range(0, size, IN_CACHE):
+        stop = min(start + IN_CACHE, size)
         part = MemoryBlob(data.read(start * bits // 8, (stop * bits + 7) // 8))
         yield from_raw(part, tensor.dtype, stop - start)
 

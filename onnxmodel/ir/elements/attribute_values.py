@@ -142,7 +142,7 @@ def _message(name: str) -> Callable[[Any], Any]:
             return value
         if name == "Tensor" and (_is_array(value) or _is_scalar(value)):
             return Tensor.from_numpy(value)
-        raise convert.wrong_type(f"{with_article(name)}", value)
+        raise convert.wrong_type(with_article(name), value)
 
     return converter
 

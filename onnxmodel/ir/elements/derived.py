@@ -15,14 +15,13 @@ from collections.abc import Callable, Hashable
 import numpy as np
 
 from onnxmodel.ir.blob import CHUNK, Blob, MemoryBlob
-from onnxmodel.ir.data_types import DataType
+from onnxmodel.ir.data_types import DataType, of_numpy_dtype
 from onnxmodel.ir.elements import arrays, casting, storage
-from onnxmodel.ir.elements.arrays import Array
+from onnxmodel.ir.elements.arrays import IN_CACHE, Array
 from onnxmodel.ir.elements.lazy import ComputedBlob
 from onnxmodel.ir.elements.transposing import Reader, Transposition
 
 _WHOLE_BYTES = 8  # so many elements fill whole bytes, at any width
-_IN_CACHE = 1 << 16  # elements that are converted at a time
 _LARGEST_FLOAT16 = 0x477FE000  # 65504, as a float32's bits
 # What takes an addend's exponent to a float16's, in the low 16 bits. It is even, so that ties
 # round as they would without it.
@@ -127,11 +126,11 @@ class CastBlob(DerivedBlob):
         source, convert = _reader_of(self.source, self.old), self._converter()
 
         def read(start: int, stop: int) -> Array:
-            if stop - start <= _IN_CACHE:
+            if stop - start <= IN_CACHE:
                 return read_few(start, stop)
             result = np.empty(stop - start, self.dtype.numpy())
-            for at in range(start, stop, _IN_CACHE):
-                few = read_few(at, min(at + _IN_CACHE, stop))
+            for at in range(start, stop, IN_CACHE):
+                few = read_few(at, min(at + IN_CACHE, stop))
                 result[at - start : at - start + len(few)] = few
             return result
 
@@ -159,7 +158,7 @@ class CastBlob(DerivedBlob):
 
 def _converted(values: Array, dtype: DataType) -> Array:
     with np.errstate(all="ignore"):
-        if not DataType(values.dtype)._facts.in_numpy:
+        if not of_numpy_dtype(values.dtype)._facts.in_numpy:
             values = values.astype(np.float32)  # exact, and ml_dtypes lacks some direct casts
         return casting.as_array(values, dtype)
 
@@ -188,7 +187,7 @@ def _halved(values: Array) -> Array:
 @functools.cache
 def _least_exponents() -> Array:
     """That of float16, as a float32's bits. `maximum` takes an array faster than a scalar."""
-    return np.full(_IN_CACHE, (127 - 14) << 23, np.uint32)
+    return np.full(IN_CACHE, (127 - 14) << 23, np.uint32)
 
 
 @functools.cache

@@ -64,7 +64,7 @@ def _places(size: Size, window: Window) -> Size:
     """In how many places the window fits."""
     # The numbers are summed first, since each step with a symbolic size is slow.
     gain = window.before + window.after - window.reach + window.stride
-    return size + gain if window.stride == 1 else (size + gain) // window.stride
+    return (size + gain) // window.stride
 
 
 def _data_and_weights(site: Site, weights_at: int) -> tuple[Dims, Dims, Dims]:

@@ -41,8 +41,8 @@ def _shared(paths: list[Path]) -> Path:
 
 
 def _grouped(placed: list[tuple[Path, Node]], level: int) -> Iterator[Node | NamedScope]:
-    parts = None if level == _MOST_BLOCKS else 1
-    for start, group in itertools.groupby(placed, lambda pair: pair[0][:parts]):
+    length = None if level == _MOST_BLOCKS else 1
+    for start, group in itertools.groupby(placed, lambda pair: pair[0][:length]):
         run = list(group)
         if not start:
             yield from (node for _, node in run)
