@@ -105,9 +105,12 @@ def windows(session: nox.Session) -> None:
         # numpy needs Microsoft's C runtime, and a crash must not wait in a debugger.
         "WINEDLLOVERRIDES": "ucrtbase,msvcp140,vcruntime140,vcruntime140_1=n,b;winedbg.exe=d",
     }
-    session.run("wine", "winecfg", "-v", "win10", env=env, external=True)
+    # Linux puts a process's heap at a random address. About once in a thousand starts, that is
+    # where Wine needs a page of Windows, and the process dies. Children inherit this setting.
+    wine = ("setarch", "--addr-no-randomize", "wine")
+    session.run(*wine, "winecfg", "-v", "win10", env=env, external=True)
     # Under Wine, Python starts only if its standard streams are pipes.
-    piped = ("bash", "-o", "pipefail", "-c", 'true | wine "$@" 2>&1 | cat', "-")
+    piped = ("bash", "-o", "pipefail", "-c", 'true | "$@" 2>&1 | cat', "-", *wine)
     pytest = (str(python / "python.exe"), "-m", "pytest", "-q", "-rsfE", *QUICK, *session.posargs)
     session.run(*piped, *pytest, env=env, external=True)
 
