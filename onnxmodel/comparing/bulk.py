@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
@@ -16,6 +17,25 @@ from onnxmodel.ir.tensor import Tensor
 class Tolerance(NamedTuple):
     rtol: float
     atol: float
+
+
+class Errors(NamedTuple):
+    """How many elements differ, how many of those pairs hold a NaN, and the worst of the rest."""
+
+    total: int
+    with_nan: int
+    largest: float
+
+    @property
+    def max_error(self) -> float:
+        return math.nan if self.with_nan else self.largest
+
+    def describe(self, size: int) -> str:
+        counted, bound = f"{self.total} of {size} values differ", f"by at most {self.largest:.6g}"
+        if not self.with_nan:
+            return f"{counted}, {bound}"
+        rest = f" and the rest {bound}" if self.total > self.with_nan else ""
+        return f"{counted}, {self.with_nan} with NaN{rest}"
 
 
 def share_a_type(a: Tensor, b: Tensor) -> bool:
@@ -34,16 +54,17 @@ def wide_pieces(tensor: Tensor) -> Iterator[Array]:
         yield np.where(np.isnan(values), np.nan, values)  # each type has NaNs of its own
 
 
-def summarize(a: Iterable[Array], b: Iterable[Array], tolerance: Tolerance) -> tuple[int, float]:
-    """How many elements differ, and by how much at most."""
-    count, largest = 0, 0.0
+def summarize(a: Iterable[Array], b: Iterable[Array], tolerance: Tolerance) -> Errors:
+    """How two runs of pieces differ. A NaN is counted apart, or it would hide every other error."""
+    total, with_nan, largest = 0, 0, 0.0
     for x, y in zip(a, b, strict=True):
         if x.tobytes() != y.tobytes():
             with np.errstate(all="ignore"):
                 errors = _errors(x, y, tolerance)
-            count += len(errors)
-            largest = float(np.max(errors, initial=largest))
-    return count, largest
+            total += len(errors)
+            with_nan += int(np.count_nonzero(np.isnan(errors)))
+            largest = float(np.nanmax(errors, initial=largest))
+    return Errors(total, with_nan, largest)
 
 
 def _errors(x: Array, y: Array, tolerance: Tolerance) -> Array:

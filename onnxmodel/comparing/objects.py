@@ -148,15 +148,15 @@ class Comparison:
 
     def _floats(self, path: str, a: Floats, b: Floats) -> Differences:
         left, right = _as_float32(a), _as_float32(b)
-        count, error = bulk.summarize([left], [right], self.tolerance)
-        if not count:
+        errors = bulk.summarize([left], [right], self.tolerance)
+        if not errors.total:
             return
         if len(left) == 1:
             x, y = (floats.unpack(side.tobytes())[0] for side in (left, right))
             message = contrast(*(n if math.isnan(n) else floats.shortest(n) for n in (x, y)))
         else:
-            message = _counted(count, len(left), error)
-        yield Difference(path, a, b, message, count, error)
+            message = errors.describe(len(left))
+        yield Difference(path, a, b, message, errors.total, errors.max_error)
 
     def tensors(self, path: str, a: Tensor, b: Tensor) -> Differences:
         if self.skips_values(a) or self.skips_values(b):
@@ -218,10 +218,10 @@ def value_differences(path: str, a: Tensor, b: Tensor, tolerance: bulk.Tolerance
     """Compare the values of two tensors of one size, whose types are equal or `share_a_type`."""
     if a.dtype.bits:
         pieces = arrays.pieces if a.dtype == b.dtype else bulk.wide_pieces
-        count, error = bulk.summarize(pieces(a), pieces(b), tolerance)
-        if count:
-            message = _counted(count, a.size, error)
-            yield Difference(path, a, b, message, count, error, kind="values")
+        errors = bulk.summarize(pieces(a), pieces(b), tolerance)
+        if errors.total:
+            message = errors.describe(a.size)
+            yield Difference(path, a, b, message, errors.total, errors.max_error, kind="values")
     elif count := sum(x != y for x, y in zip(a.string_data, b.string_data, strict=True)):
         yield Difference(path, a, b, f"{count} of {a.size} strings differ", count, kind="values")
 
@@ -247,7 +247,3 @@ def within(owner: Any, name: str, difference: Difference) -> Difference:
         return difference
     message = f"in {full_name(name)}, {difference.message}" if owner.name else difference.message
     return evolve(difference, name=name, message=message)
-
-
-def _counted(count: int, total: int, error: float) -> str:
-    return f"{count} of {total} values differ, by at most {error:.6g}"

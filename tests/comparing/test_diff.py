@@ -95,6 +95,19 @@ def test_awkward_numbers():
     assert lines(om.Attribute("a", 1.0), om.Attribute("a", 1.25), atol=0.5) == []
 
 
+def test_a_nan_does_not_hide_how_far_the_other_values_are_off():
+    ones = np.ones(1_200_001, np.float32)  # several pieces, of which the first differs only by NaN
+    changed = ones.copy()
+    changed[[0, -2, -1]] = math.nan, math.nan, 3.5
+    a, b = om.Tensor.from_numpy(ones), om.Tensor.from_numpy(changed)
+    (found,) = om.diff(a, b)
+    assert found.message == "3 of 1200001 values differ, 2 with NaN and the rest by at most 2.5"
+    assert math.isnan(found.max_error)
+    assert [d.message for d in om.diff(b, a, atol=3)] == ["2 of 1200001 values differ, 2 with NaN"]
+    (found,) = om.diff(om.Attribute("a", [1.0, 2.0]), om.Attribute("a", [math.nan, 2.5]))
+    assert "2 of 2 values differ, 1 with NaN and the rest by at most 0.5" in found.message
+
+
 def test_storage_form_is_ignored(tmp_path):
     om.save(models.everywhere(), tmp_path / "m.onnx", external_data=True)
     assert om.diff(om.load(tmp_path / "m.onnx"), models.everywhere()) == []

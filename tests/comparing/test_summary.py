@@ -67,6 +67,16 @@ def test_value_info_and_order_are_counted_and_trip_no_gate():
     assert command(a, b, f"--fail-on {','.join(PARTS)}")[0] == 0
 
 
+def test_weights_with_nan_stand_first_and_leave_the_others_their_bound():
+    a, b = layers((1,) * 4), layers((1,) * 4, weight=1.5)
+    broken = {f"layer.{i}.bias": np.full(512, np.nan, np.float32) for i in (1, 3)}
+    printed = str(om.diff_summary(a, om.set_weights(b, broken)))
+    assert re.findall("layer.*differ.*", printed) == [
+        "layer.{1,3}.bias: 1024 of 1024 values differ, with NaN in each tensor",
+        "layer.{0,2}.bias: 1024 of 1024 values differ, by at most 0.5",
+    ]
+
+
 def test_weights_are_compared_across_types():
     a, b = layers(weight=0.1), layers(weight=0.1, dtype="float16")
     summary = om.diff_summary(a, b)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import re
 import textwrap
 from collections.abc import Callable, Iterable, Iterator
@@ -229,8 +230,9 @@ def _errors(weights: list[Difference]) -> Iterator[str]:
         sides = phrases.elements(x.a, x.b)
         # With no measured error, the message holds the reason, which must not be lost.
         reason = x.message if x.max_error is None else ""
-        families.setdefault((sides, reason, phrases.family(x.name)), []).append(x)
-    for (sides, reason, _), family in families.items():
+        has_nan = math.isnan(x.max_error or 0)  # apart, so that the others keep their bound
+        families.setdefault((sides, reason, has_nan, phrases.family(x.name)), []).append(x)
+    for (sides, reason, has_nan, _), family in families.items():
         where, worst = phrases.places([x.name for x in family]), family[0]
         if any(sides):
             yield f"{where}: {sides[0]} -> {sides[1]}"
@@ -238,7 +240,8 @@ def _errors(weights: list[Difference]) -> Iterator[str]:
             yield worst.message if worst.a.name == worst.name else f"{where}: {worst.message}"
         else:
             count, total = sum(x.count or 0 for x in family), sum(x.a.size for x in family)
-            yield f"{where}: {count} of {total} values differ, by at most {worst.max_error:.6g}"
+            how = "with NaN in each tensor" if has_nan else f"by at most {worst.max_error:.6g}"
+            yield f"{where}: {count} of {total} values differ, {how}"
 
 
 def _totals(changes: list[Change], show: Callable[[Any], str]) -> list[str]:
