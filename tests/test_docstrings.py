@@ -1,5 +1,6 @@
-"""Every public name explains its arguments, result and fields, and has an example that runs."""
+"""Every public name explains its arguments, result, errors and fields, with an example."""
 
+import builtins
 import doctest
 import enum
 import inspect
@@ -32,6 +33,9 @@ CALLABLES = {name: x for name, x in PUBLIC.items() if callable(x) and ".test_" n
 FUNCTIONS = {name: x for name, x in CALLABLES.items() if name not in CLASSES}
 # Users get these from the library, and never call their constructors.
 HANDED_OUT = {"Operator", "Value"}
+# Given arguments of the right types, these have no error of their own.
+CANNOT_FAIL = {"codec_names", "configure_converter", "models", "DiffSummary.markdown", "Node.get"}
+CANNOT_FAIL |= {"any_codec", "binary_codec", "golden"}  # fixtures
 
 
 def section(item, title):
@@ -74,6 +78,14 @@ def test_a_function_explains_each_argument_and_its_result(name):
     assert explained(function, "Args") == parameters(function)
     has_result = inspect.signature(function).return_annotation not in (None, "None")
     assert bool(section(function, "Returns") or section(function, "Yields")) == has_result
+
+
+@pytest.mark.parametrize("name", FUNCTIONS)
+def test_a_function_names_its_errors(name):
+    errors = explained(FUNCTIONS[name], "Raises")
+    assert bool(errors) == (name not in CANNOT_FAIL)
+    for error in errors:
+        assert issubclass(CLASSES.get(error) or getattr(builtins, error), Exception)
 
 
 @pytest.mark.parametrize("name", CLASSES)

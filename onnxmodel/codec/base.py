@@ -148,6 +148,9 @@ class Codec(abc.ABC):
         Returns:
             The number of bytes.
 
+        Raises:
+            EncodeError: The object cannot be written.
+
         Examples:
             >>> om.get_codec("pure").size(om.Model(ir_version=10))
             2

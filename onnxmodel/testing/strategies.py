@@ -46,6 +46,9 @@ def messages(cls: type[M] | None = None, *, plain: bool = False) -> st.SearchStr
     Returns:
         A strategy for Hypothesis.
 
+    Raises:
+        TypeError: `cls` is not one of the model's classes.
+
     Examples:
         >>> from hypothesis import given
         >>> from onnxmodel.testing.strategies import messages
@@ -91,6 +94,9 @@ def tensors(draw: st.DrawFn, dtype: DataTypeLike | None = None) -> Tensor:
 
     Returns:
         A strategy for Hypothesis.
+
+    Raises:
+        ValueError: `dtype` names no data type. This comes when the first tensor is drawn.
 
     Examples:
         >>> from hypothesis import given
