@@ -69,6 +69,23 @@ CASES = {
     "a Squeeze and an Unsqueeze": static(
         "a = Squeeze(x)  b = Gemm(a, w)  c = Unsqueeze(b, i)  y = Add(c, x)", w=noise(6, 6), i=[0]
     ),
+    "a mask of a lower rank": static(
+        "a = Reshape(x, s)  m = ReduceMax<keepdims = 0>(a, i)  y = Add(a, m)", s=[1, 3, 2, 4], i=[1]
+    ),
+    "a factor of a lower rank, before opset 13": static(
+        "a = Reshape(x, s)  b = Reshape(x, t)  y = MatMul(a, b)",
+        opset=11,
+        s=[1, 3, 2, 4],
+        t=[1, 4, 6],
+    ),
+    "a count of another axis of size 1": static(
+        """a = Reshape(x, s)  q = Squeeze(a, first)  n = Shape(q)  d = Gather(n, one)
+        r = Range(zero, d, one)  f = Cast<to = 1>(r)  y = Add(q, f)""",
+        s=[1, 24, 1],
+        first=[0],
+        zero=0,
+        one=1,
+    ),
     "a class token": static("y = Concat<axis = 1>(token, x)", token=noise(1, 1, 6)),
     "a first state": static(
         """t = Transpose<perm = [1, 0, 2]>(x)
@@ -138,6 +155,7 @@ def test_a_batch_of_three_gives_three_single_runs(name, size):
         (f"{TOKENS_FIRST}  c = Reshape(a, s)  y = Add(b, c)", {"s": [4, 6]}),
         (f"{TOKENS_FIRST}  y = Add(b, w)", {"s": [4, 6], "w": noise(4, 6)}),
         ("y = ScatterND(a, i, u)", {"i": [[0, 1], [0, 2]], "u": noise(2, 6)}),
+        (f"{TOKENS_FIRST}  y = Neg(b)", {"s": [-1, 6]}),
         ("y = local.Odd(a)", {}),
         (
             """y = If(c) <then_branch = t () => (float[1, 4, 6] p) { p = Neg(a) },
@@ -153,6 +171,30 @@ def test_a_node_that_cannot_take_a_batch_is_named(text, arrays):
         om.set_dims(model, BATCH, reshapes=True)
     assert caught.value.node is last
     assert caught.value.path == f"graph.nodes[{len(model.graph.nodes) - 1}]"
+
+
+@pytest.mark.parametrize("size", ["batch", 3])
+@pytest.mark.parametrize(
+    "last",
+    [
+        "y = Add(turned, rows4)",
+        "y = MatMul(turned, rows4)",
+        'y = Einsum<equation = "...ij,...ij->...ij">(turned, rows4)',
+        'y = Einsum<equation = "hb,h->hb">(pairs, one)',
+        "y = Gemm(flat, w, one)",
+        "n = Shape(heads)  y = Expand(rows, n)",
+        "unread = Expand(rows, wide)  y = Neg(x)",
+    ],
+)
+def test_a_batch_is_not_broadcast_over_another_axis_of_the_same_size(last, size):
+    text = """heads = Reshape(x, s)  rows = ReduceMax<keepdims = 0>(heads, second)
+        turned = Transpose<perm = [1, 0, 2, 3]>(heads)  rows4 = Unsqueeze(rows, second)
+        flat = Flatten(x)  top = ReduceMax<keepdims = 0>(heads, inner)  pairs = Transpose(top)
+        one = ReduceMax<keepdims = 0>(top, second)  """
+    lists = {"s": [1, 3, 2, 2], "second": [1], "inner": [2, 3], "wide": [3, 1, 1]}
+    model = static(text + last, (1, 12), **lists, w=noise(12, 3))
+    with pytest.raises(om.BuildError, match=r"that makes '(y|unread)'"):
+        om.set_dims(model, {"x": {0: size}}, reshapes=True)
 
 
 def random_step(rng, g, x, earlier):
@@ -193,12 +235,7 @@ def test_random_models_agree_or_are_refused():
             batched = om.set_dims(model, BATCH, reshapes=True)
         except om.BuildError:
             continue
-        # The batch may lie anywhere among the elements, but in one place for all of them.
-        (found,) = oracle.run(batched, x=x)
-        rows = np.stack([oracle.run(model, x=row[None])[0].reshape(-1) for row in x])
-        outers = [k for k in range(1, rows.shape[1] + 1) if rows.shape[1] % k == 0]
-        orders = (rows.reshape(3, k, -1).swapaxes(0, 1).reshape(-1) for k in outers)
-        assert any(np.allclose(found.reshape(-1), order, atol=1e-4) for order in orders), seed
+        assert_rows_agree(model, batched, {"x": x})
         agreed += 1
     assert agreed > 150
 

@@ -150,7 +150,7 @@ def _follow(trace: Trace, rows: Rows, node: Node, wanted: Numbers, moves: bool) 
         if reason := why_pinned(trace, node, wanted):
             raise UntracedError(reason)
     trace.enter(node, plan)
-    rows.check(trace.site(node), is_planned=plan is not None)
+    rows.check(trace.site(node), site.node.inputs, is_planned=plan is not None)
     if is_free or not rows.counted.isdisjoint(node.inputs):
         for name in rows.read.intersection(node.outputs):
             if trace.context.fact(name).shape is None:

@@ -22,7 +22,7 @@ Axes = dict[int, int]
 def mended(trace: Trace, site: Site) -> Node:
     if site.is_standard and (mend := _MENDERS.get(site.node.op_type)):
         return mend(trace, site)
-    return _with_matching_axes(trace, site)
+    return _with_matching_axes(trace, trace.site(_with_batches_in_line(trace, site)))
 
 
 def batch_axes(site: Site) -> Axes:
@@ -44,6 +44,24 @@ def batch_axes(site: Site) -> Axes:
         case "GatherND" if site.get("batch_dims"):
             return {0: 0, 1: 0}
     return {}
+
+
+def _with_batches_in_line(trace: Trace, site: Site) -> Node:
+    """Inputs that start with a batch get one rank, as a mask `[1, n]` on scores `[1, h, n, n]`."""
+    node, is_product = site.node, site.node.op_type == "MatMul"
+    if not (site.has_trait(Trait.BROADCASTS) or is_product):
+        return node
+    least = 2 if is_product else 1  # to a MatMul, a vector is not a matrix of one row
+    shapes = {place: fact.shape or () for place, fact in enumerate(site.facts)}
+    ranks = {
+        place: len(shape)
+        for place, shape in shapes.items()
+        if len(shape) >= least and trace.is_free(shape[0]) and trace.old(shape[0]) == 1
+    }
+    for place, rank in ranks.items():
+        if axes := list(range(1, 1 + max(ranks.values()) - rank)):
+            node = trace.with_input(node, place, trace.unsqueezed(node.inputs[place], axes))
+    return node
 
 
 def _matching_axes(site: Site) -> Iterator[tuple[Axes, bool]]:

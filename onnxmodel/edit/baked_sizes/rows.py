@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from onnxmodel.analysis import scopes
 from onnxmodel.edit.baked_sizes.operands import batch_axes, picks_from_the_batch
 from onnxmodel.edit.baked_sizes.trace import Trace, UntracedError, mentions
@@ -49,7 +51,6 @@ class Rows:
     out whole. The size of the batch may shape a value, but must never be mixed into its elements.
     An operator that is not listed here is refused.
 
-
     Attributes:
         counted: The values that are computed from the size of a batch.
         read: Those that a node or the caller reads.
@@ -59,10 +60,11 @@ class Rows:
 
     def __init__(self, trace: Trace, graph: Graph) -> None:
         self.trace = trace
-        self.read = {*scopes.results(graph), *(x for n in graph.nodes for x in scopes.reads(n))}
+        self._outputs = set(scopes.results(graph))
+        self.read = {*self._outputs, *(x for n in graph.nodes for x in scopes.reads(n))}
         self.read.discard("")
         self.indices = set(self.read)
-        self.indices.difference_update(scopes.results(graph))
+        self.indices.difference_update(self._outputs)
         for node in graph.nodes:
             read = scopes.reads(node)
             self.indices.difference_update(read[:1] if node.op_type == "Gather" else read)
@@ -72,8 +74,11 @@ class Rows:
     def _has_batch(self, fact: Fact) -> bool:
         return any(mentions(size, self.trace.batches) for size in fact.shape or ())
 
-    def check(self, site: Site, is_planned: bool) -> None:
-        """For a node that has been entered in the trace. One with a plan keeps the rows apart."""
+    def check(self, site: Site, given: Sequence[str], is_planned: bool) -> None:
+        """For a node that has been entered in the trace. One with a plan keeps the rows apart.
+
+        `given` are its inputs before it was mended, since the nodes that mend it are not followed.
+        """
         node = site.node
         if site.is_standard and node.op_type in _READ_SHAPES:
             if self._has_batch(site.fact(0)):
@@ -83,8 +88,8 @@ class Rows:
         # The inputs that give only sizes, places or a type, and no elements of the result.
         sizing = (1,) if picks or node.op_type == "CastLike" else _SIZE_INPUTS.get(node.op_type, ())
         operands = [place for place in range(len(node.inputs)) if place not in sizing]
-        is_fed = any(node.inputs[place] in self.fed for place in operands)
-        if any(node.inputs[place] in self.counted for place in operands):
+        is_fed = any(given[place] in self.fed for place in operands)
+        if any(given[place] in self.counted for place in operands):
             if is_fed and not self._only_makes_indices(site):
                 raise UntracedError("it computes with the size of the batch")
             self._count(site)
@@ -98,6 +103,8 @@ class Rows:
         elif not is_planned:
             for batch in self.trace.batches:
                 self._check_batch(site, operands, batch)
+        for name in filter(self._outputs.__contains__, node.outputs):
+            self._check_output(name)
 
     def _only_makes_indices(self, site: Site) -> bool:
         """As when the start of each row is added to a place within it."""
@@ -117,7 +124,7 @@ class Rows:
         for place in operands:
             for axis, size in enumerate(site.fact(place).shape or ()):
                 if mentions(size, [batch]):
-                    if not _leaves_alone(site, place, axis):
+                    if not _leaves_alone(site, place, axis) or self._is_lost(site, place, axis):
                         raise UntracedError(_why_not(site, place, axis))
                     found.add((size, self.trace.layout(site.node.inputs[place], axis)))
         if len(found) > 1:
@@ -127,6 +134,36 @@ class Rows:
                 shape = self.trace.context.fact(name).shape
                 if shape is not None and [x for x in shape if mentions(x, [batch])] != [size]:
                     raise UntracedError(f"{name!r} would not have one row for each of the batch")
+
+    def _is_lost(self, site: Site, place: int, axis: int) -> bool:
+        """Whether the batch meets another axis, over which it was broadcast while it was 1."""
+        result = self.trace.context.fact(site.node.outputs[0]).shape
+        if result is None or (back := _broadcast_to(site, place, axis, len(result))) is None:
+            return False
+        return result[-back] != site.shape(place)[axis]
+
+    def _check_output(self, name: str) -> None:
+        """A caller must be able to cut a result into its rows."""
+        for axis in self.trace.free_axes(name):
+            for outer, size in self.trace.layout(name, axis):
+                if outer != 1 and mentions(size, self.trace.batches):
+                    raise UntracedError(f"the rows of the batch would be interleaved in {name!r}")
+
+
+def _broadcast_to(site: Site, place: int, axis: int, result_rank: int) -> int | None:
+    """For an input that is broadcast, which axis of the result this one is. The last is 1."""
+    op_type, rank = site.node.op_type, len(site.shape(place))
+    if site.has_trait(Trait.ELEMENTWISE) or (op_type, place) in (("Expand", 0), ("Gemm", 2)):
+        return rank - axis
+    if op_type in _SECOND_FACTOR and place in (0, _SECOND_FACTOR[op_type]) and axis < rank - 2:
+        has_a_vector = 1 in (len(site.shape(0)), len(site.shape(_SECOND_FACTOR[op_type])))
+        return rank - axis - has_a_vector  # a product with a vector has one axis less
+    if op_type == "Einsum":
+        terms, result = _terms(site)
+        labels, result = _labels(terms[place], rank), _labels(result, result_rank)
+        later_ones = labels[axis + 1 :].count(".") if labels[axis] == "." else 0
+        return result_rank - result.rindex(labels[axis]) + later_ones
+    return None
 
 
 def _why_not(site: Site, place: int, axis: int) -> str:
@@ -193,13 +230,16 @@ def _leaves_alone_by_name(site: Site, place: int, axis: int, rank: int) -> bool:
             axes = axes_in(site.numbers(3, "axes") or range(rank), rank)
             return dict(zip(axes, pads, strict=False)).get(axis, 0) == 0
         case "Einsum", _:
-            return _is_kept_by(site.get("equation").replace(" ", ""), place, axis, rank)
+            terms, result = _terms(site)
+            return _labels(terms[place], rank)[axis] in result
     return False
 
 
-def _is_kept_by(equation: str, place: int, axis: int, rank: int) -> bool:
-    """Whether an `Einsum`'s result has an axis of one operand. Each dot stands for one axis."""
-    terms, _, result = equation.partition("->")
-    term = terms.split(",")[place]
-    labels = term.replace("...", "." * (rank - len(term) + 3))
-    return labels[axis] in result
+def _terms(einsum: Site) -> tuple[list[str], str]:
+    terms, _, result = einsum.get("equation").replace(" ", "").partition("->")
+    return terms.split(","), result
+
+
+def _labels(term: str, rank: int) -> str:
+    """A term of an `Einsum`, with one dot for each axis that its ellipsis stands for."""
+    return term.replace("...", "." * (rank - len(term) + 3))

@@ -152,6 +152,11 @@ class Trace:
         self.enter(Node(op_type, inputs, [name], attributes))
         return name
 
+    def unsqueezed(self, name: str, axes: list[int]) -> str:
+        if self.context.opsets.get("", 0) < 13:
+            return self.op("Unsqueeze", name, axes=axes)
+        return self.op("Unsqueeze", name, self.constant(axes))
+
     def vector(self, entries: Sequence[Size]) -> str:
         """A value that holds these sizes when the model runs."""
         if all(isinstance(size, int) for size in entries):
