@@ -13,17 +13,18 @@ from collections.abc import Collection, Iterable, Mapping
 from onnxmodel.errors import BuildError
 from onnxmodel.inference.definitions import Trait
 from onnxmodel.retyping.network import (
-    ANY_ARITHMETIC,
     Link,
     Network,
     Value,
     keep,
     keep_whole,
+    moved_to,
     reached,
 )
 from onnxmodel.retyping.spans import Span, limits_of, numbers_of, span_of
 
 _SLICE_BOUNDS = (1, 2, 4)
+_PRODUCTS = frozenset({"Einsum", "Gemm", "MatMul", "Mul"})
 _SIZABLE = 256  # two such factors overflow float16
 _HUGE_FACTOR = 1_000_000  # as in a hash; it overflows int32 on a number in the thousands
 
@@ -113,13 +114,17 @@ def keep_large_integers(
                 continue
             slots = [use.slot for use in link.inputs if use and use.value is value]
             keep((port for port in link.ports() if port.slot in slots), reason)
-            if link.has_trait(ANY_ARITHMETIC) and not _is_small_remainder(link, spans):
+            if _modulus(link, spans) >= 2**31:
                 is_cast = link.takes_any_type
                 results = (x for x in link.results() if is_cast or x.slot in slots)
                 yield from (result for result in results if result not in spans)
 
     reason = f"a constant makes the values too large for {network.new}"
-    products = [x for link in network.links if _may_wrap(link, spans) for x in link.results()]
+    # A remainder may fit, and still leave no room for the next step of a hash.
+    wide = (link for link in network.links if _HUGE_FACTOR <= _modulus(link, spans) < 2**31)
+    remainders = reached((x for link in wide for x in link.results()), moved_to)
+    wrapping = (link for link in network.links if _may_wrap(link, spans, remainders))
+    products = [x for link in wrapping for x in link.results()]
     large = reached([*sources, *products], step)
     for value in large:
         if value.tensor is None:
@@ -127,19 +132,25 @@ def keep_large_integers(
     return large
 
 
-def _may_wrap(link: Link, spans: Mapping[Value, Span]) -> bool:
-    """Whether it gives a product of unknown numbers and a constant that leaves little room."""
+def _may_wrap(link: Link, spans: Mapping[Value, Span], remainders: Collection[Value]) -> bool:
+    """Whether it computes with unknown numbers and with one that leaves little room."""
     if not any(x not in spans for x in link.results()):
         return False
+    if link.operator == "Pow":  # as in `2 ** arange(bits)`
+        return link.input(0) in spans
+    grows = link.operator in _PRODUCTS or link.has_trait(Trait.ADDS | Trait.SUMS)
+    if grows and any(x in remainders for x in link.operands()):
+        return True
     source = link.input(0) if link.operator == "Cast" else None
-    products = (x for x in (source.makers if source else [link]) if x.operator == "Mul")
+    products = (x for x in (source.makers if source else [link]) if x.operator in _PRODUCTS)
     factors = (numbers_of(use.value) for product in products for use in product.inputs if use)
     return any(x is not None and span_of(x).peak >= _HUGE_FACTOR for x in factors)
 
 
-def _is_small_remainder(link: Link, spans: Mapping[Value, Span]) -> bool:
+def _modulus(link: Link, spans: Mapping[Value, Span]) -> float:
+    """The bound that a `Mod` by a constant sets to its results. Any other node sets none."""
     divisor = link.input(1) if link.operator == "Mod" else None
-    return divisor is not None and divisor in spans and spans[divisor].peak < 2**31
+    return spans[divisor].peak if divisor and divisor in spans else math.inf
 
 
 def _peak_of_attributes(link: Link) -> float:

@@ -8,9 +8,11 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterable
 
+import numpy as np
+
 from onnxmodel.inference.definitions import Trait
 from onnxmodel.inference.facts import known_values
-from onnxmodel.ir.data_types import facts_of
+from onnxmodel.ir.data_types import DataType, facts_of
 from onnxmodel.retyping.network import (
     ANY_ARITHMETIC,
     Link,
@@ -59,11 +61,44 @@ def keep_exact_arithmetic(network: Network, keep_io: bool) -> Collection[Value]:
     reached(needed, back)
     for value in _with_offsets(network, counts):
         keep([value, *(port for link in value.makers for port in link.ports())], reason)
+    _keep_integer_ranges(network)
     _keep_phases(network)
     _keep_uniform_noise(network)
     if keep_io:
         _keep_counts_in_outputs(network, counts)
     return counts
+
+
+def _keep_integer_ranges(network: Network) -> None:
+    """A scale or a bound of 32767 would become 32768, which a `Cast` to int16 wraps around."""
+
+    def makers(value: Value) -> Iterable[Link]:
+        return (x for x in value.makers if _is_arithmetic(x) or x.has_trait(Trait.JUMPS))
+
+    def back(value: Value) -> Iterable[Value]:
+        return (operand for link in makers(value) for operand in link.operands())
+
+    def forward(value: Value) -> Iterable[Value]:
+        return (x for x in _results_of_readers(value) if x in before)
+
+    casts = (link for link in network.links if link.is_cast and _is_integer(link.outputs[0]))
+    before = reached((x for link in casts for x in link.operands()), back)
+    spoiled = (x for x in before if any(_rounds_past_a_whole(y, network.new) for y in makers(x)))
+    for value in reached(spoiled, forward):
+        keep((port for link in value.makers for port in link.ports()), _REASON.format(network.new))
+
+
+def _rounds_past_a_whole(link: Link, dtype: DataType) -> bool:
+    """Whether a constant of a node has another whole part in a narrower type."""
+    known = (known_values(operand.fact) for operand in link.operands())
+    constants = [
+        np.array([*link.float_attributes().values()]),
+        *(x for x in known if x is not None),
+    ]
+    with np.errstate(over="ignore"):
+        pairs = [(x, x.astype(dtype.numpy()).astype(x.dtype)) for x in constants]
+    # What overflows is left to `large_numbers`.
+    return any((np.isfinite(new) & (np.trunc(new) != np.trunc(old))).any() for old, new in pairs)
 
 
 def _keep_phases(network: Network) -> None:
@@ -190,6 +225,10 @@ def _needs_digits(link: Link) -> bool:
     return link.has_trait(Trait.JUMPS) or link.has_trait(Trait.PERIODIC)
 
 
-def _is_wide_integer(port: Port | None) -> bool:
+def _is_integer(port: Port | None, least_bits: int = 1) -> bool:
     dtype = port.fact.dtype if port else None
-    return dtype is not None and facts_of(dtype).is_integer and dtype.bits > 8
+    return dtype is not None and facts_of(dtype).is_integer and dtype.bits >= least_bits
+
+
+def _is_wide_integer(port: Port | None) -> bool:
+    return _is_integer(port, 16)

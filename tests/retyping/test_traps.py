@@ -314,6 +314,43 @@ def test_a_hash_does_not_wrap_around(dtype):
     assert dtypes(result, "Add") == ["int32"]
 
 
+HASHES = {
+    "xor": lambda op, x: op.BitwiseXor(x * 16_777_619, x) % 1000,
+    "a matrix": lambda op, x: x @ np.array([[1], [19_349_663], [83_492_791]]) % 1000,
+    "two rounds": lambda op, x: op.Unsqueeze(x * 1_000_003 % (2**31 - 1), [0]) * 31 % 1000,
+    "two remainders": lambda op, x: (-x % (2**31 - 1) + -x % (2**31 - 3)) % 1000,
+    "a power": lambda op, x: op.Pow(np.int64(2), x % 7 + 35) % 1000,
+    "a power of constants": lambda op, x: op.Min(x, op.Pow(np.int64(2), np.int64(40))) % 1000,
+}
+
+
+@pytest.mark.parametrize("name", HASHES)
+def test_a_hash_keeps_int64_up_to_its_last_remainder(name):
+    g = om.GraphBuilder(opset=18)
+    g.output(g.op.Abs(HASHES[name](g.op, g.input("x", "int64", [3])) - 5), "y")
+    result = om.convert_dtype(g.model(), "int64", "int32")
+    assert_agrees(g.model(), result, {"x": np.array([30_000, 999, 500])})
+    assert dtypes(result, "Sub") == ["int32"]
+
+
+@pytest.mark.parametrize(
+    ("opset", "scaled", "dtype"),
+    [
+        (18, lambda op, x: x * 32767, "int16"),
+        (18, lambda op, x: op.Round(op.Clip(x * 32768, F(-32768), F(32767))), "int16"),
+        (10, lambda op, x: op.Floor(op.Clip(x * 32768, min=-32768.0, max=32767.0)), "int16"),
+        (18, lambda op, x: op.Transpose(op.Abs(x) * 255.999), "uint8"),
+        (18, lambda op, x: op.Floor(op.Min(x * 8192, F(4095))), "int64"),
+    ],
+)
+def test_a_full_scale_value_stays_in_the_range_of_its_integer(opset, scaled, dtype):
+    g = om.GraphBuilder(opset=opset)
+    g.output(scaled(g.op, g.op.Tanh(g.input("x", "float32", [3]))).astype(dtype), "y")
+    result, x = half(g.model()), F([20, -20, 0])
+    assert oracle.run(result, x=x)[0].tolist() == oracle.run(g.model(), x=x)[0].tolist()
+    assert dtypes(result, "Tanh") == ["float16"]
+
+
 @pytest.mark.parametrize("place", range(6))
 def test_converting_again_adds_no_cast_and_converting_back_leaves_none(place):
     g = om.GraphBuilder(opset=18)
