@@ -59,7 +59,7 @@ def _resized(obj: Any, dims: Dims, reshapes: bool) -> Any:
 @click.option("--weights-from", metavar="MODEL", help="Refill the outline IN from this model.")
 @click.option("--complete", is_flag=True, help="Write readable JSON that has every key, for tools.")
 @click.option("--shapes", is_flag=True, help="Add every value's type and shape.")
-@dim_option("Fix a symbol, as in batch=1, or rename it. May be repeated.")
+@dim_option("Fix or rename a symbol, as in n=1, or set a shape, as in x=n,3. May be repeated.")
 @_reshapes_option
 @click.option("--opset", type=int, metavar="N", help="Convert to this version of ai.onnx.")
 @click.option("--inline-functions", is_flag=True, help="Put each function's nodes at its calls.")

@@ -9,14 +9,15 @@ import numpy as np
 
 from onnxmodel.analysis import scopes
 from onnxmodel.edit import baked_sizes, stale_shapes
-from onnxmodel.edit.editor.error_places import located_in
+from onnxmodel.edit.editor.error_places import described, located_in
 from onnxmodel.edit.stale_shapes import follows_from, symbols_of, without_shape
 from onnxmodel.errors import BuildError, ShapeWarning, warn
 from onnxmodel.inference.annotation import refreshed
 from onnxmodel.inference.data_types import map_dims, shapes_clash
 from onnxmodel.inference.declared import Extent, extents, with_extent
 from onnxmodel.inference.definitions import OperatorTable
-from onnxmodel.ir.graph import Graph, ValueInfo
+from onnxmodel.inference.model_typing import type_model
+from onnxmodel.ir.graph import Graph, Node, ValueInfo
 from onnxmodel.ir.model import Model
 from onnxmodel.ir.record import replace
 from onnxmodel.ir.sharing import changed, each
@@ -65,6 +66,8 @@ def set_dims(obj: T, dims: Mapping[str, Change | Extent], *, reshapes: bool = Fa
         raise TypeError("reshapes=True needs a Model, since a lone Graph has no opset")
     result = _inferred(placed, dims, table)
     _warn_of_lost_symbols(scopes.main_graph(obj), scopes.main_graph(result), dims)
+    if isinstance(obj, Model):
+        _warn_of_disputed_sizes(obj, cast(Model, result), table)
     return result
 
 
@@ -91,6 +94,23 @@ def _warn_of_lost_symbols(old: Graph, new: Graph, dims: Mapping[str, Change | Ex
             if isinstance(wanted, int) and found != wanted:
                 reason = f"that size of {after.name!r} is {found}; set the inputs' sizes"
                 warn(f"{symbol!r} does not become {wanted}, as {reason}", UserWarning)
+
+
+def _warn_of_disputed_sizes(old: Model, new: Model, table: OperatorTable) -> None:
+    """onnxruntime's own inference errs on a few windows, but only once their size is a number."""
+
+    def disputed(model: Model) -> list[Node]:
+        return type_model(model, table, assumes_nonempty=False).world.disputed
+
+    # Typing takes time, and few models have such a window.
+    at_risk = any(x.get("ceil_mode") or x.get("output_padding") for x in walk(new, Node))
+    if at_risk and (nodes := disputed(new)) and not disputed(old):
+        cure = "; convert to opset 22 first" if nodes[0].get("ceil_mode") else ""
+        warn(
+            f"at this size, onnxruntime infers another shape for {described(nodes[0])} than it "
+            f"computes, and may refuse the model{cure}",
+            ShapeWarning,
+        )
 
 
 def with_dims(obj: T, dims: Mapping[str, Change | Extent], table: OperatorTable) -> T:

@@ -63,6 +63,7 @@ class World:
         withheld: The values whose shapes will not be written, even so.
         is_sorted: Whether nodes can be taken in the order in which they stand.
         missed_a_name: Set when a node reads a value that has not been made yet.
+        disputed: The nodes for which onnxruntime foresees another size than it computes.
         watch: Sees each node of a function's body, and gives the node to type in its place. It
             may raise `BuildError`.
     """
@@ -80,6 +81,7 @@ class World:
         self.withheld: Collection[Place] = ()
         self.is_sorted = True
         self.missed_a_name = False
+        self.disputed: list[Node] = []
         self.watch: Callable[[Context, Node], Node] | None = None
         self.speller = Speller()
         self.calls: dict[Hashable, CallResult] = {}

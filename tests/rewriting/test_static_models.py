@@ -1,5 +1,7 @@
 """`simplify` on models whose sizes are fixed, and the room that it may take."""
 
+import warnings
+
 import numpy as np
 import pytest
 
@@ -129,3 +131,25 @@ def test_a_size_on_which_onnx_and_onnxruntime_differ_is_not_folded():
     y = g.op.ConvTranspose(x, weights, strides=[2, 5], auto_pad="SAME_LOWER", output_padding=[1, 2])
     g.output(g.op.Reshape(y, [0, -1, y.dim(3)]), "y")
     simplified(g.model(), {"x": noise(1, 1, 5, 6)})
+
+
+@pytest.mark.parametrize(
+    ("window", "size"),
+    [
+        ("MaxPool<kernel_shape = [2], strides = [2], pads = [1, 1], ceil_mode = 1>(x)", 3),
+        ('ConvTranspose<strides = [2], auto_pad = "SAME_LOWER", output_padding = [1]>(x, k)', 10),
+    ],
+)
+def test_a_fixed_size_that_onnxruntime_infers_wrongly_is_warned_of(window, size):
+    text = f"g (float[1, 1, n] x) => (float[1, 1, 1] y) {{ p = {window}  y = MatMul(p, w) }}"
+    model, x = parse(text, 17, k=noise(1, 1, 2), w=noise(size, 1)), noise(1, 1, 5)
+    (expected,) = oracle.run(model, x=x)
+    with pytest.warns(om.ShapeWarning, match="infers another shape for the .* that makes 'p'"):
+        fixed = om.set_dims(model, {"n": 5})
+    with pytest.raises(Exception, match="Incompatible dimensions"):
+        oracle.session(fixed)
+    with warnings.catch_warnings(action="error"):
+        om.set_dims(model, {"n": "length"})
+        if "ceil_mode" in window:
+            cured = om.set_dims(om.convert_opset(model, 22), {"n": 5})
+            assert oracle.run(cured, x=x)[0] == pytest.approx(expected)

@@ -60,6 +60,12 @@ def _is_same(site: Site) -> bool:
     return site.get("auto_pad") in ("SAME_UPPER", "SAME_LOWER")
 
 
+def _disputed(site: Site) -> Size:
+    """A size that onnx infers as one number, and that onnxruntime computes as another."""
+    site.context.world.disputed.append(site.node)
+    return new_size()
+
+
 def _places(size: Size, window: Window) -> Size:
     """In how many places the window fits."""
     # The numbers are summed first, since each step with a symbolic size is slow.
@@ -109,7 +115,7 @@ def _transposed(site: Site) -> Dims:
         if not _is_same(site):
             dims.append(full - window.before - window.after)
         elif extra and isinstance(size, int):
-            dims.append(new_size())  # onnx adds the extra, onnxruntime does not, and both are asked
+            dims.append(_disputed(site))  # onnx adds the extra, and onnxruntime does not
         elif sizes.is_at_most(size * window.stride, full):
             dims.append(size * window.stride)
         else:  # the specification would pad by less than nothing, which onnxruntime does not
@@ -136,9 +142,11 @@ def _pooled(site: Site, size: Size, window: Window) -> Size:
         size = _with_room_for(site, size, window)
     if _is_same(site):
         # onnxruntime pads as if there were no dilation, and so gives less than it should.
-        if window.is_dilated or _rounds_up_twice(site, size, window):
+        if window.is_dilated:
             return new_size()
-        return ceil_divide(size, stride)
+        return (
+            _disputed(site) if _rounds_up_twice(site, size, window) else ceil_divide(size, stride)
+        )
     slack = size + window.before + window.after - window.reach
     if site.get("ceil_mode"):
         # A last window that would start beyond the data is dropped.
@@ -148,7 +156,7 @@ def _pooled(site: Site, size: Size, window: Window) -> Size:
         is_disputed = (
             site.is_standard and site.since < 22 and isinstance(kept, int) and kept != count
         )
-        return new_size() if is_disputed else kept
+        return _disputed(site) if is_disputed else kept
     if stride == 1:
         return _places(size, window)
     # onnxruntime rounds toward zero, so a window that overhangs by less than a stride counts.
