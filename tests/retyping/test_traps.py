@@ -348,6 +348,7 @@ def test_a_full_scale_value_stays_in_the_range_of_its_integer(opset, scaled, dty
     g.output(scaled(g.op, g.op.Tanh(g.input("x", "float32", [3]))).astype(dtype), "y")
     result, x = half(g.model()), F([20, -20, 0])
     assert oracle.run(result, x=x)[0].tolist() == oracle.run(g.model(), x=x)[0].tolist()
+    assert_agrees(g.model(), result, {"x": x})
     assert dtypes(result, "Tanh") == ["float16"]
 
 
