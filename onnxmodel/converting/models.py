@@ -17,6 +17,7 @@ from onnxmodel.converting.specializing import specialized
 from onnxmodel.edit.editor import Block, Editor
 from onnxmodel.edit.editor.error_places import described, located_in
 from onnxmodel.edit.sorting import sort
+from onnxmodel.edit.stale_shapes import symbols_of
 from onnxmodel.edit.workspace import Workspace
 from onnxmodel.errors import BuildError
 from onnxmodel.inference import declared
@@ -24,7 +25,7 @@ from onnxmodel.inference.annotation import refreshed
 from onnxmodel.inference.context import Context
 from onnxmodel.inference.definitions import OperatorTable
 from onnxmodel.inference.model_typing import function_world, type_function, type_model
-from onnxmodel.ir.graph import Node
+from onnxmodel.ir.graph import Node, ValueInfo
 from onnxmodel.ir.metadata import OpsetImport
 from onnxmodel.ir.model import Function, Model
 from onnxmodel.ir.record import replace
@@ -36,6 +37,7 @@ from onnxmodel.ops.opsets import canonical_domain, newest_opset, opsets_of, rele
 Owner = TypeVar("Owner", Model, Function)
 
 _WINDOWS_DROPPED_SINCE = 22
+_SLICES_KEEP_SYMBOLS_AT = 10
 
 
 def convert_opset(model: Model, opset: int) -> Model:
@@ -96,6 +98,8 @@ def _at_opset(model: Model, opset: int, table: OperatorTable) -> Model:
             _check_calls(model, result, opset, table)
         if min(sources) < _WINDOWS_DROPPED_SINCE <= opset:
             result = _with_windows_recounted(result, table)
+        if opset == _SLICES_KEEP_SYMBOLS_AT:
+            result = _with_slices_declared(result, table)
     return result
 
 
@@ -219,6 +223,18 @@ def _with_windows_recounted(model: Model, table: OperatorTable) -> Model:
     infos = *graph.value_infos, *graph.outputs
     is_false = any(declared.contradicts(typed.fact(info.name), info.type) for info in infos)
     return refreshed(model, table) if is_false else model
+
+
+def _with_slices_declared(model: Model, table: OperatorTable) -> Model:
+    """Declare the results of `Slice`, since here onnx takes a sliced axis to keep its symbol.
+
+    onnxruntime would then reuse the result's memory for a value as large as the whole.
+    """
+    sliced = {x for node in walk(model, Node) if node.op_type == "Slice" for x in node.outputs}
+    sliced.difference_update(scopes.results(scopes.main_graph(model)))  # the interface stays
+    if not sliced or not symbols_of(walk(model, ValueInfo)):
+        return model
+    return refreshed(model, table, only=sliced, adds=True)
 
 
 def _check_calls(before: Model, after: Model, target: int, table: OperatorTable) -> None:

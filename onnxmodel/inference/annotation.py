@@ -77,8 +77,10 @@ def _faults(graph: Graph, context: Context) -> Iterator[BuildError]:
             yield error
 
 
-def refreshed(model: Model, table: OperatorTable, only: Container[str] | None = None) -> Model:
-    """Bring the value info that a model has up to date, or only that of some names. Add none.
+def refreshed(
+    model: Model, table: OperatorTable, only: Container[str] | None = None, *, adds: bool = False
+) -> Model:
+    """Bring a model's value info up to date, or only that of some names. `adds` what is missing.
 
     This is for edits, after which every run must still succeed. So it assumes nothing of a pool's
     input or a loop's turns.
@@ -86,7 +88,7 @@ def refreshed(model: Model, table: OperatorTable, only: Container[str] | None = 
     with paused_collector():
         typed = type_model(model, table, gets_annotated=only is None, assumes_nonempty=False)
         context = _to_write(model, typed)
-        return Annotator(model, context, adds=False, only=only).annotated()
+        return Annotator(model, context, adds=adds, only=only).annotated()
 
 
 def reported(clash: Clash) -> tuple[str, str]:
@@ -155,9 +157,12 @@ class Annotator:
                     self.updated(ports[name], fact)  # only to name its symbols in their turn
                 if name in stated:
                     stated[name] = self.updated(stated[name], fact)
-                elif self.adds and name not in ports and (known := self.type_of(fact)):
+                elif self._gets_one(name) and name not in ports and (known := self.type_of(fact)):
                     stated[name] = ValueInfo(name, known)
                     added.append(stated[name])
+
+    def _gets_one(self, name: str) -> bool:
+        return self.adds and (self.only is None or name in self.only)
 
     def _with_subgraphs(self, node: Node, index: int, context: Context) -> Node:
         attributes = list(node.attributes)

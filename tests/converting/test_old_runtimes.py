@@ -155,3 +155,15 @@ def test_a_resize_to_a_multiple_of_an_open_size_goes_down(target):
     model = parse(text, 13, times=np.array([1, 1, 2, 3]))
     result = om.convert_opset(model, target)
     assert_close(om.run(result, {"x": X})["y"], om.run(model, {"x": X})["y"], 0)
+
+
+@pytest.mark.parametrize("source", [9, 13])
+def test_a_slice_of_an_open_axis_runs_at_opset_10(source):
+    g = om.GraphBuilder(opset=source)
+    x = g.input("x", "float32", ["a", "b"])
+    g.output(g.op.Cos(x * g.op.ReduceSum(x[:, 1:])), "y")
+    model, feeds = g.model(), {"x": np.ones((3, 4), np.float32)}
+    model = om.replace(model, graph=om.replace(model.graph, value_infos=[]))
+    result = om.convert_opset(model, 10)
+    assert len(result.graph.value_infos) == 1
+    np.testing.assert_array_equal(oracle.run(result, **feeds), oracle.run(model, **feeds))
