@@ -153,3 +153,10 @@ def test_a_fixed_size_that_onnxruntime_infers_wrongly_is_warned_of(window, size)
         if "ceil_mode" in window:
             cured = om.set_dims(om.convert_opset(model, 22), {"n": 5})
             assert oracle.run(cured, x=x)[0] == pytest.approx(expected)
+
+
+def test_nothing_rests_on_the_rank_that_a_slope_adds():
+    text = """g (float[2, 1, 3] x) => (float[2, 1, 3] y) {
+        p = PRelu(x, slope)  r = Reshape(p, s)  y = Transpose<perm = [1, 0, 2]>(r) }"""
+    model = parse(text, slope=noise(1, 1, 1, 1), s=np.array([1, -1, 3]))
+    simplified(model, {"x": noise(2, 1, 3)})

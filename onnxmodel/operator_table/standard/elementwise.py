@@ -97,9 +97,10 @@ def broadcasting(site: Site) -> Dims:
 
 
 @family.rule("PRelu")
-def _prelu(site: Site) -> Dims:
-    # onnxruntime also stretches the data to fit the slope.
-    return broadcast_shapes(site.shape(0), site.shape(1) if site.since >= 7 else ())
+def _prelu(site: Site) -> Dims | None:
+    data, slope = site.shape(0), site.shape(1) if site.since >= 7 else ()
+    # onnxruntime stretches the data to fit the slope too, but foresees the data's own rank.
+    return broadcast_shapes(data, slope) if len(slope) <= len(data) else None
 
 
 @family.rule("SwiGLU GeGLU")
