@@ -13,6 +13,7 @@ from collections.abc import Collection, Iterable, Mapping
 from onnxmodel.errors import BuildError
 from onnxmodel.inference.definitions import Trait
 from onnxmodel.retyping.network import (
+    ANY_ARITHMETIC,
     Link,
     Network,
     Value,
@@ -114,7 +115,10 @@ def keep_large_integers(
                 continue
             slots = [use.slot for use in link.inputs if use and use.value is value]
             keep((port for port in link.ports() if port.slot in slots), reason)
-            if _modulus(link, spans) >= 2**31:
+            computes = (
+                link.has_trait(ANY_ARITHMETIC | Trait.ELEMENTWISE) or link.operator in _PRODUCTS
+            )
+            if computes and _modulus(link, spans) >= 2**31:
                 is_cast = link.takes_any_type
                 results = (x for x in link.results() if is_cast or x.slot in slots)
                 yield from (result for result in results if result not in spans)

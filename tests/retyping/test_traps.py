@@ -333,6 +333,13 @@ def test_a_hash_keeps_int64_up_to_its_last_remainder(name):
     assert dtypes(result, "Sub") == ["int32"]
 
 
+def test_a_limit_on_how_many_does_not_make_indices_large():
+    g = om.GraphBuilder()
+    boxes, scores = g.input("boxes", "float32", [1, 4, 4]), g.input("scores", "float32", [1, 1, 4])
+    g.output(g.op.NonMaxSuppression(boxes, scores, np.array([2**63 - 1])) * 2 + 1, "y")
+    assert dtypes(om.convert_dtype(g.model(), "int64", "int32"), "Mul") == ["int32"]
+
+
 @pytest.mark.parametrize(
     ("opset", "scaled", "dtype"),
     [
