@@ -319,7 +319,8 @@ HASHES = {
     "a matrix": lambda op, x: x @ np.array([[1], [19_349_663], [83_492_791]]) % 1000,
     "two rounds": lambda op, x: op.Unsqueeze(x * 1_000_003 % (2**31 - 1), [0]) * 31 % 1000,
     "two remainders": lambda op, x: (-x % (2**31 - 1) + -x % (2**31 - 3)) % 1000,
-    "a power": lambda op, x: op.Pow(np.int64(2), x % 7 + 35) % 1000,
+    # With numpy 1, onnx's reference would give a scalar base the type of the exponent.
+    "a power": lambda op, x: op.Pow(np.array([2], np.int64), x % 7 + 35) % 1000,
     "a power of constants": lambda op, x: op.Min(x, op.Pow(np.int64(2), np.int64(40))) % 1000,
 }
 
