@@ -309,6 +309,22 @@ def test_a_length_that_cannot_be_traced_is_refused(text, arrays, reason):
         om.set_dims(static(text, **arrays), {"x": {1: "length"}}, reshapes=True)
 
 
+def test_a_width_that_had_shrunk_to_one_is_not_lined_up_as_a_batch():
+    text = """p = MaxPool<kernel_shape = [2, 2], strides = [2, 2]>(x)  q = Squeeze(p, s)
+        columns = ReduceSum<keepdims = 0>(q, first)  y = Add(q, columns)"""
+    model = static(text, (1, 1, 2, 2), s=[0, 1], first=[0])
+    result = om.set_dims(model, {"x": [1, 1, "n", "n"]}, reshapes=True)
+    x = np.arange(16, dtype=np.float32).reshape(1, 1, 4, 4)
+    assert oracle.checked_run(result, x=x)[0].tolist() == [[23, 29], [31, 37]]
+
+
+def test_two_batches_are_not_lined_up_with_each_other():
+    model = parse("g (float[1, 1] x, float[1] z) => (float[1, 1] y) { y = Add(x, z) }")
+    result = om.set_dims(model, {"x": ["rows", "columns"], "z": ["columns"]}, reshapes=True)
+    x, z = noise(2, 3), noise(3)
+    assert_close(oracle.checked_run(result, x=x, z=z)[0], x + z, 0)
+
+
 def test_a_shared_target_stays_for_its_other_reader():
     model = static("a = Reshape(x, s)  b = Reshape(w, s)  y = Add(a, b)", s=[1, 24], w=noise(24))
     assert_rows_agree(model, om.set_dims(model, BATCH, reshapes=True), {"x": noise(3, 4, 6)})

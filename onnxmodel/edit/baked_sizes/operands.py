@@ -11,6 +11,7 @@ from onnxmodel.inference.definitions import Trait
 from onnxmodel.inference.facts import Dims
 from onnxmodel.inference.node_site import Site, axes_in, axis_in
 from onnxmodel.inference.sizes import Size
+from onnxmodel.inference.sizes.expression import from_atom
 from onnxmodel.ir.data_types import DataType
 from onnxmodel.ir.graph import Node
 from onnxmodel.ops.special import PAST_THE_END
@@ -52,15 +53,12 @@ def _with_batches_in_line(trace: Trace, site: Site) -> Node:
     if not (site.has_trait(Trait.BROADCASTS) or is_product):
         return node
     least = 2 if is_product else 1  # to a MatMul, a vector is not a matrix of one row
-    shapes = {place: fact.shape or () for place, fact in enumerate(site.facts)}
-    ranks = {
-        place: len(shape)
-        for place, shape in shapes.items()
-        if len(shape) >= least and trace.is_free(shape[0]) and trace.old(shape[0]) == 1
-    }
-    for place, rank in ranks.items():
-        if axes := list(range(1, 1 + max(ranks.values()) - rank)):
-            node = trace.with_input(node, place, trace.unsqueezed(node.inputs[place], axes))
+    shapes = {i: x.shape for i, x in enumerate(site.facts) if x.shape and len(x.shape) >= least}
+    for batch in map(from_atom, trace.batches):
+        ranks = {place: len(shape) for place, shape in shapes.items() if shape[0] == batch}
+        for place, rank in ranks.items():
+            if axes := list(range(1, 1 + max(ranks.values()) - rank)):
+                node = trace.with_input(node, place, trace.unsqueezed(node.inputs[place], axes))
     return node
 
 
