@@ -3,6 +3,7 @@
 import warnings
 
 import numpy as np
+import onnx
 import pytest
 
 import onnxmodel as om
@@ -160,3 +161,16 @@ def test_nothing_rests_on_the_rank_that_a_slope_adds():
         p = PRelu(x, slope)  r = Reshape(p, s)  y = Transpose<perm = [1, 0, 2]>(r) }"""
     model = parse(text, slope=noise(1, 1, 1, 1), s=np.array([1, -1, 3]))
     simplified(model, {"x": noise(2, 1, 3)})
+
+
+@pytest.mark.parametrize("kernel", [1, 2, 3, 4])
+@pytest.mark.parametrize("extra", [1, 2])
+def test_a_transposed_convolution_is_warned_of_only_where_onnx_errs(kernel, extra):
+    window = f'ConvTranspose<strides = [4], auto_pad = "SAME_UPPER", output_padding = [{extra}]>'
+    text = f"g (float[1, 1, n] x) => (float[1, 1, m] y) {{ y = {window}(x, k) }}"
+    model = parse(text, k=noise(1, 1, kernel))
+    with warnings.catch_warnings(record=True, action="always") as warned:
+        fixed = om.set_dims(model, {"n": 5})
+    (output,) = onnx.shape_inference.infer_shapes(om.to_proto(fixed)).graph.output
+    (y,) = oracle.run(model, x=noise(1, 1, 5))
+    assert bool(warned) == (output.type.tensor_type.shape.dim[2].dim_value != y.shape[2])

@@ -114,7 +114,7 @@ def _transposed(site: Site) -> Dims:
         full = (size - 1) * window.stride + window.reach + extra
         if not _is_same(site):
             dims.append(full - window.before - window.after)
-        elif extra and isinstance(size, int):
+        elif extra and isinstance(size, int) and not sizes.is_at_most(full, size * window.stride):
             dims.append(_disputed(site))  # onnx adds the extra, and onnxruntime does not
         elif sizes.is_at_most(size * window.stride, full):
             dims.append(size * window.stride)
