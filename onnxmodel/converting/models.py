@@ -8,6 +8,7 @@ from typing import TypeVar, cast
 
 from onnxmodel.analysis import scopes
 from onnxmodel.analysis.functions import FunctionKey, function_key, functions_of
+from onnxmodel.analysis.names import FreshNames
 from onnxmodel.collector import paused_collector
 from onnxmodel.converting import calls
 from onnxmodel.converting.ir_version import with_ir_version, with_lowest_ir_version
@@ -25,11 +26,11 @@ from onnxmodel.inference.annotation import refreshed
 from onnxmodel.inference.context import Context
 from onnxmodel.inference.definitions import OperatorTable
 from onnxmodel.inference.model_typing import function_world, type_function, type_model
-from onnxmodel.ir.graph import Node, ValueInfo
+from onnxmodel.ir.graph import Graph, Node, ValueInfo
 from onnxmodel.ir.metadata import OpsetImport
 from onnxmodel.ir.model import Function, Model
 from onnxmodel.ir.record import replace
-from onnxmodel.ir.sharing import changed, each
+from onnxmodel.ir.sharing import changed, each, shared
 from onnxmodel.ir.traversal import walk
 from onnxmodel.operator_table.current import current_table
 from onnxmodel.ops.opsets import canonical_domain, newest_opset, opsets_of, release_of
@@ -230,11 +231,27 @@ def _with_slices_declared(model: Model, table: OperatorTable) -> Model:
 
     onnxruntime would then reuse the result's memory for a value as large as the whole.
     """
-    sliced = {x for node in walk(model, Node) if node.op_type == "Slice" for x in node.outputs}
-    sliced.difference_update(scopes.results(scopes.main_graph(model)))  # the interface stays
-    if not sliced or not symbols_of(walk(model, ValueInfo)):
+    if not symbols_of(walk(model, ValueInfo)):
         return model
-    return refreshed(model, table, only=sliced, adds=True)
+    model = changed(model, graph=_with_inner_slices(scopes.main_graph(model)))
+    sliced = {x for node in walk(model, Node) if node.op_type == "Slice" for x in node.outputs}
+    sliced.difference_update(scopes.results(model.graph))  # the interface stays
+    return refreshed(model, table, only=sliced, adds=True) if sliced else model
+
+
+def _with_inner_slices(graph: Graph) -> Graph:
+    """Put an `Identity` before each sliced output that is read too, so that it can be declared."""
+    read = {name for node in graph.nodes for name in scopes.reads(node)}
+    read_outputs = read.intersection(scopes.results(graph))
+    taken = {name for inner in walk(graph, Graph) for name in scopes.defined(inner)}
+    names, nodes = FreshNames(), []
+    for node in graph.nodes:
+        if node.op_type == "Slice" and not read_outputs.isdisjoint(node.outputs):
+            name = names.numbered("slice", taken)
+            nodes += [replace(node, outputs=[name]), Node("Identity", [name], node.outputs)]
+        else:
+            nodes.append(node)
+    return changed(graph, nodes=shared(graph.nodes, nodes))
 
 
 def _check_calls(before: Model, after: Model, target: int, table: OperatorTable) -> None:

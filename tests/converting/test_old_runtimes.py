@@ -167,3 +167,15 @@ def test_a_slice_of_an_open_axis_runs_at_opset_10(source):
     result = om.convert_opset(model, 10)
     assert len(result.graph.value_infos) == 1
     np.testing.assert_array_equal(oracle.run(result, **feeds), oracle.run(model, **feeds))
+
+
+def test_a_slice_that_is_an_output_too_runs_at_opset_10():
+    text = """g (float[a, b] x) => (float[?, ?] y, float[?, ?] k) {
+        k = Slice(x, one, end, one)  n = Neg(k)  z = ReduceSum(n)  w = Mul(x, z)  y = Cos(w) }"""
+    model, x = parse(text, 13, one=np.array([1]), end=np.array([99])), np.ones((3, 4), np.float32)
+    result = om.convert_opset(model, 10)
+    assert result.graph.outputs == model.graph.outputs
+    for found, expected in zip(
+        oracle.checked_run(result, x=x), oracle.run(model, x=x), strict=True
+    ):
+        np.testing.assert_array_equal(found, expected)
